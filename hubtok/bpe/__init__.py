@@ -1,0 +1,1 @@
+"""The BPE engine: split, count, merge, prune. Arrays in, arrays out; it knows no recipes, files or Hub."""

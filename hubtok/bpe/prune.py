@@ -1,0 +1,89 @@
+"""Choose the vocabulary for fewest-token encoding: start with too many candidates, and drop the least useful.
+
+Pruning changes how the text is cut, which makes other pairs frequent. So the survivors are merged again into fresh
+candidates, and pruned again.
+"""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from hubtok.bpe.alphabet import Alphabet, symbols_of
+from hubtok.bpe.count import Counted
+from hubtok.bpe.lattice import Lattice
+from hubtok.bpe.merge import Corpus, Rules, learn_merges
+from hubtok.bpe.train import Effort
+from hubtok.native import Array, Ragged
+
+SURPLUS = 3  # candidates to start from, for each token wanted
+REGROWTHS = 2
+FRESH = 0.5
+_STEP = 0.25  # of the surplus, dropped in one round
+_LEAST_STEP = 0.01  # of the vocabulary
+_USE_WEIGHT = 0.1  # two tokens that cover for each other both show no loss; the more used one should stay
+_BYTE_NAME = re.compile(r"<0x..>")  # the byte-fallback decoder would read such a token as a byte
+
+
+class Piece(NamedTuple):
+    text: str
+    uses: int
+
+
+class _Pool:
+    """Text, and the tokens that compete for it: the alphabet's symbols, then the candidates."""
+
+    def __init__(self, alphabet: Alphabet, text: Ragged, weights: Array, candidates: list[str], workers: int) -> None:
+        self.names = alphabet.names + candidates
+        self._spelled = alphabet.translate(Ragged.of(name.encode() for name in candidates))
+        self._characters = len(alphabet.spellings)
+        self.lattice = Lattice(text, weights, alphabet.symbols()["size"], self._spelled, workers)
+
+    def _needed(self, alive: Array) -> Array:
+        """The bytes, and each character inside a live token: the stock model costs a missing one differently."""
+        needed = np.arange(len(alive)) < 256
+        needed[self._spelled.data[np.repeat(alive[self._characters :], np.diff(self._spelled.offsets))]] = True
+        return needed
+
+    def prune(self, count: int) -> tuple[Array, Array]:
+        """Which tokens stay, `count` besides the bytes if there are so many, and how often each is used."""
+        alive = np.ones(len(self.names), bool)
+        while True:
+            worth, surplus = self.lattice.assess(alive), int(alive.sum()) - 256 - count
+            if surplus <= 0:
+                return alive, worth.uses
+            free = np.flatnonzero(alive & ~self._needed(alive))
+            value = worth.loss[free] + _USE_WEIGHT * worth.uses[free]
+            step = max(surplus * _STEP, count * _LEAST_STEP, np.count_nonzero(value == 0), 1)
+            alive[free[np.lexsort((-free, value))[: min(int(step), surplus)]]] = False
+
+
+def _usable(tokens: list[str]) -> list[str]:
+    return [token for token in dict.fromkeys(tokens) if len(token) > 1 and not _BYTE_NAME.fullmatch(token)]
+
+
+def _whole_characters(tokens: list[bytes]) -> list[str]:
+    return [text for token in tokens if (text := token.decode("utf-8", "ignore")).encode() == token]
+
+
+def _regrown(pool: _Pool, alive: Array, weights: Array, rules: Rules, count: int) -> list[str]:
+    """The live tokens, and `count` merges of them as the text is now cut."""
+    names, corpus = list(pool.names), Corpus(pool.lattice.segment(alive), weights, np.zeros(0))
+    merges, _ = learn_merges(corpus, symbols_of(names), rules, count, lambda done: None)
+    for left, right, _ in merges.tolist():
+        names.append(names[left] + names[right])
+    return [name for name, live in zip(names, [*alive, *[True] * len(merges)], strict=True) if live]
+
+
+def choose_pieces(text: Counted, candidates: list[bytes], count: int, rules: Rules, effort: Effort) -> list[Piece]:
+    """Up to `count` tokens besides the bytes, that cut `text` into few pieces. The most used comes first."""
+    alphabet, names = Alphabet(text.pieces), _whole_characters(candidates)
+    sequences = alphabet.translate(text.pieces)
+    for done in range(REGROWTHS + 1):
+        effort.progress("Pruning", done, REGROWTHS + 1)
+        pool = _Pool(alphabet, sequences, text.counts, _usable(names), effort.workers)
+        alive, uses = pool.prune(count)
+        if done < REGROWTHS:
+            names = _regrown(pool, alive, text.counts, rules, int(count * FRESH))
+    pieces = [Piece(pool.names[token], int(uses[token])) for token in np.flatnonzero(alive)[256:]]
+    return sorted(pieces, key=lambda piece: (-piece.uses, piece.text))

@@ -1,0 +1,46 @@
+"""Every failure a user can meet. Each message names the cause and the fix."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class HubtokError(Exception):
+    """Base of all hubtok's errors; `exit_code` is what the command line exits with."""
+
+    exit_code = 1
+
+
+class OutsideError(HubtokError):
+    """Something outside failed: the network, the Hub, a credential, the disk."""
+
+    exit_code = 1
+
+
+class InputError(HubtokError, ValueError):
+    """A bad recipe, argument or input file."""
+
+    exit_code = 2
+
+
+class RefusedError(HubtokError):
+    """All worked, but going on would break a check, a model or a promise."""
+
+    exit_code = 3
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    """Join names for a message, cut short when there are many."""
+    items = [str(name) for name in names]
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more or "none"
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """The closest choice as a question, else all the choices."""
+    names = list(choices)
+    close = get_close_matches(word, names, n=1)
+    return f"Did you mean {close[0]}?" if close else f"Choose from: {listing(names, 20)}."
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
