@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 
 class HubtokError(Exception):
     """Base of all hubtok's errors; `exit_code` is what the command line exits with."""
 
     exit_code = 1
+    result: Any = None  # the `Result` so far, when a folder was built before the failure
 
 
 class OutsideError(HubtokError):

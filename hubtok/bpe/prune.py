@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hubtok.bpe.alphabet import Alphabet, symbols_of
-from hubtok.bpe.count import Counted
+from hubtok.counting import Counted
 from hubtok.bpe.lattice import Lattice
 from hubtok.bpe.merge import Corpus, Rules, learn_merges
 from hubtok.bpe.train import Effort

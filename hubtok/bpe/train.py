@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hubtok.bpe.alphabet import Alphabet, frequencies
-from hubtok.bpe.count import Counted
+from hubtok.counting import Counted
 from hubtok.bpe.encode import apply_merges
 from hubtok.bpe.merge import Corpus, Rules, learn_merges
 from hubtok.native import Array, Ragged

@@ -1,0 +1,24 @@
+"""Keep access tokens out of everything that hubtok prints or publishes."""
+
+import os
+import re
+
+_VARIABLES = ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HUBTOK_READ_TOKEN", "HF_OIDC_ID_TOKEN")
+_SHAPE = re.compile(r"hf_(?:jwt_|oauth_)?[A-Za-z0-9]{30,}[\w.-]*")
+_SHORTEST = 8  # anything shorter is no token, and hiding it would garble messages
+_used: set[str] = set()
+
+
+def remember(token: str) -> None:
+    _used.add(token)
+
+
+def known_secrets() -> list[str]:
+    values = {*_used, *(os.environ.get(name, "").strip() for name in _VARIABLES)}
+    return sorted((value for value in values if len(value) >= _SHORTEST), key=len, reverse=True)
+
+
+def redact(text: str) -> str:
+    for secret in known_secrets():
+        text = text.replace(secret, "***")
+    return _SHAPE.sub("***", text)

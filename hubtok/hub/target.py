@@ -1,0 +1,174 @@
+"""The repo being published: who owns it, whether it may be written, and its branch, tag and pull request."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+from huggingface_hub import HfApi, constants, get_session
+from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
+
+from hubtok.errors import InputError, OutsideError, RefusedError
+from hubtok.hub.client import api, call, refusal, write_token
+from hubtok.hub.snapshot import NoRepoError, NoRevisionError, Snapshot, snapshot
+from hubtok.recipe.schema import Destination
+from hubtok.report import Reporter
+
+T = TypeVar("T")
+NO_CREDENTIAL = (
+    "Publishing needs a Hugging Face token, and none was found.\n"
+    "Either log in with `hf auth login` (or set HF_TOKEN), or build without publishing: `hubtok build RECIPE`."
+)
+
+
+class Head(NamedTuple):
+    """What a commit would go on top of: the branch, or main while the branch is yet to be made."""
+
+    files: Snapshot | None
+    on_branch: bool
+
+
+class Target:
+    def __init__(self, destination: Destination, reporter: Reporter) -> None:
+        self.destination, self.settings, self._reporter = destination, destination.publish, reporter
+        self.pull_request_title = f"Change the token ids on {self.settings.branch} (hubtok)"
+
+    def _ask(self, doing: str, request: Callable[[HfApi], T], tolerated: tuple[int, ...] = ()) -> T | None:
+        try:
+            return call(lambda: request(api(write_token())))
+        except HfHubHTTPError as error:
+            if error.response.status_code in tolerated:
+                return None
+            raise refusal(error, doing) from None
+
+    @cached_property
+    def _account(self) -> dict[str, Any] | None:
+        """Unknown under trusted publishing, whose token may fail `whoami`."""
+        if os.environ.get("HF_OIDC_RESOURCE") or not write_token():
+            return None
+        return self._ask("accept the token", lambda hub: hub.whoami())
+
+    @cached_property
+    def repo(self) -> str:
+        """The id with its owner; the bare name if there is no credential to take one from."""
+        if "/" in self.destination.repo:
+            return self.destination.repo
+        owner = os.environ.get("HF_OIDC_RESOURCE", "").split("/")[-2:][0] or (self._account or {}).get("name")
+        return f"{owner}/{self.destination.repo}" if owner else self.destination.repo
+
+    @property
+    def url(self) -> str:
+        branch = "" if self.settings.branch == "main" else f"/tree/{self.settings.branch}"
+        return f"{constants.ENDPOINT}/{self.repo}{branch}"
+
+    def at(self, revision: str) -> Snapshot | None:
+        with suppress(NoRepoError, NoRevisionError):
+            return snapshot(self.repo, revision, own=True) if "/" in self.repo else None
+        return None
+
+    def head(self) -> Head:
+        found = self.at(self.settings.branch)
+        head = Head(found or (self.at("main") if self.settings.branch != "main" else None), bool(found))
+        if head.files and self.settings.private not in (None, head.files.private):
+            actual = "private" if head.files.private else "public"
+            raise RefusedError(
+                f"{self.repo} is {actual}, but the recipe says `publish.private: {str(self.settings.private).lower()}`. "
+                "Change the repo's visibility in its settings on the Hub, or change the recipe."
+            )
+        return head
+
+    def preflight(self, front_matter: str, writing: bool = True, creating: bool = True) -> Head:
+        """Find all that would stop the publish, before any work is done."""
+        if writing and not write_token():
+            raise OutsideError(NO_CREDENTIAL)
+        if "/" not in self.repo:
+            self._reporter.warn(f"With no token, the owner of {self.repo} is unknown, so nothing published is compared.")
+            return Head(None, False)
+        head = self.head()
+        self._check_metadata(front_matter)
+        if writing and head.files:
+            self._ask(f"let this token write to {self.repo}", lambda hub: hub.auth_check(self.repo, write=True))
+        elif writing and not self._surely_may_create():
+            if creating:
+                self.create()  # nothing short of creating it tells
+            else:
+                self._reporter.warn(f"{self.repo} does not exist, and only creating it shows whether this token may.")
+        return head
+
+    def _surely_may_create(self) -> bool:
+        if self._account is None:
+            raise OutsideError(
+                f"Trusted publishing writes only the existing repo in HF_OIDC_RESOURCE, not {self.repo}. "
+                "Create that repo on the Hub, and name it there."
+            )
+        role = self._account.get("auth", {}).get("accessToken", {}).get("role")
+        if role == "read":
+            raise OutsideError(f"The token is read-only, so it cannot create {self.repo}. Log in with a write token.")
+        owners = [org["name"] for org in self._account.get("orgs", []) if org.get("roleInOrg") in ("write", "admin")]
+        return role == "write" and self.repo.partition("/")[0] in (self._account["name"], *owners)
+
+    def _check_metadata(self, front_matter: str) -> None:
+        def validate(hub: HfApi) -> list[dict[str, str]]:
+            content = {"content": f"---\n{front_matter}---\n", "repoType": "model"}
+            headers = build_hf_headers(token=hub.token)
+            response = get_session().post(f"{hub.endpoint}/api/validate-yaml", json=content, headers=headers)
+            if response.status_code != 400:
+                hf_raise_for_status(response)
+            return list(response.json().get("errors", []))
+
+        if errors := self._ask("check the card's metadata", validate):
+            causes = "; ".join(error.get("message", "") for error in errors)
+            raise InputError(f"The Hub refuses the card's metadata: {causes}. Correct `card` in the recipe.")
+
+    def create(self) -> None:
+        private = self.settings.private is not False
+        self._ask(f"create {self.repo}", lambda hub: hub.create_repo(self.repo, private=private), tolerated=(409,))
+        if self.settings.private is None:
+            self._reporter.warn(
+                f"{self.repo} is new, so it is private. To make it public, change its visibility at "
+                f"{constants.ENDPOINT}/{self.repo}/settings. `publish.private: false` makes new repos public."
+            )
+
+    def create_branch(self, start: str) -> None:
+        branch = self.settings.branch
+        self._ask(f"create {branch}", lambda hub: hub.create_branch(self.repo, branch=branch, revision=start), (409,))
+
+    def tagged(self) -> Snapshot | None:
+        found = self.at(self.settings.tag) if self.settings.tag else None
+        if self.settings.tag == self.settings.branch:
+            raise InputError(f"publish.tag and publish.branch are both {self.settings.tag}. Give the tag another name.")
+        return found
+
+    def tag_clash(self, tagged: Snapshot) -> RefusedError:
+        return RefusedError(
+            f"The tag {self.settings.tag} of {self.repo} already points to other files (commit {tagged.commit[:7]}). "
+            "Tags never move: set a new `publish.tag`."
+        )
+
+    def create_tag(self, commit: str) -> None:
+        if not (tag := self.settings.tag):
+            return
+        self._ask(f"create the tag {tag}", lambda hub: hub.create_tag(self.repo, tag=tag, revision=commit), (409,))
+        if (tagged := self.tagged()) and tagged.commit != commit:  # a 409 is our own lost answer, or a rival's tag
+            raise RefusedError(f"Commit {commit[:7]} is published, but meanwhile the tag {tag} was put elsewhere.")
+
+    def pull_request(self) -> int | None:
+        """The number of the open pull request that an earlier run made."""
+        author = (self._account or {}).get("name")
+
+        def listed(hub: HfApi) -> list[int]:
+            found = hub.get_repo_discussions(self.repo, discussion_type="pull_request", discussion_status="open")
+            return [item.num for item in found if item.title == self.pull_request_title and author in (None, item.author)]
+
+        def by_refs(hub: HfApi) -> list[int]:  # for a Hub that serves no discussions
+            refs = [item.ref for item in hub.list_repo_refs(self.repo, include_pull_requests=True).pull_requests or []]
+            titles = {ref: hub.list_repo_commits(self.repo, revision=ref)[0].title for ref in refs}
+            return [int(ref.rpartition("/")[2]) for ref, title in titles.items() if title == self.pull_request_title]
+
+        numbers = self._ask("list pull requests", listed, tolerated=(404,))
+        return max((self._ask("list pull requests", by_refs) or []) if numbers is None else numbers, default=None)
+
+    def pull_request_url(self, number: int) -> str:
+        return f"{constants.ENDPOINT}/{self.repo}/discussions/{number}"
