@@ -1,0 +1,47 @@
+"""Build, verify and publish tokenizers from a YAML recipe. These functions print nothing, and raise `HubtokError`."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from hubtok.errors import HubtokError, InputError, OutsideError, RefusedError
+from hubtok.version import __version__
+
+if TYPE_CHECKING:
+    from hubtok.kinds import load_recipe
+    from hubtok.kinds.cleaner import load_cleaner
+    from hubtok.recipe.schema import Recipe
+    from hubtok.report import Reporter
+    from hubtok.result import Result
+    from hubtok.runner import build, publish, run
+
+_HOMES = {  # imported on first use, so that the command line starts at once
+    "load_cleaner": "kinds.cleaner",
+    "load_recipe": "kinds",
+    "Recipe": "recipe.schema",
+    "Reporter": "report",
+    "Result": "result",
+    "build": "runner",
+    "publish": "runner",
+    "run": "runner",
+}
+__all__ = [
+    "HubtokError",
+    "InputError",
+    "OutsideError",
+    "Recipe",
+    "RefusedError",
+    "Reporter",
+    "Result",
+    "__version__",
+    "build",
+    "load_cleaner",
+    "load_recipe",
+    "publish",
+    "run",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hubtok' has no attribute {name!r}")
+    return getattr(import_module(f"hubtok.{_HOMES[name]}"), name)

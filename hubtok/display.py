@@ -1,5 +1,6 @@
 """Show any text or token so that a person can read it, and no terminal or page acts on it."""
 
+import math
 import re
 import unicodedata
 
@@ -29,6 +30,15 @@ def token_text(token: bytes | str) -> str:
     return carrier + shown.replace(" ", "␣")
 
 
+def python_literal(text: str) -> str:
+    """`text` as Python source that ends no Markdown fence and opens no HTML comment."""
+    if "\\" in text and text.isprintable() and not re.search(r'["`]|<!|\\$', text):
+        return f'r"{text}"'
+    special = {"\\": "\\\\", '"': '\\"', "`": "\\x60"}
+    escaped = "".join(special.get(char) or (char if char.isprintable() else _escape(char)) for char in text)
+    return '"' + escaped.replace("<!", "\\x3c!") + '"'
+
+
 def character_name(char: str) -> str:
     return f"U+{ord(char):04X} {_CONTROL_NAMES.get(char) or unicodedata.name(char, '')}".rstrip()
 
@@ -39,3 +49,8 @@ def size_text(count: float) -> str:
         if count >= scale:
             return f"{count / scale:.1f} {unit}"
     return f"{count:.0f} bytes"
+
+
+def percent_text(value: float) -> str:
+    """Three decimals, or as many as it takes to show that it is not zero."""
+    return f"{value:.3f}%" if value >= 0.001 or not value else f"{value:.{-math.floor(math.log10(value))}f}%"

@@ -1,5 +1,6 @@
 """Every failure a user can meet. Each message names the cause and the fix."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
@@ -30,11 +31,11 @@ class RefusedError(HubtokError):
     exit_code = 3
 
 
-def listing(names: Iterable[object], most: int = 12) -> str:
+def listing(names: Iterable[object], most: int = 12, between: str = ", ") -> str:
     """Join names for a message, cut short when there are many."""
     items = [str(name) for name in names]
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + more or "none"
+    return between.join(items[:most]) + more or "none"
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
@@ -45,4 +46,5 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    """`3 files`, or `3 files of another type`."""
+    return f"{count:,} {noun if count == 1 else re.sub(r'(?= (?:of|left|beyond) )|$', 's', noun, count=1)}"

@@ -48,6 +48,13 @@ class Ragged(NamedTuple):
         np.cumsum(sizes, out=offsets[1:])
         return cls(data, offsets)
 
+    @classmethod
+    def joined(cls, batches: list["Ragged"]) -> "Ragged":
+        if len(batches) == 1:
+            return batches[0]
+        sizes = np.concatenate([batch.offsets[1:] - batch.offsets[:-1] for batch in batches])
+        return cls.sized(np.concatenate([batch.data for batch in batches]), sizes)
+
     @property
     def size(self) -> int:
         return len(self.offsets) - 1

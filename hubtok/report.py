@@ -16,7 +16,12 @@ class Reporter:
         self.warnings: list[str] = []
 
     def warn(self, message: str) -> None:
-        self.warnings.append(message)
+        if message not in self.warnings:
+            self.warnings.append(message)
+            self.warned(message)
+
+    def warned(self, message: str) -> None:
+        """A warning that has not been given before."""
 
     def progress(self, step: str, done: int, total: int, in_bytes: bool = False) -> None:
         """A step is under way. May be called from any thread."""

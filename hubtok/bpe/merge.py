@@ -256,7 +256,9 @@ def _first_state(corpus: Corpus, symbols: Array, count: int) -> _State:
     weights = np.concatenate([corpus.weights[:spelled], distinct_weights]).astype(np.int64)
     weight_of = np.concatenate([np.arange(spelled), weight_of + spelled])
     cells, keys = np.empty(size, _CELL), empty_keys(min(size, 16 * len(symbols)))
-    while _lay_cells(corpus.sequences.frozen(), weight_of, weights, cells, keys, slots := np.zeros(len(keys), _PAIR)) < 0:
+    while (
+        _lay_cells(corpus.sequences.frozen(), weight_of, weights, cells, keys, slots := np.zeros(len(keys), _PAIR)) < 0
+    ):
         keys = empty_keys(2 * len(keys))
     found = slots[keys != -1]
     links = np.zeros(len(symbols) + count, _LINK)

@@ -5,22 +5,23 @@ candidates, and pruned again.
 """
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from hubtok.bpe.alphabet import Alphabet, symbols_of
-from hubtok.counting import Counted
 from hubtok.bpe.lattice import Lattice
 from hubtok.bpe.merge import Corpus, Rules, learn_merges
 from hubtok.bpe.train import Effort
+from hubtok.counting import Counted
 from hubtok.native import Array, Ragged
 
 SURPLUS = 3  # candidates to start from, for each token wanted
-REGROWTHS = 2
-FRESH = 0.5
-_STEP = 0.25  # of the surplus, dropped in one round
-_LEAST_STEP = 0.01  # of the vocabulary
+_REGROWTHS = 1  # a second gains under 0.1%
+_FRESH = 0.5  # candidates that a regrowth adds, for each token wanted
+_STEP = 0.5  # of the surplus, dropped in one round
+_LEAST_STEP = 0.03  # of the vocabulary
 _USE_WEIGHT = 0.1  # two tokens that cover for each other both show no loss; the more used one should stay
 _BYTE_NAME = re.compile(r"<0x..>")  # the byte-fallback decoder would read such a token as a byte
 
@@ -79,11 +80,20 @@ def choose_pieces(text: Counted, candidates: list[bytes], count: int, rules: Rul
     """Up to `count` tokens besides the bytes, that cut `text` into few pieces. The most used comes first."""
     alphabet, names = Alphabet(text.pieces), _whole_characters(candidates)
     sequences = alphabet.translate(text.pieces)
-    for done in range(REGROWTHS + 1):
-        effort.progress("Pruning", done, REGROWTHS + 1)
+    for done in range(_REGROWTHS + 1):
+        effort.progress("Pruning", done, _REGROWTHS + 1)
         pool = _Pool(alphabet, sequences, text.counts, _usable(names), effort.workers)
         alive, uses = pool.prune(count)
-        if done < REGROWTHS:
-            names = _regrown(pool, alive, text.counts, rules, int(count * FRESH))
+        if done < _REGROWTHS:
+            names = _regrown(pool, alive, text.counts, rules, int(count * _FRESH))
     pieces = [Piece(pool.names[token], int(uses[token])) for token in np.flatnonzero(alive)[256:]]
     return sorted(pieces, key=lambda piece: (-piece.uses, piece.text))
+
+
+def token_counter(text: Ragged, tokens: list[str], workers: int) -> Callable[[int], int]:
+    """A function that gives the fewest tokens in `text`, using the bytes and only the first so many of `tokens`."""
+    alphabet, longer = Alphabet(text, Ragged.of(token.encode() for token in tokens)), [t for t in tokens if len(t) > 1]
+    pool = _Pool(alphabet, alphabet.translate(text), np.ones(text.size, np.int64), longer, workers)
+    rank = {token: number for number, token in enumerate(tokens)}
+    ranks = np.array([-1] * 256 + [rank.get(name, len(tokens)) for name in pool.names[256:]])
+    return lambda count: pool.lattice.token_count(ranks < count)

@@ -31,7 +31,12 @@ def _classify_plane(plane: int) -> None:
         found = normalizers.Replace(Regex(f"[^{members}]+"), "").normalize_str(chars)
         _classes[np.frombuffer(found.encode("utf-32-le"), "<u4")] = group
     if plane == 0:
-        for flag, chars in ((NEWLINE, "\r\n"), (DOT, patterns.DOTS), (STOP, patterns.STOPS), (CLOSER, patterns.CLOSERS)):
+        for flag, chars in (
+            (NEWLINE, "\r\n"),
+            (DOT, patterns.DOTS),
+            (STOP, patterns.STOPS),
+            (CLOSER, patterns.CLOSERS),
+        ):
             _classes[[ord(char) for char in chars]] |= flag
 
 

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hubtok.bpe.alphabet import Alphabet, frequencies
-from hubtok.counting import Counted
 from hubtok.bpe.encode import apply_merges
 from hubtok.bpe.merge import Corpus, Rules, learn_merges
+from hubtok.bpe.split import Splitter
+from hubtok.counting import Counted, PieceCounter
 from hubtok.native import Array, Ragged
 
 MAX_TOKEN_BYTES = 128
@@ -42,7 +43,9 @@ def _corpus(alphabet: Alphabet, sequences: Ragged, weights: Array, symbols: int)
     return Corpus(sequences, np.concatenate([uses[alphabet.longer], weights]), alphabet.longer)
 
 
-def _learn_words(alphabet: Alphabet, words: Counted, rules: Rules, count: int, report: Callable[[int], None]) -> tuple[Array, Array]:
+def _learn_words(
+    alphabet: Alphabet, words: Counted, rules: Rules, count: int, report: Callable[[int], None]
+) -> tuple[Array, Array]:
     symbols = alphabet.symbols()
     corpus = _corpus(alphabet, alphabet.translate(words.pieces, spelled_first=True), words.counts, len(symbols))
     return learn_merges(corpus, symbols, rules, count, report)
@@ -51,9 +54,27 @@ def _learn_words(alphabet: Alphabet, words: Counted, rules: Rules, count: int, r
 def train_words(words: Counted, count: int, effort: Effort) -> Merges:
     """Up to `count` merges, none across the edge of a word."""
     learned = _learn_words(
-        Alphabet(words.pieces), words, Rules(MAX_TOKEN_BYTES), count, lambda done: effort.progress("Merging", done, count)
+        Alphabet(words.pieces),
+        words,
+        Rules(MAX_TOKEN_BYTES),
+        count,
+        lambda done: effort.progress("Merging", done, count),
     )
     return _as_ids(*learned)
+
+
+def damped(sentences: Counted) -> Counted:
+    """Weigh a sentence by the root of its count. Boilerplate that is repeated whole says little about new text."""
+    return Counted(sentences.pieces, np.rint(4 * np.sqrt(sentences.counts)).astype(np.int64))
+
+
+def words_in(sentences: Counted, split: Splitter) -> Counted:
+    counter = PieceCounter()
+    for first, last in sentences.pieces.parts(len(sentences.pieces.data) // (4 << 20) + 1):
+        some = sentences.pieces.take(np.arange(first, last))
+        words = split(some)
+        counter.add(words, sentences.counts[first + np.searchsorted(some.offsets, words.offsets[:-1], "right") - 1])
+    return counter.result()
 
 
 def train_phrases(words: Counted, sentences: Counted, count: int, effort: Effort) -> Merges:

@@ -15,7 +15,7 @@ import httpx2
 import tenacity
 from huggingface_hub import HfApi, constants, get_session, get_token
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled, OIDCError
-from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-defined]
+from huggingface_hub.utils import disable_progress_bars, parse_ratelimit_headers  # type: ignore[attr-defined]
 
 from hubtok.errors import InputError, OutsideError
 from hubtok.hub.secrets import redact, remember
@@ -71,7 +71,8 @@ def _guarded() -> Iterator[None]:
         vars(session)["send"] = partial(_guarded_send, partial(type(session).send, session))
         _active += 1
     try:
-        yield
+        with disable_progress_bars():
+            yield
     finally:
         with _lock:
             _active -= 1
@@ -110,7 +111,9 @@ def call(action: Callable[[], T], attempts: int = ATTEMPTS) -> T:
 
     retry = tenacity.retry_if_exception_type(Transient)
     try:
-        return tenacity.Retrying(retry=retry, wait=pause, stop=tenacity.stop_after_attempt(attempts), reraise=True)(_attempt, action)
+        return tenacity.Retrying(retry=retry, wait=pause, stop=tenacity.stop_after_attempt(attempts), reraise=True)(
+            _attempt, action
+        )
     except Transient as error:
         message = f"The Hub at {constants.ENDPOINT} failed {attempts} times, last with {error}. Check the network, or try later."
         raise OutsideError(redact(message)) from None

@@ -44,14 +44,15 @@ class Commit:
     files: dict[str, bytes]
     title: str
     gate: Gate
-    on_id_change: str
     dry_run: bool = False
     _sent: Outcome | None = field(default=None, init=False)  # the last one that may have landed
 
     def make(self) -> Outcome:
         for name, data in self.files.items():
             if any(secret.encode() in data for secret in known_secrets()):
-                raise RefusedError(f"{name} holds your Hub token. Take it out of the recipe or the data, and build again.")
+                raise RefusedError(
+                    f"{name} holds your Hub token. Take it out of the recipe or the data, and build again."
+                )
         try:
             return call(self._attempt, _ATTEMPTS)
         except HfHubHTTPError as error:
@@ -75,7 +76,7 @@ class Commit:
         edits, tagged = self._edits(base, verdict), target.tagged()
         if tagged and (edits or not self.gate(tagged).current):
             raise target.tag_clash(tagged)
-        proposing = bool(verdict.breaks) and self.on_id_change == "pull-request"
+        proposing = bool(verdict.breaks) and self.target.on_id_change == "pull-request"
         notices = self._notices(verdict, proposing)
         if self.dry_run or base is None:
             return Outcome("dry-run", target.url, base.commit if base else None, _changes(base, edits), notices)
@@ -87,7 +88,9 @@ class Commit:
         if edits:
             outcome = self._send(base, edits, outcome, target.settings.branch, self.title)
         else:
-            outcome = (self._sent or outcome._replace(status="up-to-date" if on_branch else "published"))._replace(commit=base.commit)
+            outcome = (self._sent or outcome._replace(status="up-to-date" if on_branch else "published"))._replace(
+                commit=base.commit
+            )
         if not tagged:
             target.create_tag(str(outcome.commit))
         return outcome
@@ -96,7 +99,7 @@ class Commit:
         if not verdict.breaks:
             return verdict.notices
         difference = "".join(f"\n  - {line}" for line in verdict.breaks)
-        if self.on_id_change == "refuse":
+        if self.target.on_id_change == "refuse":
             raise RefusedError(
                 f"A model trained on {self.target.repo} would not survive this publish:{difference}\n"
                 "Publish under a new `repo`, set `publish.on_id_change: pull-request`, or pass --allow-id-change."
@@ -104,7 +107,9 @@ class Commit:
         route = "go to a pull request, and no tag is made" if proposing else "are allowed"
         return (*verdict.notices, f"These changes break models trained on {self.target.repo}, and {route}:{difference}")
 
-    def _propose(self, base: Snapshot, edits: dict[str, bytes | None], verdict: Verdict, notices: tuple[str, ...]) -> Outcome:
+    def _propose(
+        self, base: Snapshot, edits: dict[str, bytes | None], verdict: Verdict, notices: tuple[str, ...]
+    ) -> Outcome:
         target = self.target
         outcome = Outcome("pull-request", "", None, _changes(base, edits), notices)
         number = target.pull_request()
@@ -116,10 +121,18 @@ class Commit:
             return self._send(base, edits, outcome, target.settings.branch, target.pull_request_title, description)
         outcome = outcome._replace(url=target.pull_request_url(number), commit=proposed.commit)
         edits = self._edits(proposed, self.gate(proposed))
-        return self._send(proposed, edits, outcome, f"refs/pr/{number}", target.pull_request_title) if edits else outcome
+        return (
+            self._send(proposed, edits, outcome, f"refs/pr/{number}", target.pull_request_title) if edits else outcome
+        )
 
     def _send(
-        self, parent: Snapshot, edits: dict[str, bytes | None], outcome: Outcome, ref: str, title: str, proposal: str = ""
+        self,
+        parent: Snapshot,
+        edits: dict[str, bytes | None],
+        outcome: Outcome,
+        ref: str,
+        title: str,
+        proposal: str = "",
     ) -> Outcome:
         """Commit on `ref`, or with a `proposal` open a pull request against it; then confirm the files."""
         operations = [  # made anew for each attempt: a used one skips the upload

@@ -17,6 +17,16 @@ _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | r
 _REPO_LINE = re.compile(r'^repo = "[^"\n]*"$', re.MULTILINE)
 
 
+def _front_and_body(data: bytes) -> tuple[str, str]:
+    text = data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+    front = _FRONT_MATTER.match(text)
+    return (front[1], text[front.end() :]) if front else ("", text)
+
+
+def front_matter(data: bytes) -> str:
+    return _front_and_body(data)[0]
+
+
 class Readme(NamedTuple):
     front: str
     before: str
@@ -25,9 +35,7 @@ class Readme(NamedTuple):
 
     @classmethod
     def parse(cls, data: bytes) -> "Readme":
-        text = data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
-        front = _FRONT_MATTER.match(text)
-        header, body = (front[1], text[front.end() :]) if front else ("", text)
+        header, body = _front_and_body(data)
         begins, ends = (list(re.finditer(rf"^[ \t]*{marker}[ \t]*$", body, re.MULTILINE)) for marker in (BEGIN, END))
         if not begins and not ends:
             return cls(header, body, None, "")
@@ -68,11 +76,15 @@ def _joined_front(theirs: str, ours: str) -> str:
     try:
         metadata, new, before = yaml.load(theirs), yaml.load(ours) or {}, yaml.load(theirs)
     except (YAMLError, ValueError) as error:
-        raise RefusedError(f"The metadata atop the published {README} is not valid YAML. Mend it first:\n{error}") from None
+        raise RefusedError(
+            f"The metadata atop the published {README} is not valid YAML. Mend it first:\n{error}"
+        ) from None
     if metadata is None:
         return theirs + ours
     if not isinstance(metadata, dict):
-        raise RefusedError(f"The text between the --- lines atop the published {README} is not metadata. Mend it first.")
+        raise RefusedError(
+            f"The text between the --- lines atop the published {README} is not metadata. Mend it first."
+        )
     for key, value in new.items():
         old = _as_list(metadata.get(key))
         if key == "model-index":

@@ -1,7 +1,6 @@
 """A Hub repo at one commit. Every read names that commit, so neither a cache nor a later push can change it."""
 
 import hashlib
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -65,7 +64,9 @@ class Address:
             url = hf_hub_url(self.repo, name, repo_type=self.kind, revision=self.commit)
             response = get_session().get(url, headers=build_hf_headers(token=self.token() or False) | wanted)
             hf_raise_for_status(response)
-            data = response.content[span.start : span.stop] if span and response.status_code == 200 else response.content
+            data = (
+                response.content[span.start : span.stop] if span and response.status_code == 200 else response.content
+            )
             if span and len(data) != len(span):
                 raise Transient(f"{len(data):,} of {len(span):,} bytes of {name}")
             return data
@@ -96,14 +97,13 @@ class Snapshot:
     def holds(self, name: str, digest: Digest) -> bool:
         return name in self.files and (self.files[name].hash or Digest.of(self.read(name)).git) in digest
 
-    def download(self, names: Iterable[str]) -> Path:
-        """The folder in the Hub client's cache that holds these files of this commit."""
+    def download(self, name: str) -> bytes:
+        """Like `read`, through the Hub client's cache."""
         repo, client = self.address.repo, api(self.address.token())
         try:
-            paths = [call(lambda: client.hf_hub_download(repo, name, revision=self.commit)) for name in names]  # noqa: B023
+            return Path(call(lambda: client.hf_hub_download(repo, name, revision=self.commit))).read_bytes()
         except HfHubHTTPError as error:
             raise _explained(error, repo, "model", self.commit) from None
-        return Path(paths[0]).parent
 
     def check_access(self) -> None:
         """A gated repo lists its files to all; find out now whether they can be read."""

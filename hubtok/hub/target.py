@@ -31,8 +31,9 @@ class Head(NamedTuple):
 
 
 class Target:
-    def __init__(self, destination: Destination, reporter: Reporter) -> None:
+    def __init__(self, destination: Destination, reporter: Reporter, allow_id_change: bool = False) -> None:
         self.destination, self.settings, self._reporter = destination, destination.publish, reporter
+        self.on_id_change = "allow" if allow_id_change else self.settings.on_id_change
         self.pull_request_title = f"Change the token ids on {self.settings.branch} (hubtok)"
 
     def _ask(self, doing: str, request: Callable[[HfApi], T], tolerated: tuple[int, ...] = ()) -> T | None:
@@ -57,6 +58,10 @@ class Target:
             return self.destination.repo
         owner = os.environ.get("HF_OIDC_RESOURCE", "").split("/")[-2:][0] or (self._account or {}).get("name")
         return f"{owner}/{self.destination.repo}" if owner else self.destination.repo
+
+    def is_named(self, repo: str) -> bool:
+        """Whether `repo` is this one. The owner is looked up only if the names agree."""
+        return repo == self.destination.repo or (repo.rpartition("/")[2] == self.destination.name and repo == self.repo)
 
     @property
     def url(self) -> str:
@@ -84,10 +89,12 @@ class Target:
         if writing and not write_token():
             raise OutsideError(NO_CREDENTIAL)
         if "/" not in self.repo:
-            self._reporter.warn(f"With no token, the owner of {self.repo} is unknown, so nothing published is compared.")
+            self._reporter.warn(
+                f"With no token, the owner of {self.repo} is unknown, so nothing published is compared."
+            )
             return Head(None, False)
         head = self.head()
-        self._check_metadata(front_matter)
+        self._check_metadata(front_matter, () if writing else (401, 403, 404, 405))  # a dry run may be on a mirror
         if writing and head.files:
             self._ask(f"let this token write to {self.repo}", lambda hub: hub.auth_check(self.repo, write=True))
         elif writing and not self._surely_may_create():
@@ -109,7 +116,7 @@ class Target:
         owners = [org["name"] for org in self._account.get("orgs", []) if org.get("roleInOrg") in ("write", "admin")]
         return role == "write" and self.repo.partition("/")[0] in (self._account["name"], *owners)
 
-    def _check_metadata(self, front_matter: str) -> None:
+    def _check_metadata(self, front_matter: str, tolerated: tuple[int, ...]) -> None:
         def validate(hub: HfApi) -> list[dict[str, str]]:
             content = {"content": f"---\n{front_matter}---\n", "repoType": "model"}
             headers = build_hf_headers(token=hub.token)
@@ -118,7 +125,7 @@ class Target:
                 hf_raise_for_status(response)
             return list(response.json().get("errors", []))
 
-        if errors := self._ask("check the card's metadata", validate):
+        if errors := self._ask("check the card's metadata", validate, tolerated):
             causes = "; ".join(error.get("message", "") for error in errors)
             raise InputError(f"The Hub refuses the card's metadata: {causes}. Correct `card` in the recipe.")
 
@@ -160,7 +167,9 @@ class Target:
 
         def listed(hub: HfApi) -> list[int]:
             found = hub.get_repo_discussions(self.repo, discussion_type="pull_request", discussion_status="open")
-            return [item.num for item in found if item.title == self.pull_request_title and author in (None, item.author)]
+            return [
+                item.num for item in found if item.title == self.pull_request_title and author in (None, item.author)
+            ]
 
         def by_refs(hub: HfApi) -> list[int]:  # for a Hub that serves no discussions
             refs = [item.ref for item in hub.list_repo_refs(self.repo, include_pull_requests=True).pull_requests or []]

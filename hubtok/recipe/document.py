@@ -77,7 +77,9 @@ class Document:
         if depth > MAX_DEPTH:
             raise InputError(f"{where}: nested deeper than the limit of {MAX_DEPTH} levels.")
         if self._values > MAX_VALUES or self._text > MAX_TEXT:
-            raise InputError(f"{where}: with its aliases expanded, the recipe is over the limit of {MAX_VALUES:,} values or 1 MiB.")
+            raise InputError(
+                f"{where}: with its aliases expanded, the recipe is over the limit of {MAX_VALUES:,} values or 1 MiB."
+            )
         if str(node.tag) not in _PLAIN_TAGS and node.value != "<<":
             self.complain(key, f"{dotted(key)} has the YAML tag {node.tag}. Remove it, or quote the value.")
         if isinstance(node, MappingNode):
@@ -106,7 +108,9 @@ class Document:
             elif not isinstance(name_node, ScalarNode):
                 self.problems.append((line, f"{self.name}:{line}: a key must be text. Put it in quotes."))
             elif (name := self._scalar(name_node.value, key)) in own:
-                message = f"{dotted((*key, name))} is repeated. Keep this one or the one on line {self.lines[*key, name]}."
+                message = (
+                    f"{dotted((*key, name))} is repeated. Keep this one or the one on line {self.lines[*key, name]}."
+                )
                 self.problems.append((line, f"{self.name}:{line}: {message}"))
             else:
                 self.lines[*key, name] = line
@@ -164,7 +168,9 @@ def read_document(file: Path) -> Document:
 class _Quoting(RoundTripRepresenter):
     def represent_str(self, data: str) -> ScalarNode:
         """Quote all that YAML 1.1, which the Hub reads, might take for something else."""
-        plain = re.fullmatch(r"(?!.*--|(?i:y|n|yes|no|on|off|true|false|null)$)(?:[^\W\d]|\.+/)[\w./-]*(?: [\w./-]+)*", data)
+        plain = re.fullmatch(
+            r"(?!.*--|(?i:y|n|yes|no|on|off|true|false|null)$)(?:[^\W\d]|\.+/)[\w./-]*(?: [\w./-]+)*", data
+        )
         return self.represent_scalar(_TAG + "str", data, style=None if plain else '"')
 
 

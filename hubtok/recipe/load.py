@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, ClassVar, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic.json_schema import models_json_schema
@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 from hubtok.display import shortened
 from hubtok.errors import InputError, suggestion
 from hubtok.recipe.document import Document, Key, dotted, read_document
-from hubtok.recipe.schema import Destination, Recipe
+from hubtok.recipe.schema import Destination, Format, Recipe
 
 Model = TypeVar("Model", bound=BaseModel)
 _EXAMPLES = {"dataset": "./corpus.txt", "repo": "me/my-tokenizer", "path": "./corpus.txt"}
@@ -19,7 +19,7 @@ _EXPECTED = {
     "int": "a whole number with no commas",
     "float": "a number, with a dot for decimals",
     "bool": "true or false",
-    "string": "text (quote a value that starts with [ or {, and write \"\" for nothing)",
+    "string": 'text (quote a value that starts with [ or {, and write "" for nothing)',
     "list": "a list",
     "dict": "a mapping of keys to values",
     "model": "a mapping of keys to values",
@@ -52,13 +52,17 @@ def _unknown_key(model: type[BaseModel], key: Key, kind: str) -> str:
     return f"is not {what}. {advice}"
 
 
+def _missing(name: str) -> str:
+    return f"is missing. Add a line such as `{name}: {_EXAMPLES.get(name, '...')}`."
+
+
 def _message(error: ErrorDetails, model: type[BaseModel], key: Key, kind: str) -> str:
     what, given, context = error["type"], error["input"], error.get("ctx", {})
     shown = {dict: "a mapping", list: "a list", type(None): "empty"}.get(type(given)) or shortened(repr(given))
     if what == "extra_forbidden":
         return _unknown_key(model, key, kind)
     if what == "missing":
-        return f"is missing. Add a line such as `{key[-1]}: {_EXAMPLES.get(str(key[-1]), '...')}`."
+        return _missing(str(key[-1]))
     if what == "value_error":
         return str(context["error"])
     if what == "literal_error":
@@ -107,6 +111,8 @@ def load(file: Path, kinds: Mapping[str, type[Recipe]], overrides: Iterable[str]
         document.complain(("version",), f"version {data['version']} is newer than this hubtok reads. Upgrade hubtok.")
         data = data | {"version": 1}
     if isinstance(kind, str) and kind in kinds:
+        if data.get("dataset") is None and kinds[kind].needs_dataset(data):
+            document.complain(("dataset",), f"dataset {_missing('dataset')}")
         return _validated(document, kinds[kind], data)
     cause = "is missing" if kind is None else f"cannot be {shortened(repr(kind))}"
     document.complain(("kind",), f"kind {cause}. {suggestion(str(kind or '').lower(), kinds)}")
@@ -123,6 +129,18 @@ def load_destination(record: dict[str, Any], name: str, overrides: Iterable[str]
     return _validated(document, Destination, document.data)
 
 
+class _TextOnly(Recipe):
+    plain_text: ClassVar[Format] = "documents"
+
+
+def load_source(text: str, flag: str) -> Recipe:
+    """A source given on the command line, as a recipe that has nothing else."""
+    document = Document(flag)
+    written = text[:1] in ("{", "[") and not Path(text).exists()
+    source = document.parse(text) if written else text
+    return _validated(document, _TextOnly, {"kind": "", "repo": "none", "dataset": source})
+
+
 def json_schema(kinds: Mapping[str, type[Recipe]]) -> dict[str, Any]:
     references, definitions = models_json_schema([(model, "validation") for model in kinds.values()])
     return {
@@ -132,7 +150,10 @@ def json_schema(kinds: Mapping[str, type[Recipe]]) -> dict[str, Any]:
         "required": ["kind"],
         "properties": {"kind": {"enum": list(kinds)}},
         "allOf": [
-            {"if": {"required": ["kind"], "properties": {"kind": {"const": name}}}, "then": references[model, "validation"]}
+            {
+                "if": {"required": ["kind"], "properties": {"kind": {"const": name}}},
+                "then": references[model, "validation"],
+            }
             for name, model in kinds.items()
         ],
         **definitions,

@@ -24,6 +24,8 @@ from pydantic import (
     model_validator,
 )
 
+from hubtok.errors import InputError, RefusedError
+
 REPO_ID = re.compile(r"(?!.*(?:--|\.\.|\.git$))(?:\w[\w.-]{0,95}(?<![.-])/)?\w[\w.-]{0,95}(?<![.-])", re.ASCII)
 Format = Literal["text", "documents", "jsonl", "json", "csv", "tsv", "parquet", "kaldi", "ljspeech"]
 
@@ -80,7 +82,11 @@ Percent = Annotated[
     BeforeValidator(lambda value: value.removesuffix("%") if isinstance(value, str) else value),
 ]
 GitName = Annotated[str, matching(r"(?!refs/|.*(?:\.\.|//|\.lock$))\w[\w.+/-]*(?<![./])", "a git name such as v1.0")]
-Language = Annotated[str, matching(r"[a-z]{2,3}([-_][A-Za-z0-9]{2,8})*|multilingual|code", "a code such as mr or zh-TW")]
+Language = Annotated[
+    str, matching(r"[a-z]{2,3}([-_][A-Za-z0-9]{2,8})*|multilingual|code", "a code such as mr or zh-TW")
+]
+Languages = Annotated[list[Language], _one_or_more(str)]
+Texts = Annotated[list[Text], _one_or_more(str)]
 UnicodeForm = Annotated[Literal["NFC", "NFKC", "none"], _in_case(lambda form: form.upper().replace("NONE", "none"))]
 Whitespace = Literal["keep", "collapse"]
 
@@ -130,7 +136,9 @@ class Source(PartialSource):
 
 
 def _as_sources(value: Any) -> object:
-    return [{"path": item} if isinstance(item, str) else item for item in (value if isinstance(value, list) else [value])]
+    return [
+        {"path": item} if isinstance(item, str) else item for item in (value if isinstance(value, list) else [value])
+    ]
 
 
 def _sources(model: Any) -> BeforeValidator:
@@ -174,6 +182,21 @@ class Checks(Section):
     max_unknown_percent: Percent | None = None
     min_bytes_per_token: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
 
+    def enforce(self, measurements: dict[str, Any]) -> None:
+        failures = []
+        for check, limit in self.model_dump(exclude_none=True).items():
+            bound, _, figure = check.partition("_")
+            if figure not in measurements:
+                raise InputError(f"checks.{check} needs text to measure on. Add `heldout`, or remove the check.")
+            if measurements[figure] > limit if bound == "max" else measurements[figure] < limit:
+                failures.append(
+                    f"checks.{check} is {limit:g}, but {measurements['text']['name']} gives {measurements[figure]:g}."
+                )
+        if failures:
+            raise RefusedError(
+                "\n".join([*failures, "Nothing is written. Change the data or the options, or ease the check."])
+            )
+
 
 class Publish(Section):
     private: bool | None = None
@@ -187,8 +210,8 @@ class Card(Section):
     license: Annotated[str, _in_case(str.lower), matching(r"[a-z0-9.+-]+", "a Hub id such as apache-2.0")] | None = None
     license_name: Annotated[str, matching(r"[a-z0-9.-]+", "lower-case letters, digits, dots and dashes")] | None = None
     """With `license: other`."""
-    language: Annotated[list[Language], _one_or_more(str)] = []
-    tags: Annotated[list[Text], _one_or_more(str)] = []
+    language: Languages = []
+    tags: Texts = []
     description: str | None = None
     baselines: Places = []
     """Tokenizers to measure beside this one."""
@@ -224,6 +247,11 @@ class Recipe(Destination):
     def model_post_init(self, context: Any) -> None:
         self._file = context["file"] if context else self._file
         self._folder = self._file.absolute().parent
+
+    @classmethod
+    def needs_dataset(cls, data: dict[str, object]) -> bool:
+        """For a kind in which that depends on other keys."""
+        return False
 
     @field_validator("heldout")
     @classmethod

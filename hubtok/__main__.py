@@ -1,0 +1,3 @@
+from hubtok.cli import main
+
+main()

@@ -1,0 +1,98 @@
+"""The model card: the Hub's metadata, and the frame that each kind's template fills."""
+
+import re
+from typing import Any, NamedTuple
+
+from hubtok.artifact.chart import CHART
+from hubtok.artifact.markup import Raw, markdown_templates
+from hubtok.hub.readme import README, TASK, Readme
+from hubtok.recipe.document import to_yaml
+from hubtok.recipe.schema import Recipe
+from hubtok.version import __version__
+
+
+class CardParts(NamedTuple):
+    """What a kind puts on the card."""
+
+    facts: dict[str, Any]  # for its template
+    metrics: dict[str, str]  # the measurements for `model-index`, with their names
+    chart: bytes | None
+
+
+def metadata(recipe: Recipe, library: str, tags: tuple[str, ...]) -> dict[str, Any]:
+    """All that is known before the build, so that the Hub can check it first."""
+    card = recipe.card
+    regional = [code.replace("_", "-") for code in card.language if re.search("[-_]", code)]
+    fields = {
+        "library_name": library,
+        "license": card.license,
+        "license_name": card.license_name,
+        "language": list(dict.fromkeys(re.split("[-_]", code)[0] for code in card.language)),
+        "language_bcp47": regional,
+        "tags": list(dict.fromkeys([*tags, "hubtok", *card.tags])),
+    }
+    return {key: value for key, value in fields.items() if value}
+
+
+def _results(
+    recipe: Recipe, inputs: dict[str, Any], measurements: dict[str, Any], metrics: dict[str, str]
+) -> dict[str, Any]:
+    source = next(iter(inputs.get("heldout") or inputs.get("dataset") or []), {})
+    name = source.get("dataset") or source.get("path") or "the vocabulary itself"
+    text = f"{name} ({measurements['text']['name']})" if source and measurements["text"]["name"] != name else name
+    dataset = {"name": text, "type": source.get("dataset", "local")}
+    dataset |= {
+        key: source[own]
+        for key, own in (("config", "config"), ("split", "split"), ("revision", "commit"))
+        if own in source
+    }
+    values = [{"type": key, "name": title, "value": measurements[key]} for key, title in metrics.items()]
+    datasets = list(dict.fromkeys(source["dataset"] for source in inputs.get("dataset", []) if "dataset" in source))
+    index = [{"name": recipe.name, "results": [{"task": {"type": TASK}, "dataset": dataset, "metrics": values}]}]
+    return ({"datasets": datasets} if datasets else {}) | {"model-index": index}
+
+
+def _pinned(recipe: Recipe, inputs: dict[str, Any]) -> dict[str, Any]:
+    """The recipe with its datasets' commits, so that it reads the same text after they have moved on."""
+    shown = recipe.essence()
+    for key in shown.keys() & {"dataset", "heldout"} & inputs.keys():
+        pins = inputs[key] if len(inputs[key]) == len(shown[key]) else [{}] * len(shown[key])
+        sources = [
+            source | {"revision": pin["commit"]}
+            if "commit" in pin and "path" in source and not pin.get("converted")
+            else source
+            for source, pin in zip(shown[key], pins, strict=True)
+        ]
+        sources = [source["path"] if list(source) == ["path"] else source for source in sources]
+        shown[key] = sources if len(sources) > 1 else sources[0]
+    return shown
+
+
+def card_files(
+    recipe: Recipe,
+    package: str,
+    front: dict[str, Any],
+    inputs: dict[str, Any],
+    measurements: dict[str, Any],
+    parts: CardParts,
+) -> dict[str, bytes]:
+    data = [(role, inputs[key]) for role, key in (("Trained on", "dataset"), ("Held out", "heldout")) if key in inputs]
+    template = markdown_templates(package).get_template("card.md.j2")
+    body = template.render(
+        name=recipe.name,
+        repo=Raw(f'repo = "{recipe.repo}"'),
+        description=[part for part in re.split(r"\n\s*\n", recipe.card.description or "") if part.strip()],
+        license=recipe.card.license,
+        data=data,
+        local=any("path" in source for _, sources in data for source in sources),
+        recipe_yaml=to_yaml(_pinned(recipe, inputs)),
+        version=__version__,
+        chart=Raw(CHART),
+        inputs=inputs,
+        m=measurements,
+        **parts.facts,
+    )
+    readme = Readme(
+        to_yaml(front | _results(recipe, inputs, measurements, parts.metrics)), "\n", f"\n\n{body}\n\n", "\n"
+    )
+    return {README: readme.encode()} | ({CHART: parts.chart} if parts.chart else {})

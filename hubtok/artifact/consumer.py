@@ -1,0 +1,130 @@
+"""Load tokenizers in a fresh process, so that nothing of the build's own state can make a broken one seem to work."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from hubtok.artifact.store import LOADED_FILES, Store
+from hubtok.display import shortened
+from hubtok.errors import InputError, OutsideError
+
+
+class LoadError(InputError):
+    pass
+
+
+class Description(NamedTuple):
+    class_name: str
+    size: int  # len(tokenizer)
+    base_size: int  # tokenizer.vocab_size
+    vocab: dict[str, int]
+    roles: dict[str, str]  # such as pad and eos
+    specials: list[str]
+    backend: str | None  # tokenizer.json as it is once loaded
+    delimiter: str | None  # only a CTC tokenizer has one
+    changes_case: bool
+
+
+class Encoded(NamedTuple):
+    ids: list[list[int]]
+    changed: dict[int, str]  # what the texts that do not round-trip came back as
+
+
+class Consumer(ExitStack):
+    def __init__(self) -> None:
+        super().__init__()
+        self._stores: list[tuple[dict[str, bytes], Path]] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    @cached_property
+    def _scratch(self) -> Path:
+        return Path(self.enter_context(tempfile.TemporaryDirectory(prefix="hubtok-")))
+
+    @cached_property
+    def _process(self) -> "subprocess.Popen[str]":
+        environment = {name: value for name, value in os.environ.items() if not name.endswith("_TOKEN")}
+        environment |= {"HF_HUB_OFFLINE": "1", "TRANSFORMERS_VERBOSITY": "error", "HF_OIDC_RESOURCE": ""}
+        command = [sys.executable, "-P", str(Path(__file__).with_name("consumer_process.py"))]
+        log = self.enter_context((self._scratch / "log").open("wb"))
+        process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, env=environment, text=True
+        )
+        self.callback(_stop, process)
+        return process
+
+    def start(self) -> None:
+        """Let the process import transformers while other work goes on."""
+        self._process.poll()
+
+    def ask(self, name: str, function: str, folder: Path, *arguments: object) -> Any:
+        process, line = self._process, ""
+        assert process.stdin and process.stdout
+        with suppress(BrokenPipeError):
+            print(json.dumps([function, str(folder), *arguments]), file=process.stdin, flush=True)
+            line = process.stdout.readline()
+        if not line:
+            last = "".join((self._scratch / "log").read_text(errors="replace").splitlines()[-1:])
+            raise OutsideError(f"The process that loads {name} ended with code {process.wait()}. {last}".strip())
+        if "error" in (answer := json.loads(line)):
+            cause = shortened(" ".join(answer["error"].replace(str(folder), name).split()), 400)
+            raise LoadError(f"transformers cannot load {name}: {cause}")
+        return answer["result"]
+
+    def load(self, store: Store) -> "Loaded":
+        if not store.has_tokenizer:
+            raise LoadError(f"{store.name} holds no tokenizer: it has no tokenizer.json, vocab.json or the like.")
+        files = store.subset(LOADED_FILES)
+        if not (folder := next((folder for known, folder in self._stores if known == files), None)):
+            (folder := self._scratch / str(len(self._stores))).mkdir()
+            for name, data in files.items():
+                (folder / name).write_bytes(data)
+            self._stores.append((files, folder))
+        return Loaded(self, store.name, folder)
+
+
+def _stop(process: "subprocess.Popen[str]") -> None:
+    process.kill()
+    with suppress(BrokenPipeError), process:
+        pass
+
+
+class Loaded:
+    """A tokenizer as `AutoTokenizer.from_pretrained(folder)` gives it."""
+
+    def __init__(self, consumer: Consumer, name: str, folder: Path) -> None:
+        self._consumer, self.name, self._folder = consumer, name, folder
+
+    def _ask(self, function: str, *arguments: object) -> Any:
+        return self._consumer.ask(self.name, function, self._folder, *arguments)
+
+    @cached_property
+    def description(self) -> Description:
+        return Description(**self._ask("describe"))
+
+    @cached_property
+    def backend(self) -> dict[str, Any]:
+        return json.loads(self.description.backend or "{}")  # type: ignore[no-any-return]
+
+    def processor(self) -> tuple[str, dict[str, Any]]:
+        """The class that `AutoProcessor` gives, and its feature extractor's settings."""
+        answer = self._ask("processor")
+        return answer["class_name"], answer["settings"]
+
+    def encode(self, texts: list[str], framed: bool = False) -> Encoded:
+        """`framed` adds the special tokens that the tokenizer puts round a text."""
+        answer = self._ask("encode", texts, framed) if texts else {"ids": [], "changed": {}}
+        return Encoded(answer["ids"], {int(n): text for n, text in answer["changed"].items()})
+
+    def cuts(self, texts: list[str]) -> list[list[int]] | None:
+        return self._ask("cuts", texts)  # type: ignore[no-any-return]
+
+    def unreachable(self, raw_bytes: dict[str, int]) -> int | None:
+        return self._ask("unreachable", raw_bytes)  # type: ignore[no-any-return]

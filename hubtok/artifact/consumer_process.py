@@ -1,0 +1,120 @@
+"""Runs as a process of its own and uses tokenizers as a consumer does: stock transformers, no hubtok, no network.
+
+Each line of its input is a JSON request, [function, folder, arguments...], and gets one line in answer.
+"""
+
+import json
+import os
+import sys
+from functools import lru_cache
+from typing import Any
+
+ROLES = ("pad", "bos", "eos", "unk", "sep", "cls", "mask")
+_IMPOSSIBLE = {0xC0, 0xC1, *range(0xF5, 0x100)}  # bytes that no UTF-8 text holds
+
+
+@lru_cache(maxsize=2)
+def _load(folder: str) -> Any:
+    from transformers import AutoTokenizer, PreTrainedTokenizerFast, Wav2Vec2CTCTokenizer
+
+    names = set(os.listdir(folder))
+    try:
+        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    except (ValueError, OSError, TypeError):
+        if "config.json" in names or "merges.txt" in names or names.isdisjoint({"tokenizer.json", "vocab.json"}):
+            raise
+        bare = (
+            PreTrainedTokenizerFast if "tokenizer.json" in names else Wav2Vec2CTCTokenizer
+        )  # files that name no class
+        tokenizer = bare.from_pretrained(folder)
+    if backend := getattr(tokenizer, "backend_tokenizer", None):
+        backend.no_truncation()
+        backend.no_padding()
+    return tokenizer
+
+
+def describe(folder: str) -> dict[str, Any]:
+    tokenizer = _load(folder)
+    backend, is_ctc = getattr(tokenizer, "backend_tokenizer", None), "Wav2Vec2" in type(tokenizer).__name__
+    return {
+        "class_name": type(tokenizer).__name__,
+        "size": len(tokenizer),
+        "base_size": tokenizer.vocab_size,
+        "vocab": tokenizer.get_vocab(),
+        "roles": {role: str(token) for role in ROLES if (token := getattr(tokenizer, f"{role}_token"))},
+        "specials": sorted({str(token) for token in tokenizer.added_tokens_decoder.values() if token.special}),
+        "backend": backend and backend.to_str(),
+        "delimiter": tokenizer.word_delimiter_token if is_ctc else None,
+        "changes_case": is_ctc and bool(getattr(tokenizer, "do_lower_case", False)),
+    }
+
+
+def processor(folder: str) -> dict[str, Any]:
+    from transformers import AutoProcessor
+
+    loaded = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
+    extractor = getattr(loaded, "feature_extractor", None)
+    settings = extractor.to_dict() if extractor else {}
+    return {
+        "class_name": type(loaded).__name__,
+        "settings": {k: v for k, v in settings.items() if isinstance(v, str | int | float)},
+    }
+
+
+def encode(folder: str, texts: list[str], framed: bool) -> dict[str, Any]:
+    """The ids of each text, and which texts do not come back as they were."""
+    tokenizer = _load(folder)
+    ids = tokenizer(texts, add_special_tokens=framed, return_attention_mask=False, verbose=False)["input_ids"]
+    labels = {"group_tokens": False} if "Wav2Vec2" in type(tokenizer).__name__ else {}
+    decoded = [tokenizer.decode(row, **labels) for row in ids]
+    return {"ids": ids, "changed": {n: back for n, back in enumerate(decoded) if back != texts[n]}}
+
+
+def cuts(folder: str, texts: list[str]) -> list[list[int]] | None:
+    """For each text, the character at which each token after the first starts; -1 for inside a character."""
+    if not (backend := getattr(_load(folder), "backend_tokenizer", None)):
+        return None
+    found = []
+    for encoding in backend.encode_batch(texts, add_special_tokens=False):
+        spans, tokens = encoding.offsets, encoding.tokens
+        inside = (
+            start < end and token != "▁" for (_, end), (start, _), token in zip(spans, spans[1:], tokens, strict=False)
+        )
+        found.append([-1 if split else start for split, (start, _) in zip(inside, spans[1:], strict=True)])
+    return found
+
+
+def unreachable(folder: str, raw_bytes: dict[str, int]) -> int | None:
+    """How many tokens the model never chooses, even for their own text. `raw_bytes` names the one-byte tokens."""
+    if not (backend := getattr(_load(folder), "backend_tokenizer", None)):
+        return None
+    model, added = backend.model, {token.content for token in backend.get_added_tokens_decoder().values()}
+    if getattr(model, "continuing_subword_prefix", None) or getattr(model, "end_of_word_suffix", None):
+        return None
+    vocab = backend.get_vocab(with_added_tokens=False)
+    shadowed = sum(
+        byte in _IMPOSSIBLE or (len(token) > 1 and byte < 128 and chr(byte) in vocab)
+        for token, byte in raw_bytes.items()
+    )
+    return shadowed + sum(len(model.tokenize(token)) > 1 for token in vocab.keys() - added - raw_bytes.keys())
+
+
+def main() -> None:
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # whatever the libraries print
+    sys.modules["torch"] = None  # type: ignore[assignment]  # no tokenizer needs it, and it doubles the start-up time
+    from transformers import AutoTokenizer, PreTrainedTokenizerFast  # noqa: F401  # while the parent is still training
+
+    for line in sys.stdin:
+        name, *arguments = json.loads(line)
+        function: Any = {f.__name__: f for f in (describe, processor, encode, cuts, unreachable)}[name]
+        try:
+            answer = {"result": function(*arguments)}
+        except BaseException as error:  # Rust's panics are not Exceptions
+            answer = {"error": f"{type(error).__name__}: {error}"}
+        print(json.dumps(answer, separators=(",", ":")), file=answers, flush=True)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,121 @@
+"""Stored files behind one face: a folder, a Hub repo at one commit, or files in memory."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from hubtok.artifact.manifest import MANIFEST, Manifest, digest
+from hubtok.errors import InputError, RefusedError
+from hubtok.hub.readme import README
+from hubtok.hub.snapshot import Digest, NoRepoError, Snapshot, input_snapshot
+from hubtok.recipe.schema import REPO_ID
+
+VOCABULARY_FILES = (
+    "tokenizer.json",
+    "vocab.json",
+    "merges.txt",
+    "vocab.txt",
+    "tokenizer.model",
+    "spiece.model",
+    "sentencepiece.bpe.model",
+    "tekken.json",
+)
+OVERRIDING_FILES = ("special_tokens_map.json", "added_tokens.json")  # transformers lets them change ids
+TOKENIZER_FILES = (*VOCABULARY_FILES, *OVERRIDING_FILES, "tokenizer_config.json", "preprocessor_config.json")
+LOADED_FILES = (*TOKENIZER_FILES, "config.json", "processor_config.json")
+
+
+@dataclass
+class Store:
+    name: str
+    names: frozenset[str]  # of the files at its top
+    _reader: Callable[[str], bytes]
+    snapshot: Snapshot | None = None
+    _read: dict[str, bytes] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, name: str, files: dict[str, bytes]) -> "Store":
+        return cls(name, frozenset(files), files.__getitem__)
+
+    @classmethod
+    def of_folder(cls, name: str, folder: Path) -> "Store":
+        def read(file: str) -> bytes:
+            try:
+                return (folder / file).read_bytes()
+            except OSError as error:
+                raise InputError(f"{folder / file}: cannot read it: {error.strerror}.") from None
+
+        return cls(name, frozenset(entry.name for entry in os.scandir(folder) if entry.is_file()), read)
+
+    @classmethod
+    def of_snapshot(cls, name: str, snapshot: Snapshot) -> "Store":
+        return cls(
+            name, frozenset(snapshot.files), snapshot.read if snapshot.address.own else snapshot.download, snapshot
+        )
+
+    @classmethod
+    def open(cls, place: str | os.PathLike[str], folder: Path = Path(), revision: str | None = None) -> "Store":
+        """A folder, a tokenizer.json, or a Hub id with an optional `@revision`."""
+        name = os.fspath(place)
+        path, (repo, _, at) = folder / os.path.expanduser(name), name.partition("@")
+        if os.path.isdir(path):
+            return cls.of_folder(name, path)
+        if os.path.isfile(path):
+            if path.suffix.lower() != ".json" or path.name == "vocab.json":
+                raise InputError(f"{name} is a file. Name the tokenizer's folder, or its tokenizer.json.")
+            return cls.of(name, {"tokenizer.json": cls.of_folder(name, path.parent).read(path.name)})
+        if not isinstance(place, str) or not REPO_ID.fullmatch(repo):
+            raise InputError(f"There is no folder {name}. Name a tokenizer's folder, or a Hub id such as owner/name.")
+        try:
+            return cls.of_snapshot(name, input_snapshot(repo, at or revision, "model"))
+        except NoRepoError as error:
+            raise type(error)(f"There is no folder {name}. {error}") from None
+
+    def read(self, name: str) -> bytes:
+        if name not in self._read:
+            self._read[name] = self._reader(name)
+        return self._read[name]
+
+    def subset(self, names: Iterable[str]) -> dict[str, bytes]:
+        return {name: self.read(name) for name in names if name in self.names}
+
+    def json(self, name: str) -> dict[str, Any]:
+        """Empty if there is no such file."""
+        try:
+            data = json.loads(self.read(name)) if name in self.names else {}
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"The {name} of {self.name} is not JSON ({error}). Get it again.") from None
+        if not isinstance(data, dict):
+            raise InputError(f"The {name} of {self.name} is not a JSON object. Get it again.")
+        return data
+
+    @property
+    def has_tokenizer(self) -> bool:
+        return not self.names.isdisjoint(VOCABULARY_FILES)
+
+    def tokenizer_hash(self) -> str:
+        """Of the tokenizer's files. On the Hub it comes from the listing, with no download."""
+        listed = self.snapshot.files if self.snapshot else {}
+        names = [name for name in TOKENIZER_FILES if name in self.names]
+        hashes = {name: (listed and listed[name].hash) or Digest.of(self.read(name)).git for name in names}
+        return hashlib.sha256(json.dumps(hashes).encode()).hexdigest()
+
+    @cached_property
+    def manifest(self) -> Manifest | None:
+        return Manifest.parse(self.read(MANIFEST), self.name) if MANIFEST in self.names else None
+
+    def holds(self, name: str, manifest: Manifest) -> bool:
+        """Whether a file is as the manifest says."""
+        if name not in self.names:
+            return False
+        if self.snapshot and name != README:
+            return self.snapshot.holds(name, manifest.digest(name))
+        try:
+            return digest(name, self.read(name)).sha256 == manifest.files[name]
+        except RefusedError:  # a README whose markers are broken
+            return False

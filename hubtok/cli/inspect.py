@@ -1,0 +1,156 @@
+"""`show`, `compare`, `diff` and `export`: for any tokenizer, on the Hub or on disk."""
+
+import os
+import sys
+from enum import StrEnum
+from itertools import cycle
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.cells import cell_len
+from rich.text import Text
+
+from hubtok.cli import flags
+from hubtok.cli.terminal import Terminal, safe
+from hubtok.display import size_text
+from hubtok.errors import InputError, RefusedError, plural
+
+_COLOURS = ("black on #a5d8ff", "black on #ffd8a8", "black on #b2f2bb", "black on #eebefa")
+
+
+class Format(StrEnum):
+    tiktoken = "tiktoken"
+    pairs = "pairs"
+    tokens = "tokens"
+
+
+def _print_tokens(terminal: Terminal, tokens: list[str], ids: list[int]) -> None:
+    """Each token above its id."""
+    upper, lower = Text(), Text(style="dim")
+    for token, number, colour in zip(map(safe, tokens), ids, cycle(_COLOURS), strict=False):
+        width = max(cell_len(token), len(str(number))) + 1
+        if lower and len(lower) + width > terminal.output.width:
+            terminal.output.print(upper, lower, "", sep="\n", soft_wrap=True)
+            upper, lower = Text(), Text(style="dim")
+        upper.append(token, colour).append(" " * (width - cell_len(token)))
+        lower.append(str(number).ljust(width))
+    terminal.output.print(upper, lower, "", sep="\n", soft_wrap=True)
+
+
+def show(
+    tokenizer: flags.Tokenizer,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="The text, or - to read it from stdin.")],
+    as_json: flags.Json = False,
+    debug: flags.Debug = False,
+) -> None:
+    """Show a text's tokens, with their ids."""
+    from hubtok.artifact.consumer import Consumer
+    from hubtok.artifact.store import Store
+    from hubtok.kinds.shared import readable_tokens
+
+    terminal = Terminal(as_json, debug=debug)
+    with terminal.command(), Consumer() as consumer:
+        try:
+            text = (sys.stdin.buffer.read() if text == "-" else os.fsencode(text)).decode()
+        except UnicodeError:
+            raise InputError("The text is not UTF-8. Convert it first.") from None
+        loaded = consumer.load(Store.open(tokenizer))
+        encoded, names, size = loaded.encode([text]), readable_tokens(loaded), len(text.encode())
+        ids, tokens = encoded.ids[0], [names[number] for number in encoded.ids[0]]
+        terminal.json(
+            {"tokenizer": tokenizer, "text": text, "ids": ids, "tokens": tokens, "round_trips": not encoded.changed}
+        )
+        if not as_json:
+            _print_tokens(terminal, tokens, ids)
+            terminal.line(
+                "",
+                "",
+                f"{plural(len(ids), 'token')}, {plural(size, 'byte')}, {size / max(len(ids), 1):.2f} bytes a token",
+            )
+            if encoded.changed:
+                terminal.warn(f"It does not round-trip, and decodes as: {encoded.changed[0]}")
+
+
+def compare(
+    tokenizers: Annotated[list[str], typer.Argument(metavar="TOKENIZER...", help="Folders or Hub ids.")],
+    text: Annotated[
+        str,
+        typer.Option("--text", metavar="SOURCE", help="A source as in a recipe: a path, or '{path: ID, split: test}'."),
+    ],
+    workers: flags.Workers = None,
+    as_json: flags.Json = False,
+    quiet: flags.Quiet = False,
+    debug: flags.Debug = False,
+) -> None:
+    """Measure tokenizers on one text, in one table."""
+    from hubtok.artifact.measure import comparison
+    from hubtok.kinds.compare import measure_on
+
+    terminal = Terminal(as_json, quiet, debug)
+    with terminal.command():
+        sample, measured = measure_on(tokenizers, text, workers, terminal)
+        for name, measurements in measured.items():
+            terminal.json({"tokenizer": name, "text": sample, "measurements": measurements})
+        if not as_json:
+            terminal.table(comparison(measured), always=True)
+            terminal.line(
+                "",
+                "",
+                f"On {'a sample of ' * (not sample['whole'])}{text}: {plural(sample['rows'], 'row')}, {size_text(sample['bytes'])}.",
+            )
+
+
+def diff(
+    old: Annotated[str, typer.Argument(metavar="OLD", help="A folder, or a Hub id with an optional @REVISION.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="Likewise.")],
+    as_json: flags.Json = False,
+    debug: flags.Debug = False,
+) -> None:
+    """Say whether a model trained on OLD survives NEW."""
+    from hubtok.artifact.consumer import Consumer
+    from hubtok.artifact.store import Store
+    from hubtok.kinds.compare import difference
+
+    terminal = Terminal(as_json, debug=debug)
+    with terminal.command(), Consumer() as consumer:
+        breaks, notices = difference(Store.open(old), Store.open(new), consumer)
+        terminal.json({"old": old, "new": new, "survives": not breaks, "breaks": breaks, "notices": notices})
+        if breaks:
+            terminal.line("✗ ", "red", f"A model trained on {old} does not survive {new}:")
+            terminal.exit_code = RefusedError.exit_code
+        else:
+            terminal.line(
+                "✓ ", "green", f"A model trained on {old} survives {new}{':' if notices else ': they behave the same.'}"
+            )
+        for line in (*breaks, *notices):
+            terminal.line("  - ", "", line)
+
+
+def export(
+    tokenizer: Annotated[str, typer.Argument(metavar="FOLDER", help="A folder, or a Hub id.")],
+    format: Annotated[Format, typer.Option("--format", help="tiktoken's ranks, a pair table, or k2's tokens.txt.")],
+    out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The file to write.")],
+    force: Annotated[bool, typer.Option("--force", help="Replace FILE if it holds something else.")] = False,
+    as_json: flags.Json = False,
+    quiet: flags.Quiet = False,
+    debug: flags.Debug = False,
+) -> None:
+    """Write a tokenizer in another runtime's format."""
+    from hubtok.artifact.consumer import Consumer
+    from hubtok.artifact.folder import write_file
+    from hubtok.artifact.store import Store
+    from hubtok.kinds import compare
+
+    terminal = Terminal(as_json, quiet, debug)
+    with terminal.command(), Consumer() as consumer:
+        exported = compare.export(Store.open(tokenizer), format.value, consumer)
+        write_file(out, exported.data, replace=force)
+        terminal.done("Wrote", f"{out}  {size_text(len(exported.data))}")
+        for name, value in exported.details.items():
+            terminal.line("", "", f"{name}={value!r}", wrap=False)
+        for note in exported.notes:
+            terminal.warn(note)
+        terminal.json(
+            {"tokenizer": tokenizer, "format": format, "file": str(out), **exported.details, "warnings": exported.notes}
+        )

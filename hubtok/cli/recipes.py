@@ -1,0 +1,75 @@
+"""`check`, `init` and `schema`."""
+
+import json
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import hubtok
+from hubtok.cli import flags
+from hubtok.cli.terminal import Terminal
+from hubtok.errors import InputError, suggestion
+
+
+def check(
+    recipes: flags.Recipes,
+    online: Annotated[bool, typer.Option("--online", help="Also check the sources and write access.")] = False,
+    overrides: flags.Set = None,
+    as_json: flags.Json = False,
+    quiet: flags.Quiet = False,
+    debug: flags.Debug = False,
+) -> None:
+    """Validate recipes."""
+    terminal = Terminal(as_json, quiet, debug)
+    for path in recipes:
+        terminal.warnings = []
+        with terminal.catching() as caught:
+            recipe = hubtok.load_recipe(path, overrides or ())
+            if online:
+                from hubtok.runner import check_online
+
+                check_online(recipe, terminal)
+            terminal.done("Valid", f"{path}{'; its sources can be read, and its repo written' * online}")
+        result = hubtok.Result(str(path), warnings=terminal.warnings)
+        terminal.json(
+            result.failed(caught[0]).record() if caught else result.record() | {"status": "valid", "repo": recipe.repo}
+        )
+    raise typer.Exit(terminal.exit_code)
+
+
+def init(
+    kind: Annotated[str, typer.Argument(metavar="KIND", help="ctc-char, marathi-bpe, bpe or prefix-table.")],
+    out: Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Default: KIND.yaml; - for stdout.")] = None,
+    as_json: flags.Json = False,
+    debug: flags.Debug = False,
+) -> None:
+    """Write a commented recipe."""
+    from jinja2 import Template
+
+    from hubtok.kinds import KINDS
+
+    terminal, path = Terminal(as_json, debug=debug), out or Path(f"{kind}.yaml")
+    with terminal.command():
+        if kind not in KINDS:
+            raise InputError(f"There is no kind {kind}. {suggestion(kind, KINDS)}")
+        template = Template(files(KINDS[kind].package).joinpath("example.yaml.j2").read_text("utf-8"))
+        text = template.render(kind=kind, file="RECIPE" if str(path) == "-" else path.name) + "\n"
+        if str(path) == "-":
+            print(text, end="")
+            return
+        if path.exists():
+            raise InputError(f"{path} exists, and is not replaced. Choose another name with --out.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8")
+        terminal.result("Wrote", f"{path}. Edit it, then: hubtok build {path}")
+        terminal.json({"recipe": str(path), "kind": kind})
+
+
+def schema(as_json: Annotated[bool, typer.Option("--json", help="On one line.")] = False) -> None:
+    """Print the recipe's JSON Schema, for editors."""
+    from hubtok.kinds import RECIPES
+    from hubtok.recipe.load import json_schema
+
+    print(json.dumps(json_schema(RECIPES), indent=None if as_json else 2))

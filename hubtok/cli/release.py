@@ -1,0 +1,127 @@
+"""`run`, `build` and `publish`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import hubtok
+from hubtok.cli import flags
+from hubtok.cli.terminal import Terminal
+from hubtok.errors import InputError
+from hubtok.result import Result
+
+_STEPS = {"published": "Published", "up-to-date": "Up to date", "pull-request": "Proposed"}
+
+
+def _report(terminal: Terminal, recipe: str | None, work: Callable[[], Result]) -> None:
+    terminal.warnings = []
+    with terminal.catching() as caught:
+        result = work()
+    if caught:
+        result = (caught[0].result or Result(recipe, warnings=terminal.warnings)).failed(caught[0])
+    elif result.status == "dry-run":
+        changes = "".join(f"\n{change:<7}{name}" for name, change in result.changes.items())
+        terminal.result(
+            "Dry run", f"{result.repo} would get one commit:{changes}" if changes else f"{result.repo} would not change"
+        )
+    elif result.status in _STEPS:
+        terminal.result(_STEPS[result.status], f"{result.url}  (commit {(result.commit or '')[:7]})")
+    terminal.json(result.record())
+
+
+def _each(
+    terminal: Terminal, paths: list[Path], overrides: list[str] | None, work: Callable[["hubtok.Recipe"], Result]
+) -> None:
+    """One failed recipe does not stop the others."""
+    folders: dict[str, Path] = {}
+
+    def one(path: Path) -> Result:
+        recipe = hubtok.load_recipe(path, overrides or ())
+        if (first := folders.setdefault(recipe.name, path)).resolve() != path.resolve():
+            raise InputError(
+                f"{path} and {first} both build {recipe.name}. Give each its own `repo`, or run them apart."
+            )
+        return work(recipe)
+
+    for number, path in enumerate(paths):
+        if len(paths) > 1:
+            terminal.heading("\n" * bool(number) + str(path))
+        _report(terminal, str(path), lambda: one(path))  # noqa: B023
+    raise typer.Exit(terminal.exit_code)
+
+
+def run(
+    recipes: flags.Recipes,
+    out: flags.Out = Path("dist"),
+    overrides: flags.Set = None,
+    dry_run: flags.DryRun = False,
+    force: flags.Force = False,
+    allow_id_change: flags.AllowIdChange = False,
+    workers: flags.Workers = None,
+    scheduler: flags.Scheduler = None,
+    as_json: flags.Json = False,
+    quiet: flags.Quiet = False,
+    debug: flags.Debug = False,
+) -> None:
+    """Build, then publish; or do nothing, if up to date."""
+    terminal = Terminal(as_json, quiet, debug)
+
+    def work(recipe: hubtok.Recipe) -> Result:
+        return hubtok.run(
+            recipe,
+            out,
+            dry_run=dry_run,
+            force=force,
+            allow_id_change=allow_id_change,
+            workers=workers,
+            scheduler=scheduler,
+            reporter=terminal,
+        )
+
+    _each(terminal, recipes, overrides, work)
+
+
+def build(
+    recipes: flags.Recipes,
+    out: flags.Out = Path("dist"),
+    overrides: flags.Set = None,
+    force: Annotated[bool, typer.Option("--force", help="Changes nothing: build always rebuilds.")] = False,
+    workers: flags.Workers = None,
+    scheduler: flags.Scheduler = None,
+    as_json: flags.Json = False,
+    quiet: flags.Quiet = False,
+    debug: flags.Debug = False,
+) -> None:
+    """Build and verify, with no account."""
+    terminal = Terminal(as_json, quiet, debug)
+    _each(
+        terminal,
+        recipes,
+        overrides,
+        lambda recipe: hubtok.build(recipe, out, workers=workers, scheduler=scheduler, reporter=terminal),
+    )
+
+
+def publish(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A folder that hubtok built.", readable=False)],
+    overrides: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override repo or publish.*.")
+    ] = None,
+    dry_run: flags.DryRun = False,
+    allow_id_change: flags.AllowIdChange = False,
+    as_json: flags.Json = False,
+    quiet: flags.Quiet = False,
+    debug: flags.Debug = False,
+) -> None:
+    """Publish a built folder, after checking its hashes."""
+    terminal = Terminal(as_json, quiet, debug)
+
+    def work() -> Result:
+        return hubtok.publish(
+            folder, overrides=overrides or (), dry_run=dry_run, allow_id_change=allow_id_change, reporter=terminal
+        )
+
+    _report(terminal, None, work)
+    raise typer.Exit(terminal.exit_code)

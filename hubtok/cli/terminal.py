@@ -1,0 +1,155 @@
+"""All printing. Text from a corpus or a recipe is never read as markup or as an escape, and no token is shown."""
+
+import json
+import logging
+import sys
+import textwrap
+import time
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+from rich import box, progress
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from hubtok.display import inert, size_text
+from hubtok.errors import HubtokError, OutsideError
+from hubtok.hub.secrets import redact
+from hubtok.report import Reporter, Table
+
+_INDENT = 13
+_LOG_SECONDS = 15  # between progress lines when there is no terminal to draw a bar on
+
+
+def safe(text: str) -> str:
+    return "\n".join(inert(line) for line in redact(text).split("\n"))
+
+
+class Terminal(Reporter):
+    def __init__(self, as_json: bool = False, quiet: bool = False, debug: bool = False) -> None:
+        super().__init__()
+        self.as_json, self._quiet, self._debug, self.exit_code = as_json, quiet, debug, 0
+        self.errors = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        self.output = self.errors if as_json else Console(markup=False, highlight=False, emoji=False)
+        self._bar: progress.Progress | None = None
+        self._step, self._logged = "", time.monotonic()
+        logging.disable(logging.CRITICAL)  # hubtok reports what the libraries would log, and with no token in it
+
+    def line(self, mark: str, style: str, text: str, console: Console | None = None, wrap: bool = True) -> None:
+        """Wrapped between words on a terminal; through a pipe each line stays whole, for grep."""
+        self._end_bar()
+        console, gap = console or self.output, " " * len(mark)
+        lines = safe(text).split("\n")
+        if console.is_terminal and wrap:
+            wrapper = textwrap.TextWrapper(
+                max(console.width - len(mark), 20), break_long_words=False, break_on_hyphens=False
+            )
+            lines = [part for line in lines for part in wrapper.wrap(line) or [""]]
+        console.print(Text.assemble((mark, style), f"\n{gap}".join(lines)), soft_wrap=True)
+
+    def result(self, step: str, summary: str) -> None:
+        """Like `done`, for a line that --quiet keeps."""
+        if not (self._quiet and self.as_json):
+            self.line(f"✓ {step}".ljust(_INDENT), "green", summary)
+
+    def done(self, step: str, summary: str) -> None:
+        if not self._quiet:
+            self.result(step, summary)
+
+    def note(self, message: str) -> None:
+        if not self._quiet:
+            self.line(" " * _INDENT, "", message)
+
+    def heading(self, text: str) -> None:
+        if not self._quiet:
+            self.output.print(Text(safe(text), "bold"), soft_wrap=True)
+
+    def warned(self, message: str) -> None:
+        self.line("! ", "yellow", message, self.errors)
+
+    def table(self, table: Table, always: bool = False) -> None:
+        if self._quiet and not always:
+            return
+        self._end_bar()
+        used = [n for n in range(len(table.header)) if any(row[n] for row in table.rows)]
+        drawn = RichTable(box=box.SIMPLE_HEAD, padding=(0, 1), collapse_padding=True, show_edge=False)
+        for n in used:
+            right = table.align[n] == "r"
+            drawn.add_column(
+                Text(safe(table.header[n])), justify="right" if right else "left", overflow="fold", no_wrap=n == 0
+            )
+        for row in table.rows:
+            drawn.add_row(*(Text(safe(row[n])) for n in used), style="yellow" if "dropped" in row[1:] else None)
+        self.output.print("", drawn, "")
+
+    def json(self, record: object) -> None:
+        if self.as_json:
+            print(redact(json.dumps(record)), flush=True)
+
+    def progress(self, step: str, done: int, total: int, in_bytes: bool = False) -> None:
+        amount = f"{size_text(done)} of {size_text(total)}" if in_bytes else f"{done:,} of {total:,}"
+        if self._quiet:
+            return
+        if not self.errors.is_terminal:
+            if time.monotonic() - self._logged > _LOG_SECONDS:
+                self._logged = time.monotonic()
+                self.line("  ", "", f"{step}: {amount}", self.errors)
+            return
+        if not self._bar or step != self._step:
+            self._end_bar()
+            left = progress.TimeRemainingColumn(compact=True)
+            columns = (f"  {step:<{_INDENT - 3}}", progress.BarColumn(24), "{task.description}", left, "left")
+            self._bar, self._step = progress.Progress(*columns, console=self.errors, transient=True), step
+            self._bar.add_task(amount)
+            self._bar.start()
+        self._bar.update(self._bar.task_ids[0], description=amount, completed=done, total=total)
+
+    def _end_bar(self) -> None:
+        if bar := self._bar:
+            self._bar = None
+            bar.stop()
+
+    @contextmanager
+    def catching(self) -> Iterator[list[HubtokError]]:
+        """Report an error and go on. The list that is yielded holds it afterwards."""
+        caught: list[HubtokError] = []
+        try:
+            yield caught
+        except BrokenPipeError:  # as in `hubtok ... | head`; typer ends quietly
+            raise
+        except Exception as error:
+            caught.append(_explained(error))
+            self._end_bar()
+            if self._debug:
+                print(safe(traceback.format_exc()), file=sys.stderr)
+            self.line("✗ ", "red", str(caught[0]), self.errors)
+            self.exit_code = max(self.exit_code, caught[0].exit_code)
+        except KeyboardInterrupt:
+            self.line(
+                "✗ ", "red", "Interrupted. Earlier output is intact, and finished counts are cached.", self.errors
+            )
+            raise typer.Exit(130) from None
+        finally:
+            self._end_bar()
+
+    @contextmanager
+    def command(self) -> Iterator[None]:
+        """The whole of a command that has one result."""
+        with self.catching() as caught:
+            yield
+        for error in caught:
+            self.json({"status": "failed", "error": str(error)})
+        raise typer.Exit(self.exit_code)
+
+
+def _explained(error: Exception) -> HubtokError:
+    if isinstance(error, HubtokError):
+        return error
+    if isinstance(error, MemoryError):
+        return OutsideError("The machine ran out of memory. Set `max_bytes`, or use fewer --workers.")
+    if isinstance(error, OSError):
+        return OutsideError(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+    return HubtokError(f"hubtok met a fault of its own: {error!r}. Run again with --debug, and report the output.")

@@ -1,0 +1,49 @@
+"""Which column holds the text, and an Arrow column as rows."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from hubtok.corpus.files import Part
+from hubtok.display import shortened
+from hubtok.errors import listing
+from hubtok.native import Ragged
+
+TEXT_COLUMNS = ("text", "sentence", "transcription", "transcript", "content")
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r"[\s_\ufeff]+", " ", name).strip().casefold()
+
+
+def candidates(names: Iterable[str], wanted: str | None) -> list[str]:
+    names = list(names)
+    accepted = [_loosely(wanted)] if wanted else TEXT_COLUMNS
+    return [name for name in names if name == wanted] or [name for name in names if _loosely(name) in accepted]
+
+
+def choose_column(part: Part, names: list[str], line: int | None = None) -> str:
+    wanted = part.reading.column
+    found = candidates(names, wanted)
+    if len(found) == 1:
+        return found[0]
+    if found:
+        advice = "Rename one." if len(set(found)) == 1 else "Set `column` to one of them."
+        raise part.error(line, f"the columns {listing(found)} could each be the text. {advice}")
+    cause = f"there is no column {wanted}" if wanted else f"no column is called {' or '.join(TEXT_COLUMNS)}"
+    raise part.error(line, f"{cause}. Set `column` to one of: {listing((shortened(name, 40) for name in names), 30)}.")
+
+
+def rows_of(column: pa.Array) -> Ragged:
+    """The strings of an Arrow array, not copied. Raises `ArrowInvalid` if they are not UTF-8."""
+    if column.type not in (pa.string(), pa.large_string()):
+        column = column.cast(pa.large_string())
+    if column.null_count:
+        column = column.fill_null("")
+    column.validate(full=True)
+    _, offsets, data = column.buffers()
+    width = np.int32 if column.type == pa.string() else np.int64
+    ends = np.frombuffer(offsets, width)[column.offset : column.offset + len(column) + 1].astype(np.int64)
+    return Ragged(np.frombuffer(data or b"", np.uint8)[ends[0] : ends[-1]], ends - ends[0])

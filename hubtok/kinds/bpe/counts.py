@@ -1,0 +1,53 @@
+"""What BPE training counts in a corpus: words or sentences, with the special tokens' strings cut out."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from hubtok.bpe.split import split_sentences, word_splitter
+from hubtok.counting import PieceCounter
+from hubtok.native import Array, Ragged, hash_strings
+
+_LONG_ROW = 1 << 20
+
+
+def special_pattern(specials: tuple[str, ...]) -> str:
+    return "|".join(map(re.escape, sorted(specials, key=len, reverse=True)))
+
+
+def _without(rows: Ragged, specials: tuple[str, ...]) -> Ragged:
+    """The published tokenizer cuts at a special token before it does anything else."""
+    text = rows.data.tobytes() if specials else b""
+    if not any(start in text and special.encode() in text for special in specials for start in [special.encode()[:1]]):
+        return rows
+    pattern = re.compile(special_pattern(specials).encode())
+    return Ragged.of(piece for row in rows.strings() for piece in pattern.split(row))
+
+
+@dataclass(frozen=True)
+class CountWords:
+    pattern: str
+    specials: tuple[str, ...]
+
+    def __call__(self, rows: Ragged, counter: PieceCounter) -> None:
+        counter.add(word_splitter(self.pattern)(_without(rows, self.specials)))
+
+
+@dataclass(frozen=True)
+class CountSentences:
+    """Of a `share` of the rows, chosen by their hashes. A very long row is sampled by sentence instead."""
+
+    specials: tuple[str, ...]
+    share: float = 1
+
+    def _chosen(self, rows: Ragged) -> Array:
+        return (hash_strings(rows) >> np.uint64(11)) < self.share * (1 << 53)
+
+    def __call__(self, rows: Ragged, counter: PieceCounter) -> None:
+        if self.share < 1:
+            long = np.diff(rows.offsets) > _LONG_ROW
+            sentences = split_sentences(_without(rows.take(np.flatnonzero(long)), self.specials))
+            counter.add(sentences.take(np.flatnonzero(self._chosen(sentences))))
+            rows = rows.take(np.flatnonzero(self._chosen(rows) & ~long))
+        counter.add(split_sentences(_without(rows, self.specials)))

@@ -1,0 +1,64 @@
+"""Compare, measure or export stored files of any kind."""
+
+from typing import Any
+
+from hubtok.artifact.consumer import Consumer, LoadError
+from hubtok.artifact.measure import measure
+from hubtok.artifact.store import Store
+from hubtok.corpus.clean import Cleaning
+from hubtok.errors import InputError, listing
+from hubtok.kinds import KINDS
+from hubtok.kinds.base import Difference, Exported, Kind
+from hubtok.parallel import available_cores
+from hubtok.recipe.load import load_source
+from hubtok.report import Reporter
+
+
+def kinds_in(store: Store) -> list[Kind]:
+    """A repo may hold a tokenizer and a table."""
+    found = list({kind.package: kind for kind in KINDS.values() if kind.stored.holds(store)}.values())
+    if not found:
+        raise InputError(f"{store.name} holds no tokenizer and no prefix table. Name the folder that has the files.")
+    return found
+
+
+def difference(old: Store, new: Store, consumer: Consumer) -> Difference:
+    before, kinds = kinds_in(old), kinds_in(new)
+    found = [part for kind in kinds if (part := kind.stored.diff(old, new, consumer)) is not None]
+    if len(found) < len(before):
+        found.append(Difference((f"{old.name} holds a kind of artifact that {new.name} does not",)))
+    return Difference(
+        tuple(line for part in found for line in part.breaks), tuple(n for part in found for n in part.notices)
+    )
+
+
+def published_difference(kind: Kind, old: Store, new: Store, consumer: Consumer) -> Difference:
+    """Files that cannot be loaded may still be what some model, on some other version, depends on."""
+    try:
+        return kind.stored.diff(old, new, consumer) or Difference()
+    except LoadError as error:
+        return Difference((f"what is published cannot be compared. {error}",))
+
+
+def measure_on(
+    tokenizers: list[str], source: str, workers: int | None, reporter: Reporter
+) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    """The record of a sample of `source`, and each tokenizer's measurements on it."""
+    from hubtok.corpus.corpus import Corpus
+    from hubtok.corpus.source import Sources
+    from hubtok.kinds.bpe.training import HELDOUT_SAMPLE_BYTES
+
+    stores, recipe = [Store.open(place) for place in tokenizers], load_source(source, "--text")
+    with Consumer() as consumer:
+        consumer.start()
+        corpus = Corpus(Sources(recipe, reporter), Cleaning(recipe.clean), workers or available_cores(), None, reporter)
+        sample = corpus.survey(None, 0, HELDOUT_SAMPLE_BYTES).sample
+        record = {key: value for key, value in sample._replace(name=source).record().items() if key != "heldout"}
+        return record, {store.name: measure(consumer.load(store), sample.rows) for store in stores}
+
+
+def export(store: Store, format: str, consumer: Consumer) -> Exported:
+    exports = {name: write for kind in kinds_in(store) for name, write in kind.stored.EXPORTS.items()}
+    if format not in exports:
+        raise InputError(f"{store.name} cannot be written as {format}. Its formats are: {listing(exports)}.")
+    return exports[format](store, consumer)

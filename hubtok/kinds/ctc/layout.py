@@ -1,0 +1,98 @@
+"""A CTC vocabulary's ids and settings, fresh or taken from a base, and the files that hold them."""
+
+from typing import Any, NamedTuple
+
+from hubtok.artifact.consumer import Consumer
+from hubtok.artifact.manifest import json_bytes
+from hubtok.artifact.store import Store
+from hubtok.errors import InputError
+from hubtok.kinds.ctc import CtcOptions
+
+_ROLES = {"pad": "<pad>", "bos": "<s>", "eos": "</s>", "unk": "<unk>"}
+_EXTRACTOR = {
+    "feature_extractor_type": "Wav2Vec2FeatureExtractor",
+    "feature_size": 1,
+    "sampling_rate": 16000,
+    "padding_value": 0.0,
+    "padding_side": "right",
+    "do_normalize": True,
+    "return_attention_mask": False,  # the class's default; a fresh vocabulary turns it on
+}
+
+
+def extractor_settings(store: Store) -> dict[str, Any] | None:
+    """A store's feature extractor, with the defaults filled in. Newer repos nest it in the processor's file."""
+    given = store.json("processor_config.json").get("feature_extractor") or store.json("preprocessor_config.json")
+    settings = {key: value for key, value in given.items() if key != "processor_class"}
+    usual = settings.get("feature_extractor_type", "Wav2Vec2FeatureExtractor") == "Wav2Vec2FeatureExtractor"
+    return (_EXTRACTOR | settings if usual else settings) if given else None
+
+
+class Layout(NamedTuple):
+    tokens: list[str]  # by id
+    roles: dict[str, str]
+    delimiter: str
+    extractor: dict[str, Any]
+
+    @classmethod
+    def fresh(cls, options: CtcOptions) -> "Layout":
+        extractor = _EXTRACTOR | {"sampling_rate": options.sampling_rate, "return_attention_mask": True}
+        return cls([*_ROLES.values(), options.word_delimiter], _ROLES, options.word_delimiter, extractor)
+
+    @classmethod
+    def of_base(cls, base: Store, options: CtcOptions, consumer: Consumer) -> "Layout":
+        if any(isinstance(value, dict) for value in base.json("vocab.json").values()):
+            raise InputError(
+                f"{base.name} has a vocabulary for each language. Save one to a folder, and name that in `options.base`."
+            )
+        loaded = consumer.load(base).description
+        if loaded.class_name != "Wav2Vec2CTCTokenizer" or not loaded.delimiter:
+            raise InputError(
+                f"`options.base` must be a Wav2Vec2CTCTokenizer, and {base.name} is a {loaded.class_name}."
+            )
+        tokens = sorted(loaded.vocab, key=loaded.vocab.__getitem__)
+        if sorted(loaded.vocab.values()) != list(range(len(tokens))):
+            raise InputError(
+                f"The ids of {base.name} have holes or repeats, so none can be appended safely. Mend its vocab.json."
+            )
+        extractor = extractor_settings(base) or cls.fresh(options).extractor
+        for key, value in (("word_delimiter", loaded.delimiter), ("sampling_rate", extractor.get("sampling_rate"))):
+            if key in options.model_fields_set and getattr(options, key) != value:
+                raise InputError(
+                    f"options.{key} is {getattr(options, key)!r}, but {base.name} has {value!r}. Remove the option."
+                )
+        roles = {role: loaded.roles[role] for role in _ROLES if role in loaded.roles}
+        return cls(tokens, roles, loaded.delimiter, extractor).extended({loaded.delimiter})
+
+    @property
+    def processor_class(self) -> str:
+        bert = self.extractor.get("feature_extractor_type") == "SeamlessM4TFeatureExtractor"
+        return "Wav2Vec2BertProcessor" if bert else "Wav2Vec2Processor"
+
+    @property
+    def vocab(self) -> dict[str, int]:
+        return {token: number for number, token in enumerate(self.tokens)}
+
+    def extended(self, characters: set[str]) -> "Layout":
+        return self._replace(tokens=self.tokens + sorted(characters - set(self.tokens)))
+
+    def files(self) -> dict[str, bytes]:
+        """Written by hand: `save_pretrained` of transformers 5 writes files that version 4 refuses."""
+        flags = {"lstrip": False, "normalized": False, "rstrip": False, "single_word": False, "special": True}
+        special = {
+            str(n): {"content": token, **flags} for n, token in enumerate(self.tokens) if token in self.roles.values()
+        }
+        config = {
+            "tokenizer_class": "Wav2Vec2CTCTokenizer",
+            "processor_class": self.processor_class,
+            **{f"{role}_token": self.roles.get(role) for role in _ROLES},
+            "word_delimiter_token": self.delimiter,
+            "added_tokens_decoder": special,
+            "do_lower_case": False,  # true would upper-case the input
+            "clean_up_tokenization_spaces": False,
+        }
+        return {
+            "vocab.json": json_bytes(self.vocab),
+            "tokenizer_config.json": json_bytes(config),
+            "preprocessor_config.json": json_bytes(self.extractor | {"processor_class": self.processor_class}),
+        }

@@ -1,0 +1,46 @@
+"""A stored prefix table, whoever made it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load
+
+from hubtok.artifact.consumer import Consumer, LoadError
+from hubtok.artifact.store import Store
+from hubtok.errors import listing, plural
+from hubtok.kinds.base import Difference, Exported
+from hubtok.kinds.prefix import TABLE_FILE, TENSOR
+
+EXPORTS: dict[str, Callable[[Store, Consumer], Exported]] = {}
+
+
+def holds(store: Store) -> bool:
+    return TABLE_FILE in store.names
+
+
+def read_table(store: Store) -> NDArray[Any]:
+    if not holds(store):
+        raise LoadError(f"{store.name} has no {TABLE_FILE}. Name a repo or folder built from a prefix-table recipe.")
+    try:
+        table = load(store.read(TABLE_FILE))[TENSOR]
+    except (SafetensorError, KeyError, TypeError) as error:
+        raise LoadError(
+            f"The {TABLE_FILE} of {store.name} holds no tensor {TENSOR} ({error}). Build it again."
+        ) from None
+    if table.ndim != 1 or table.dtype != np.int64:
+        raise LoadError(f"The table of {store.name} is not one row of int64. Build it again.")
+    return table
+
+
+def diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:
+    if not holds(old):
+        return None
+    before, after = read_table(old), read_table(new)
+    breaks = [f"the table had {len(before):,} rows, and has {len(after):,}"] * (len(before) != len(after))
+    if len(rows := np.flatnonzero(before[: len(after)] != after[: len(before)])):
+        examples = listing((f"row {row} was {before[row]}, is {after[row]}" for row in rows), 4, "; ")
+        breaks.append(f"{plural(len(rows), 'row')} of the table changed: {examples}")
+    return Difference(tuple(breaks))
