@@ -1,6 +1,6 @@
 """Count distinct byte strings, with no Python object for each."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,12 +47,12 @@ def _holds(records: Array, place: int, data: Array, start: int, end: int) -> boo
 
 
 @inlined
-def _record_of(table: _Table, code: int, data: Array, start: int, end: int) -> int:
+def _record_of(table: _Table, code: int, data: Array, start: int, end: int) -> Any:
     """The place of this piece's record, made if need be; 0 if the table must grow first."""
     slots, records, used = table
     slot, tag = code & (len(slots) - 1), code & ~_PLACE
     while slots[slot]:
-        place: int = slots[slot] & _PLACE
+        place = slots[slot] & _PLACE
         if slots[slot] & ~_PLACE == tag and _holds(records, place, data, start, end):
             return place
         slot = (slot + 1) & (len(slots) - 1)

@@ -152,12 +152,12 @@ def hash_strings(text: Ragged) -> Array:
 
 
 @inlined
-def find_slot(keys: Array, key: int) -> int:
+def find_slot(keys: Array, key: int) -> Any:
     """Where `key` is or belongs in an open-addressed table: a power of two long, -1 where empty, never full."""
     slot = np.int64(mix(key) >> np.uint64(16)) & (len(keys) - 1)
     while keys[slot] != key and keys[slot] != -1:
         slot = (slot + 1) & (len(keys) - 1)
-    return slot  # type: ignore[no-any-return]
+    return slot
 
 
 def empty_keys(count: int) -> Array:

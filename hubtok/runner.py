@@ -44,7 +44,7 @@ def run(
     with _session(recipe, reporter, workers, scheduler, allow_id_change) as (context, result):
         head = context.target.preflight(to_yaml(_metadata(recipe)), writing=not dry_run)
         result.repo = context.target.repo
-        context = context._replace(published=head.files and Store.of_snapshot(result.repo, head.files))
+        context = context._replace(published=Store.of_snapshot(head.files) if head.files else None)
         builder = KINDS[recipe.kind].builder(recipe, context)
         if settled := up_to_date(context.target, head, fingerprint(recipe, builder.inputs), dry_run, force):
             result.update(*settled)

@@ -78,12 +78,11 @@ def prefix_loss(
 ) -> torch.Tensor:
     """The mean cross-entropy of `logits` against each target's prefix; zero if no target has one.
 
-    `logits` is (..., vocabulary) and `targets` is (...), already shifted. Negative targets and `ignore_index` are padding.
+    `logits` is (..., vocabulary) and `targets` is (...), already shifted.
+    Negative targets and `ignore_index` are padding.
     """
     if logits.shape[:-1] != targets.shape:
-        raise InputError(
-            f"Logits of shape {tuple(logits.shape)} need targets of shape {tuple(logits.shape[:-1])}, not {tuple(targets.shape)}."
-        )
+        raise InputError(f"These logits need targets of shape {tuple(logits.shape[:-1])}, not {tuple(targets.shape)}.")
     real = (targets >= 0) & (targets != ignore_index)
     prefixes = torch.where(real, table.to(targets.device)[torch.where(real, targets, 0).long()], -1).reshape(-1)
     flat = logits.reshape(-1, logits.shape[-1]).to(torch.promote_types(logits.dtype, torch.float32))

@@ -37,7 +37,7 @@ def metadata(recipe: Recipe, library: str, tags: tuple[str, ...]) -> dict[str, A
 def _results(
     recipe: Recipe, inputs: dict[str, Any], measurements: dict[str, Any], metrics: dict[str, str]
 ) -> dict[str, Any]:
-    source = next(iter(inputs.get("heldout") or inputs.get("dataset") or []), {})
+    source: dict[str, Any] = next(iter(inputs.get("heldout") or inputs.get("dataset") or []), {})
     name = source.get("dataset") or source.get("path") or "the vocabulary itself"
     text = f"{name} ({measurements['text']['name']})" if source and measurements["text"]["name"] != name else name
     dataset = {"name": text, "type": source.get("dataset", "local")}

@@ -44,7 +44,7 @@ def _number(value: float) -> str:
 def _render(title: str, x_title: str, y_axis: Axis, unit: str = "", **marks: Any) -> bytes:
     frame = {"left": _LEFT, "right": _RIGHT, "top": _TOP, "bottom": _BOTTOM}
     y_ticks = [(y_axis.place(tick), _number(tick) + unit) for tick in y_axis.ticks]
-    parts = {"bars": [], "points": [], "rule": None} | marks
+    parts: dict[str, Any] = {"bars": [], "points": [], "rule": None} | marks
     template = svg_templates().get_template("chart.svg.j2")
     return template.render(title=inert(title), x_title=x_title, y_ticks=y_ticks, **frame, **parts).encode() + b"\n"
 

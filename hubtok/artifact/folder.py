@@ -1,7 +1,9 @@
 """A built folder on disk. It appears whole or not at all, and never replaces what hubtok did not write."""
 
+import hashlib
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -85,6 +87,12 @@ def write_files(folder: Path, files: dict[str, bytes]) -> None:
             os.fsync(stream.fileno())
 
 
+def _lock(folder: Path) -> FileLock:
+    """Its file stays behind, so it is kept out of the user's folders."""
+    name = hashlib.sha256(os.fsencode(f"{os.path.expanduser('~')}:{folder}")).hexdigest()[:24]
+    return FileLock(Path(tempfile.gettempdir(), f"hubtok-{name}.lock"))
+
+
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
     """A hidden folder to fill, which takes the place of `folder` if the block ends well."""
@@ -92,7 +100,7 @@ def staged(folder: Path) -> Iterator[Path]:
     staging, earlier = _beside(place, "staging"), _beside(place, "earlier")
     try:
         place.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(_beside(place, "lock")):
+        with _lock(place):
             try:
                 _tidy(place)
                 staging.mkdir()

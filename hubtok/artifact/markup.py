@@ -1,15 +1,17 @@
 """Jinja for cards and charts. Whatever a template is given is written as text, unless it is marked `Raw`."""
 
 import re
+from collections.abc import Sequence
 from functools import cache
 
+import regex
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from hubtok.display import inert, percent_text, python_literal, size_text
 from hubtok.errors import plural
 from hubtok.report import Table
 
-_ACTIVE = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#]|(?<=-)-|(?<=^\d)[.)](?= )|(?<=^\d\d)[.)](?= )")
+_ACTIVE = regex.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#]|(?<=-)-|(?<=^\d+)[.)](?= |$)")
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 
 
@@ -42,7 +44,8 @@ def table(given: Table) -> Raw:
         for row in given.rows
     ]
     rule = ["---:" if way == "r" else "---" for way in given.align]
-    return Raw("\n".join(f"| {' | '.join(row)} |" for row in [[*map(text, given.header)], rule, *rows]))
+    lines: list[Sequence[str]] = [[*map(text, given.header)], rule, *rows]
+    return Raw("\n".join(f"| {' | '.join(line)} |" for line in lines))
 
 
 @cache

@@ -63,7 +63,7 @@ def measure(tokenizer: Loaded, rows: list[str], encoded: Encoded | None = None) 
         "bytes_per_token": round(sum(len(row.encode()) for row in rows) / max(tokens, 1), 4),
         "tokens_per_word": round(tokens / max(sum(len(row.split()) for row in rows), 1), 4),
         "cuts_inside_letters_percent": _cuts_inside_letters(tokenizer, rows),
-        "vocabulary_use_percent": percent(np.count_nonzero(counts), size),
+        "vocabulary_use_percent": percent(int(np.count_nonzero(counts)), size),
         "unreachable_tokens": tokenizer.unreachable(byte_tokens),
         "renyi_efficiency": round(abs(entropy) / math.log(max(size, 2)), 4),
         "unknown_percent": 0.0 if unknown is None or not encoded.changed else percent(counts[unknown], tokens),

@@ -53,10 +53,9 @@ class Store:
         return cls(name, frozenset(entry.name for entry in os.scandir(folder) if entry.is_file()), read)
 
     @classmethod
-    def of_snapshot(cls, name: str, snapshot: Snapshot) -> "Store":
-        return cls(
-            name, frozenset(snapshot.files), snapshot.read if snapshot.address.own else snapshot.download, snapshot
-        )
+    def of_snapshot(cls, snapshot: Snapshot, name: str = "") -> "Store":
+        read = snapshot.read if snapshot.address.own else snapshot.download
+        return cls(name or snapshot.address.repo, frozenset(snapshot.files), read, snapshot)
 
     @classmethod
     def open(cls, place: str | os.PathLike[str], folder: Path = Path(), revision: str | None = None) -> "Store":
@@ -72,7 +71,7 @@ class Store:
         if not isinstance(place, str) or not REPO_ID.fullmatch(repo):
             raise InputError(f"There is no folder {name}. Name a tokenizer's folder, or a Hub id such as owner/name.")
         try:
-            return cls.of_snapshot(name, input_snapshot(repo, at or revision, "model"))
+            return cls.of_snapshot(input_snapshot(repo, at or revision, "model"), name)
         except NoRepoError as error:
             raise type(error)(f"There is no folder {name}. {error}") from None
 

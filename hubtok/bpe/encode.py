@@ -2,7 +2,7 @@
 
 import heapq
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,8 @@ class _Ranks(NamedTuple):
 
 
 @inlined
-def _rank(table: _Ranks, left: int, right: int) -> int:
-    return table.ranks[find_slot(table.keys, np.int64(left) << 32 | right)]  # type: ignore[no-any-return,arg-type]
+def _rank(table: _Ranks, left: int, right: int) -> Any:
+    return table.ranks[find_slot(table.keys, np.int64(left) << 32 | right)]  # type: ignore[arg-type]
 
 
 @allocating_kernel
@@ -35,7 +35,7 @@ def _merge_in_place(symbols: Array, table: _Ranks) -> int:
     """Merge one sequence, leaving `_GONE` in the cells that were absorbed. Returns how many symbols remain."""
     size = remaining = len(symbols)
     after, before = np.arange(1, size + 1), np.arange(-1, size)
-    heap = [0][:0]  # rank << 32 | place
+    heap: list[Any] = [0][:0]  # rank << 32 | place
     for at in range(size - 1):
         rank = _rank(table, symbols[at], symbols[at + 1])
         if rank >= 0:

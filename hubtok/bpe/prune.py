@@ -55,7 +55,7 @@ class _Pool:
                 return alive, worth.uses
             free = np.flatnonzero(alive & ~self._needed(alive))
             value = worth.loss[free] + _USE_WEIGHT * worth.uses[free]
-            step = max(surplus * _STEP, count * _LEAST_STEP, np.count_nonzero(value == 0), 1)
+            step = max(surplus * _STEP, count * _LEAST_STEP, int(np.count_nonzero(value == 0)), 1)
             alive[free[np.lexsort((-free, value))[: min(int(step), surplus)]]] = False
 
 

@@ -94,11 +94,8 @@ def compare(
             terminal.json({"tokenizer": name, "text": sample, "measurements": measurements})
         if not as_json:
             terminal.table(comparison(measured), always=True)
-            terminal.line(
-                "",
-                "",
-                f"On {'a sample of ' * (not sample['whole'])}{text}: {plural(sample['rows'], 'row')}, {size_text(sample['bytes'])}.",
-            )
+            amount = f"{plural(sample['rows'], 'row')}, {size_text(sample['bytes'])}"
+            terminal.line("", "", f"On {'a sample of ' * (not sample['whole'])}{text}: {amount}.")
 
 
 def diff(

@@ -39,7 +39,7 @@ class TallyCache:
         self._reporter = reporter
 
     def path(self, shard: Shard, job: Job) -> Path:
-        key = json.dumps([versions(), shard_key(shard), job.cleaning.record(), repr(job.count), job[2:]])
+        key = json.dumps([versions(), shard_key(shard), job.cleaning.record(), repr(job.counting), job[2:]])
         return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()}.tally"
 
     def get(self, path: Path) -> Tally | None:

@@ -49,7 +49,7 @@ class Cluster:
             while time.monotonic() - staffed < 3 * timeout():
                 advance(0)
                 try:
-                    return future.result(timeout=1)  # type: ignore[no-any-return]
+                    return future.result(timeout=1)
                 except TimeoutError:
                     staffed = time.monotonic() if self.threads() else staffed
         except HubtokError:

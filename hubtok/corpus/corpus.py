@@ -52,20 +52,20 @@ class Corpus:
     def count(self, count: Count, step: str) -> Counted:
         """Another pass over the training rows."""
         run = MapReduce(step, self._workers, self._scheduler, self._reporter)
-        return run.run(self.sources.train, self._job._replace(count=count)).counted
+        return run.run(self.sources.train, self._job._replace(counting=count)).counted
 
     def survey(self, count: Count | None, heldout_bytes: int, training_bytes: int) -> Survey:
         """Count the training rows, and sample the held-out ones; with none held out, the training ones."""
         sources, apart = self.sources, self.sources.set_heldout_apart()
         size = heldout_bytes if sources.heldout or sources.heldout_percent else training_bytes
         tally = measured = self._read(
-            "dataset", self._job._replace(count=count, sample_bytes=0 if sources.heldout else size)
+            "dataset", self._job._replace(counting=count, sample_bytes=0 if sources.heldout else size)
         )
         rows, total = tally.totals["rows"], tally.totals["bytes"]
         if sources.train and not rows:
             share = " and `heldout`" * bool(tally.totals["held rows"])
             raise InputError(
-                f"The dataset has no text to train on. It needs a row or more: check its files, `column`, `clean`{share}."
+                f"The dataset has no text, and needs a row or more. Check its files, `column`, `clean`{share}."
             )
         if sources.heldout:
             measured, name = self._read("heldout", Job(self.cleaning, sample_bytes=size)), sources.heldout_name

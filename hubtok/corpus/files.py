@@ -8,13 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from hubtok.errors import InputError, OutsideError
+from hubtok.hub.snapshot import Address
 from hubtok.recipe.schema import Format
-
-if TYPE_CHECKING:
-    from hubtok.hub.snapshot import Address
 
 COMPRESSED = (".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz")
 SUFFIXES: dict[str, Format] = {
@@ -52,9 +50,9 @@ class LocalFile:
     @cached_property
     def digest(self) -> str:
         with self.open() as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(stream, "sha256").hexdigest()
 
-    def open(self) -> IO[bytes]:
+    def open(self) -> io.BufferedReader:
         try:
             return open(self.path, "rb")
         except OSError as error:
@@ -70,7 +68,7 @@ class HubFile:
     name: str
     size: int
     path: str  # inside the repo
-    address: "Address"
+    address: Address
     digest: str
 
     def open(self) -> IO[bytes]:

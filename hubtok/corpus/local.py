@@ -10,6 +10,7 @@ from pathlib import Path, PurePath
 from natsort import natsort_keygen, ns
 
 from hubtok.corpus.files import LocalFile, Part, Reading, Watch, bare_name, named_format
+from hubtok.corpus.formats.detect import read_rows
 from hubtok.errors import InputError, listing, plural, suggestion
 from hubtok.recipe.schema import Source
 
@@ -42,6 +43,7 @@ class Selection:
         elif os.path.exists(path):
             self.root, self._shown, self.names = path.parent, os.path.dirname(source.path), [path.name]
             self._refuse_folder_keys("config", "data_dir", "data_files")
+            self._kaldi |= set(filter(self._is_kaldi, self.names))
             self._keep_split(whole=False)
         else:
             self.root, self._shown = folder, ""
@@ -73,7 +75,7 @@ class Selection:
 
     def _drop(self, names: list[str], reason: str, unwanted: Callable[[str], object]) -> list[str]:
         kept = [name for name in names if not unwanted(name)]
-        self.passed += {reason: len(names) - len(kept)}  # type: ignore[arg-type]
+        self.passed += {reason: len(names) - len(kept)}
         return kept
 
     def _in_folder(self) -> list[str]:
@@ -161,8 +163,6 @@ class Selection:
 
     def _has_text(self, name: str) -> bool:
         """Only a file that has no text column is taken for metadata; any other fault in it is reported later."""
-        from hubtok.corpus.formats.detect import read_rows
-
         try:
             next(read_rows(self.part(name), Watch()), None)
         except InputError as error:

@@ -110,7 +110,7 @@ class HubDataset:
         kept = [
             name for name in names if _is_data(name) and named_format(name) in alike
         ]  # one format, as in `datasets`
-        self.passed += {"file of another type": len(names) - len(kept)}  # type: ignore[arg-type]
+        self.passed += {"file of another type": len(names) - len(kept)}
         return kept
 
     @cached_property

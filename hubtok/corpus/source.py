@@ -6,17 +6,16 @@ import os
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hubtok.corpus.files import COMPRESSED, HubFile, Part, Reading, bare_name, named_format
+from hubtok.corpus.formats.detect import can_be_split
 from hubtok.corpus.local import Selection
+from hubtok.corpus.remote import HubDataset, Pins
 from hubtok.errors import plural
 from hubtok.parallel import ordered_map
 from hubtok.recipe.schema import Format, Recipe, Source, local_path
 from hubtok.report import Reporter
-
-if TYPE_CHECKING:
-    from hubtok.corpus.remote import HubDataset, Pins
 
 SHARD_BYTES = 16 << 20
 _HUB_PARQUET_SHARD_BYTES = 256 << 20  # mostly audio, and each shard fetches the footer again
@@ -26,15 +25,13 @@ Shard = list[Part]
 
 
 class PinnedSource:
-    def __init__(self, source: Source, folder: Path, plain: Format, pins: "Pins", reporter: Reporter) -> None:
+    def __init__(self, source: Source, folder: Path, plain: Format, pins: Pins, reporter: Reporter) -> None:
         self.source, self.excluded = source, set[str]()
         reading = Reading(plain, source.format, source.column, source.encoding)
         self.hub: HubDataset | None = None
         if path := local_path(source.path, folder):
             self._local = Selection(source, path, folder, reading)
         else:
-            from hubtok.corpus.remote import HubDataset
-
             self.hub = HubDataset(source, reading, pins, reporter)
 
     @cached_property
@@ -71,8 +68,6 @@ class PinnedSource:
 
     def shards(self) -> list[Shard]:
         """Small files go together and large ones are split, by their sizes alone: the workers change nothing."""
-        from hubtok.corpus.formats.detect import can_be_split
-
         parts = []
         for part in self.parts:
             remote_parquet = isinstance(part.file, HubFile) and named_format(part.file.name) == "parquet"

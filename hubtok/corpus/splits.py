@@ -9,7 +9,8 @@ from datasets.data_files import get_data_patterns, resolve_pattern, sanitize_pat
 from datasets.utils.metadata import MetadataConfigs
 from fsspec.implementations.memory import MemoryFileSystem
 from huggingface_hub import DatasetCardData
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from hubtok.errors import InputError, listing, suggestion
 from hubtok.hub.readme import front_matter

@@ -31,7 +31,7 @@ class Limit(NamedTuple):
 
 class Job(NamedTuple):
     cleaning: Cleaning
-    count: Count | None = None
+    counting: Count | None = None
     heldout_percent: float = 0  # if there is one, the sample is of these rows
     sample_bytes: int = 0
     limit: Limit = Limit()
@@ -151,8 +151,8 @@ def tally_shard(shard: Shard, job: Job, advance: Callable[[int], None] = lambda 
     watch, totals, counter, sampler = Watch(advance), Counter[str](), PieceCounter(), _Sampler(job.sample_bytes)
     for rows, held in clean_batches(shard, job, watch, totals):
         sampler.add(held if job.heldout_percent else rows)
-        if job.count:
-            job.count(rows, counter)
+        if job.counting:
+            job.counting(rows, counter)
     return Tally(counter.result(), sampler.result(), totals, +watch.formats, +watch.skipped)
 
 

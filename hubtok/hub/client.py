@@ -98,7 +98,7 @@ def _attempt(action: Callable[[], T]) -> T:
 
 def call(action: Callable[[], T], attempts: int = ATTEMPTS) -> T:
     """Run `action`, again while it fails in passing. It must be safe to repeat."""
-    back_off = tenacity.wait_exponential_jitter(timeout() / 20, max=timeout() / 2, jitter=timeout() / 40)
+    back_off = tenacity.wait_exponential(timeout() / 20, max=timeout() / 2) + tenacity.wait_random(0, timeout() / 40)
     waited = 0.0
 
     def pause(state: tenacity.RetryCallState) -> float:
@@ -109,13 +109,11 @@ def call(action: Callable[[], T], attempts: int = ATTEMPTS) -> T:
             raise OutsideError(f"The Hub's rate limit is reached, and lifts in {asked:,} seconds. Try again then.")
         return asked + back_off(state)
 
-    retry = tenacity.retry_if_exception_type(Transient)
+    retry, stop = tenacity.retry_if_exception_type(Transient), tenacity.stop_after_attempt(attempts)
     try:
-        return tenacity.Retrying(retry=retry, wait=pause, stop=tenacity.stop_after_attempt(attempts), reraise=True)(
-            _attempt, action
-        )
+        return tenacity.Retrying(retry=retry, wait=pause, stop=stop, reraise=True)(lambda: _attempt(action))
     except Transient as error:
-        message = f"The Hub at {constants.ENDPOINT} failed {attempts} times, last with {error}. Check the network, or try later."
+        message = f"The Hub at {constants.ENDPOINT} failed {attempts} times, last with {error}. Try again later."
         raise OutsideError(redact(message)) from None
 
 
@@ -143,7 +141,7 @@ def write_token() -> str | None:
         cause = error.server_message if isinstance(error, HfHubHTTPError) else error
         raise OutsideError(
             redact(f"Trusted publishing to {os.environ.get('HF_OIDC_RESOURCE')} failed: {cause}\n")
-            + "The repo must exist and name this GitHub repository in its settings, and the job needs `id-token: write`."
+            + "The repo must exist and trust this GitHub repository, and the job needs `id-token: write`."
         ) from None
 
 

@@ -1,4 +1,4 @@
-"""The one commit. Each attempt starts from the repo as it then is, so a retry or a lost race needs no case of its own."""
+"""The one commit. Each attempt starts from the repo as it then is, so a retry or a lost race is no special case."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

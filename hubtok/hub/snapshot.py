@@ -134,7 +134,8 @@ def snapshot(repo: str, revision: str | None = None, kind: str = "model", own: b
         info = call(lambda: client.repo_info(repo, revision=revision, repo_type=kind, files_metadata=True))
     except HfHubHTTPError as error:
         raise _explained(error, repo, kind, revision or "main") from None
-    files = {f.rfilename: Entry(f.size or 0, f.lfs.sha256 if f.lfs else f.blob_id) for f in info.siblings or []}
+    listed = getattr(info, "siblings", None) or []
+    files = {f.rfilename: Entry(f.size or 0, f.lfs.sha256 if f.lfs else f.blob_id) for f in listed}
     return Snapshot(Address(repo, kind, str(info.sha), own), files, bool(info.private), bool(getattr(info, "gated", 0)))
 
 

@@ -77,9 +77,9 @@ class Target:
         found = self.at(self.settings.branch)
         head = Head(found or (self.at("main") if self.settings.branch != "main" else None), bool(found))
         if head.files and self.settings.private not in (None, head.files.private):
-            actual = "private" if head.files.private else "public"
+            actual, asked = ("private", "false") if head.files.private else ("public", "true")
             raise RefusedError(
-                f"{self.repo} is {actual}, but the recipe says `publish.private: {str(self.settings.private).lower()}`. "
+                f"{self.repo} is {actual}, but the recipe says `publish.private: {asked}`. "
                 "Change the repo's visibility in its settings on the Hub, or change the recipe."
             )
         return head

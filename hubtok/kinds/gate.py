@@ -41,7 +41,7 @@ def up_to_date(
     """The outcome and measurements if there is nothing to build. Also finds a tag clash before any work is done."""
 
     def current(snapshot: Snapshot | None) -> Manifest | None:
-        store = snapshot and Store.of_snapshot(target.repo, snapshot)
+        store = Store.of_snapshot(snapshot) if snapshot else None
         return published_manifest(store) if is_current(store, fingerprint) else None
 
     if (tagged := target.tagged()) and not current(tagged):
@@ -106,7 +106,7 @@ def id_gate(artifact: Artifact, consumer: Consumer) -> Gate:
 
     @cache
     def judge(commit: str) -> Verdict:
-        old = Store.of_snapshot(snapshots[commit].address.repo, snapshots[commit])
+        old = Store.of_snapshot(snapshots[commit])
         earlier = published_manifest(old)
         if earlier and earlier.files == manifest.files and is_current(old, manifest.fingerprint):
             return Verdict(current=True)

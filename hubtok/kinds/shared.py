@@ -56,7 +56,8 @@ def id_changes(old: Loaded, new: Loaded) -> Iterator[str]:
     if moved or gone:
         was, now = ({n: shortened(text, 24) for n, text in readable_tokens(side).items()} for side in (old, new))
         if moved:
-            yield f"{plural(len(moved), 'id')} changed meaning: {listing((f'{n} was {was[n]}, is {now[n]}' for n in moved), 4, '; ')}"
+            examples = listing((f"{n} was {was[n]}, is {now[n]}" for n in moved), 4, "; ")
+            yield f"{plural(len(moved), 'id')} changed meaning: {examples}"
         if gone:
             yield f"{plural(len(gone), 'id')} went: {listing((f'{n} was {was[n]}' for n in gone), 4, '; ')}"
 

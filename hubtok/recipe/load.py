@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, ClassVar, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
-from pydantic.json_schema import models_json_schema
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import ErrorDetails
 
 from hubtok.display import shortened
@@ -71,7 +71,8 @@ def _message(error: ErrorDetails, model: type[BaseModel], key: Key, kind: str) -
         return "is empty. Give it a value; a lone | or > needs quotes."
     if what.startswith(("greater_than", "less_than")):
         (limit, value), *_ = context.items()
-        return f"must be { {'ge': 'at least', 'gt': 'above', 'le': 'at most', 'lt': 'below'}[limit] } {value:,.0f}, not {given}."
+        bound = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}[limit]
+        return f"must be {bound} {value:,.0f}, not {given}."
     if expected := _EXPECTED.get(what.partition("_")[0]):
         return f"must be {expected}, not {shown}."
     return f"is not valid: {error['msg']}."
@@ -141,8 +142,16 @@ def load_source(text: str, flag: str) -> Recipe:
     return _validated(document, _TextOnly, {"kind": "", "repo": "none", "dataset": source})
 
 
+class _Overlapping(GenerateJsonSchema):
+    def tagged_union_schema(self, schema: Any) -> JsonSchemaValue:
+        """A string may be a share or a path, and JSON Schema's oneOf would refuse it for being both."""
+        return {"anyOf": super().tagged_union_schema(schema)["oneOf"]}
+
+
 def json_schema(kinds: Mapping[str, type[Recipe]]) -> dict[str, Any]:
-    references, definitions = models_json_schema([(model, "validation") for model in kinds.values()])
+    references, definitions = models_json_schema(
+        [(model, "validation") for model in kinds.values()], schema_generator=_Overlapping
+    )
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "hubtok recipe",

@@ -38,7 +38,7 @@ _READERS: dict[Format, Callable[[Part, Watch], Iterator[Ragged]]] = {
 
 def _object_on(line: str) -> dict[str, object] | None:
     try:
-        return json.loads(line, strict=False) if line.lstrip().startswith("{") else None  # type: ignore[no-any-return]
+        return json.loads(line, strict=False) if line.lstrip().startswith("{") else None
     except (ValueError, RecursionError):
         return None
 

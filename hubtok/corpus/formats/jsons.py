@@ -24,19 +24,18 @@ def _flat(record: dict[str, Any], depth: int = 2) -> dict[str, Any]:
     return {f"{key}.{name}": inner for key, value in nested for name, inner in _flat(value, depth - 1).items()} | record
 
 
-def _texts(part: Part, records: Iterable[tuple[int | None, Any]]) -> Ragged:
-    """The text of each (line, record). A record may lack the column, but not have another in its place."""
-    rows, column, lacking = [], None, None
+def _texts(part: Part, records: Iterable[tuple[int, Any]], first: bool = True) -> Ragged:
+    """The text of each (line, record). Some writers leave a null out, but no record may use another column."""
+    rows, column, others = [], "", dict[str, Any]()
     for line, record in records:
         if isinstance(record, dict):
-            fields = record if column in record else _flat(record)
-            if found := [column] if column in fields else candidates(fields, part.reading.column):
-                if column and found[0].casefold() != column.casefold():
-                    choose_column(part, [column, *found], line)
-                column = choose_column(part, found, line) if found != [column] else column
-            elif fields:
-                lacking = lacking or (list(fields), line)
-            record = fields.get(column or "")
+            fields = record if column and column in record else _flat(record)
+            found = [column] if column and column in fields else candidates(fields, part.reading.column)
+            if found and found != [column]:
+                rival = [column] if column and column.casefold() != found[0].casefold() else []
+                column = choose_column(part, rival + found, line)
+            others = others or fields
+            record = fields[column] if found else None
         if not isinstance(record, str | None):
             what = f"the column {column}" if column else "a row"
             raise part.error(line, f"{what} holds {json.dumps(record)[:40]}, not text. Set `column` to one of text.")
@@ -45,8 +44,8 @@ def _texts(part: Part, records: Iterable[tuple[int | None, Any]]) -> Ragged:
         except UnicodeEncodeError as error:
             half = ascii(error.object[error.start])
             raise part.error(line, f"the text holds {half}, which is half a character. Mend the row.") from None
-    if lacking and not column:
-        choose_column(part, *lacking)
+    if first and others and not column:
+        choose_column(part, list(others), 1)
     return Ragged.of(rows)
 
 
@@ -73,7 +72,8 @@ def _skip_space(text: str, at: int) -> int:
 def _by_python(part: Part, block: Block, watch: Watch) -> Ragged:
     numbered = list(enumerate(block.data.decode().removesuffix("\n").split("\n"), block.line))
     watch.skipped["empty row"] += sum(not line.strip() for _, line in numbered)
-    return _texts(part, (value for number, line in numbered for value in _values(part, line, number)))
+    records = (value for number, line in numbered for value in _values(part, line, number))
+    return _texts(part, records, first=block.line == 1 and not part.number)
 
 
 def _by_arrow(part: Part, block: Block) -> Ragged | None:

@@ -69,10 +69,10 @@ def read_parquet(part: Part, watch: Watch) -> Iterator[Ragged]:
             spans = _spans(
                 file, range(count * part.number // part.among, count * (part.number + 1) // part.among), column
             )
-            fetched = ordered_map(lambda span: remote and remote.fetch(span[0], span[1]), spans, _REQUESTS_AT_ONCE)
-            for (_, _, groups), held in zip(spans, fetched, strict=True):
-                if remote and held:
-                    remote.held = held
+            fetched = ordered_map(lambda span: remote.fetch(*span[:2]), spans, _REQUESTS_AT_ONCE) if remote else None
+            for _, _, groups in spans:
+                if remote and fetched:
+                    remote.held = next(fetched)
                 for rows in _batches(file, groups, name, column):
                     watch.advance(0)
                     yield rows

@@ -45,7 +45,7 @@ class SpecialTokens(Section):
     eos: Special | None = None
     pad: Special | None = None
     bos: Special | None = None
-    extra: Texts = []
+    extra: Texts = Field(default=[])
 
     @field_validator("extra")
     @classmethod

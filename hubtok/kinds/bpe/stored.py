@@ -47,7 +47,8 @@ def _rule_changes(old: Loaded, new: Loaded, same_tokens: bool) -> Iterator[str]:
         if before[what] != after[what]:
             was, now = (json.dumps(side[what], ensure_ascii=False) for side in (before, after))
             start = max(next((n for n, (a, b) in enumerate(zip(was, now, strict=False)) if a != b), 0) - 12, 0)
-            yield f"{what} changed, from {'…' * bool(start)}{shortened(was[start:], 48)} to {'…' * bool(start)}{shortened(now[start:], 48)}"
+            was, now = ("…" * bool(start) + shortened(text[start:], 48) for text in (was, now))
+            yield f"{what} changed, from {was} to {now}"
 
 
 def diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:

@@ -1,7 +1,7 @@
 """From a corpus to a model, for each span and segmentation."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -44,7 +44,7 @@ class Training:
             batches.append(rows.data)
             if (size := size + len(rows.data)) > MAX_STREAM_BYTES:
                 raise InputError(
-                    f"`span: any` holds the corpus in memory, up to {MAX_STREAM_BYTES >> 20} MiB of text, and this is more. "
+                    f"`span: any` holds the corpus in memory, up to {MAX_STREAM_BYTES >> 20} MiB; this is more. "
                     "Use `span: phrase` or `span: word`, which take any size, or set `max_bytes` or `max_files`."
                 )
         return np.concatenate(batches)
@@ -68,16 +68,17 @@ class Training:
 
     def _learner(self) -> Callable[[int], Model]:
         options, effort = self._options, self._effort
+        grow: Callable[[int], train.Merges]
         if options.span == "any":
-            stream, _ = self.stream, self.survey
+            stream, _ = self.stream, self.survey  # the survey reports what was read
             return lambda count: MergeModel(train.train_stream(stream, count, effort))
         if options.span == "word":
             text, rules = self._bounded(self.survey.counted, "words"), Rules(train.MAX_TOKEN_BYTES)
-            grow = lambda count: train.train_words(text, count, effort)  # noqa: E731
+            grow = partial(train.train_words, text, effort=effort)
         else:
             text, rules = self._sentences(), train.RULES
             words = train.words_in(text, word_splitter(options.pattern))
-            grow = lambda count: train.train_phrases(words, text, count, effort)  # noqa: E731
+            grow = partial(train.train_phrases, words, text, effort=effort)
         if options.segmentation == "merges":
             return lambda count: MergeModel(grow(count))
         return lambda count: ShortestModel(
@@ -97,7 +98,7 @@ class Training:
             )
         if isinstance(model, MergeModel) and too_long(model.merges):
             raise InputError(
-                f"The tokens add up to over {MAX_VOCABULARY_BYTES >> 20} MiB: the merges have run out of repeats and are "
-                "copying the corpus. Lower `options.vocab_size`, or use `span: phrase`."
+                f"The tokens add up to over {MAX_VOCABULARY_BYTES >> 20} MiB: the merges have run out of repeats "
+                "and are copying the corpus. Lower `options.vocab_size`, or use `span: phrase`."
             )
         return model

@@ -44,7 +44,7 @@ class Builder:
             return None, None
         if not (self._recipe.folder / place).exists() and target.is_named(place):
             head = published.snapshot if published else target.head().files
-            own = published or (head and Store.of_snapshot(target.repo, head))
+            own = published or (Store.of_snapshot(head) if head else None)
             return (own if own and own.has_tokenizer else None), _OWN_REPO
         base, earlier = Store.open(place, self._recipe.folder), published_manifest(published)
         if published and earlier and earlier.inputs.get("base", base.tokenizer_hash()) != base.tokenizer_hash():
@@ -106,7 +106,11 @@ class Builder:
 
     def _check(self, loaded: Loaded) -> None:
         layout, found, vocab = self._layout, loaded.description, self._layout.vocab
-        if found.vocab != vocab or not found.size == found.base_size == len(vocab) or found.roles != layout.roles:
+        if (
+            found.vocab != vocab
+            or not found.size == found.base_size == len(vocab)
+            or (found.roles, found.delimiter) != (layout.roles, layout.delimiter)
+        ):
             raise unverified("the vocabulary or the special tokens differ once loaded")
         name, settings = loaded.processor()
         if name != layout.processor_class or settings.get("sampling_rate") != layout.extractor.get("sampling_rate"):

@@ -81,7 +81,7 @@ class Census(NamedTuple):
     def table(self, known: set[str]) -> Table:
         total, rows = self.total, []
         for char, count in self.counts.items():
-            hard_to_see = unicodedata.category(char)[0] in "CZM" or not char.isascii() and not char.isalnum()
+            hard_to_see = unicodedata.category(char)[0] in "CZM" or not (char.isascii() or char.isalnum())
             status = "kept" if char in known else "dropped"
             rows.append(
                 [

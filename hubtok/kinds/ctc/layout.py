@@ -4,11 +4,12 @@ from typing import Any, NamedTuple
 
 from hubtok.artifact.consumer import Consumer
 from hubtok.artifact.manifest import json_bytes
-from hubtok.artifact.store import Store
+from hubtok.artifact.store import LOADED_FILES, Store
 from hubtok.errors import InputError
 from hubtok.kinds.ctc import CtcOptions
 
 _ROLES = {"pad": "<pad>", "bos": "<s>", "eos": "</s>", "unk": "<unk>"}
+_FLAGS = {"lstrip": False, "normalized": False, "rstrip": False, "single_word": False}
 _EXTRACTOR = {
     "feature_extractor_type": "Wav2Vec2FeatureExtractor",
     "feature_size": 1,
@@ -28,6 +29,20 @@ def extractor_settings(store: Store) -> dict[str, Any] | None:
     return (_EXTRACTOR | settings if usual else settings) if given else None
 
 
+def _delimiter_setting(delimiter: str) -> object:
+    """transformers 5.27 ignores a delimiter that is written as a string, and uses `|`. All versions heed this form."""
+    return delimiter if delimiter == "|" else {"__type": "AddedToken", "content": delimiter, **_FLAGS, "special": False}
+
+
+def as_meant(store: Store) -> Store:
+    """Someone else's tokenizer, with its delimiter written so that it is heeded."""
+    config = store.json("tokenizer_config.json")
+    if not isinstance(delimiter := config.get("word_delimiter_token"), str) or delimiter == "|":
+        return store
+    mended = json_bytes(config | {"word_delimiter_token": _delimiter_setting(delimiter)})
+    return Store.of(store.name, store.subset(LOADED_FILES) | {"tokenizer_config.json": mended})
+
+
 class Layout(NamedTuple):
     tokens: list[str]  # by id
     roles: dict[str, str]
@@ -43,9 +58,9 @@ class Layout(NamedTuple):
     def of_base(cls, base: Store, options: CtcOptions, consumer: Consumer) -> "Layout":
         if any(isinstance(value, dict) for value in base.json("vocab.json").values()):
             raise InputError(
-                f"{base.name} has a vocabulary for each language. Save one to a folder, and name that in `options.base`."
+                f"{base.name} has a vocabulary for each language. Save one to a folder, and use that as the base."
             )
-        loaded = consumer.load(base).description
+        loaded = consumer.load(as_meant(base)).description
         if loaded.class_name != "Wav2Vec2CTCTokenizer" or not loaded.delimiter:
             raise InputError(
                 f"`options.base` must be a Wav2Vec2CTCTokenizer, and {base.name} is a {loaded.class_name}."
@@ -78,15 +93,16 @@ class Layout(NamedTuple):
 
     def files(self) -> dict[str, bytes]:
         """Written by hand: `save_pretrained` of transformers 5 writes files that version 4 refuses."""
-        flags = {"lstrip": False, "normalized": False, "rstrip": False, "single_word": False, "special": True}
         special = {
-            str(n): {"content": token, **flags} for n, token in enumerate(self.tokens) if token in self.roles.values()
+            str(n): {"content": token, **_FLAGS, "special": True}
+            for n, token in enumerate(self.tokens)
+            if token in self.roles.values()
         }
         config = {
             "tokenizer_class": "Wav2Vec2CTCTokenizer",
             "processor_class": self.processor_class,
             **{f"{role}_token": self.roles.get(role) for role in _ROLES},
-            "word_delimiter_token": self.delimiter,
+            "word_delimiter_token": _delimiter_setting(self.delimiter),
             "added_tokens_decoder": special,
             "do_lower_case": False,  # true would upper-case the input
             "clean_up_tokenization_spaces": False,

@@ -7,7 +7,7 @@ from hubtok.artifact.store import Store
 from hubtok.display import token_text
 from hubtok.errors import listing, plural
 from hubtok.kinds.base import Difference
-from hubtok.kinds.ctc.layout import extractor_settings
+from hubtok.kinds.ctc.layout import as_meant, extractor_settings
 from hubtok.kinds.gate import published_manifest
 from hubtok.kinds.shared import export_tokens, id_changes, role_changes
 
@@ -36,7 +36,7 @@ def _setting_changes(old: Store, new: Store) -> Iterator[str]:
 def diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:
     if not old.has_tokenizer:
         return None
-    sides = consumer.load(old), consumer.load(new)
+    sides = consumer.load(as_meant(old)), consumer.load(as_meant(new))
     before, after = (side.description for side in sides)
     if before.class_name != after.class_name:
         return Difference((f"the tokenizer was a {before.class_name}, and is a {after.class_name}",))

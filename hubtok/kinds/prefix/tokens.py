@@ -45,8 +45,8 @@ def backend_bytes(backend: dict[str, Any], specials: set[str], name: str) -> lis
         or model.get("continuing_subword_prefix")
     ):
         raise InputError(
-            f"{name} is a {vocabulary.type} tokenizer whose tokens also mark their place in a word, so they are not byte "
-            "strings and have no byte prefixes. Use a byte-level BPE, SentencePiece or tiktoken tokenizer."
+            f"{name} is a {vocabulary.type} tokenizer whose tokens also mark their place in a word, so they "
+            "are not byte strings and have no byte prefixes. Use a byte-level BPE, SentencePiece or tiktoken one."
         )
     if size > MAX_ROWS:
         raise InputError(f"{name} has ids up to {size:,}, over the limit of {MAX_ROWS:,}.")
@@ -65,7 +65,7 @@ def stored_bytes(store: Store) -> list[bytes | None]:
         loaded = consumer.load(store)
         if not loaded.backend:
             raise InputError(
-                f"{store.name} is a {loaded.description.class_name}, whose tokens are not byte strings. Name another tokenizer."
+                f"{store.name} is a {loaded.description.class_name}, whose tokens are not bytes. Name another."
             )
         return backend_bytes(loaded.backend, set(loaded.description.specials), store.name)
 

@@ -1,0 +1,32 @@
+# Each target installs what it needs into .venv. They need Python 3.11 or newer: make test PYTHON=python3.12
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test compat bench
+
+demo: .venv/.base
+	$(BIN)/hubtok build recipes/gpt2-prefix.yaml recipes/examples/ctc.yaml recipes/examples/marathi.yaml
+
+test: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+compat: .venv/.base
+	$(BIN)/python tests/compat/run.py .compat
+
+bench: .venv/.bench
+	$(BIN)/python benchmarks/run.py $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "hubtok needs Python 3.11 or newer: set PYTHON=")'
+	$(PYTHON) -m venv .venv
+
+.venv/.base: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/.%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@

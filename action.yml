@@ -1,0 +1,96 @@
+name: hubtok
+description: Build a tokenizer from a recipe, verify it, and publish it to the Hugging Face Hub.
+
+inputs:
+  recipe:
+    description: The recipe's path.
+    required: true
+  token:
+    description: A Hub token that may write. Leave it out for trusted publishing.
+    default: ""
+  oidc-resource:
+    description: For trusted publishing, the existing repo as owner/name. Ignored if there is a token.
+    default: ""
+  read-token:
+    description: A token for gated or private input, which trusted publishing cannot read.
+    default: ""
+  set:
+    description: Overrides of the recipe, one KEY=VALUE a line.
+    default: ""
+  dry-run:
+    description: Show what would change, and send nothing.
+    default: "false"
+  force:
+    description: Rebuild though nothing changed.
+    default: "false"
+  allow-id-change:
+    description: Publish even if that breaks trained models.
+    default: "false"
+  python-version:
+    description: The Python to run on, 3.11 or newer.
+    default: "3.11"
+
+outputs:
+  status:
+    description: published, up-to-date, pull-request, dry-run, refused or failed.
+    value: ${{ steps.run.outputs.status }}
+  url:
+    description: The repo, or the pull request.
+    value: ${{ steps.run.outputs.url }}
+  commit:
+    description: The commit that holds the files.
+    value: ${{ steps.run.outputs.commit }}
+
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v6
+      with:
+        python-version: ${{ inputs.python-version }}
+        update-environment: false
+    - name: Install hubtok
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        "$PYTHON" -m venv "$RUNNER_TEMP/hubtok"
+        "$RUNNER_TEMP/hubtok/bin/python" -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+    - id: run
+      name: Run the recipe
+      shell: bash
+      env:
+        RECIPE: ${{ inputs.recipe }}
+        TOKEN: ${{ inputs.token }}
+        OIDC_RESOURCE: ${{ inputs.oidc-resource }}
+        READ_TOKEN: ${{ inputs.read-token }}
+        OVERRIDES: ${{ inputs.set }}
+        DRY_RUN: ${{ inputs.dry-run }}
+        FORCE: ${{ inputs.force }}
+        ALLOW_ID_CHANGE: ${{ inputs.allow-id-change }}
+      run: |
+        if [ -n "$TOKEN" ]; then
+          export HF_TOKEN="$TOKEN"
+          unset HF_OIDC_RESOURCE # it would override the token
+        elif [ -n "$OIDC_RESOURCE" ]; then
+          export HF_OIDC_RESOURCE="$OIDC_RESOURCE"
+        fi
+        if [ -n "$READ_TOKEN" ]; then export HUBTOK_READ_TOKEN="$READ_TOKEN"; fi
+
+        flags=(--json)
+        add_flag() {
+          case "$2" in
+            true | True | TRUE) flags+=("--$1") ;;
+            false | False | FALSE | "") ;;
+            *) echo "The input $1 must be true or false." >&2 && exit 2 ;;
+          esac
+        }
+        add_flag dry-run "$DRY_RUN"
+        add_flag force "$FORCE"
+        add_flag allow-id-change "$ALLOW_ID_CHANGE"
+        while IFS= read -r line; do
+          if [ -n "$line" ]; then flags+=("--set=$line"); fi
+        done <<< "$OVERRIDES"
+
+        python="$RUNNER_TEMP/hubtok/bin/python"
+        "$python" -P -m hubtok run "${flags[@]}" -- "$RECIPE" | "$python" -P -m hubtok.cli.github

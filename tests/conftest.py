@@ -1,0 +1,153 @@
+"""Every test runs against a loopback Hub, in a folder of its own, with a cache of its own."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from hypothesis import HealthCheck, settings
+from mockhub import MockHub
+
+# What a download of a real model runs under. A worker of xdist inherits it from the process that started it.
+OUTSIDE = json.loads(os.environ.setdefault("HUBTOK_TEST_OUTSIDE", json.dumps(dict(os.environ))))
+HUB, HOME = MockHub().__enter__(), tempfile.TemporaryDirectory()
+for name in [name for name in os.environ if name.startswith(("HF_", "HUGGING"))] + ["HUBTOK_READ_TOKEN", "FORCE_COLOR"]:
+    os.environ.pop(name, None)
+os.environ.update(HUB.env(HOME.name), HUBTOK_TIMEOUT="5", TOKENIZERS_PARALLELISM="false")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
+settings.load_profile("seeded")
+
+# The consumer's own script, kept running: a new process for each of hundreds of builds would import for minutes.
+WARM_CONSUMER = """
+import runpy, sys
+script = runpy.run_path(sys.argv[1])
+def requests(lines):
+    for line in lines:
+        if line == "forget\\n":
+            script["_load"].cache_clear()
+        else:
+            yield line
+sys.stdin = requests(sys.stdin)
+script["main"]()
+"""
+
+
+class Run(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        (record,) = map(json.loads, self.out.splitlines())
+        return record
+
+
+@pytest.fixture(scope="session")
+def warm_consumer():
+    from hubtok.artifact import consumer
+
+    script = Path(consumer.__file__).with_name("consumer_process.py")
+    command, pipe = [sys.executable, "-P", "-c", WARM_CONSUMER, script], subprocess.PIPE
+    with subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, text=True, env=os.environ | {"HF_HUB_OFFLINE": "1"}
+    ) as process:
+        yield process
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path, tmp_path_factory, monkeypatch, warm_consumer):
+    from hubtok.artifact.consumer import Consumer
+
+    def process(consumer):
+        if not vars(consumer).get("warm"):
+            consumer.warm = True
+            print("forget", file=warm_consumer.stdin, flush=True)
+        return warm_consumer
+
+    HUB.reset()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HUBTOK_CACHE", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setattr(Consumer, "_process", property(process))
+
+
+@pytest.fixture
+def hub():
+    return HUB
+
+
+@pytest.fixture
+def cli(capsys):
+    """The command line, in this process."""
+    from hubtok.cli import app
+
+    def run(*arguments, code=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ending:
+            app([str(argument) for argument in arguments], prog_name="hubtok")
+        done = Run(ending.value.code, *capsys.readouterr())
+        assert done.code == code, done.out + done.err
+        assert "Traceback" not in done.err or "--debug" in arguments
+        return done
+
+    return run
+
+
+@pytest.fixture
+def spawn():
+    """The installed command, in a process of its own."""
+
+    def run(*arguments, code=0, **environment):
+        command = [Path(sys.executable).with_name("hubtok"), *map(str, arguments)]
+        done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=False)
+        assert done.returncode == code, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return Run(done.returncode, done.stdout, done.stderr)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def model():
+    """The folder of a real model's tokenizer files, and with `weights` its weights too."""
+    script = (
+        "import sys, huggingface_hub as hub; print(hub.snapshot_download(sys.argv[1], allow_patterns=sys.argv[2:]))"
+    )
+    found = {}
+
+    def download(repo, weights=False):
+        names = [
+            "tokenizer*.json",
+            "vocab.*",
+            "merges.txt",
+            "*tokens*.json",
+            "*config.json",
+            *["model.safetensors"] * weights,
+        ]
+        if (repo, weights) not in found:
+            command = [sys.executable, "-c", script, repo, *names]
+            done = subprocess.run(command, env=OUTSIDE, capture_output=True, text=True, check=False)
+            assert done.returncode == 0, done.stderr
+            found[repo, weights] = Path(done.stdout.strip())
+        return found[repo, weights]
+
+    return download
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Real corpora, which belong to others and are not in this repository."""
+    folder = Path(os.environ.get("HUBTOK_DATA") or Path(__file__).parents[2] / "shared" / "data")
+    if not (folder / "expected.json").exists():
+        pytest.skip("the real corpora are absent; HUBTOK_DATA names their folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def expected(data):
+    return json.loads((data / "expected.json").read_text())

@@ -1,0 +1,70 @@
+"""BPE and the prefix table, plainly enough to check by eye. The fast code must agree with these."""
+
+from collections import Counter
+from itertools import pairwise
+
+
+def merged(ids, pair, new):
+    result, at = [], 0
+    while at < len(ids):
+        hit = tuple(ids[at : at + 2]) == pair
+        result.append(new if hit else ids[at])
+        at += 2 if hit else 1
+    return result
+
+
+def train_stream(data, count):
+    """The textbook algorithm. `max` takes the first of equals, and a Counter keeps the order of first sight."""
+    ids, merges = list(data), []
+    while len(merges) < count and (pairs := Counter(pairwise(ids))):
+        merges.append(max(pairs, key=pairs.get))
+        ids = merged(ids, merges[-1], 255 + len(merges))
+    return merges
+
+
+def _whole(token):
+    return token.decode("utf-8", "ignore").encode() == token
+
+
+def _allowed(left, right, most_bytes, most_words):
+    """Whole characters join each other, and bytes join inside one character."""
+    if _whole(left) and _whole(right):
+        return len(left + right) <= most_bytes and len((left + right).decode().split()) <= most_words
+    return 0x80 <= right[0] < 0xC0
+
+
+def train_pieces(counts, count, most_bytes=128, most_words=10**9, start=()):
+    """Merges inside weighted pieces, after those in `start`. Ties go to the smallest pair."""
+    tokens, merges = [bytes([byte]) for byte in range(256)], []
+    pieces = [(list(piece.encode()), weight) for piece, weight in counts.items()]
+    while len(merges) < count:
+        pairs = Counter()
+        for ids, weight in pieces:
+            for left, right in pairwise(ids):
+                pairs[left, right] += weight * _allowed(tokens[left], tokens[right], most_bytes, most_words)
+        if len(merges) >= len(start) and not +pairs:
+            break
+        pair = start[len(merges)] if len(merges) < len(start) else min(pairs, key=lambda pair: (-pairs[pair], pair))
+        pieces = [(merged(ids, pair, len(tokens)), weight) for ids, weight in pieces]
+        merges.append(pair)
+        tokens.append(tokens[pair[0]] + tokens[pair[1]])
+    return merges
+
+
+def fewest_tokens(text, tokens):
+    """A character that is no token costs its bytes."""
+    best = [0]
+    for end in range(1, len(text) + 1):
+        ways = [best[start] + 1 for start in range(end) if text[start:end] in tokens]
+        best.append(min([*ways, best[-1] + len(text[end - 1].encode())]))
+    return best[-1]
+
+
+def prefix_table(tokens, rows):
+    lowest = {}
+    for number, token in enumerate(tokens):
+        if token:
+            lowest.setdefault(token, number)
+    prefixes = ([token[:size] for size in range(len(token or b"") - 1, 0, -1)] for token in tokens)
+    table = [next((lowest[prefix] for prefix in longest_first if prefix in lowest), -1) for longest_first in prefixes]
+    return table + [-1] * (rows - len(tokens))

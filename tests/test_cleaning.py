@@ -1,0 +1,81 @@
+import re
+import sys
+import unicodedata
+
+import pytest
+from helpers import recipe
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import hubtok
+from hubtok.corpus.batches import batch_cleaner
+from hubtok.corpus.clean import Cleaning
+from hubtok.native import Ragged
+from hubtok.recipe.schema import Clean
+
+AWKWARD = (
+    "aeIİıiΣß '’\"`\\<!-.[]\t\n\0\x1f\x85\xa0\ufeff\u0301\u0323\u093c\u094d\u0928\u0958\u09c7\u09be\u1100\u1161ﬁ\u200d"
+)
+TEXT = st.text(st.sampled_from(AWKWARD) | st.characters(codec="utf-8"), max_size=25)
+RULES = st.builds(
+    Clean,
+    unicode=st.sampled_from(["NFC", "NFKC", "none"]),
+    replace=st.just({}) | st.dictionaries(st.text(AWKWARD, min_size=1, max_size=3), st.text(AWKWARD, max_size=3)),
+    remove=st.lists(st.sampled_from([r"\[[^\]]*\]", r"^\w", '"`\\\\', r"\p{Lu}$"]), max_size=1),
+    case=st.sampled_from(["keep", "keep", "lower", "upper"]),
+    punctuation=st.sampled_from(["keep", "keep", "strip"]),
+    whitespace=st.sampled_from(["keep", "collapse"]),
+)
+
+
+def in_training(cleaning, rows):
+    return [row.decode() for row in batch_cleaner(cleaning)(Ragged.of(row.encode() for row in rows)).strings()]
+
+
+def defined_by(code):
+    exec(code, names := {})
+    return names["clean"]
+
+
+@settings(max_examples=400)
+@given(RULES, st.lists(TEXT, max_size=6), st.sampled_from(["en", "tr"]), st.booleans())
+def test_training_the_stored_rules_and_the_cards_code_agree(rules, rows, language, by_tokenizers):
+    cleaning = Cleaning.of(rules, [language], by_tokenizers)
+    stored, shown = Cleaning.from_record(cleaning.record()).function(), defined_by(cleaning.code())
+    assert in_training(cleaning, rows) == list(map(stored, rows)) == list(map(shown, rows))
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFKC"])
+def test_the_fast_path_is_right_for_every_character(form):
+    cleaning = Cleaning(Clean(unicode=form, whitespace="collapse"))
+    chars = [char for char in map(chr, range(sys.maxunicode)) if unicodedata.category(char) not in ("Cn", "Co", "Cs")]
+    rows = [f"a{char}b" for char in chars] + [unicodedata.normalize("NFD", char) for char in chars]
+    assert in_training(cleaning, rows) == list(map(cleaning.function(), rows))
+
+
+@pytest.mark.parametrize(
+    ("rules", "language", "text", "cleaned"),
+    [
+        pytest.param({"punctuation": "strip"}, "mr", "मराठी भाषा वार्\u200dया", "मराठी भाषा वार्\u200dया", id="case-13"),
+        ({"punctuation": "strip", "whitespace": "collapse"}, "en", "'It's well-made,' l’a।", "It's well made l’a"),
+        ({"case": "lower"}, "tr", "IŞIK İyi", "ışık iyi"),
+        ({"case": "upper"}, "az", "iı", "İI"),
+        ({"case": "lower"}, "el", "ΟΔΟΣ", "οδος"),
+        ({"replace": {"a": "b", "b": "C"}, "remove": ["CC"], "case": "lower"}, "en", "ab a", " c"),
+    ],
+)
+def test_the_rules(rules, language, text, cleaned):
+    assert in_training(Cleaning.of(Clean(**rules), [language]), [text]) == [cleaned]
+
+
+def test_the_published_cleaner_and_the_card_do_what_training_did(hub):
+    rules = {"replace": {"z": "b", "b": "```<!--"}, "remove": [r"\d"], "case": "lower", "punctuation": "strip"}
+    result = hubtok.run(recipe(rows=["Iz 1, x"], clean=rules, card={"language": "tr"}))
+    code = re.search(r"```python\n(.*?)\nrepo =", hub.files("tester/tok")["README.md"].decode(), re.DOTALL)[1]
+    for clean in (hubtok.load_cleaner("tester/tok"), hubtok.load_cleaner(result.folder), defined_by(code)):
+        assert clean("Iz 1, x") == "ı```< x"
+
+
+def test_a_folder_with_no_rules_is_refused(tmp_path):
+    with pytest.raises(hubtok.InputError, match="records no cleaning"):
+        hubtok.load_cleaner(tmp_path)

@@ -1,0 +1,164 @@
+"""Shards, limits, the cache and Dask: none of them may change a byte of the result."""
+
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from helpers import MARATHI, bpe, corpus_of, files_of, jsonl, parquet, rows_of, write
+
+import hubtok
+from hubtok.corpus import source
+from hubtok.corpus.formats import plain
+from hubtok.kinds.bpe import training
+from hubtok.kinds.bpe.counts import CountWords
+
+WORDS = " ".join(MARATHI).split()
+ROWS = [" ".join(random.Random(number).choices(WORDS, k=8)) for number in range(600)]
+
+
+def tally(dataset, kind="ctc-char", **keys):
+    survey = corpus_of(dataset, kind, **keys).survey(CountWords("marathi", ()), 5000, 5000)
+    return dict(zip(survey.counted.pieces.strings(), survey.counted.counts, strict=True)), survey[1:]
+
+
+def cached():
+    return list(Path(os.environ["HUBTOK_CACHE"]).glob("counts/" + "?" * 64 + ".tally"))
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.jsonl", "a.parquet"])
+@pytest.mark.parametrize("keys", [{}, {"max_rows": 333}, {"max_bytes": 50_001}, {"max_rows": 600}])
+def test_splitting_a_file_changes_nothing(monkeypatch, name, keys):
+    write(name, {"a.txt": "\r\n\r\n".join(ROWS), "a.jsonl": jsonl(ROWS), "a.parquet": parquet(ROWS, group=20)}[name])
+    whole = tally({"path": name, **keys}, heldout="10%")
+    monkeypatch.setattr(source, "SHARD_BYTES", 3000)
+    assert tally({"path": name, **keys}, heldout="10%") == whole
+    assert len(cached()) > 5
+
+
+def test_limits_take_the_first_so_many():
+    write("c/1.txt", "aa\n\nbb\n")
+    write("c/2.txt", "cक\ndd\n")
+    write("c/3.txt", b"\xff")
+    assert rows_of({"path": "./c", "max_rows": 3}) == ["aa", "bb", "cक"]
+    assert rows_of({"path": "./c", "max_bytes": 7}) == ["aa", "bb", "c"]
+    assert tally({"path": "./c", "max_rows": 2})[0] == {b"aa": 1, b"bb": 1}
+
+
+def test_a_large_document_gives_the_words_of_the_whole(monkeypatch):
+    write("a.txt", "".join(row + random.Random(row).choice(["\n", " \n \n ", "\n\n\n", "\n\t"]) for row in ROWS))
+    whole = tally("a.txt", "bpe")
+    monkeypatch.setattr(source, "SHARD_BYTES", 3000)
+    monkeypatch.setattr(plain, "LARGEST_DOCUMENT", 3000)
+    split = tally("a.txt", "bpe")
+    assert (split[0], split[1][0]) == (whole[0], len(ROWS))
+
+
+def test_a_fault_in_a_later_part_has_its_true_line(monkeypatch):
+    monkeypatch.setattr(source, "SHARD_BYTES", 30_000)
+    write("a.jsonl", jsonl(ROWS) + "{oops\n")
+    with pytest.raises(hubtok.InputError, match=r"a\.jsonl:601:"):
+        tally("a.jsonl")
+
+
+def test_repeats_fall_on_one_side_of_the_held_out_share():
+    write("a.txt", "\n".join(ROWS * 2))
+    trained, held = (
+        rows_of("a.txt", heldout="20%"),
+        corpus_of("a.txt", heldout="20%").survey(None, 10**6, 0).sample.rows,
+    )
+    assert sorted(trained + held) == sorted(ROWS * 2)
+    assert not set(trained) & set(held)
+    assert 0.15 < len(held) / 1200 < 0.25
+
+
+def test_a_new_size_counts_nothing_again_and_a_damaged_cache_only_costs_time(cli):
+    cli("build", bpe(ROWS))
+    first = files_of("dist/tok")
+    assert "1 of 1 shard from the cache" in cli("build", bpe(ROWS, vocab_size=500)).out
+    assert "from the cache" not in cli("build", bpe(ROWS[1:])).out
+    for path in cached():
+        path.write_bytes(path.read_bytes().replace(b"\xe0\xa4", b"\xe0\xa5"))
+    assert "from the cache" not in cli("build", bpe(ROWS)).out
+    assert files_of("dist/tok") == first
+
+
+def test_a_cache_that_cannot_be_written_is_a_warning(cli, monkeypatch):
+    monkeypatch.setenv("HUBTOK_CACHE", str(write("file", "")))
+    assert "Counts are not cached" in cli("build", bpe()).err
+
+
+def test_the_report_says_when_a_bound_applied(cli, monkeypatch):
+    monkeypatch.setattr(training, "MAX_DISTINCT", 150)
+    monkeypatch.setattr(training, "PHRASE_SAMPLE_BYTES", 15_000)
+    assert "the 150 most frequent of" in cli("build", bpe(ROWS)).out
+    assert "hash-chosen sample" in cli("build", bpe(ROWS, span="phrase")).out
+    assert "hash-chosen sample" in Path("dist/tok/README.md").read_text()
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+@pytest.fixture
+def start():
+    processes = []
+
+    def run(*arguments):
+        quiet = subprocess.DEVNULL
+        processes.append(subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stdout=quiet, stderr=quiet))
+        return processes[-1]
+
+    yield run
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+def test_workers_a_lost_dask_worker_and_a_killed_run_give_the_same_files(start, spawn, monkeypatch, tmp_path):
+    from distributed import Client
+
+    for number in range(24):  # as many shards, since each is a source
+        write(f"{number}.jsonl", jsonl(ROWS[number::24] * 600))
+    path = bpe(None, keys={"dataset": [f"{number}.jsonl" for number in range(24)], "heldout": "5%"})
+
+    def fresh(name):
+        monkeypatch.setenv("HUBTOK_CACHE", str(tmp_path / f"cache-{name}"))
+        return ["build", path, "--out", name]
+
+    spawn(*fresh("one"), "--workers", 1, PYTHONHASHSEED="1")
+    spawn(*fresh("two"), "--workers", 2, PYTHONHASHSEED="2", LC_ALL="C")
+
+    doomed = start("hubtok", *fresh("resumed"))
+    wait_for(cached)
+    doomed.send_signal(signal.SIGKILL)
+    assert doomed.wait() == -signal.SIGKILL
+    assert "from the cache" in spawn(*fresh("resumed")).out
+
+    local = [
+        "--host",
+        "127.0.0.1",
+        "--no-dashboard",
+        "--dashboard-address",
+        "127.0.0.1:0",
+        "--scheduler-file",
+        "dask.json",
+    ]
+    start("distributed.cli.dask_scheduler", *local, "--port", 0)
+    workers = [start("distributed.cli.dask_worker", *local, "--nthreads", 1, "--no-nanny") for _ in range(2)]
+    with Client(scheduler_file="dask.json", timeout=120) as client:
+        client.wait_for_workers(2, timeout=120)
+        run = start("hubtok", *fresh("dask"), "--scheduler", client.scheduler.address)
+        wait_for(lambda: len(cached()) > 2)
+        workers[0].kill()
+        assert len(cached()) < 24
+        assert run.wait(120) == 0
+        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
+    assert files_of("one/tok") == files_of("two/tok") == files_of("resumed/tok") == files_of("dask/tok")

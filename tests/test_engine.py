@@ -1,0 +1,145 @@
+"""The compiled BPE engine against plain Python, and against the splitting that `tokenizers` does."""
+
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+import reference
+from hypothesis import given
+from hypothesis import strategies as st
+from tokenizers import Regex, pre_tokenizers
+
+from hubtok.bpe import patterns, prune, train
+from hubtok.bpe.split import split_sentences, word_splitter
+from hubtok.counting import Counted, PieceCounter
+from hubtok.native import Ragged
+
+EFFORT = train.Effort(workers=2)
+WORDS = st.dictionaries(st.text("aab कखाि्éè😀😁ঁ", min_size=1, max_size=9), st.integers(1, 6), min_size=1, max_size=12)
+AWKWARD = [*" \t\r\n\xa0\u3000\x85\x1c'’\"”)).!।。a1१-_\u200d\u200cा😀𐐀", "चा", "ले", "नी", "  "]
+SPLITS = {
+    "unicode": (word_splitter("unicode"), patterns.UNICODE, "isolated"),
+    "marathi": (word_splitter("marathi"), patterns.MARATHI, "isolated"),
+    "sentences": (split_sentences, patterns.SENTENCE_END, "merged_with_previous"),
+}
+
+
+def counted(counts):
+    return Counted(Ragged.of(piece.encode() for piece in counts), np.array(list(counts.values()), np.int64))
+
+
+def pieces(rows, split):
+    return [piece.decode() for piece in split(Ragged.of(row.encode() for row in rows)).strings()]
+
+
+def assert_splits_alike(name, rows):
+    ours, pattern, behaviour = SPLITS[name]
+    theirs = pre_tokenizers.Split(Regex(pattern), behaviour)
+    assert pieces(rows, ours) == [piece for row in rows for piece, _ in theirs.pre_tokenize_str(row)]
+
+
+@pytest.mark.parametrize("name", SPLITS)
+@given(
+    st.lists(st.lists(st.sampled_from(AWKWARD) | st.characters(codec="utf-8"), max_size=30).map("".join), max_size=5)
+)
+def test_the_scanner_splits_as_the_published_tokenizer(name, rows):
+    assert_splits_alike(name, rows)
+
+
+@pytest.mark.parametrize("name", SPLITS)
+def test_the_scanner_knows_every_code_point(name):
+    chance = random.Random(0)
+    chars = [chr(point) for point in range(0x110000) if not 0xD800 <= point <= 0xDFFF]
+    # Beside a letter and a digit, each of the four classes splits differently. Unassigned planes go in runs.
+    frame = "।{0}.{0}" if name == "sentences" else "a{0}1{0}-"
+    rows = ["".join(map(frame.format, chars[at : at + 64])) for at in range(0, 0x20000, 64)]
+    rows += [frame.format("".join(chars[at : at + 512])) for at in range(0x20000, len(chars), 512)]
+    assert_splits_alike(name, rows + ["".join(chance.choices(AWKWARD, k=40)) for _ in range(3000)])
+
+
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        pytest.param("मराठी भाषा", ["मराठी", " भाषा"], id="case-14"),
+        pytest.param("वार्\u200dया", ["वार्\u200dया"], id="case-15"),
+        pytest.param("'चांगला'", ["'", "चांगला", "'"], id="case-16"),
+        ("राम'चा घर", ["राम", "'चा", " घर"]),
+    ],
+)
+def test_marathi_words_stay_whole(text, parts):
+    assert pieces([text], word_splitter("marathi")) == parts
+
+
+def test_a_custom_pattern_keeps_what_it_does_not_match():
+    assert pieces(["ab12 cd"], word_splitter("[a-z]+")) == ["ab", "12 ", "cd"]
+
+
+@given(st.lists(st.lists(st.binary(max_size=20))))
+def test_the_counter_counts(batches):
+    counter = PieceCounter()
+    for batch in batches:
+        counter.add(Ragged.of(batch))
+    found, counts = counter.result()
+    assert dict(zip(found.strings(), counts, strict=True)) == Counter(piece for batch in batches for piece in batch)
+
+
+def test_the_counter_grows():
+    counter, words = PieceCounter(), Ragged.of(b"%d" % number * 20 for number in range(200_000))
+    counter.add(words)
+    counter.add(words)
+    assert counter.result().pieces.strings() == words.strings()
+    assert set(counter.result().counts) == {2}
+
+
+@given(WORDS, st.integers(0, 60))
+def test_word_merges_are_the_plain_trainers(words, count):
+    assert train.train_words(counted(words), count, EFFORT) == reference.train_pieces(words, count)
+
+
+@given(WORDS, st.integers(0, 60))
+def test_phrase_merges_are_the_plain_trainers(sentences, count):
+    words = train.words_in(counted(sentences), word_splitter("unicode"))
+    plain = dict(zip((word.decode() for word in words.pieces.strings()), words.counts.tolist(), strict=True))
+    first = reference.train_pieces(plain, int(count * train.WORD_SHARE))
+    expected = reference.train_pieces(sentences, count, most_words=4, start=first)
+    assert train.train_phrases(words, counted(sentences), count, EFFORT) == expected
+
+
+@given(st.text("aab क", max_size=80), st.integers(0, 40))
+def test_stream_merges_are_the_textbooks(text, count):
+    stream = np.frombuffer(text.encode(), np.uint8)
+    assert train.train_stream(stream, count, EFFORT) == reference.train_stream(text.encode(), count)
+
+
+def test_case_18_counts_have_64_bits():
+    counter = PieceCounter()
+    for _ in range(3):
+        counter.add(*counted({"ab": 2**31, "cd": 2**30, "ef": 7}))
+    assert counter.result().counts[0] == 3 * 2**31
+    assert train.train_words(counter.result(), 3, EFFORT) == [(97, 98), (99, 100), (101, 102)]
+
+
+@pytest.mark.parametrize("letters", ["a", "abcdefgh"])
+def test_a_huge_word_gives_capped_tokens(letters):
+    word = np.random.default_rng(0).choice(np.frombuffer(letters.encode(), np.uint8), 10_000_000).tobytes().decode()
+    merges = train.train_words(counted({word: 1}), 300, EFFORT)
+    assert merges
+    assert max(map(len, train.token_bytes(merges))) <= train.MAX_TOKEN_BYTES
+
+
+@given(WORDS, st.integers(0, 20))
+def test_pruned_tokens_cut_text_by_the_shortest_path(words, count):
+    candidates = train.token_bytes(train.train_words(counted(words), 100, EFFORT))
+    tokens = [piece.text for piece in prune.choose_pieces(counted(words), candidates, count, train.RULES, EFFORT)]
+    assert len(set(tokens)) == len(tokens) <= count
+    assert all(char in tokens or char.isascii() for token in tokens for char in token)
+    fewest = prune.token_counter(counted(words).pieces, tokens, 2)(len(tokens))
+    assert fewest == sum(reference.fewest_tokens(word, set(tokens)) for word in words)
+
+
+def test_the_most_frequent_do_not_depend_on_the_order_of_counting():
+    words = {f"w{number}": 1 + number % 3 for number in range(90)}
+    kept = [counted(dict(order)).most_frequent(40, 10**6) for order in (words.items(), reversed(words.items()))]
+    assert set(kept[0].pieces.strings()) == set(kept[1].pieces.strings())
+    assert sorted(kept[0].counts) == [2] * 10 + [3] * 30

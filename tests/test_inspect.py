@@ -1,0 +1,96 @@
+"""`show`, `compare` and `export`."""
+
+import base64
+import json
+import math
+from pathlib import Path
+
+import pytest
+import tiktoken
+from helpers import GPT2, MARATHI, bpe, built, files_of, load, recipe, write
+
+import hubtok
+
+
+def test_show_works_on_any_tokenizer(hub, cli, model):
+    hub.seed(GPT2, files_of(model(GPT2)))
+    shown = cli("show", GPT2, "Hello world\n", "--json").json
+    assert (shown["ids"], shown["tokens"]) == ([15496, 995, 198], ["Hello", "␣world", "\\n"])
+    assert cli("show", model("google-bert/bert-base-uncased"), "Hello", "--json").json["round_trips"] is False
+    assert cli("show", built(rows=["ab"]).folder, "a z").out.split()[:6] == ["a", "|", "<unk>", "5", "4", "3"]
+    assert "\x1b" not in cli("show", GPT2, "\x1b[31m[bold]x[/nothing]").out
+    assert "no folder ./absent" in cli("show", "./absent", "a", code=2).err
+
+
+def test_the_measurements_are_those_worked_out_by_hand(cli):
+    # 256 is ab and 257 is bc; 258 is a + bc, which never forms, since ab comes first.
+    table = write("pairs.json", '{"97,98": 256, "98,99": 257, "97,257": 258}')
+    hubtok.build(recipe("bpe", options={"merges": table, "special_tokens": {}}))
+    measured = cli("compare", "dist/tok", "--text", write("a.txt", "abc abé"), "--json").json["measurements"]
+    shares = [2 / 6, *[1 / 6] * 4]  # ab c ␣ ab and the two bytes of é
+    assert measured == pytest.approx(
+        {
+            "vocab_size": 259,
+            "tokens": 6,
+            "bytes_per_token": 8 / 6,
+            "tokens_per_word": 3,
+            "cuts_inside_letters_percent": 20,
+            "vocabulary_use_percent": 500 / 259,
+            "unreachable_tokens": 13 + 1,
+            "renyi_efficiency": math.log(sum(share**2.5 for share in shares)) / -1.5 / math.log(259),
+            "unknown_percent": 0,
+            "round_trips": True,
+        },
+        abs=1e-4,
+    )
+
+
+def test_compare_gives_one_table_for_any_tokenizers(hub, cli, model):
+    hub.seed("acme/text", {"test.txt": "\n".join(MARATHI)}, "dataset")
+    tokenizers = [
+        hubtok.build(bpe()).folder,
+        model("FacebookAI/xlm-roberta-base"),
+        built(rows=MARATHI, out="ctc").folder,
+    ]
+    lines = cli("compare", *tokenizers, "--text", "{path: acme/text, split: test}", "--json").out.splitlines()
+    ours, theirs, ctc = (json.loads(line)["measurements"] for line in lines)
+    assert (ours["round_trips"], theirs["round_trips"], theirs["vocab_size"]) == (True, False, 250_002)
+    assert ctc["bytes_per_token"] < ours["bytes_per_token"] < theirs["bytes_per_token"]
+    assert "Bytes a token" in cli("compare", "dist/tok", "--text", "recipe.jsonl").out
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"pattern": "unicode"}, {"pattern": r"\p{L}+"}, {"span": "phrase"}, {"span": "any"}, None], ids=str
+)
+def test_tiktoken_gives_the_same_ids(cli, model, options):
+    folder = model(GPT2) if options is None else hubtok.build(bpe(**options)).folder
+    facts = cli("export", folder, "--format", "tiktoken", "--out", "out/ranks", "--json").json
+    ranks = {base64.b64decode(token): int(n) for token, n in map(str.split, Path("out/ranks").read_text().splitlines())}
+    encoding = tiktoken.Encoding(
+        "t", pat_str=facts["pat_str"], mergeable_ranks=ranks, special_tokens=facts["special_tokens"]
+    )
+    text = " ".join(MARATHI) + "\n\n 12 😀<|endoftext|>"
+    assert encoding.encode(text, allowed_special="all") == load(folder)(text).input_ids
+
+
+@pytest.mark.parametrize("format", ["tiktoken", "pairs"])
+def test_what_a_format_cannot_hold_is_refused(cli, format):
+    for folder in (hubtok.build(bpe(segmentation="shortest")).folder, built(rows=["a"], out="ctc").folder):
+        assert f"cannot be written as {format}" in cli("export", folder, "--format", format, "--out", "x", code=2).err
+    assert not Path("x").exists()
+
+
+def test_tokens_has_two_fields_a_line_and_replaces_nothing_unasked(cli):
+    cli("export", built(rows=["a b"]).folder, "--format", "tokens", "--out", "tokens.txt")
+    assert Path("tokens.txt").read_text() == "<pad> 0\n<s> 1\n</s> 2\n<unk> 3\n| 4\na 5\nb 6\n"
+    command = [
+        "export",
+        hubtok.build(bpe(span="phrase", segmentation="shortest")).folder,
+        "--format",
+        "tokens",
+        "--out",
+        "tokens.txt",
+    ]
+    cli(*command, code=2)
+    cli(*command, "--force")
+    assert [int(n) for _, n in map(str.split, Path("tokens.txt").read_text().splitlines())] == list(range(400))
