@@ -124,7 +124,7 @@ class PieceCounter:
 
     def __init__(self) -> None:
         # Place 0 is left unused, so that a zero slot means an empty one.
-        self._table = _Table(np.zeros(1 << 16, np.int64), np.zeros(1 << 21, np.int64), np.array([0, 1]))
+        self._table = _Table(np.zeros(1 << 19, np.int64), np.zeros(1 << 21, np.int64), np.array([0, 1]))
 
     def add(self, pieces: Ragged, counts: Array | None = None) -> None:
         weights = np.zeros(0, np.int64) if counts is None else np.array(counts, np.int64)
@@ -136,7 +136,7 @@ class PieceCounter:
         slots, records, used = self._table
         self._table = _Table(slots, grown(records, used[1] + _TEXT + size // 8 + 1), used)
         if 2 * used[0] >= len(slots):
-            self._table = self._table._replace(slots=np.zeros(4 * len(slots), np.int64))
+            self._table = self._table._replace(slots=np.zeros(2 * len(slots), np.int64))
             _reindex(self._table)
 
     def result(self) -> Counted:

@@ -84,8 +84,9 @@ class Ragged(NamedTuple):
 @kernel
 def _gather(source: Ragged, indices: Array, target: Ragged) -> None:
     for n, index in enumerate(indices):
-        for k in range(target.offsets[n + 1] - target.offsets[n]):
-            target.data[target.offsets[n] + k] = source.data[source.offsets[index] + k]
+        start, at = np.uint64(source.offsets[index]), np.uint64(target.offsets[n])
+        for k in range(np.uint64(target.offsets[n + 1]) - at):  # unsigned, so that the loop is vectorised
+            target.data[at + k] = source.data[start + k]
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -183,6 +184,25 @@ def decode(data: Array, at: int) -> tuple[int, int]:
     if lead < 0xF0:
         return (lead & 0x0F) << 12 | second << 6 | third, at + 3
     return (lead & 0x07) << 18 | second << 12 | third << 6 | byte_at(data, at + 3) & 0x3F, at + 4
+
+
+@kernel
+def _breaks_utf8(data: Array) -> bool:
+    """Whether any byte from the fourth on is wrong after the three before it. It has no branch, so it is vectorised."""
+    wrong = False
+    for at in range(len(data) - 3):
+        third, second, last, byte = data[at], data[at + 1], data[at + 2], data[at + 3]
+        wrong |= ((last >= 0xC0) | (second >= 0xE0) | (third >= 0xF0)) != ((byte >= 0x80) & (byte < 0xC0))
+        wrong |= (byte == 0xC0) | (byte == 0xC1) | (byte >= 0xF5)
+        wrong |= ((last == 0xE0) & (byte < 0xA0)) | ((last == 0xF0) & (byte < 0x90))  # too long a spelling
+        wrong |= ((last == 0xED) & (byte >= 0xA0)) | ((last == 0xF4) & (byte >= 0x90))  # no character
+    return wrong
+
+
+def is_utf8(data: bytes) -> bool:
+    """Many times as fast as decoding or as Arrow's check, and it lets other threads run."""
+    parts = (b"\0\0\0" + data[:3], data, b"\0\0\0"[len(data) :] + data[-3:] + b"\0")
+    return not any(_breaks_utf8(np.frombuffer(part, np.uint8)) for part in parts)
 
 
 @kernel

@@ -65,6 +65,8 @@ def build(
     """Build a recipe into `out/<repo name>/`."""
     recipe = _as_recipe(recipe)
     with _session(recipe, reporter, workers, scheduler) as (context, result):
+        if KINDS[recipe.kind].library == "transformers":
+            context.consumer.start()  # while the inputs are hashed
         _build(recipe, KINDS[recipe.kind].builder(recipe, context), Path(out), context, result)
     return result
 

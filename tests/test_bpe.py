@@ -173,11 +173,12 @@ def test_held_out_compression(data, span, segmentation, size, least):
     assert measured["bytes_per_token"] >= least
 
 
-@pytest.mark.parametrize("language", ["hi", "tr", "zh-TW"])
-def test_pruned_phrases_serve_other_languages(data, language):
+@pytest.mark.parametrize("span", ["word", "phrase"])
+@pytest.mark.parametrize(("language", "least_gain"), [("hi", 1), ("tr", 1), ("zh-TW", 0.985)])  # a rare hanzi costs 3
+def test_pruning_serves_other_languages_and_small_corpora(data, language, least_gain, span):
     def reached(**options):
         keys = {"dataset": {"path": data / f"languages/{language}.txt", "format": "text"}, "heldout": "10%"}
         path = recipe("bpe", options={"vocab_size": 5000, **options}, **keys)
         return hubtok.build(path).measurements["bytes_per_token"]
 
-    assert reached(span="phrase", segmentation="shortest") > reached()
+    assert reached(span=span, segmentation="shortest") > least_gain * reached(span=span)

@@ -85,7 +85,7 @@ def test_the_counter_counts(batches):
 
 
 def test_the_counter_grows():
-    counter, words = PieceCounter(), Ragged.of(b"%d" % number * 20 for number in range(200_000))
+    counter, words = PieceCounter(), Ragged.of(b"%d" % number * 9 for number in range(600_000))
     counter.add(words)
     counter.add(words)
     assert counter.result().pieces.strings() == words.strings()

@@ -10,13 +10,15 @@ import lzma
 import pyarrow as pa
 import pytest
 from helpers import built, jsonl, parquet, recipe, rows_of, vocab_of, write
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hubtok
 from hubtok.corpus import streams
+from hubtok.native import is_utf8
 
 ROWS = ["नमस्कार, जग", 'she said "hi"; twice', "NA", "null", "007"]
+EDGE_BYTES = bytes.fromhex("00 7f 80 8f 90 9f a0 bf c0 c2 df e0 ed ef f0 f4 f5")
 LINES = "\n".join(ROWS) + "\n"
 
 
@@ -147,6 +149,20 @@ def test_block_edges_change_nothing(monkeypatch, rows, ending, size):
         write("a.txt", ending.join(rows).encode(encoding))
         assert rows_of({"path": "a.txt", "format": "text"}) == rows
         assert rows_of({"path": "a.txt", "format": "documents"}) == ["\n".join(rows)]
+
+
+@settings(max_examples=2000)
+@given(st.lists(st.sampled_from([*(bytes([byte]) for byte in EDGE_BYTES), "é".encode(), "क".encode()]), max_size=6))
+def test_the_fast_check_of_utf8_is_pythons(parts):
+    data = b"".join(parts)
+    assert is_utf8(data) == (data.decode("utf-8", "ignore").encode() == data)
+
+
+def test_the_fast_check_knows_every_lead_and_second_byte():
+    for data in (
+        bytes([lead, second]) + b"\x80" * more for lead in range(256) for second in EDGE_BYTES for more in range(4)
+    ):
+        assert is_utf8(data) == (data.decode("utf-8", "ignore").encode() == data)
 
 
 def test_a_row_over_the_limit_is_refused():

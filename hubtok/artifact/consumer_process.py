@@ -3,6 +3,7 @@
 Each line of its input is a JSON request, [function, folder, arguments...], and gets one line in answer.
 """
 
+import gc
 import json
 import os
 import sys
@@ -103,6 +104,7 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever the libraries print
     sys.modules["torch"] = None  # type: ignore[assignment]  # no tokenizer needs it, and it doubles the start-up time
+    gc.disable()  # the process is short-lived, and collecting takes a fifth of its time
     from transformers import AutoTokenizer, PreTrainedTokenizerFast  # noqa: F401  # while the parent is still training
 
     for line in sys.stdin:

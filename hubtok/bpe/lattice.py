@@ -78,6 +78,13 @@ def _match(trie: _Trie, text: Ragged, first: int, last: int, longest: Array) -> 
             longest[at] = _longest_at(trie, text.data, at, text.offsets[n + 1])
 
 
+@kernel
+def _count_longest(offsets: Array, weights: Array, longest: Array, totals: Array) -> None:
+    for n in range(len(weights)):
+        for at in range(offsets[n], offsets[n + 1]):
+            totals[longest[at]] += weights[n]
+
+
 @inlined
 def _walk_back(work: _Pass, start: int, size: int, steps: Array) -> None:
     """For each position, the fewest tokens `ahead` to the end, and the `token` that begins such a path."""
@@ -180,6 +187,15 @@ class Lattice:
         edges["shorter"] = np.where(self._prefixes < 0, -1, live[self._prefixes])
         edges["length"], edges["cost"] = self._lengths, np.where(alive, 1, self.sizes)
         return _Pass(self._offsets, self._weights, self._longest, live, edges, self.sizes)
+
+    def occurrences(self) -> Array:
+        """How often each token occurs in the text, whether or not a path uses it."""
+        totals = np.zeros(len(self.sizes), np.int64)
+        _count_longest(self._offsets, self._weights, self._longest, totals)
+        for length in range(self._lengths.max(), 1, -1):
+            tokens = np.flatnonzero(self._lengths == length)
+            np.add.at(totals, self._prefixes[tokens], totals[tokens])
+        return totals
 
     def assess(self, alive: Array) -> Worth:
         work = self._pass(alive)

@@ -37,7 +37,7 @@ class _Pool:
     def __init__(self, alphabet: Alphabet, text: Ragged, weights: Array, candidates: list[str], workers: int) -> None:
         self.names = alphabet.names + candidates
         self._spelled = alphabet.translate(Ragged.of(name.encode() for name in candidates))
-        self._characters = len(alphabet.spellings)
+        self._characters, self._unit = len(alphabet.spellings), weights.min() if len(weights) else 1
         self.lattice = Lattice(text, weights, alphabet.symbols()["size"], self._spelled, workers)
 
     def _needed(self, alive: Array) -> Array:
@@ -49,14 +49,18 @@ class _Pool:
     def prune(self, count: int) -> tuple[Array, Array]:
         """Which tokens stay, `count` besides the bytes if there are so many, and how often each is used."""
         alive = np.ones(len(self.names), bool)
+        fallback = np.log(np.maximum(self.lattice.occurrences() / self._unit, 1))
         while True:
             worth, surplus = self.lattice.assess(alive), int(alive.sum()) - 256 - count
             if surplus <= 0:
                 return alive, worth.uses
             free = np.flatnonzero(alive & ~self._needed(alive))
-            value = worth.loss[free] + _USE_WEIGHT * worth.uses[free]
-            step = max(surplus * _STEP, count * _LEAST_STEP, int(np.count_nonzero(value == 0)), 1)
-            alive[free[np.lexsort((-free, value))[: min(int(step), surplus)]]] = False
+            uses, loss = worth.uses[free] / self._unit, worth.loss[free] / self._unit
+            # What counts is the worth on new text. A token's first use is discounted, since anything can be seen once;
+            # and a common string is worth keeping though longer tokens hide it here, since new words will need it.
+            value = (loss + _USE_WEIGHT * uses) * (1 - 1 / np.maximum(uses, 1)) + fallback[free]
+            step = int(max(surplus * _STEP, count * _LEAST_STEP, 1))
+            alive[free[np.lexsort((-free, value.round(6)))[: min(step, surplus)]]] = False
 
 
 def _usable(tokens: list[str]) -> list[str]:

@@ -1,5 +1,7 @@
 """The command line: arguments and printing, and the one place that catches errors."""
 
+import atexit
+import gc
 import signal
 import sys
 
@@ -49,4 +51,6 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwind, so that nothing is left half written
+    gc.set_threshold(200_000)  # the imports make a million objects that all stay, and the work is in arrays
+    atexit.register(gc.freeze)
     app(prog_name="hubtok")

@@ -17,7 +17,7 @@ from hubtok.parallel import ordered_map
 from hubtok.recipe.schema import Format, Recipe, Source, local_path
 from hubtok.report import Reporter
 
-SHARD_BYTES = 16 << 20
+SHARD_BYTES = 32 << 20
 _HUB_PARQUET_SHARD_BYTES = 256 << 20  # mostly audio, and each shard fetches the footer again
 _SHARD_FILES = 2000
 

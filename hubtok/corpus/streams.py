@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from hubtok.corpus.files import Part, Watch
+from hubtok.native import is_utf8
 
 BLOCK_BYTES = 2 << 20
 MAX_ROW_BYTES = 64 << 20
@@ -126,21 +127,11 @@ def _in_utf8(part: Part, chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 def _checked(data: bytes) -> bytes:
     try:
-        if len(data) < _HEAD_BYTES or not _is_utf8(data):
-            data.decode()
+        if len(data) < _HEAD_BYTES or not is_utf8(data):
+            data.decode()  # which says where
     except UnicodeDecodeError as error:
         raise _Undecodable("utf-8", error) from None
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
-
-
-def _is_utf8(data: bytes) -> bool:
-    """Arrow checks faster than Python decodes, and lets other threads run."""
-    buffers = [None, pa.py_buffer(np.array([0, len(data)], np.int64)), pa.py_buffer(data)]
-    try:
-        pa.Array.from_buffers(pa.large_string(), 1, buffers).validate(full=True)
-    except pa.ArrowInvalid:
-        return False
-    return True
 
 
 def blocks(part: Part, watch: Watch, longest_line: int = MAX_ROW_BYTES) -> Iterator[Block]:

@@ -36,13 +36,13 @@ def choose_column(part: Part, names: list[str], line: int | None = None) -> str:
     raise part.error(line, f"{cause}. Set `column` to one of: {listing((shortened(name, 40) for name in names), 30)}.")
 
 
-def rows_of(column: pa.Array) -> Ragged:
-    """The strings of an Arrow array, not copied. Raises `ArrowInvalid` if they are not UTF-8."""
+def rows_of(column: pa.Array, checked: bool = False) -> Ragged:
+    """The strings of an Arrow array, not copied. Raises `ArrowInvalid` if they are not UTF-8 or `checked`."""
     if column.type not in (pa.string(), pa.large_string()):
         column = column.cast(pa.large_string())
     if column.null_count:
         column = column.fill_null("")
-    column.validate(full=True)
+    column.validate(full=not checked)
     _, offsets, data = column.buffers()
     width = np.int32 if column.type == pa.string() else np.int64
     ends = np.frombuffer(offsets, width)[column.offset : column.offset + len(column) + 1].astype(np.int64)

@@ -87,7 +87,8 @@ def _by_arrow(part: Part, block: Block) -> Ragged | None:
         only = pa.json.ParseOptions(pa.schema([(column, pa.string())]), unexpected_field_behavior="ignore")
         at_once = pa.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
         (texts,) = pa.json.read_json(pa.BufferReader(block.data), at_once, only).column(0).chunks
-        return None if texts.null_count else rows_of(texts)
+        escapes = (data[np.flatnonzero(data[:-1] == ord("\\")) + 1] == ord("u")).any()  # may spell half a character
+        return None if texts.null_count else rows_of(texts, checked=not escapes)
     return None
 
 

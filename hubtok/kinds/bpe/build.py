@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -117,8 +118,10 @@ class Builder:
             self._reporter.done("Verified", "AutoTokenizer loads it; there is no text to measure on")
             return {"vocab_size": found.size, "unknown_percent": 0.0}
         survey, encoded = self._training.survey, loaded.encode(self._rows)
-        pieces, ids = self._check(self._rows, encoded)
-        ours, curve = measure(loaded, self._rows, encoded), self._model.curve(pieces, ids, self._context.workers)
+        with ThreadPoolExecutor(1) as pool:  # measuring mostly waits for the consumer
+            measuring = pool.submit(measure, loaded, self._rows, encoded)
+            pieces, ids = self._check(self._rows, encoded)
+            curve, ours = self._model.curve(pieces, ids, self._context.workers), measuring.result()
         baselines = {name: measure(consumer.load(store), self._rows) for name, store in self._baselines.items()}
         self._reporter.done(
             "Verified", f"AutoTokenizer loads it; {ours['bytes_per_token']:.2f} bytes a token on {survey.sample.name}"

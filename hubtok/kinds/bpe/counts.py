@@ -16,10 +16,15 @@ def special_pattern(specials: tuple[str, ...]) -> str:
     return "|".join(map(re.escape, sorted(specials, key=len, reverse=True)))
 
 
+def _occurs(special: bytes, text: bytes) -> bool:
+    """Looking for one byte is ten times as fast, and usually settles it."""
+    return all(byte in text for byte in special[:2]) and special in text
+
+
 def _without(rows: Ragged, specials: tuple[str, ...]) -> Ragged:
     """The published tokenizer cuts at a special token before it does anything else."""
     text = rows.data.tobytes() if specials else b""
-    if not any(start in text and special.encode() in text for special in specials for start in [special.encode()[:1]]):
+    if not any(_occurs(special.encode(), text) for special in specials):
         return rows
     pattern = re.compile(special_pattern(specials).encode())
     return Ragged.of(piece for row in rows.strings() for piece in pattern.split(row))

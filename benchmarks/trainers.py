@@ -1,0 +1,161 @@
+"""Train one tokenizer in this process, and print its figures as JSON.
+
+    python benchmarks/trainers.py NAME VOCAB_SIZE TEXT.jsonl HELDOUT.jsonl
+
+The clock runs from the text being in memory, with the library imported, to the trained vocabulary. `peak_mb` is the
+whole process's, text included, up to that moment. With - for HELDOUT it is a bare script that trains and saves.
+"""
+
+import io
+import json
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+
+from hubtok.bpe.patterns import MARATHI
+
+CORES = len(os.sched_getaffinity(0))
+Count = Callable[[list[str]], int]  # the tokens in some texts
+Trainer = Callable[[list[str], int], Count]
+
+
+def sentencepiece(**settings: object) -> Trainer:
+    import sentencepiece as spm
+
+    def train(texts: list[str], size: int) -> Count:
+        spm.SentencePieceTrainer.train(
+            sentence_iterator=(line for text in texts for line in text.split("\n")),
+            model_writer=(model := io.BytesIO()),
+            model_type="bpe",
+            vocab_size=size,
+            byte_fallback=True,  # these four make it lossless, like the others
+            normalization_rule_name="identity",
+            remove_extra_whitespaces=False,
+            add_dummy_prefix=False,
+            allow_whitespace_only_pieces=True,
+            max_sentence_length=1 << 20,
+            num_threads=CORES,
+            minloglevel=2,
+            **settings,
+        )
+        with tempfile.TemporaryFile() as saved:
+            saved.write(model.getvalue())
+        return lambda held: sum(map(len, spm.SentencePieceProcessor(model_proto=model.getvalue()).encode(held)))
+
+    return train
+
+
+def tokenizers() -> Trainer:
+    from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
+
+    def train(texts: list[str], size: int) -> Count:
+        tokenizer, to_bytes = Tokenizer(models.BPE()), pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+        tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Split(Regex(MARATHI), "isolated"), to_bytes])
+        trainer = trainers.BpeTrainer(vocab_size=size, initial_alphabet=to_bytes.alphabet(), show_progress=False)
+        tokenizer.train_from_iterator(texts, trainer)
+        return lambda held: sum(map(len, tokenizer.encode_batch(held)))
+
+    return train
+
+
+def rustbpe() -> Trainer:
+    import rustbpe
+
+    def train(texts: list[str], size: int) -> Count:
+        tokenizer = rustbpe.Tokenizer()
+        tokenizer.train_from_iterator(iter(texts), vocab_size=size, pattern=MARATHI)
+        return lambda held: sum(len(tokenizer.encode(text)) for text in held)
+
+    return train
+
+
+def ffbpe() -> Trainer:
+    import ffbpe
+
+    def train(texts: list[str], size: int) -> Count:
+        counter, trainer = ffbpe.PreTokenizer([], pat_str=MARATHI).word_counter(), ffbpe.BpeTrainer([], unit="unicode")
+        counter.add_source(texts)
+        trainer.add_word_counter(counter)
+        trainer.train(size)
+        model = trainer.validate_model()
+        return lambda held: sum(map(len, map(model.encoder(pat_str=MARATHI).encode, held)))
+
+    return train
+
+
+def hubtok() -> Trainer:
+    """The counting and merging of `span: word`, as a build does them. Whole builds are timed through the command."""
+    import numpy as np
+
+    from hubtok.bpe import train as bpe
+    from hubtok.bpe.encode import apply_merges
+    from hubtok.bpe.split import word_splitter
+    from hubtok.counting import Counted, PieceCounter
+    from hubtok.native import Ragged
+    from hubtok.parallel import ordered_map
+
+    split = word_splitter("marathi")
+
+    def count_words(texts: list[str]) -> Counted:
+        counter = PieceCounter()
+        for start in range(0, len(texts), 500):
+            counter.add(split(Ragged.of(text.encode() for text in texts[start : start + 500])))
+        return counter.result()
+
+    def count_on_all_cores(texts: list[str]) -> Counted:
+        total = PieceCounter()
+        for counted in ordered_map(count_words, [texts[core::CORES] for core in range(CORES)], CORES):
+            total.add(*counted)
+        return total.result()
+
+    def train(texts: list[str], size: int) -> Count:
+        merges = bpe.train_words(count_on_all_cores(texts), size - 258, bpe.Effort(CORES))  # less two special tokens
+
+        def count(held: list[str]) -> int:
+            words = split(Ragged.of(text.encode() for text in held))
+            table = np.array([(*pair, number) for number, pair in enumerate(merges, 256)])
+            return len(apply_merges(Ragged(words.data.astype(np.int32), words.offsets), table, CORES).data)
+
+        return count
+
+    train(["Loading the compiled code is part of the import, for this library as for the others."], 270)
+    return train
+
+
+TRAINERS: dict[str, Callable[[], Trainer]] = {
+    "hubtok": hubtok,
+    "SentencePiece": sentencepiece,
+    "ffbpe": ffbpe,
+    "rustbpe": rustbpe,
+    "tokenizers": tokenizers,
+    "SentencePiece, unsplit": lambda: sentencepiece(
+        split_by_whitespace=False, split_by_unicode_script=False, split_by_number=False, max_sentencepiece_length=32
+    ),
+}
+
+
+def read(path: str) -> list[str]:
+    with open(path, encoding="utf-8") as lines:
+        return [json.loads(line)["text"] for line in lines]
+
+
+def peak_mb() -> float:
+    """From Linux itself: `getrusage` would give the peak of the process that started this one, if that is higher."""
+    with open("/proc/self/status") as lines:
+        return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) / 1024
+
+
+def main(name: str, size: str, text: str, heldout: str) -> None:
+    train, texts = TRAINERS[name](), read(text)
+    start = time.perf_counter()
+    count = train(texts, int(size))
+    figures = {"seconds": time.perf_counter() - start, "peak_mb": peak_mb()}
+    if heldout != "-":
+        figures["bytes_per_token"] = sum(len(text.encode()) for text in read(heldout)) / count(read(heldout))
+    print(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
