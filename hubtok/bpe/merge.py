@@ -259,7 +259,7 @@ def _first_state(corpus: Corpus, symbols: Array, count: int) -> _State:
     while (
         _lay_cells(corpus.sequences.frozen(), weight_of, weights, cells, keys, slots := np.zeros(len(keys), _PAIR)) < 0
     ):
-        keys = empty_keys(2 * len(keys))
+        keys = empty_keys(len(keys) - 1)  # twice as long
     found = slots[keys != -1]
     links = np.zeros(len(symbols) + count, _LINK)
     links["width"], links["as_left"], links["as_right"] = 1, -1, -1
