@@ -71,6 +71,10 @@ SAVED = {
     "data/text": "".join(f"spk1-utt{n} {row}\n" for n, row in enumerate([*ROWS, ""])),
     "1-2.trans.txt": "".join(f"1-2-{n} {row}\n" for n, row in enumerate(ROWS)),
     "lj/metadata.csv": "".join(f"LJ1-{n}|raw text|{row}\n" for n, row in enumerate(ROWS)),
+    "quoted/metadata.csv": table(("LJ0", ""), delimiter="|")
+    .replace("\n", "\nLJ")
+    .removesuffix("LJ")
+    .replace("LJ0|\r\n", ""),
     "list.txt": "".join(f"wavs/{n}.wav|{row}|speaker1\n" for n, row in enumerate(ROWS)),
 }
 
@@ -92,6 +96,7 @@ def test_saved_files_give_the_clean_rows(name):
         ("a.csv", "text,sentence\nx,ok\ny,café\n", r"a.csv:1: .*text, sentence.*`column`", {"column": "sentence"}),
         ("a.jsonl", jsonl(["ok", "café"], "body"), r"a.jsonl:1: .*`column` to one of: body", {"column": "Body"}),
         ("a.jsonl", '{"t": {"mr": "ok"}}\n{"t": {"mr": "café"}}', r"one of: t\.mr", {"column": "t.mr"}),
+        ("a.tsv", 'id\ttext\tx\n1\tok\t"a\nb"\n2\tcafé\n', r"a.tsv:2: .*`format: csv`", {"format": "csv"}),
         ("a.parquet", parquet(["ok", "café"], "body"), "one of: id, body", {"column": "body"}),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 12 else "",

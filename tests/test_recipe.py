@@ -39,6 +39,7 @@ def test_all_errors_come_at_once_with_file_line_key_and_fix(spawn):
         ("kind: ctc\n", "Choose from: ctc-char"),
         ("kind: bpe\nrepo: a\n", "dataset is missing"),
         (START + "options:\n\tkeep: a\n", "r.yaml:5: this is not valid YAML.*spaces, not tabs"),
+        (START + "card:\xa0{}\n", "r.yaml:4: .*no-break space"),
         (START + "version: 2\n", "Upgrade hubtok"),
         (START + "heldout: 0.02\n", "such as 2%"),
         (START + "heldout: 100%\n", "below 100%"),

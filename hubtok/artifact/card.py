@@ -7,7 +7,7 @@ from hubtok.artifact.chart import CHART
 from hubtok.artifact.markup import Raw, markdown_templates
 from hubtok.hub.readme import README, TASK, Readme
 from hubtok.recipe.document import to_yaml
-from hubtok.recipe.schema import Recipe
+from hubtok.recipe.schema import KEY_ORDER, Recipe
 from hubtok.version import __version__
 
 
@@ -17,6 +17,7 @@ class CardParts(NamedTuple):
     facts: dict[str, Any]  # for its template
     metrics: dict[str, str]  # the measurements for `model-index`, with their names
     chart: bytes | None
+    options: dict[str, Any] = {}  # noqa: RUF012  # for the card's recipe to spell out, defaults or not
 
 
 def metadata(recipe: Recipe, library: str, tags: tuple[str, ...]) -> dict[str, Any]:
@@ -52,7 +53,7 @@ def _results(
     return ({"datasets": datasets} if datasets else {}) | {"model-index": index}
 
 
-def _pinned(recipe: Recipe, inputs: dict[str, Any]) -> dict[str, Any]:
+def _pinned(recipe: Recipe, inputs: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
     """The recipe with its datasets' commits, so that it reads the same text after they have moved on."""
     shown = recipe.essence()
     for key in shown.keys() & {"dataset", "heldout"} & inputs.keys():
@@ -65,7 +66,9 @@ def _pinned(recipe: Recipe, inputs: dict[str, Any]) -> dict[str, Any]:
         ]
         sources = [source["path"] if list(source) == ["path"] else source for source in sources]
         shown[key] = sources if len(sources) > 1 else sources[0]
-    return shown
+    if options:
+        shown["options"] = shown.get("options", {}) | options
+    return {key: shown[key] for key in KEY_ORDER if key in shown}
 
 
 def card_files(
@@ -85,7 +88,7 @@ def card_files(
         license=recipe.card.license,
         data=data,
         local=any("path" in source for _, sources in data for source in sources),
-        recipe_yaml=to_yaml(_pinned(recipe, inputs)),
+        recipe_yaml=to_yaml(_pinned(recipe, inputs, parts.options)),
         version=__version__,
         chart=Raw(CHART),
         inputs=inputs,

@@ -23,9 +23,11 @@ class Axis(NamedTuple):
 
 
 def _log_axis(values: Sequence[float]) -> Axis:
-    low, high = math.floor(math.log10(min(values)) - 0.05), math.ceil(math.log10(max(values)))
-    ticks = [10.0**power for power in range(high, low - 1, -1 - (high - low) // 8)]
-    return Axis(lambda value: round(_BOTTOM - (math.log10(value) - low) / (high - low) * (_BOTTOM - _TOP), 1), ticks)
+    low, high = math.floor(math.log10(min(values))), math.ceil(math.log10(max(values)))
+    ticks, floor = [10.0**power for power in range(high, low - 1, -1 - (high - low) // 8)], low - 0.3  # no bar is flat
+    return Axis(
+        lambda value: round(_BOTTOM - (math.log10(value) - floor) / (high - floor) * (_BOTTOM - _TOP), 1), ticks
+    )
 
 
 def _linear_axis(most: float, start: int, end: int) -> Axis:

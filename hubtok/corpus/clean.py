@@ -83,7 +83,7 @@ class Cleaning:
     def function(self) -> Callable[[str], str]:
         return chained(self.steps())
 
-    def code(self) -> str:
+    def code(self, *other_imports: str) -> str:
         """The rules as a Python function called `clean`, which needs no hubtok."""
         steps = [step.code for step in self.steps()]
         needs = {
@@ -93,7 +93,7 @@ class Cleaning:
         }
         imports = [line for start, line in needs.items() if any(step.startswith(start) for step in steps)]
         body = [f"    text = {step}" for step in steps[:-1]] + [f"    return {''.join(steps[-1:]) or 'text'}"]
-        return "\n".join([*imports, "", "def clean(text):", *body]).lstrip()
+        return "\n".join([*imports, *other_imports, "", "def clean(text):", *body]).lstrip()
 
 
 def chained(steps: list[Step]) -> Callable[[str], str]:

@@ -146,7 +146,9 @@ class Sources:
     @property
     def heldout_name(self) -> str:
         given = (source.source.model_dump(mode="json") for source in self.heldout)
-        return " and ".join(dict.fromkeys(source["split"] or source["path"] for source in given))
+        return " and ".join(
+            dict.fromkeys(f"the {one['split']} split" if one["split"] else one["path"] for one in given)
+        )
 
     def record(self, workers: int) -> dict[str, Any]:
         both = {"dataset": self.train, "heldout": self.heldout}

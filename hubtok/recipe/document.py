@@ -25,6 +25,7 @@ _PLAIN_TAGS = {_TAG + name for name in ("str", "int", "float", "bool", "null", "
 _HINTS = {
     "\\t": "Indent with spaces, not tabs.",
     "escape": "Inside double quotes a backslash starts an escape: use single quotes.",
+    "`": "Remove the ``` lines.",
     "single document": "A recipe file holds one recipe.",
 }
 
@@ -68,6 +69,8 @@ class Document:
         line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
         usual = "Check the indentation, and quote a value that holds any of : # | [ ] { } * & % @"
         hint = next((hint for sign, hint in _HINTS.items() if sign in f"{context} {problem}"), usual)
+        if odd := re.search("(?m)(?:^ *|:)\xa0", text):
+            line, hint = text.count("\n", 0, odd.end()), "This line has a no-break space: type a plain one."
         shown = "".join(text.split("\n")[line : line + 1]).strip()[:100]
         return f"{self.name}:{line + 1}: this is not valid YAML: {problem}. {hint}\n    {shown}".rstrip()
 

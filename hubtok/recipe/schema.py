@@ -27,6 +27,7 @@ from pydantic import (
 from hubtok.errors import InputError, RefusedError
 
 REPO_ID = re.compile(r"(?!.*(?:--|\.\.|\.git$))(?:\w[\w.-]{0,95}(?<![.-])/)?\w[\w.-]{0,95}(?<![.-])", re.ASCII)
+KEY_ORDER = ("kind", "dataset", "heldout", "repo", "clean", "options", "checks", "publish", "card")
 Format = Literal["text", "documents", "jsonl", "json", "csv", "tsv", "parquet", "kaldi", "ljspeech"]
 
 
@@ -288,8 +289,7 @@ class Recipe(Destination):
     def record(self) -> dict[str, Any]:
         """The recipe as it is stored: no defaults, no absolute paths, the keys in the manual's order."""
         data = self.model_dump(mode="json", exclude_defaults=True)
-        order = ("kind", "dataset", "repo", "heldout", "clean", "options", "checks", "publish", "card")
-        return {key: data[key] for key in order if data.get(key)}
+        return {key: data[key] for key in KEY_ORDER if data.get(key)}
 
     def essence(self) -> dict[str, Any]:
         """The part of `record` that decides the files."""

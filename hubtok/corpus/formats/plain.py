@@ -7,6 +7,7 @@ from itertools import chain
 import numpy as np
 
 from hubtok.corpus.files import Part, Watch
+from hubtok.corpus.formats.tables import unquoted
 from hubtok.corpus.streams import MAX_ROW_BYTES, blocks, head
 from hubtok.native import Array, Ragged, kernel
 
@@ -74,7 +75,7 @@ def _ljspeech_field(part: Part) -> int:
             raise part.error(1, f"LJSpeech files have no header. Set `column` to a number from 2, not {wanted}.")
         return int(wanted) - 1
     rows = [line.split("|") for line in head(part) if line.strip()]
-    columns = [[row[n].strip() for row in rows if len(row) > n] for n in range(max(map(len, rows), default=0))]
+    columns = [[row[n].strip(' "') for row in rows if len(row) > n] for n in range(max(map(len, rows), default=0))]
     wordy = [n for n, cells in enumerate(columns) if n and not all(re.fullmatch(r"[\w.-]*", c, re.A) for c in cells)]
     return max(wordy, default=max(len(columns) - 1, 1))
 
@@ -84,11 +85,11 @@ def read_ljspeech(part: Part, watch: Watch) -> Iterator[Ragged]:
     width = max(field + 1, next(filter(str.strip, head(part)), "").count("|") + 1)
     for block in blocks(part, watch):
         rows = []
-        for number, line in enumerate(block.data.removesuffix(b"\n").split(b"\n"), block.line):
-            fields = line.split(b"|")
+        for number, line in enumerate(block.data.decode().removesuffix("\n").split("\n"), block.line):
+            fields = [unquoted(cell, always=line.startswith('"')) for cell in line.split("|")]
             if line.strip() and (len(fields) < 2 or any(fields[width:])):
                 cause = f"the line has {len(fields)} fields between | signs, not {width}"
                 raise part.error(number, f"{cause}. Mend it, or set `format` if this is no LJSpeech list.")
-            chosen = b"".join(fields[field : field + 1])
-            rows.append(chosen or (b"".join(fields[1:2]) if field == 2 and not part.reading.column else b""))
-        yield Ragged.of(rows)
+            raw = "".join(fields[1:2]) if field == 2 and not part.reading.column else ""  # if none is normalised
+            rows.append("".join(fields[field : field + 1]) or raw)
+        yield Ragged.of(row.encode() for row in rows)

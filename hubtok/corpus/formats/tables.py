@@ -30,6 +30,11 @@ class Layout(NamedTuple):
         return self.above + self.has_header
 
 
+def unquoted(field: str, always: bool = False) -> str:
+    """In a file whose quotes are text, a field with doubled ones has still been quoted by some program."""
+    return field[1:-1].replace('""', '"') if (always or '""' in field) and _QUOTED.fullmatch(field) else field
+
+
 def _cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])]
 
@@ -105,6 +110,8 @@ def _literal_records(part: Part, layout: Layout, watch: Watch) -> Iterator[tuple
 
 def _quotes_are_syntax(part: Part, layout: Layout) -> bool:
     """Common Voice writes a sentence's quotes as they are; spreadsheets quote fields. Only the whole file tells."""
+    if layout.has_header and '"' in head(part)[layout.above]:
+        return True
     ragged = loose = doubled = bare = False
     wrapped = 0
     for _, record in _literal_records(part, layout, Watch()):
@@ -113,13 +120,24 @@ def _quotes_are_syntax(part: Part, layout: Layout) -> bool:
             whole = text[0] == '"' and bool(_QUOTED.fullmatch(text))
             wrapped, bare = wrapped + whole, bare or not whole
             loose, doubled = loose or ('"' in text and not whole), doubled or (whole and '""' in text)
-    if not ragged:
-        quoted_header = layout.has_header and '"' in head(part)[layout.above]
-        return not loose and (doubled or quoted_header or (wrapped > 1 and not bare))
+    if ragged and _quotes_span_cells(part, layout):
+        return True
+    return not loose and (doubled or (wrapped > 1 and not bare))
+
+
+def _quotes_span_cells(part: Part, layout: Layout) -> bool:
+    """In a file whose lines differ in width: whether quoted tabs and line ends explain that."""
+    uneven, spanning = False, None
     try:
-        return all(len(row) == len(layout.header) or not any(row) for _, row in _quoted_records(part, layout, Watch()))
+        for line, record in _quoted_records(part, layout, Watch()):
+            uneven |= any(record) and len(record) != len(layout.header)
+            spanning = spanning or (line if any("\t" in cell or "\n" in cell for cell in record) else None)
     except InputError:
         return False
+    if uneven and spanning and not part.reading.format:
+        advice = "Set `format: csv` if it does, or `format: tsv` if quotes are only text."
+        raise part.error(spanning, f"the rows differ in width, and a quote here may enclose tabs or lines. {advice}")
+    return not uneven
 
 
 def _text_of(part: Part, layout: Layout, line: int, record: list[str]) -> str:
@@ -140,6 +158,4 @@ def read_table(part: Part, watch: Watch, tabs: bool) -> Iterator[Ragged]:
     literal = tabbed and not _quotes_are_syntax(part, layout)
     records = (_literal_records if literal else _quoted_records)(part, layout, watch)
     while batch := [_text_of(part, layout, *record) for record in islice(records, _ROWS_AT_ONCE)]:
-        if literal:  # newer Common Voice releases do quote the odd field
-            batch = [t[1:-1].replace('""', '"') if '""' in t and _QUOTED.fullmatch(t) else t for t in batch]
-        yield Ragged.of(text.encode() for text in batch)
+        yield Ragged.of((unquoted(text) if literal else text).encode() for text in batch)

@@ -175,7 +175,8 @@ class Builder:
             "specials": Table(["Special token", "Id", "Role"], specials[:20], "trl"),
             "figures": self._rows and comparison({"This tokenizer": measurements, **measurements["baselines"]}),
             "unicode": cleaning.rules.unicode,
-            "cleaning": (cleaning.rewriting() or cleaning.collapsing()) and cleaning.code(),
+            "cleaning": (cleaning.rewriting() or cleaning.collapsing())
+            and cleaning.code("from transformers import AutoTokenizer"),
             "renyi_order": RENYI_ORDER,
         }
         metrics = {
@@ -190,4 +191,5 @@ class Builder:
             totals = np.cumsum([len(token) for token in self._tokens[:learned]])
             sizes = np.unique(np.linspace(256, learned, 25).astype(int)).tolist()
             chart = line_chart("Mean length of the tokens, in bytes", x_title, [(n, totals[n - 1] / n) for n in sizes])
-        return CardParts(facts, {key: title for key, title in metrics.items() if key in measurements}, chart)
+        size = {} if options.merges else {"vocab_size": options.vocab_size}
+        return CardParts(facts, {key: title for key, title in metrics.items() if key in measurements}, chart, size)

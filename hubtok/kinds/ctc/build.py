@@ -166,8 +166,8 @@ class Builder:
         layout, vocab = self._layout, self._layout.vocab
         titles = {
             "unknown_percent": "Unknown characters",
-            "unknown_words_percent": "Words with one",
-            "unknown_rows_percent": "Rows with one",
+            "unknown_words_percent": "Words that hold one",
+            "unknown_rows_percent": "Rows that hold one",
         }
         measured = {"This tokenizer": measurements, **measurements["baselines"]}
         rows = [["Vocabulary", *(f"{one['vocab_size']:,}" for one in measured.values())]]
@@ -178,7 +178,7 @@ class Builder:
         facts = {
             "layout": layout,
             "ids": {role: vocab[token] for role, token in layout.roles.items()},
-            "cleaning": self.corpus.cleaning.code(),
+            "cleaning": self.corpus.cleaning.code("from transformers import AutoProcessor"),
             "example": example,
             "example_tokens": [token_text(char) for char in example.replace(" ", layout.delimiter)],
             "figures": Table(["", *measured], rows, "l" + "r" * len(measured)),

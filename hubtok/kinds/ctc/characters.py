@@ -21,7 +21,7 @@ from hubtok.report import Table
 
 _TAG = re.compile(rb"<[^<>\s][^<>]{0,40}>|\[[^\[\]\s][^\[\]]{0,40}\]|\{[^{}\s][^{}]{0,40}\}")
 _WHOLE_TABLE = 80  # rows; a longer table shows its two ends and the cutoff
-_BARS = 160
+_BARS = 180
 
 
 @dataclass(frozen=True)
@@ -99,9 +99,12 @@ class Census(NamedTuple):
 
     def chart(self, known: set[str], cutoff: float) -> bytes:
         chars, total = list(self.counts), self.total
-        ranks = np.unique(np.linspace(0, len(chars) - 1, min(len(chars), _BARS)).round().astype(int)).tolist()
+        stride = next(n * 10**power for power in range(5) for n in (1, 2, 5) if n * 10**power * _BARS >= len(chars))
+        ranks = range(0, len(chars), stride)
         named = len(chars) <= 70
-        labels = [token_text(chars[rank]) if named else f"{rank + 1:,}" * (n % 20 == 0) for n, rank in enumerate(ranks)]
+        labels = [
+            token_text(chars[rank]) if named else f"{max(rank, 1):,}" * (n % 20 == 0) for n, rank in enumerate(ranks)
+        ]
         bars = [
             Bar(
                 label if len(label) < 3 or not named else "·",
@@ -110,7 +113,8 @@ class Census(NamedTuple):
             )
             for rank, label in zip(ranks, labels, strict=True)
         ]
-        x_title = f"characters by {'frequency' if named else 'rank'}; orange ones are dropped"
+        x_title = f"characters by {'frequency' if named else 'rank'}"
+        x_title += "; orange ones are dropped" * any(bar.marked for bar in bars)
         return bar_chart(
             "Share of the training text", x_title, bars, "%", (cutoff, f"cutoff, {cutoff:g}%") if cutoff else None
         )

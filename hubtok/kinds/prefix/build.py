@@ -87,6 +87,6 @@ class Builder:
             "chains": {n: self._chain(n) for n in words[:: len(words) // 5 + 1]},
             "source": self.inputs["tokenizer"],
         }
-        return CardParts(
-            facts, {"entries_with_a_prefix": "Tokens with a prefix", "mean_depth": "Mean chain depth"}, chart
-        )
+        metrics = {"entries_with_a_prefix": "Tokens with a prefix", "mean_depth": "Mean chain depth"}
+        pin = {"revision": commit} if (commit := self.inputs["tokenizer"].get("commit")) else {}
+        return CardParts(facts, metrics, chart, {"tokenizer": self._name, **pin})
