@@ -9,7 +9,8 @@ from typing import Any
 from hubtok.artifact.card import card_files, metadata
 from hubtok.artifact.consumer import Consumer
 from hubtok.artifact.folder import Artifact, check_replaceable, read_artifact, staged, write_files
-from hubtok.artifact.manifest import MANIFEST, Manifest, NewerFormatError, fingerprint
+from hubtok.artifact.manifest import Manifest, NewerFormatError, fingerprint
+from hubtok.artifact.published import up_to_date
 from hubtok.artifact.store import Store
 from hubtok.errors import HubtokError, InputError, OutsideError
 from hubtok.hub.commit import Commit
@@ -17,13 +18,14 @@ from hubtok.hub.readme import README, front_matter
 from hubtok.hub.target import Target
 from hubtok.kinds import KINDS, load_recipe
 from hubtok.kinds.base import Builder, Context
-from hubtok.kinds.gate import id_gate, up_to_date
+from hubtok.kinds.gate import id_gate
 from hubtok.parallel import available_cores
 from hubtok.recipe.document import to_yaml
 from hubtok.recipe.load import load_destination
 from hubtok.recipe.schema import Destination, Recipe
 from hubtok.report import Reporter
 from hubtok.result import Result
+from hubtok.version import MANIFEST
 
 PathLike = str | os.PathLike[str]
 

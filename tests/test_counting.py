@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -122,7 +123,7 @@ def start():
         process.wait()
 
 
-def test_workers_a_lost_dask_worker_and_a_killed_run_give_the_same_files(start, spawn, monkeypatch, tmp_path):
+def test_workers_a_lost_dask_worker_and_a_killed_run_give_the_same_files(hub, start, spawn, monkeypatch, tmp_path):
     from distributed import Client
 
     for number in range(24):  # as many shards, since each is a source
@@ -160,5 +161,21 @@ def test_workers_a_lost_dask_worker_and_a_killed_run_give_the_same_files(start, 
         workers[0].kill()
         assert len(cached()) < 24
         assert run.wait(120) == 0
+        hub.seed("acme/text", {"train.parquet": parquet(ROWS)}, "dataset", private=True)
+        remote = bpe(None, "remote.yaml", {"dataset": "acme/text"})
+        spawn("build", remote, "--scheduler", client.scheduler.address)
+        write("0.jsonl", "{oops")
+        assert (
+            "0.jsonl:1: this is not JSON" in spawn("build", path, "--scheduler", client.scheduler.address, code=2).err
+        )
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
     assert files_of("one/tok") == files_of("two/tok") == files_of("resumed/tok") == files_of("dask/tok")
+
+
+def test_a_scheduler_that_does_not_answer_is_a_clear_error(spawn):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        assert (
+            "No Dask scheduler answers" in spawn("build", bpe(), "--scheduler", address, code=1, HUBTOK_TIMEOUT="1").err
+        )

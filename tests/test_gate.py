@@ -105,3 +105,13 @@ def test_diff_notes_growth_and_takes_revisions(hub, cli):
     assert "head must grow" in cli("diff", f"{REPO}@{first}", REPO).out
     cli("diff", REPO, f"{REPO}@{first}", code=3)
     assert "holds no tokenizer" in cli("diff", ".", built(rows=["a"]).folder, code=2).err
+
+
+def test_a_pretrained_models_feature_extractor_is_not_changed_unasked(hub, cli):
+    hub.seed(REPO, {"preprocessor_config.json": '{"return_attention_mask": false}'})
+    assert "return_attention_mask was False" in cli("run", recipe(rows=["a"]), code=3).err
+
+
+def test_settings_that_the_new_config_lacks_are_named(hub):
+    hub.seed(REPO, {"tokenizer_config.json": '{"model_max_length": 512, "padding_side": "left"}'})
+    assert 'model_max_length=512, padding_side="left"' in hubtok.run(bpe()).warnings[0]

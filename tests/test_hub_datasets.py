@@ -1,7 +1,8 @@
 import gzip
+import threading
 
 import pytest
-from helpers import ROOT, built, dataset_card, jsonl, parquet, recipe, rows_of, texts, vocab_of
+from helpers import ROOT, built, dataset_card, jsonl, parquet, recipe, rows_of, texts, vocab_of, write
 from mockhub import RO_TOKEN
 
 import hubtok
@@ -119,3 +120,18 @@ def test_the_esc_recipe_publishes_the_reference_vocabulary(hub, cli, data, expec
     assert all(result.measurements[key] == wanted[key] for key in ("vocab_size", "total_characters", "dropped"))
     assert "read as esc/esc-datasets, config ami" in result.warnings[0]
     assert 'X (199), Q (44), Z (43). To keep them, set `options.keep: "QXZ"`' in result.warnings[1]
+
+
+def test_a_mistyped_local_path_is_bad_input_with_or_without_a_token(cli, monkeypatch):
+    monkeypatch.delenv("HF_TOKEN")
+    write("data/a.txt", "a")
+    assert "no local file or folder" in cli("build", recipe(dataset="data/b.txt"), code=2).err
+    assert "Did you mean a.txt" in cli("build", recipe(dataset="./data/b.txt"), code=2).err
+
+
+def test_row_groups_are_fetched_together(hub):
+    rows, together = ["a"] * 400, threading.Barrier(3, timeout=4)
+    hub.seed("acme/audio", {"train.parquet": parquet(rows, audio_bytes=5000, group=100)}, "dataset")
+    hub.fault("GET", "parquet$", call=together.wait, skip=1, times=3)  # after the footer
+    assert rows_of("acme/audio") == rows
+    assert not together.broken

@@ -17,7 +17,7 @@ def test_show_works_on_any_tokenizer(hub, cli, model):
     shown = cli("show", GPT2, "Hello world\n", "--json").json
     assert (shown["ids"], shown["tokens"]) == ([15496, 995, 198], ["Hello", "␣world", "\\n"])
     assert cli("show", model("google-bert/bert-base-uncased"), "Hello", "--json").json["round_trips"] is False
-    assert cli("show", built(rows=["ab"]).folder, "a z").out.split()[:6] == ["a", "|", "<unk>", "5", "4", "3"]
+    assert cli("show", built(rows=["ab"]).folder, "a z").out.split()[:3] == ["a[5]", "|[4]", "<unk>[3]"]
     assert "\x1b" not in cli("show", GPT2, "\x1b[31m[bold]x[/nothing]").out
     assert "no folder ./absent" in cli("show", "./absent", "a", code=2).err
 

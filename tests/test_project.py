@@ -76,4 +76,4 @@ def test_the_manual_names_every_key():
         hubtok.recipe.load.json_schema(hubtok.kinds.RECIPES),
     )
     keys = {key for model in schema["$defs"].values() for key in model["properties"]}
-    assert not [key for key in keys if not re.search(rf"[`.]{key}`", text)]
+    assert not [key for key in keys if not re.search(rf"[`.]{key}[`.]", text)]

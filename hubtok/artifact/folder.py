@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
-from hubtok.artifact.manifest import MANIFEST, Manifest
+from hubtok.artifact.manifest import Manifest
 from hubtok.artifact.store import Store
 from hubtok.errors import InputError, OutsideError, RefusedError, listing
 from hubtok.hub.readme import README, Readme
+from hubtok.version import MANIFEST
 
 _LITTER = {".DS_Store", "Thumbs.db"}
 

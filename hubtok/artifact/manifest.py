@@ -10,9 +10,8 @@ from hubtok.errors import InputError
 from hubtok.hub.readme import README, Readme
 from hubtok.hub.snapshot import Digest
 from hubtok.recipe.schema import Recipe
-from hubtok.version import __version__
+from hubtok.version import MANIFEST, __version__
 
-MANIFEST = "hubtok.json"
 FORMAT = 1
 
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]

@@ -9,11 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from hubtok.artifact.manifest import MANIFEST, Manifest, digest
+from hubtok.artifact.manifest import Manifest, digest
 from hubtok.errors import InputError, RefusedError
 from hubtok.hub.readme import README
 from hubtok.hub.snapshot import Digest, NoRepoError, Snapshot, input_snapshot
 from hubtok.recipe.schema import REPO_ID
+from hubtok.version import MANIFEST
 
 VOCABULARY_FILES = (
     "tokenizer.json",
@@ -73,7 +74,7 @@ class Store:
         try:
             return cls.of_snapshot(input_snapshot(repo, at or revision, "model"), name)
         except NoRepoError as error:
-            raise type(error)(f"There is no folder {name}. {error}") from None
+            raise error.or_local(name, folder) from None
 
     def read(self, name: str) -> bytes:
         if name not in self._read:

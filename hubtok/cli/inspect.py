@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.cells import cell_len
 from rich.text import Text
 
 from hubtok.cli import flags
@@ -26,30 +25,30 @@ class Format(StrEnum):
 
 
 def _print_tokens(terminal: Terminal, tokens: list[str], ids: list[int]) -> None:
-    """Each token above its id."""
-    upper, lower = Text(), Text(style="dim")
+    """Each id follows its token. Terminals disagree on the width of Indic text, so columns would not line up."""
+    line = Text()
     for token, number, colour in zip(map(safe, tokens), ids, cycle(_COLOURS), strict=False):
-        width = max(cell_len(token), len(str(number))) + 1
-        if lower and len(lower) + width > terminal.output.width:
-            terminal.output.print(upper, lower, "", sep="\n", soft_wrap=True)
-            upper, lower = Text(), Text(style="dim")
-        upper.append(token, colour).append(" " * (width - cell_len(token)))
-        lower.append(str(number).ljust(width))
-    terminal.output.print(upper, lower, "", sep="\n", soft_wrap=True)
+        cell = Text.assemble((token, colour), (f"[{number}]", "dim"), " ")
+        if line and max(len(line + cell), (line + cell).cell_len) > terminal.output.width:
+            terminal.output.print(line, soft_wrap=True)
+            line = Text()
+        line += cell
+    terminal.output.print(line, soft_wrap=True)
 
 
 def show(
     tokenizer: flags.Tokenizer,
     text: Annotated[str, typer.Argument(metavar="TEXT", help="The text, or - to read it from stdin.")],
     as_json: flags.Json = False,
+    quiet: flags.Quiet = False,
     debug: flags.Debug = False,
 ) -> None:
     """Show a text's tokens, with their ids."""
     from hubtok.artifact.consumer import Consumer
     from hubtok.artifact.store import Store
-    from hubtok.kinds.shared import readable_tokens
+    from hubtok.kinds.ids import readable_tokens
 
-    terminal = Terminal(as_json, debug=debug)
+    terminal = Terminal(as_json, quiet, debug)
     with terminal.command(), Consumer() as consumer:
         try:
             text = (sys.stdin.buffer.read() if text == "-" else os.fsencode(text)).decode()
@@ -73,7 +72,7 @@ def show(
 
 
 def compare(
-    tokenizers: Annotated[list[str], typer.Argument(metavar="TOKENIZER...", help="Folders or Hub ids.")],
+    tokenizers: Annotated[list[str], typer.Argument(metavar="TOKENIZER", help="Folders or Hub ids.")],
     text: Annotated[
         str,
         typer.Option("--text", metavar="SOURCE", help="A source as in a recipe: a path, or '{path: ID, split: test}'."),
@@ -102,6 +101,7 @@ def diff(
     old: Annotated[str, typer.Argument(metavar="OLD", help="A folder, or a Hub id with an optional @REVISION.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="Likewise.")],
     as_json: flags.Json = False,
+    quiet: flags.Quiet = False,
     debug: flags.Debug = False,
 ) -> None:
     """Say whether a model trained on OLD survives NEW."""
@@ -109,7 +109,7 @@ def diff(
     from hubtok.artifact.store import Store
     from hubtok.kinds.compare import difference
 
-    terminal = Terminal(as_json, debug=debug)
+    terminal = Terminal(as_json, quiet, debug)
     with terminal.command(), Consumer() as consumer:
         breaks, notices = difference(Store.open(old), Store.open(new), consumer)
         terminal.json({"old": old, "new": new, "survives": not breaks, "breaks": breaks, "notices": notices})

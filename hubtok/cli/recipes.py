@@ -43,6 +43,7 @@ def init(
     kind: Annotated[str, typer.Argument(metavar="KIND", help="ctc-char, marathi-bpe, bpe or prefix-table.")],
     out: Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Default: KIND.yaml; - for stdout.")] = None,
     as_json: flags.Json = False,
+    quiet: flags.Quiet = False,
     debug: flags.Debug = False,
 ) -> None:
     """Write a commented recipe."""
@@ -50,7 +51,7 @@ def init(
 
     from hubtok.kinds import KINDS
 
-    terminal, path = Terminal(as_json, debug=debug), out or Path(f"{kind}.yaml")
+    terminal, path = Terminal(as_json, quiet, debug), out or Path(f"{kind}.yaml")
     with terminal.command():
         if kind not in KINDS:
             raise InputError(f"There is no kind {kind}. {suggestion(kind, KINDS)}")

@@ -2,8 +2,8 @@
 
 import json
 import logging
+import re
 import sys
-import textwrap
 import time
 import traceback
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 import typer
 from rich import box, progress
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
@@ -26,6 +27,17 @@ _LOG_SECONDS = 15  # between progress lines when there is no terminal to draw a 
 
 def safe(text: str) -> str:
     return "\n".join(inert(line) for line in redact(text).split("\n"))
+
+
+def _wrapped(line: str, width: int) -> Iterator[str]:
+    """By the terminal's cells, never inside a URL or a short bracket, and with a list item's lines indented."""
+    current, hanging = "", " " * len(re.match(r"( *- )?", line)[0])  # type: ignore[index]
+    for word in re.findall(r" *(?:\([^()]{1,20}\)\S*|\S+)", line):
+        if current.strip(" -") and cell_len(current + word) > width:
+            yield current
+            current, word = hanging, word.lstrip()
+        current += word
+    yield current
 
 
 class Terminal(Reporter):
@@ -44,10 +56,7 @@ class Terminal(Reporter):
         console, gap = console or self.output, " " * len(mark)
         lines = safe(text).split("\n")
         if console.is_terminal and wrap:
-            wrapper = textwrap.TextWrapper(
-                max(console.width - len(mark), 20), break_long_words=False, break_on_hyphens=False
-            )
-            lines = [part for line in lines for part in wrapper.wrap(line) or [""]]
+            lines = [part for line in lines for part in _wrapped(line, console.width - len(mark))]
         console.print(Text.assemble((mark, style), f"\n{gap}".join(lines)), soft_wrap=True)
 
     def result(self, step: str, summary: str) -> None:

@@ -13,8 +13,8 @@ from hubtok.corpus.files import LocalFile, Part, Reading, Watch, bare_name, name
 from hubtok.corpus.formats.detect import read_rows
 from hubtok.errors import InputError, listing, plural, suggestion
 from hubtok.recipe.schema import Source
+from hubtok.version import MANIFEST
 
-MANIFEST = "hubtok.json"
 AUDIO = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".aac", ".sph", ".wma", ".webm", ".mp4", ".aiff", ".aif")
 _NOTES = re.compile(r"(?:readme|licen[sc]e|copying)(?:\.txt|\.md|\.text)?")
 _LIBRISPEECH_NOTES = ("books.txt", "chapters.txt", "speakers.txt")

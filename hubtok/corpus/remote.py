@@ -30,9 +30,9 @@ class HubDataset:
         self.passed = Counter[str]()
         try:
             self.files = self._pin()
-        except NoRepoError as error:
+        except NoRepoError:
             if not source.path.startswith(_ESC_ALIAS):
-                raise type(error)(f"{error} If it is a local path, nothing is there, relative to the recipe.") from None
+                raise
             self.source = source.model_copy(update={"path": _ESC, "config": source.path.removeprefix(_ESC_ALIAS)})
             try:
                 self.files = self._pin()

@@ -13,6 +13,7 @@ from hubtok.corpus.formats.detect import can_be_split
 from hubtok.corpus.local import Selection
 from hubtok.corpus.remote import HubDataset, Pins
 from hubtok.errors import plural
+from hubtok.hub.snapshot import NoRepoError
 from hubtok.parallel import ordered_map
 from hubtok.recipe.schema import Format, Recipe, Source, local_path
 from hubtok.report import Reporter
@@ -26,13 +27,16 @@ Shard = list[Part]
 
 class PinnedSource:
     def __init__(self, source: Source, folder: Path, plain: Format, pins: Pins, reporter: Reporter) -> None:
-        self.source, self.excluded = source, set[str]()
+        self.source, self.excluded, self._reporter = source, set[str](), reporter
         reading = Reading(plain, source.format, source.column, source.encoding)
         self.hub: HubDataset | None = None
         if path := local_path(source.path, folder):
             self._local = Selection(source, path, folder, reading)
         else:
-            self.hub = HubDataset(source, reading, pins, reporter)
+            try:
+                self.hub = HubDataset(source, reading, pins, reporter)
+            except NoRepoError as error:
+                raise error.or_local(source.path, folder) from None
 
     @cached_property
     def _all_parts(self) -> list[Part]:
@@ -61,8 +65,11 @@ class PinnedSource:
             named = self.hub.source.model_dump(mode="json", include={"config", "split"}, exclude_none=True)
             converted = {"converted": True} if self.hub.converted else {}  # the commit is then the conversion's
             return {"dataset": self.hub.source.path, **named, "commit": self.hub.files.commit, **converted}
-        files = _grouped(self.parts)
-        digests = [digest for group in ordered_map(shard_key, files, workers) for digest in group]
+        groups, digests = _grouped(self.parts), list[Any]()
+        done, total = 0, sum(part.size for part in self.parts)
+        for group, keys in zip(groups, ordered_map(shard_key, groups, workers), strict=True):
+            done, digests = done + sum(part.size for part in group), digests + keys
+            self._reporter.progress("Hashing", done, total, in_bytes=True)
         whole = hashlib.sha256(json.dumps(digests).encode()).hexdigest()
         return {"path": self.source.model_dump(mode="json")["path"], "files": len(digests), "sha256": whole}
 
@@ -72,7 +79,7 @@ class PinnedSource:
         for part in self.parts:
             remote_parquet = isinstance(part.file, HubFile) and named_format(part.file.name) == "parquet"
             among = -(-part.file.size // (_HUB_PARQUET_SHARD_BYTES if remote_parquet else SHARD_BYTES))
-            among = among if among > 1 and can_be_split(part) else 1
+            among = among if among > 1 and not _is_compressed(part) and can_be_split(part) else 1
             parts += [part._replace(number=number, among=among) for number in range(among)]
         return _grouped(parts)
 
@@ -82,12 +89,17 @@ def _identity(part: Part) -> str:
     return f"{file.address.commit}/{file.name}" if isinstance(file, HubFile) else os.path.realpath(file.path)
 
 
+def _is_compressed(part: Part) -> bool:
+    """By its name, which costs no request."""
+    return part.file.name.lower().endswith(COMPRESSED)
+
+
 def _grouped(parts: list[Part]) -> list[Shard]:
     """A compressed or a remote file is more work than its size says, so fewer of them go together."""
     shards: list[Shard] = []
     room = 0
     for part in parts:
-        plain = not isinstance(part.file, HubFile) and os.path.splitext(part.file.name)[1].lower() not in COMPRESSED
+        plain = not isinstance(part.file, HubFile) and not _is_compressed(part)
         weight = max(part.size * (1 if plain else 6), SHARD_BYTES // _SHARD_FILES)
         if weight > room or part.among > 1:
             shards.append([])

@@ -104,8 +104,8 @@ class Commit:
                 f"A model trained on {self.target.repo} would not survive this publish:{difference}\n"
                 "Publish under a new `repo`, set `publish.on_id_change: pull-request`, or pass --allow-id-change."
             )
-        route = "go to a pull request, and no tag is made" if proposing else "are allowed"
-        return (*verdict.notices, f"These changes break models trained on {self.target.repo}, and {route}:{difference}")
+        route = "wait in a pull request" + ", untagged" * bool(self.target.settings.tag) if proposing else "are allowed"
+        return (*verdict.notices, f"These changes break models trained on {self.target.repo} and {route}:{difference}")
 
     def _propose(
         self, base: Snapshot, edits: dict[str, bytes | None], verdict: Verdict, notices: tuple[str, ...]

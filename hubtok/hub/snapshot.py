@@ -16,6 +16,13 @@ from hubtok.hub.client import Transient, api, call, read_token, refusal, write_t
 class NoRepoError(HubtokError):
     """The Hub answers alike for a repo that is missing and for one that the caller may not see."""
 
+    def or_local(self, place: str, folder: Path) -> HubtokError:
+        """The error for a name that is no path either. One that starts with a real folder is a mistyped path."""
+        mistyped = "/" in place and (folder / place.partition("/")[0]).is_dir()
+        return (InputError if mistyped else type(self))(
+            f"{place} is no local file or folder, so the Hub was asked. {self}"
+        )
+
 
 class MissingRepoError(NoRepoError, InputError):
     pass

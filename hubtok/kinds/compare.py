@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hubtok.artifact.consumer import Consumer, LoadError
+from hubtok.artifact.consumer import Consumer
 from hubtok.artifact.measure import measure
 from hubtok.artifact.store import Store
 from hubtok.corpus.clean import Cleaning
@@ -30,14 +30,6 @@ def difference(old: Store, new: Store, consumer: Consumer) -> Difference:
     return Difference(
         tuple(line for part in found for line in part.breaks), tuple(n for part in found for n in part.notices)
     )
-
-
-def published_difference(kind: Kind, old: Store, new: Store, consumer: Consumer) -> Difference:
-    """Files that cannot be loaded may still be what some model, on some other version, depends on."""
-    try:
-        return kind.stored.diff(old, new, consumer) or Difference()
-    except LoadError as error:
-        return Difference((f"what is published cannot be compared. {error}",))
 
 
 def measure_on(

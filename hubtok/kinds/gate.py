@@ -1,61 +1,26 @@
 """The id gate: what putting an artifact on top of a commit would do to the models that depend on that commit."""
 
-from functools import cache
 from typing import Any
 
 from hubtok.artifact.consumer import Consumer, LoadError
 from hubtok.artifact.folder import Artifact
-from hubtok.artifact.manifest import Manifest, NewerFormatError
+from hubtok.artifact.published import is_current, published_manifest
 from hubtok.artifact.store import LOADED_FILES, OVERRIDING_FILES, TOKENIZER_FILES, VOCABULARY_FILES, Store
 from hubtok.errors import InputError, RefusedError, listing
-from hubtok.hub.commit import Gate, Outcome, Verdict
+from hubtok.hub.commit import Gate, Verdict
 from hubtok.hub.snapshot import Snapshot
-from hubtok.hub.target import Head, Target
 from hubtok.kinds import KINDS
-from hubtok.kinds.base import Kind
-from hubtok.kinds.compare import published_difference
+from hubtok.kinds.base import Difference, Kind
+
+_NO_MAX_LENGTH = 10**18  # transformers writes 1e30 for none
 
 
-def published_manifest(store: Store | None) -> Manifest | None:
-    """A damaged one is as good as none: publishing replaces it."""
+def _difference(kind: Kind, old: Store, new: Store, consumer: Consumer) -> Difference:
+    """Files that cannot be loaded may still be what some model, on some other version, depends on."""
     try:
-        return store.manifest if store else None
-    except NewerFormatError:
-        raise
-    except InputError:
-        return None
-
-
-def is_current(store: Store | None, fingerprint: str) -> bool:
-    """Whether the store holds, intact, what this fingerprint builds. For a repo, this reads two small files."""
-    manifest = published_manifest(store)
-    if not store or not manifest or manifest.fingerprint != fingerprint:
-        return False
-    overridden = not store.names.isdisjoint(OVERRIDING_FILES) and not manifest.files.keys().isdisjoint(VOCABULARY_FILES)
-    return not overridden and all(store.holds(name, manifest) for name in manifest.files)
-
-
-def up_to_date(
-    target: Target, head: Head, fingerprint: str, dry_run: bool, force: bool
-) -> tuple[Outcome, dict[str, Any]] | None:
-    """The outcome and measurements if there is nothing to build. Also finds a tag clash before any work is done."""
-
-    def current(snapshot: Snapshot | None) -> Manifest | None:
-        store = Store.of_snapshot(snapshot) if snapshot else None
-        return published_manifest(store) if is_current(store, fingerprint) else None
-
-    if (tagged := target.tagged()) and not current(tagged):
-        raise target.tag_clash(tagged)
-    if force or not head.files or not head.on_branch:
-        return None
-    if manifest := current(head.files):
-        if not tagged and not dry_run:
-            target.create_tag(head.files.commit)
-        return Outcome("up-to-date", target.url, head.files.commit, {}), manifest.measurements
-    number = target.pull_request() if target.on_id_change == "pull-request" and not dry_run else None
-    if number and (proposed := target.at(f"refs/pr/{number}")) and (manifest := current(proposed)):
-        return Outcome("pull-request", target.pull_request_url(number), proposed.commit, {}), manifest.measurements
-    return None
+        return kind.stored.diff(old, new, consumer) or Difference()
+    except LoadError as error:
+        return Difference((f"what is published cannot be compared. {error}",))
 
 
 def _stale(old: Store, new: Store, differs: bool) -> set[str]:
@@ -67,12 +32,24 @@ def _stale(old: Store, new: Store, differs: bool) -> set[str]:
     return (ours | {*OVERRIDING_FILES, *(VOCABULARY_FILES if differs else ())}) & old.names - new.names
 
 
-def _chat_templates(old: Store, new: Store) -> dict[str, bytes]:
-    """Those inside the config that is about to be replaced move to files of their own, which transformers reads."""
+def _replaced_config(old: Store, new: Store) -> dict[str, Any]:
     try:
-        given = old.json("tokenizer_config.json").get("chat_template") if "tokenizer_config.json" in new.names else None
-    except InputError:
+        return old.json("tokenizer_config.json") if "tokenizer_config.json" in new.names else {}
+    except InputError:  # the comparison reports it
         return {}
+
+
+def _lost_settings(config: dict[str, Any]) -> tuple[str, ...]:
+    """They move no id, so they do not stop the publish."""
+    length = config.get("model_max_length")
+    lost = [f"model_max_length={length}"] if isinstance(length, int) and length < _NO_MAX_LENGTH else []
+    lost += [f'{key}="left"' for key in ("padding_side", "truncation_side") if config.get(key) == "left"]
+    return (f"The new tokenizer_config.json lacks {', '.join(lost)}. Pass that to from_pretrained.",) if lost else ()
+
+
+def _chat_templates(config: dict[str, Any], old: Store) -> dict[str, bytes]:
+    """They move out of the config that is about to be replaced, into files of their own that transformers reads."""
+    given = config.get("chat_template")
     named = {item["name"]: item["template"] for item in given} if isinstance(given, list) else given
     files = {
         "chat_template.jinja" if name == "default" else f"additional_chat_templates/{name}.jinja": template.encode()
@@ -100,27 +77,26 @@ def _check_result(kind: Kind, old: Store, new: Store, stale: set[str], consumer:
         )
 
 
-def id_gate(artifact: Artifact, consumer: Consumer) -> Gate:
-    manifest, new = artifact.manifest, Store.of(str(artifact.folder), artifact.files)
-    kind, snapshots = KINDS[manifest.kind], dict[str, Snapshot]()
+def _verdict(artifact: Artifact, old: Store, consumer: Consumer) -> Verdict:
+    manifest, new, earlier = artifact.manifest, Store.of(str(artifact.folder), artifact.files), published_manifest(old)
+    if earlier and earlier.files == manifest.files and is_current(old, manifest.fingerprint):
+        return Verdict(current=True)
+    kind = KINDS[manifest.kind]
+    breaks, notices = _difference(kind, old, new, consumer)
+    if earlier and (other := KINDS.get(earlier.kind)) and other.package != kind.package and not breaks:
+        breaks = (f"the repo holds a {earlier.kind}, whose card and record this {manifest.kind} replaces",)
+    stale, config = _stale(old, new, differs=bool(breaks or notices)), _replaced_config(old, new)
+    _check_result(kind, old, new, stale, consumer)
+    edits: dict[str, bytes | None] = {**dict.fromkeys(sorted(stale)), **_chat_templates(config, old)}
+    return Verdict(False, breaks, notices + _lost_settings(config), tuple(edits.items()))
 
-    @cache
-    def judge(commit: str) -> Verdict:
-        old = Store.of_snapshot(snapshots[commit])
-        earlier = published_manifest(old)
-        if earlier and earlier.files == manifest.files and is_current(old, manifest.fingerprint):
-            return Verdict(current=True)
-        breaks, notices = published_difference(kind, old, new, consumer)
-        if earlier and (other := KINDS.get(earlier.kind)) and other.package != kind.package and not breaks:
-            breaks = (f"the repo holds a {earlier.kind}, whose card and record this {manifest.kind} replaces",)
-        stale = _stale(old, new, differs=bool(breaks or notices))
-        _check_result(kind, old, new, stale, consumer)
-        return Verdict(
-            False, breaks, notices, (*dict.fromkeys(sorted(stale)).items(), *_chat_templates(old, new).items())
-        )
+
+def id_gate(artifact: Artifact, consumer: Consumer) -> Gate:
+    verdicts: dict[str, Verdict] = {}  # by commit, since each retry asks again
 
     def gate(snapshot: Snapshot) -> Verdict:
-        snapshots[snapshot.commit] = snapshot
-        return judge(snapshot.commit)
+        if snapshot.commit not in verdicts:
+            verdicts[snapshot.commit] = _verdict(artifact, Store.of_snapshot(snapshot), consumer)
+        return verdicts[snapshot.commit]
 
     return gate

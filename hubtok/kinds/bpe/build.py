@@ -11,23 +11,23 @@ from typing import Any
 import numpy as np
 
 from hubtok.artifact.card import CardParts
-from hubtok.artifact.chart import line_chart
 from hubtok.artifact.consumer import Encoded, Loaded
-from hubtok.artifact.measure import RENYI_ORDER, comparison, leading, measure
+from hubtok.artifact.measure import comparison, measure
 from hubtok.corpus.clean import Cleaning, chained
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.source import Sources
-from hubtok.display import shortened, token_text
+from hubtok.display import shortened
 from hubtok.errors import InputError, plural
 from hubtok.kinds.base import Context
+from hubtok.kinds.baselines import baseline_inputs, open_baselines
 from hubtok.kinds.bpe import BpeRecipe
+from hubtok.kinds.bpe.card import card_parts, example_text
 from hubtok.kinds.bpe.counts import special_pattern
 from hubtok.kinds.bpe.models import MergeModel, Model, split, tokenizer_files
 from hubtok.kinds.bpe.pairs import parse_pairs
 from hubtok.kinds.bpe.training import MAX_STREAM_BYTES, Training
-from hubtok.kinds.shared import PROBES, baseline_inputs, open_baselines, unverified
+from hubtok.kinds.verification import PROBES, unverified
 from hubtok.native import Array, Ragged
-from hubtok.report import Table
 
 
 class Builder:
@@ -138,58 +138,7 @@ class Builder:
             "baselines": baselines,
         }
 
-    def _example(self, loaded_rows: list[str]) -> str:
-        """A short line of the measured text, of letters for the most part."""
-        lines = [
-            line.strip()
-            for row in leading(loaded_rows, 50_000, 5_000)
-            for line in re.split(r"\n|(?<=[.।。] )|(?<=。)", row)
-        ]
-        fitting = [
-            line for line in lines if line.isprintable() and 25 <= len(line) <= 70 and not re.search(r"[\d=|()]", line)
-        ]
-        return next(iter(fitting), "") or next((line[:50] for line in lines if line), "Hello, world!")
-
     def card(self, measurements: dict[str, Any], folder: Path) -> CardParts:
-        options, example = self._options, self._example(self._rows)
+        example = example_text(self._rows)
         (ids,) = Loaded(self._context.consumer, self._recipe.name, folder).encode([example]).ids
-        learned = len(self._tokens) - len(options.special_tokens.tokens)
-        starts = (
-            sorted({256 + (learned - 256) * n // 4 for n in range(4)} | {max(learned - 6, 256)})
-            if learned > 256
-            else []
-        )
-        specials = [
-            [token, str(n), ", ".join(r for r, t in options.special_tokens.roles.items() if t == token) or "extra"]
-            for n, token in enumerate(options.special_tokens.tokens, learned)
-        ]
-        cleaning = self.corpus.cleaning
-        facts = {
-            "options": options,
-            "example": example,
-            "example_tokens": [token_text(self._tokens[number]) for number in ids],
-            "samples": {
-                start: [shortened(token_text(token), 30) for token in self._tokens[start:learned][:6]]
-                for start in starts
-            },
-            "specials": Table(["Special token", "Id", "Role"], specials[:20], "trl"),
-            "figures": self._rows and comparison({"This tokenizer": measurements, **measurements["baselines"]}),
-            "unicode": cleaning.rules.unicode,
-            "cleaning": (cleaning.rewriting() or cleaning.collapsing())
-            and cleaning.code("from transformers import AutoTokenizer"),
-            "renyi_order": RENYI_ORDER,
-        }
-        metrics = {
-            "vocab_size": "Vocabulary size",
-            "bytes_per_token": "Bytes a token",
-            "tokens_per_word": "Tokens a word",
-        }
-        x_title = "vocabulary size" + ", keeping the most used tokens" * (options.segmentation == "shortest")
-        if self._rows:
-            chart = line_chart("Bytes a token", x_title, measurements["curve"])
-        else:
-            totals = np.cumsum([len(token) for token in self._tokens[:learned]])
-            sizes = np.unique(np.linspace(256, learned, 25).astype(int)).tolist()
-            chart = line_chart("Mean length of the tokens, in bytes", x_title, [(n, totals[n - 1] / n) for n in sizes])
-        size = {} if options.merges else {"vocab_size": options.vocab_size}
-        return CardParts(facts, {key: title for key, title in metrics.items() if key in measurements}, chart, size)
+        return card_parts(self._options, self.corpus.cleaning, self._tokens, measurements, example, ids)

@@ -11,7 +11,7 @@ from hubtok.display import shortened
 from hubtok.errors import InputError
 from hubtok.kinds.base import Exported
 from hubtok.kinds.bpe.pairs import pairs_json
-from hubtok.kinds.shared import PROBES
+from hubtok.kinds.verification import PROBES
 from hubtok.recipe.schema import Clean
 
 _GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"  # inside ByteLevel

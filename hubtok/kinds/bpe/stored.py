@@ -12,7 +12,9 @@ from hubtok.errors import listing
 from hubtok.kinds.base import Difference
 from hubtok.kinds.bpe.exports import export_pairs, export_tiktoken
 from hubtok.kinds.ctc import stored as ctc
-from hubtok.kinds.shared import PROBES, export_tokens, id_changes, role_changes
+from hubtok.kinds.ids import id_changes, role_changes
+from hubtok.kinds.token_list import export_tokens
+from hubtok.kinds.verification import PROBES
 
 EXPORTS = {"tiktoken": export_tiktoken, "pairs": export_pairs, "tokens": export_tokens}
 

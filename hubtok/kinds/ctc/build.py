@@ -6,6 +6,7 @@ from typing import Any
 from hubtok.artifact.card import CardParts
 from hubtok.artifact.consumer import Loaded
 from hubtok.artifact.measure import leading
+from hubtok.artifact.published import published_manifest
 from hubtok.artifact.store import Store
 from hubtok.corpus.clean import Cleaning
 from hubtok.corpus.corpus import Corpus
@@ -13,12 +14,12 @@ from hubtok.corpus.source import Sources
 from hubtok.display import percent_text, shortened, token_text
 from hubtok.errors import InputError, listing, plural
 from hubtok.kinds.base import Context
+from hubtok.kinds.baselines import baseline_inputs, open_baselines
 from hubtok.kinds.ctc import CtcRecipe
+from hubtok.kinds.ctc.card import card_parts
 from hubtok.kinds.ctc.characters import Census, CountCharacters, coverage
 from hubtok.kinds.ctc.layout import Layout, extractor_settings
-from hubtok.kinds.gate import published_manifest
-from hubtok.kinds.shared import baseline_inputs, open_baselines, unverified
-from hubtok.report import Table
+from hubtok.kinds.verification import unverified
 
 SAMPLE_BYTES = 5 << 20
 _ENCODED_CHARACTERS = 50_000  # the CTC tokenizer is plain Python
@@ -89,7 +90,7 @@ class Builder:
         if start.delimiter != " " and start.delimiter in census.counts:
             raise self._collision(start.delimiter, census.counts[start.delimiter])
         self._layout = start.extended(census.chosen(self._options))
-        self._known = set(self._layout.tokens) - {start.delimiter} | {" "}
+        self._known = self._layout.known
         if self._known.isdisjoint(census.counts.keys() - {" "}):
             raise InputError(
                 "No character is left in the vocabulary. Lower `options.cutoff_percent` (a percentage), or drop fewer."
@@ -163,31 +164,8 @@ class Builder:
         return {"vocab_size": found.size} | {key: value for key, value in shares.items() if key.endswith("_percent")}
 
     def card(self, measurements: dict[str, Any], folder: Path) -> CardParts:
-        layout, vocab = self._layout, self._layout.vocab
-        titles = {
-            "unknown_percent": "Unknown characters",
-            "unknown_words_percent": "Words that hold one",
-            "unknown_rows_percent": "Rows that hold one",
-        }
-        measured = {"This tokenizer": measurements, **measurements["baselines"]}
-        rows = [["Vocabulary", *(f"{one['vocab_size']:,}" for one in measured.values())]]
-        rows += [[title, *(percent_text(one[key]) for one in measured.values())] for key, title in titles.items()]
-        fitting = (row for row in self._survey.sample.rows if self._known.issuperset(row) and "<" not in row)
-        example = min(leading(list(fitting), 20_000, 40), key=lambda row: abs(len(row) - 24), default="").strip()
-        example = example or next(char for char in self._census.counts if char in self._known and char != " ")
-        facts = {
-            "layout": layout,
-            "ids": {role: vocab[token] for role, token in layout.roles.items()},
-            "cleaning": self.corpus.cleaning.code("from transformers import AutoProcessor"),
-            "example": example,
-            "example_tokens": [token_text(char) for char in example.replace(" ", layout.delimiter)],
-            "figures": Table(["", *measured], rows, "l" + "r" * len(measured)),
-            "characters": self._census.table(self._known),
-            "unknown": [token_text(char) for char in measurements["unknown_characters"]],
-            "dropped": [token_text(char) for char in self._dropped],
-            "cutoff": f"{self._options.cutoff_percent:g}",
-            "base": self._options.model_dump(mode="json")["base"],
-            "own_base": self.inputs.get("base") == _OWN_REPO,
-        }
-        metrics = {"vocab_size": "Vocabulary size", "unknown_percent": "Unknown characters (%)"}
-        return CardParts(facts, metrics, self._census.chart(self._known, self._options.cutoff_percent))
+        parts = card_parts(self._options, self._layout, self._census, self._survey.sample.rows, measurements)
+        cleaning = self.corpus.cleaning.code("from transformers import AutoProcessor")
+        return parts._replace(
+            facts=parts.facts | {"cleaning": cleaning, "own_base": self.inputs.get("base") == _OWN_REPO}
+        )

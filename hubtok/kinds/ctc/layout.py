@@ -88,6 +88,11 @@ class Layout(NamedTuple):
     def vocab(self) -> dict[str, int]:
         return {token: number for number, token in enumerate(self.tokens)}
 
+    @property
+    def known(self) -> set[str]:
+        """The characters of a text that have an id."""
+        return set(self.tokens) - {self.delimiter} | {" "}
+
     def extended(self, characters: set[str]) -> "Layout":
         return self._replace(tokens=self.tokens + sorted(characters - set(self.tokens)))
 

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from hubtok.artifact.consumer import Consumer
+from hubtok.artifact.published import published_manifest
 from hubtok.artifact.store import Store
 from hubtok.display import token_text
 from hubtok.errors import listing, plural
 from hubtok.kinds.base import Difference
 from hubtok.kinds.ctc.layout import as_meant, extractor_settings
-from hubtok.kinds.gate import published_manifest
-from hubtok.kinds.shared import export_tokens, id_changes, role_changes
+from hubtok.kinds.ids import id_changes, role_changes
+from hubtok.kinds.token_list import export_tokens
 
 EXPORTS = {"tokens": export_tokens}
 
@@ -34,8 +35,8 @@ def _setting_changes(old: Store, new: Store) -> Iterator[str]:
 
 
 def diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:
-    if not old.has_tokenizer:
-        return None
+    if not old.has_tokenizer:  # a pretrained model has a feature extractor, and no vocabulary yet
+        return Difference(tuple(_setting_changes(old, new))) if extractor_settings(old) else None
     sides = consumer.load(as_meant(old)), consumer.load(as_meant(new))
     before, after = (side.description for side in sides)
     if before.class_name != after.class_name:

@@ -15,7 +15,7 @@ from hubtok.kinds.prefix import TABLE_FILE, TENSOR, PrefixRecipe
 from hubtok.kinds.prefix.stored import read_table
 from hubtok.kinds.prefix.table import chain_depths, prefix_table
 from hubtok.kinds.prefix.tokens import TokenSource
-from hubtok.kinds.shared import unverified
+from hubtok.kinds.verification import unverified
 
 _DEEPEST_BAR = 24
 

@@ -1,0 +1,21 @@
+"""The tokenizers that a card measures beside ours."""
+
+from typing import Any
+
+from hubtok.artifact.store import Store
+from hubtok.errors import InputError
+from hubtok.recipe.schema import Recipe
+
+
+def open_baselines(recipe: Recipe) -> dict[str, Store]:
+    """By the name that the card gives them."""
+    names = recipe.card.model_dump(mode="json")["baselines"]
+    stores = {name: Store.open(place, recipe.folder) for name, place in zip(names, recipe.card.baselines, strict=True)}
+    for store in stores.values():
+        if not store.has_tokenizer:
+            raise InputError(f"{store.name} holds no tokenizer. Correct `card.baselines`.")
+    return stores
+
+
+def baseline_inputs(baselines: dict[str, Store]) -> dict[str, Any]:
+    return {"baselines": {name: store.tokenizer_hash() for name, store in baselines.items()}} if baselines else {}
