@@ -1,7 +1,7 @@
 """Every figure of docs/benchmarks.md, as Markdown tables: `make bench`, or `make bench ARGS="trainers scale"`.
 
-HUBTOK_DATA names a folder with marathi/train-*.jsonl.gz and marathi/heldout.jsonl.gz. Each ratio is of two timings
-taken in the same run.
+HUBTOK_DATA names a folder with marathi/train-*.jsonl.gz, marathi/heldout.jsonl.gz and ami/train.jsonl.gz, whose rows
+have a `text`, and with languages/hi.txt, tr.txt and zh-TW.txt. Each ratio is of two timings taken in the same run.
 """
 
 import gzip
