@@ -5,13 +5,14 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from difflib import get_close_matches
 from pathlib import Path, PurePath
 
 from natsort import natsort_keygen, ns
 
 from hubtok.corpus.files import LocalFile, Part, Reading, Watch, bare_name, named_format
 from hubtok.corpus.formats.detect import read_rows
-from hubtok.errors import InputError, listing, plural, suggestion
+from hubtok.errors import InputError, listing, plural
 from hubtok.recipe.schema import Source
 from hubtok.version import MANIFEST
 
@@ -104,8 +105,8 @@ class Selection:
         found = [pattern] if exact else sorted(glob.glob(pattern, root_dir=self.root, recursive=True))
         if not found:
             path = self.root / pattern
-            near = sorted(os.listdir(path.parent)) if os.path.isdir(path.parent) else []
-            advice = suggestion(path.name, near) if near else "Paths are relative to the recipe."
+            near = get_close_matches(path.name, os.listdir(path.parent) if os.path.isdir(path.parent) else [], n=1)
+            advice = f"Did you mean {near[0]}?" if near else "Put the text there, or correct the recipe's path."
             raise InputError(f"No file or folder matches {pattern} in {os.path.normpath(self.root)}. {advice}")
         files = [os.path.normpath(name) for name in found if not os.path.isdir(self.root / name)]
         files = self._drop(files, "audio file", lambda name: name.lower().endswith(AUDIO))
