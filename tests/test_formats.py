@@ -92,6 +92,7 @@ def test_saved_files_give_the_clean_rows(name):
         ("a.txt", "ok\ncafé\n".encode("cp1252"), r"a.txt:2: .*not UTF-8.*`encoding`", {"encoding": "cp1252"}),
         ("a.txt", "ok\ncafé\n".encode("utf-16-le"), r"a.txt:1: .*utf-16-le", {"encoding": "utf-16-le"}),
         ("a.txt", "utt_01 ok\nutt_02 café\n", r"a.txt:1: .*`format: kaldi`", {"format": "kaldi"}),
+        ("a.txt", "1|ok\n2|café\n", r"a.txt:1: .*`format: ljspeech`", {"format": "ljspeech"}),
         ("a.csv", "a.wav,ok\nb.wav,café\n", r"a.csv:1: .*no header, set `column`", {"column": 2}),
         ("a.csv", "text,sentence\nx,ok\ny,café\n", r"a.csv:1: .*text, sentence.*`column`", {"column": "sentence"}),
         ("a.jsonl", jsonl(["ok", "café"], "body"), r"a.jsonl:1: .*`column` to one of: body", {"column": "Body"}),
@@ -129,6 +130,21 @@ def test_broken_files_are_refused_with_their_place(name):
     write(name, BROKEN[name][0])
     with pytest.raises(hubtok.InputError, match=BROKEN[name][1]):
         rows_of(name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "{{../box|one}}\n{{../box|two}}\n",
+        "200px|thumb|A poet.\n",
+        "200px|a\n200px|b\n",
+        "1. One\n2. Two\n",
+        "{Not JSON}\n",
+    ],
+)
+def test_prose_with_markup_in_it_stays_a_document(text):
+    write("corpus/1.txt", text)
+    assert rows_of("./corpus", "bpe") == [text]
 
 
 def test_case_21_a_leading_quote_and_missing_value_words_are_text():

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import PurePosixPath
 from typing import IO, Any, NamedTuple
 
 from hubtok.errors import InputError, OutsideError
@@ -30,8 +29,8 @@ _LARGEST_REQUEST = 16 << 20
 
 def bare_name(name: str) -> str:
     """The last part of a path, in lower case and with no suffix of compression."""
-    path = PurePosixPath(name.lower())
-    return path.stem if path.suffix in COMPRESSED else path.name
+    stem, suffix = os.path.splitext(last := os.path.basename(name).lower())
+    return stem if suffix in COMPRESSED else last
 
 
 def named_format(name: str) -> Format | None:

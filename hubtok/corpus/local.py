@@ -106,7 +106,7 @@ class Selection:
         if not found:
             path = self.root / pattern
             near = get_close_matches(path.name, os.listdir(path.parent) if os.path.isdir(path.parent) else [], n=1)
-            advice = f"Did you mean {near[0]}?" if near else "Put the text there, or correct the recipe's path."
+            advice = f"Did you mean {near[0]}?" if near else "Put the text there, or correct the path."
             raise InputError(f"No file or folder matches {pattern} in {os.path.normpath(self.root)}. {advice}")
         files = [os.path.normpath(name) for name in found if not os.path.isdir(self.root / name)]
         files = self._drop(files, "audio file", lambda name: name.lower().endswith(AUDIO))
@@ -151,11 +151,10 @@ class Selection:
         known = {name: named_format(name) or ("text" if bare[name] == "text" else None) for name in names}
         family = {"documents": ["text"], "kaldi": ["kaldi", "text"], "ljspeech": ["csv", "text"]}
         given = self.reading.format
-        wanted = {*family.get(given, [given])} & {*known.values()} if given else set()
-        if any(known.values()) or not given:
-            names = self._drop(
-                names, "file of another type", lambda n: known[n] not in (wanted or {*known.values()} - {None})
-            )
+        found = {*known.values()} - {None}
+        wanted = (found & {*family.get(given, [given])} if given else None) or found
+        if found or not given:  # with a `format` and no file that is named for it, all are read
+            names = self._drop(names, "file of another type", lambda name: known[name] not in wanted)
         if len(names) > 1:
             names = self._drop(
                 names, "metadata file", lambda n: _SIDE_FILE.fullmatch(bare[n]) and not self._has_text(n)

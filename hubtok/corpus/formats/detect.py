@@ -13,7 +13,7 @@ from hubtok.native import Ragged
 from hubtok.recipe.schema import Format
 
 _UTTERANCE_ID = re.compile(r"(?=\S*\d)(?=\S*[A-Za-z_-])[\w./@#+=-]{3,}\w[ \t]|\d+\t|\d{4,} ", re.ASCII)
-_LJSPEECH_LINE = re.compile(r"[^\s|,;]+\|(?!\s*$)|[^|]+\.(?:wav|mp3|flac|ogg)\|")
+_LJSPEECH_LINE = re.compile(r'"?(?:[\w./\\:-]+|[^|]+\.(?:wav|mp3|flac|ogg))"?\|')
 _SAMPLE = 200  # lines
 
 
@@ -53,7 +53,7 @@ def _json_format(filled: list[str], named: Format) -> Format:
 
 def _is_ljspeech(filled: list[str]) -> bool:
     ids = [line.partition("|")[0] for line in filled]
-    return bool(filled) and all(map(_LJSPEECH_LINE.match, filled)) and any(re.search(r"[\d_./]", id) for id in ids)
+    return bool(filled) and all(map(_LJSPEECH_LINE.match, filled)) and all(re.search(r"[\d_./]", id) for id in ids)
 
 
 def _plain_format(part: Part, start: list[str], filled: list[str]) -> Format:
@@ -63,7 +63,10 @@ def _plain_format(part: Part, start: list[str], filled: list[str]) -> Format:
     header = tables.find_header(start[:4], column, tabs=True) if "\t" in "".join(start[:4]) or column else None
     if header and (column or (header.delimiter == "\t" and len(header.header) > 1)):
         return "tsv" if header.delimiter == "\t" else "csv"
-    if _is_ljspeech(filled) and (len(filled) > 1 or column):
+    if _is_ljspeech(filled) and (column or len({line.partition("|")[0] for line in filled}) == len(filled) > 1):
+        if not column and not all(re.match(r"[^|]*\.(?:wav|mp3|flac|ogg)|[^|\d]*[^\W\d]", line) for line in filled):
+            advice = f"Set `format: ljspeech` if they are ids, or `format: {part.reading.plain}` if they are text."
+            raise part.error(start.index(filled[0]) + 1, f"the lines start with a number and a bar. {advice}")
         return "ljspeech"
     if column and column.isdecimal():
         return "tsv"
