@@ -87,10 +87,9 @@ def ffbpe() -> Trainer:
 
 def hubtok() -> Trainer:
     """The counting and merging of `span: word`, as a build does them. Whole builds are timed through the command."""
-    import numpy as np
 
     from hubtok.bpe import train as bpe
-    from hubtok.bpe.encode import apply_merges
+    from hubtok.bpe.encode import encode_bytes
     from hubtok.bpe.split import word_splitter
     from hubtok.counting import Counted, PieceCounter
     from hubtok.native import Ragged
@@ -112,13 +111,7 @@ def hubtok() -> Trainer:
 
     def train(texts: list[str], size: int) -> Count:
         merges = bpe.train_words(count_on_all_cores(texts), size - 258, bpe.Effort(CORES))  # less two special tokens
-
-        def count(held: list[str]) -> int:
-            words = split(Ragged.of(text.encode() for text in held))
-            table = np.array([(*pair, number) for number, pair in enumerate(merges, 256)])
-            return len(apply_merges(Ragged(words.data.astype(np.int32), words.offsets), table, CORES).data)
-
-        return count
+        return lambda held: len(encode_bytes(split(Ragged.of(text.encode() for text in held)), merges, CORES))
 
     train(["Loading the compiled code is part of the import, for this library as for the others."], 270)
     return train

@@ -9,7 +9,7 @@ _CONTROL_NAMES = {"\t": "TAB", "\n": "LINE FEED", "\r": "CARRIAGE RETURN", "\0":
 
 
 def _escape(char: str) -> str:
-    return char.encode("unicode_escape").decode() if char.isprintable() else ascii(char)[1:-1]
+    return ascii(char)[1:-1]
 
 
 def inert(text: str) -> str:

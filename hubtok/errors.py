@@ -38,11 +38,16 @@ def listing(names: Iterable[object], most: int = 12, between: str = ", ") -> str
     return between.join(items[:most]) + more or "none"
 
 
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """The closest choice as a question; empty if none is close."""
+    close = get_close_matches(word, list(choices), n=1)
+    return f"Did you mean {close[0]}?" if close else ""
+
+
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """The closest choice as a question, else all the choices."""
     names = list(choices)
-    close = get_close_matches(word, names, n=1)
-    return f"Did you mean {close[0]}?" if close else f"Choose from: {listing(names, 20)}."
+    return did_you_mean(word, names) or f"Choose from: {listing(names, 20)}."
 
 
 def plural(count: int, noun: str) -> str:

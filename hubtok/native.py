@@ -220,6 +220,16 @@ def count_code_points(text: Ragged) -> Array:
     return counts
 
 
+def characters(start: int, end: int) -> str:
+    """Every character in a range of code points."""
+    points = np.arange(start, end, dtype="<u4")
+    return points[(points < 0xD800) | (points > 0xDFFF)].tobytes().decode("utf-32-le")
+
+
+def code_points(text: str) -> Array:
+    return np.frombuffer(text.encode("utf-32-le"), "<u4")
+
+
 def grown(array: Array, size: int) -> Array:
     """`array` if it holds `size` items, else a zero-padded copy with room to spare."""
     if size <= len(array):

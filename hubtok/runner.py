@@ -51,6 +51,7 @@ def run(
         if settled := up_to_date(context.target, head, fingerprint(recipe, builder.inputs), dry_run, force):
             result.update(*settled)
         else:
+            _warm_up(recipe, context)
             artifact = _build(recipe, builder, Path(out), context, result)
             _publish(artifact, context, result, dry_run)
     return result
@@ -67,8 +68,7 @@ def build(
     """Build a recipe into `out/<repo name>/`."""
     recipe = _as_recipe(recipe)
     with _session(recipe, reporter, workers, scheduler) as (context, result):
-        if KINDS[recipe.kind].library == "transformers":
-            context.consumer.start()  # while the inputs are hashed
+        _warm_up(recipe, context)
         _build(recipe, KINDS[recipe.kind].builder(recipe, context), Path(out), context, result)
     return result
 
@@ -101,6 +101,12 @@ def check_online(recipe: Recipe, reporter: Reporter) -> None:
         context.target.preflight(to_yaml(_metadata(recipe)), creating=False)
 
 
+def _warm_up(recipe: Recipe, context: Context) -> None:
+    """As soon as a build is certain, let the consumer import transformers while other work goes on."""
+    if KINDS[recipe.kind].library == "transformers":
+        context.consumer.start()
+
+
 def _build(recipe: Recipe, builder: Builder, out: Path, context: Context, result: Result) -> Artifact:
     folder, kind = out / recipe.name, KINDS[recipe.kind]
     check_replaceable(folder)
@@ -114,10 +120,11 @@ def _build(recipe: Recipe, builder: Builder, out: Path, context: Context, result
         )
         cleaning = builder.corpus.cleaning.record() if builder.corpus else None
         manifest = Manifest.of(recipe, cleaning, builder.inputs, measurements, files | card)
-        write_files(staging, card | {MANIFEST: manifest.encode()})
+        records = card | {MANIFEST: manifest.encode()}
+        write_files(staging, records)
     result.status, result.folder = "built", folder
     context.reporter.done("Wrote", str(folder))
-    return Artifact(folder, manifest, files | card | {MANIFEST: manifest.encode()})
+    return Artifact(folder, manifest, files | records)
 
 
 def _publish(artifact: Artifact, context: Context, result: Result, dry_run: bool) -> None:

@@ -71,13 +71,13 @@ def vocab_of(result):
     return json.loads((result.folder / "vocab.json").read_text("utf-8"))
 
 
-def corpus_of(dataset, kind="ctc-char", workers=2, reporter=None, **keys):
+def corpus_of(dataset, kind="ctc-char", **keys):
     """A recipe's corpus, with no cleaning unless `keys` ask for it."""
     loaded = hubtok.load_recipe(
         recipe(kind, dataset=dataset, **{"clean": {"unicode": "none", "whitespace": "keep"}} | keys)
     )
-    reporter = reporter or hubtok.Reporter()
-    return Corpus(Sources(loaded, reporter), Cleaning.of(loaded.clean, []), workers, None, reporter)
+    reporter = hubtok.Reporter()
+    return Corpus(Sources(loaded, reporter), Cleaning.of(loaded.clean, []), 2, None, reporter)
 
 
 def rows_of(dataset, kind="ctc-char", **keys):

@@ -8,7 +8,7 @@ import tempfile
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from hubtok.artifact.store import LOADED_FILES, Store
 from hubtok.display import shortened
@@ -40,9 +40,6 @@ class Consumer(ExitStack):
     def __init__(self) -> None:
         super().__init__()
         self._stores: list[tuple[dict[str, bytes], Path]] = []
-
-    def __enter__(self) -> Self:
-        return self
 
     @cached_property
     def _scratch(self) -> Path:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hubtok.bpe.alphabet import frequencies
 from hubtok.native import Array, Ragged, empty_keys, find_slot, inlined, kernel, prefetch
 
 _EDGE = np.dtype([("shorter", "i4"), ("length", "i2"), ("cost", "i2")])  # `shorter`: the next live prefix, or -1
@@ -76,13 +77,6 @@ def _match(trie: _Trie, text: Ragged, first: int, last: int, longest: Array) -> 
     for n in range(first, last):
         for at in range(text.offsets[n], text.offsets[n + 1]):
             longest[at] = _longest_at(trie, text.data, at, text.offsets[n + 1])
-
-
-@kernel
-def _count_longest(offsets: Array, weights: Array, longest: Array, totals: Array) -> None:
-    for n in range(len(weights)):
-        for at in range(offsets[n], offsets[n + 1]):
-            totals[longest[at]] += weights[n]
 
 
 @inlined
@@ -190,8 +184,7 @@ class Lattice:
 
     def occurrences(self) -> Array:
         """How often each token occurs in the text, whether or not a path uses it."""
-        totals = np.zeros(len(self.sizes), np.int64)
-        _count_longest(self._offsets, self._weights, self._longest, totals)
+        totals = frequencies(Ragged(self._longest, self._offsets), self._weights, len(self.sizes))
         for length in range(self._lengths.max(), 1, -1):
             tokens = np.flatnonzero(self._lengths == length)
             np.add.at(totals, self._prefixes[tokens], totals[tokens])

@@ -8,7 +8,7 @@ import numpy as np
 from tokenizers import Regex, normalizers, pre_tokenizers
 
 from hubtok.bpe import patterns
-from hubtok.native import CODE_POINTS, Array, Ragged, byte_at, decode, inlined, kernel
+from hubtok.native import CODE_POINTS, Array, Ragged, byte_at, characters, code_points, decode, inlined, kernel
 
 Splitter = Callable[[Ragged], Ragged]
 
@@ -24,12 +24,12 @@ _classes_lock = threading.Lock()
 @cache
 def _classify_plane(plane: int) -> None:
     """Ask `tokenizers` itself what each character is: its Unicode tables are neither Python's nor `regex`'s."""
-    points = np.arange(plane << 16, (plane + 1) << 16, dtype="<u4")
-    chars = points[(points < 0xD800) | (points > 0xDFFF)].tobytes().decode("utf-32-le")
-    _classes[points] = OTHER
+    start, end = plane << 16, (plane + 1) << 16
+    chars = characters(start, end)
+    _classes[start:end] = OTHER
     for group, members in ((LETTER, patterns.LETTER), (NUMBER, r"\p{N}"), (SPACE, r"\s")):
         found = normalizers.Replace(Regex(f"[^{members}]+"), "").normalize_str(chars)
-        _classes[np.frombuffer(found.encode("utf-32-le"), "<u4")] = group
+        _classes[code_points(found)] = group
     if plane == 0:
         for flag, chars in (
             (NEWLINE, "\r\n"),
@@ -37,7 +37,7 @@ def _classify_plane(plane: int) -> None:
             (STOP, patterns.STOPS),
             (CLOSER, patterns.CLOSERS),
         ):
-            _classes[[ord(char) for char in chars]] |= flag
+            _classes[code_points(chars)] |= flag
 
 
 def character_classes(data: Array) -> Array:

@@ -8,15 +8,13 @@ import regex
 
 from hubtok.corpus.clean import CONTROLS, Cleaning, chained
 from hubtok.counting import PieceCounter
-from hubtok.native import CODE_POINTS, Array, Ragged, byte_at, decode, hash_strings, kernel
+from hubtok.native import CODE_POINTS, Array, Ragged, byte_at, characters, code_points, decode, hash_strings, kernel
 
 _SPACE, _DROPPED = 1, 2
 
 
 def _members(pattern: str, limit: int) -> Array:
-    points = np.arange(limit, dtype="<u4")
-    chars = points[(points < 0xD800) | (points > 0xDFFF)].tobytes().decode("utf-32-le")
-    return np.frombuffer("".join(regex.findall(pattern, chars)).encode("utf-32-le"), "<u4")
+    return code_points("".join(regex.findall(pattern, characters(0, limit))))
 
 
 @cache

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from hubtok.corpus.clean import Cleaning
 from hubtok.corpus.files import Part, Watch
+from hubtok.corpus.local import passed_over
 from hubtok.corpus.mapreduce import MapReduce, limit_after, limit_of
 from hubtok.corpus.source import Sources, describe
 from hubtok.corpus.tally import LIMIT_REACHED, Count, Job, Limit, Tally, bounded, clean_batches, tally_shard
@@ -120,7 +121,7 @@ def _details(tally: Tally, passed: Counter[str], run: MapReduce) -> Iterator[str
     if skipped:
         yield f"skipped {', '.join(skipped)}"
     if passed:
-        yield f"passed over {', '.join(plural(count, what) for what, count in passed.items())}"
+        yield passed_over(passed)
     if tally.skipped[LIMIT_REACHED]:
         yield "stopped at max_rows or max_bytes"
     if held := tally.totals["held rows"]:

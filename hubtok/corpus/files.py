@@ -51,6 +51,11 @@ class LocalFile:
         with self.open() as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
 
+    @cached_property
+    def identity(self) -> str:
+        """What the file is, however it was named."""
+        return os.path.realpath(self.path)
+
     def open(self) -> io.BufferedReader:
         try:
             return open(self.path, "rb")
@@ -69,6 +74,10 @@ class HubFile:
     path: str  # inside the repo
     address: Address
     digest: str
+
+    @property
+    def identity(self) -> str:
+        return f"{self.address.commit}/{self.name}"
 
     def open(self) -> IO[bytes]:
         return io.BufferedReader(RangeReader(self, read_ahead=True))
@@ -133,8 +142,8 @@ class Part(NamedTuple):
     def size(self) -> int:
         return self.file.size // self.among
 
-    def error(self, line: int | None, message: str) -> InputError:
-        return InputError(f"{self.file.name}{f':{line}' if line else ''}: {message}")
+    def error(self, line: int | None, message: str, kind: type[InputError] = InputError) -> InputError:
+        return kind(f"{self.file.name}{f':{line}' if line else ''}: {message}")
 
 
 @dataclass
@@ -142,5 +151,10 @@ class Watch:
     """What a reader reports as it goes. `advance` takes bytes of the file, and raises if the run is over."""
 
     advance: Callable[[int], None] = lambda size: None
-    formats: Counter[str] = field(default_factory=Counter)  # files, by what they were read as
+    formats: dict[str, str] = field(default_factory=dict)  # by file
     skipped: Counter[str] = field(default_factory=Counter)  # rows and lines, by what they were
+
+    def read_as(self, part: Part, format: str) -> None:
+        """The last word on a file stands. Of a file in parts only the first speaks, so that it counts once."""
+        if not part.number:
+            self.formats[part.file.name] = format

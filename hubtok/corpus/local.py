@@ -5,18 +5,18 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from difflib import get_close_matches
 from pathlib import Path, PurePath
 
 from natsort import natsort_keygen, ns
 
 from hubtok.corpus.files import LocalFile, Part, Reading, Watch, bare_name, named_format
+from hubtok.corpus.formats.columns import NoColumnError
 from hubtok.corpus.formats.detect import read_rows
-from hubtok.errors import InputError, listing, plural
+from hubtok.errors import InputError, did_you_mean, listing, plural
 from hubtok.recipe.schema import Source
 from hubtok.version import MANIFEST
 
-AUDIO = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".aac", ".sph", ".wma", ".webm", ".mp4", ".aiff", ".aif")
+_AUDIO = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".aac", ".sph", ".wma", ".webm", ".mp4", ".aiff", ".aif")
 _NOTES = re.compile(r"(?:readme|licen[sc]e|copying)(?:\.txt|\.md|\.text)?")
 _LIBRISPEECH_NOTES = ("books.txt", "chapters.txt", "speakers.txt")
 _SIDE_FILE = re.compile(r"metadata\.\w+|dataset_(?:infos?|dict)\.json|state\.json|config\.json")
@@ -28,6 +28,14 @@ _natural = natsort_keygen(alg=ns.IGNORECASE)
 
 def in_natural_order(names: list[str]) -> list[str]:
     return sorted(names, key=lambda name: ([(_natural(os.path.splitext(p)[0]), p) for p in PurePath(name).parts], name))
+
+
+def is_audio(name: str) -> bool:
+    return name.lower().endswith(_AUDIO)
+
+
+def passed_over(passed: Counter[str]) -> str:
+    return "passed over " + ", ".join(plural(count, what) for what, count in passed.items())
 
 
 class Selection:
@@ -52,14 +60,12 @@ class Selection:
             self.names = self._matches(os.path.expanduser(source.path))
             self._keep_split(whole=False)
         if not self.names:
+            passed = f" ({passed_over(self.passed)})" if self.passed else ""
             raise InputError(
-                f"{source.path} holds no corpus files{f' ({self.passed_text()})' if self.passed else ''}. Add text, "
+                f"{source.path} holds no corpus files{passed}. Add text, "
                 "JSON Lines, JSON, CSV, TSV or Parquet files; for other names use a glob such as ./data/*.md."
             )
         self.names = in_natural_order(self.names)
-
-    def passed_text(self) -> str:
-        return "passed over " + ", ".join(plural(count, what) for what, count in self.passed.items() if count)
 
     def part(self, name: str) -> Part:
         path, shown = os.path.join(self.root, name), os.path.join(self._shown, name)
@@ -105,11 +111,11 @@ class Selection:
         found = [pattern] if exact else sorted(glob.glob(pattern, root_dir=self.root, recursive=True))
         if not found:
             path = self.root / pattern
-            near = get_close_matches(path.name, os.listdir(path.parent) if os.path.isdir(path.parent) else [], n=1)
-            advice = f"Did you mean {near[0]}?" if near else "Put the text there, or correct the path."
+            near = os.listdir(path.parent) if os.path.isdir(path.parent) else []
+            advice = did_you_mean(path.name, near) or "Put the text there, or correct the path."
             raise InputError(f"No file or folder matches {pattern} in {os.path.normpath(self.root)}. {advice}")
         files = [os.path.normpath(name) for name in found if not os.path.isdir(self.root / name)]
-        files = self._drop(files, "audio file", lambda name: name.lower().endswith(AUDIO))
+        files = self._drop(files, "audio file", is_audio)
         built = {name for name in set(map(os.path.dirname, files)) if os.path.exists(self.root / name / MANIFEST)}
         files = self._drop(files, "file of hubtok's own", lambda name: os.path.dirname(name) in built)
         if "**" not in pattern:  # which has been through the folders already
@@ -141,7 +147,7 @@ class Selection:
                 self.passed["repeated folder"] += 1
 
     def _corpus_files(self, names: list[str]) -> list[str]:
-        names = self._drop(names, "audio file", lambda name: name.lower().endswith(AUDIO))
+        names = self._drop(names, "audio file", is_audio)
         bare = {name: bare_name(name) for name in names}
         notes = _LIBRISPEECH_NOTES if any(name.endswith(".trans.txt") for name in bare.values()) else ()
         names = self._drop(names, "notes file", lambda name: _NOTES.fullmatch(bare[name]) or bare[name] in notes)
@@ -166,7 +172,7 @@ class Selection:
         try:
             next(read_rows(self.part(name), Watch()), None)
         except InputError as error:
-            return "Set `column` to one of:" not in str(error)
+            return not isinstance(error, NoColumnError)
         return True
 
     def _without_common_voice_overlap(self, names: list[str], bare: dict[str, str]) -> list[str]:

@@ -5,7 +5,7 @@ from collections import Counter
 from functools import cached_property
 
 from hubtok.corpus.files import HubFile, Part, Reading, bare_name, named_format
-from hubtok.corpus.local import AUDIO, in_natural_order
+from hubtok.corpus.local import in_natural_order, is_audio
 from hubtok.errors import HubtokError, InputError, OutsideError, listing
 from hubtok.hub.snapshot import NoRepoError, NoRevisionError, Snapshot, input_snapshot, snapshot
 from hubtok.recipe.schema import Source
@@ -97,9 +97,7 @@ class HubDataset:
         from hubtok.corpus.splits import split_files
 
         readme = self.files.read("README.md") if "README.md" in self.files.files else b""
-        names = split_files(
-            [name for name in self.files.files if not name.lower().endswith(AUDIO)], readme, self.source
-        )
+        names = split_files([name for name in self.files.files if not is_audio(name)], readme, self.source)
         formats = Counter(named_format(name) for name in names if _is_data(name))
         if self.source.data_files or (self.source.format and not formats):
             return names

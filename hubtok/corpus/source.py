@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
@@ -44,18 +43,17 @@ class PinnedSource:
 
     @property
     def identities(self) -> set[str]:
-        """What the files are, however they were named."""
-        return {_identity(part) for part in self.parts}
+        return {part.file.identity for part in self.parts}
 
     @property
     def parts(self) -> list[Part]:
-        kept = [part for part in self._all_parts if not self.excluded or _identity(part) not in self.excluded]
+        kept = [part for part in self._all_parts if not self.excluded or part.file.identity not in self.excluded]
         return kept[: self.source.max_files]
 
     @property
     def passed(self) -> Counter[str]:
         """The files that are not read, by the reason."""
-        held = sum(_identity(part) in self.excluded for part in self._all_parts) if self.excluded else 0
+        held = sum(part.file.identity in self.excluded for part in self._all_parts) if self.excluded else 0
         beyond = len(self._all_parts) - held - len(self.parts)
         return (self.hub or self._local).passed + Counter({"held-out file": held, "file beyond max_files": beyond})
 
@@ -82,11 +80,6 @@ class PinnedSource:
             among = among if among > 1 and not _is_compressed(part) and can_be_split(part) else 1
             parts += [part._replace(number=number, among=among) for number in range(among)]
         return _grouped(parts)
-
-
-def _identity(part: Part) -> str:
-    file = part.file
-    return f"{file.address.commit}/{file.name}" if isinstance(file, HubFile) else os.path.realpath(file.path)
 
 
 def _is_compressed(part: Part) -> bool:

@@ -12,7 +12,7 @@ from huggingface_hub import DatasetCardData
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from hubtok.errors import InputError, listing, suggestion
+from hubtok.errors import InputError, did_you_mean, listing
 from hubtok.hub.readme import front_matter
 from hubtok.recipe.schema import Source
 
@@ -45,7 +45,7 @@ def _config(readme: bytes, source: Source) -> dict[str, Any]:
         return configs.get(name, {})  # type: ignore[no-any-return]
     if name:
         known = list(configs) or ["default"]
-        hint = suggestion(name, known).partition("Choose")[0]
+        hint = did_you_mean(name, known)
         raise InputError(f"{source.path} has no config {name}. It has: {listing(known, 20)}. {hint}".strip())
     raise InputError(f"{source.path} has several configs. Set `config` to one of: {listing(configs, 20)}.")
 

@@ -50,15 +50,9 @@ def _cut(row: bytes, size: int) -> bytes:
     return row[:size].decode("utf-8", "ignore").encode()
 
 
-def sampled(rows: Ragged, size: int) -> Ragged:
-    """The rows of lowest hash, until `size` bytes are reached. Sampling samples gives the sample of the whole."""
-    order, sizes = np.argsort(hash_strings(rows), kind="stable"), np.diff(rows.offsets)
-    return rows.take(order[np.cumsum(sizes[order]) - sizes[order] < size])
-
-
-def bounded(rows: Ragged, size: int) -> list[str]:
-    """A sample as strings, of at most `size` bytes in all."""
-    strings = sampled(rows, size).strings()
+def bounded(sample: Ragged, size: int) -> list[str]:
+    """A sample of `size` bytes as strings, with the row that reaches that size cut short."""
+    strings = sample.strings()
     if strings:
         strings[-1] = _cut(strings[-1], size - sum(map(len, strings[:-1])))
     return [string.decode() for string in strings if string]
@@ -76,7 +70,10 @@ class _Sampler:
                 self._ceiling = hash_strings(self._batches[0])[-1]
 
     def result(self) -> Ragged:
-        return sampled(Ragged.joined(self._batches), self._size)
+        """The rows of lowest hash, until the size is reached. Sampling samples gives the sample of the whole."""
+        rows = Ragged.joined(self._batches)
+        order, sizes = np.argsort(hash_strings(rows), kind="stable"), np.diff(rows.offsets)
+        return rows.take(order[np.cumsum(sizes[order]) - sizes[order] < self._size])
 
 
 def _filled(rows: Ragged, watch: Watch, what: str) -> Ragged:
@@ -153,7 +150,7 @@ def tally_shard(shard: Shard, job: Job, advance: Callable[[int], None] = lambda 
         sampler.add(held if job.heldout_percent else rows)
         if job.counting:
             job.counting(rows, counter)
-    return Tally(counter.result(), sampler.result(), totals, +watch.formats, +watch.skipped)
+    return Tally(counter.result(), sampler.result(), totals, Counter(watch.formats.values()), +watch.skipped)
 
 
 class Sum:

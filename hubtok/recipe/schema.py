@@ -45,7 +45,7 @@ def _recorded(path: str) -> str:
     return PurePath(path).name if os.path.isabs(path) else path
 
 
-def _listed(value: object) -> object:
+def _listed(value: object) -> list[object]:
     return value if isinstance(value, list) else [value]
 
 
@@ -136,10 +136,8 @@ class Source(PartialSource):
     """A local file, folder or glob, relative to the recipe; failing that, a Hub dataset id."""
 
 
-def _as_sources(value: Any) -> object:
-    return [
-        {"path": item} if isinstance(item, str) else item for item in (value if isinstance(value, list) else [value])
-    ]
+def _as_sources(value: object) -> object:
+    return [{"path": item} if isinstance(item, str) else item for item in _listed(value)]
 
 
 def _sources(model: Any) -> BeforeValidator:

@@ -8,10 +8,14 @@ import pyarrow as pa
 
 from hubtok.corpus.files import Part
 from hubtok.display import shortened
-from hubtok.errors import listing
+from hubtok.errors import InputError, listing
 from hubtok.native import Ragged
 
 TEXT_COLUMNS = ("text", "sentence", "transcription", "transcript", "content")
+
+
+class NoColumnError(InputError):
+    """The file has no column of text."""
 
 
 def _loosely(name: str) -> str:
@@ -33,7 +37,8 @@ def choose_column(part: Part, names: list[str], line: int | None = None) -> str:
         advice = "Rename one." if len(set(found)) == 1 else "Set `column` to one of them."
         raise part.error(line, f"the columns {listing(found)} could each be the text. {advice}")
     cause = f"there is no column {wanted}" if wanted else f"no column is called {' or '.join(TEXT_COLUMNS)}"
-    raise part.error(line, f"{cause}. Set `column` to one of: {listing((shortened(name, 40) for name in names), 30)}.")
+    offered = listing((shortened(name, 40) for name in names), 30)
+    raise part.error(line, f"{cause}. Set `column` to one of: {offered}.", NoColumnError)
 
 
 def rows_of(column: pa.Array, checked: bool = False) -> Ragged:

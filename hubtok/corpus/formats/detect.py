@@ -111,5 +111,5 @@ def can_be_split(part: Part) -> bool:
 
 def read_rows(part: Part, watch: Watch) -> Iterator[Ragged]:
     found = detect(part)
-    watch.formats[found] += not part.number
+    watch.read_as(part, found)
     return _READERS[found](part, watch)

@@ -64,8 +64,7 @@ def read_parquet(part: Part, watch: Watch) -> Iterator[Ragged]:
         with remote or part.file.open() as stream:
             file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=0 if remote else 1 << 20)
             (name, column), count = _text_column(part, file), file.num_row_groups
-            watch.formats[f"parquet, column {name}"] += not part.number
-            watch.formats["parquet"] -= not part.number
+            watch.read_as(part, f"parquet, column {name}")
             spans = _spans(
                 file, range(count * part.number // part.among, count * (part.number + 1) // part.among), column
             )

@@ -57,8 +57,7 @@ def read_documents(part: Part, watch: Watch) -> Iterator[Ragged]:
             yield Ragged.of([b"".join(start)])
             return
         start.append(chunk)
-    watch.formats[f"documents over {LARGEST_DOCUMENT >> 20} MiB, a row a line"] += not part.number
-    watch.formats["documents"] -= not part.number
+    watch.read_as(part, f"documents over {LARGEST_DOCUMENT >> 20} MiB, a row a line")
     yield from _passages(part, chain(start, chunks))
 
 
@@ -68,21 +67,21 @@ def read_kaldi(part: Part, watch: Watch) -> Iterator[Ragged]:
         yield Ragged.of(b"".join(fields[1:]) for fields in rows)
 
 
-def _ljspeech_field(part: Part) -> int:
+def _ljspeech_field(part: Part, rows: list[list[str]]) -> int:
     """The last field that holds words: LJSpeech ends with its normalised text, other lists with a speaker."""
     if wanted := part.reading.column:
         if not wanted.isdecimal() or int(wanted) < 2:
             raise part.error(1, f"LJSpeech files have no header. Set `column` to a number from 2, not {wanted}.")
         return int(wanted) - 1
-    rows = [line.split("|") for line in head(part) if line.strip()]
     columns = [[row[n].strip(' "') for row in rows if len(row) > n] for n in range(max(map(len, rows), default=0))]
     wordy = [n for n, cells in enumerate(columns) if n and not all(re.fullmatch(r"[\w.-]*", c, re.A) for c in cells)]
     return max(wordy, default=max(len(columns) - 1, 1))
 
 
 def read_ljspeech(part: Part, watch: Watch) -> Iterator[Ragged]:
-    field = _ljspeech_field(part)
-    width = max(field + 1, next(filter(str.strip, head(part)), "").count("|") + 1)
+    start = [line.split("|") for line in head(part) if line.strip()]
+    field = _ljspeech_field(part, start)
+    width = max(field + 1, len(start[0]) if start else 0)
     for block in blocks(part, watch):
         rows = []
         for number, line in enumerate(block.data.decode().removesuffix("\n").split("\n"), block.line):

@@ -84,7 +84,7 @@ def _layout(part: Part, tabs: bool) -> Layout | None:
         choose_column(part, cells, start.index(first) + 1)
     except InputError as error:
         other = "its number, from 1" if len(cells) > 1 else "1, or set `format: text`"
-        raise InputError(f"{error} If the file has no header, set `column` to {other}.") from None
+        raise type(error)(f"{error} If the file has no header, set `column` to {other}.") from None
     raise part.error(1, "cannot tell the header from the rows. Put it on the first line, or set `column` to a number.")
 
 

@@ -70,7 +70,6 @@ class Builder:
 
     def build(self) -> dict[str, bytes]:
         options = self._options
-        self._context.consumer.start()
         self._model = self._wrapped(options.merges) if options.merges else self._training.model()
         self._rows = self._training.survey.sample.rows if self._has_text else []
         self._tokens = self._model.tokens + [token.encode() for token in options.special_tokens.tokens]

@@ -8,7 +8,7 @@ import numpy as np
 from hubtok.artifact.manifest import json_bytes
 from hubtok.artifact.vocabulary import byte_level
 from hubtok.bpe import patterns
-from hubtok.bpe.encode import apply_merges
+from hubtok.bpe.encode import encode_bytes
 from hubtok.bpe.prune import Piece, token_counter
 from hubtok.bpe.split import split_sentences, word_splitter
 from hubtok.bpe.train import Merges, token_bytes
@@ -48,10 +48,7 @@ class MergeModel(NamedTuple):
         return {"steps": [mapping], "decoder": mapping, "model": model}
 
     def agrees(self, pieces: Ragged, ids: Array, workers: int) -> bool:
-        table = np.array([(*pair, 256 + n) for n, pair in enumerate(self.merges)], np.int64).reshape(-1, 3)
-        return np.array_equal(
-            apply_merges(Ragged(pieces.data.astype(np.int32), pieces.offsets), table, workers).data, ids
-        )
+        return np.array_equal(encode_bytes(pieces, self.merges, workers), ids)
 
     def curve(self, pieces: Ragged, ids: Array, workers: int) -> dict[int, int]:
         """Tokens in the text by vocabulary size. Undoing the last merge gives exactly the smaller vocabulary's cut."""

@@ -44,15 +44,16 @@ class Builder:
         if not place:
             return None, None
         if not (self._recipe.folder / place).exists() and target.is_named(place):
-            head = published.snapshot if published else target.head().files
-            own = published or (Store.of_snapshot(head) if head else None)
+            if not (own := published) and (head := target.head().files):
+                own = Store.of_snapshot(head)
             return (own if own and own.has_tokenizer else None), _OWN_REPO
         base, earlier = Store.open(place, self._recipe.folder), published_manifest(published)
-        if published and earlier and earlier.inputs.get("base", base.tokenizer_hash()) != base.tokenizer_hash():
+        content = base.tokenizer_hash()
+        if published and earlier and earlier.inputs.get("base", content) != content:
             same = base.json("vocab.json") == published.json("vocab.json")
             if same and extractor_settings(base) == extractor_settings(published):
                 return base, earlier.inputs["base"]
-        return base, base.tokenizer_hash()
+        return base, content
 
     def _start(self) -> Layout:
         if not self._base:
@@ -83,7 +84,6 @@ class Builder:
         )
 
     def build(self) -> dict[str, bytes]:
-        self._context.consumer.start()
         start = self._start()
         self._survey = self.corpus.survey(CountCharacters(), SAMPLE_BYTES, SAMPLE_BYTES)
         self._census = census = Census.of(self._survey)

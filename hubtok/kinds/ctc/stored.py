@@ -29,9 +29,9 @@ def _setting_changes(old: Store, new: Store) -> Iterator[str]:
         ("the cleaning rule", cleanings),
         ("the feature extractor's", map(extractor_settings, (old, new))),
     ):
-        for key in sorted(before.keys() & after.keys()) if before and after else []:
-            if before and after and before[key] != after[key]:
-                yield f"{what} {key} was {before[key]}, and is {after[key]}"
+        if before and after:
+            changed = sorted(key for key in before.keys() & after.keys() if before[key] != after[key])
+            yield from (f"{what} {key} was {before[key]}, and is {after[key]}" for key in changed)
 
 
 def diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:
