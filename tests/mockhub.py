@@ -1,11 +1,15 @@
 """An in-memory Hugging Face Hub on 127.0.0.1, which the tests reach with the real client.
 
-`seed` stocks a repo, `fault` spoils chosen requests, and `files`, `history` and `log` tell what happened.
+`seed` stocks a repo, `merge` merges a pull request, and `files`, `history` and `log` tell what happened. `fault`,
+`rate_limit` and `refuse_trusted_token` spoil chosen requests. The settings in `MockHub.reset` make it another kind of
+server: one with no pull requests, no hashes, or short listings.
 `env()` must be applied before huggingface_hub is imported. `python tests/mockhub.py` serves it by itself.
 
-RW_TOKEN writes everywhere and RO_TOKEN only reads. A token from trusted publishing writes one existing repo.
-It has no Xet, multipart uploads, pagination, git or .gitignore, and checks only a card's `license`. Its answers are
-what huggingface_hub 2.8 parses; it has never been compared with the real Hub.
+RW_TOKEN, BROWSER_TOKEN and FINE_TOKEN write everywhere, and differ in the role that `whoami` gives. RO_TOKEN only
+reads. A token from trusted publishing writes one existing repo.
+
+It has no Xet, multipart uploads, git or .gitignore, pages only the tree listing, and checks only a card's `license`.
+Its answers are what huggingface_hub 2.8 parses; it has never been compared with the real Hub.
 """
 
 import base64
@@ -19,11 +23,15 @@ import threading
 import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qs, quote, unquote, urlencode, urlsplit
 
 USER = "tester"
 RW_TOKEN = "hf_mock_write"
 RO_TOKEN = "hf_mock_read"
+BROWSER_TOKEN = "hf_mock_browser"
+FINE_TOKEN = "hf_mock_fine"
+WRITE_TOKENS = (RW_TOKEN, BROWSER_TOKEN, FINE_TOKEN)
+ROLES = {RW_TOKEN: "write", RO_TOKEN: "read", FINE_TOKEN: "fineGrained", BROWSER_TOKEN: None}
 OIDC_PREFIX = "hf_jwt_mock:"
 DATE = "2026-01-01T00:00:00.000Z"
 LFS_PATTERNS = [
@@ -54,12 +62,12 @@ class Refusal(Exception):
 
 
 class Blob:
-    def __init__(self, data, lfs):
+    def __init__(self, data, lfs, git_hash=hashlib.sha1):
         self.data, self.lfs = data, lfs
         self.sha256 = hashlib.sha256(data).hexdigest()
         self.pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{self.sha256}\nsize {len(data)}\n"
         stored = self.pointer.encode() if lfs else data
-        self.git_oid = hashlib.sha1(b"blob %d\0" % len(stored) + stored).hexdigest()
+        self.git_oid = git_hash(b"blob %d\0" % len(stored) + stored).hexdigest()
         self.etag = self.sha256 if lfs else self.git_oid
 
 
@@ -70,6 +78,7 @@ class Commit:
     title: str
     description: str
     tree: dict  # path -> Blob
+    merged: str | None = None  # the second parent of a merge
 
 
 @dataclass
@@ -78,10 +87,55 @@ class Repo:
     id: str
     private: bool = False
     gated: bool = False
+    sha256: bool = False  # git's ids are SHA-256, not SHA-1
+    discussions: bool = True  # False: the owner has turned them off, and pull requests with them
     granted: set = field(default_factory=set)  # tokens that may download when gated
     refs: dict = field(default_factory=dict)  # "refs/heads/main" -> sha
     commits: dict = field(default_factory=dict)
-    pull_requests: dict = field(default_factory=dict)  # number -> {"title", "status"}
+    # number -> {"title", "status", "description" (the first comment), "comments" (later ones), "author", "target"}
+    pull_requests: dict = field(default_factory=dict)
+
+    @property
+    def git_hash(self):
+        return hashlib.sha256 if self.sha256 else hashlib.sha1
+
+    def blob(self, data, lfs=False):
+        return Blob(data, lfs, self.git_hash)
+
+    def ancestors(self, sha):
+        """The ids of a commit and of all that it descends from."""
+        found = set()
+        pending = [sha]
+        while pending:
+            commit = self.commits[pending.pop()]
+            found.add(commit.sha)
+            pending += [parent for parent in (commit.parent, commit.merged) if parent and parent not in found]
+        return found
+
+    def merge_base(self, ours, theirs):
+        common = self.ancestors(ours) & self.ancestors(theirs)
+        return next(commit for commit in reversed(self.commits.values()) if commit.sha in common)
+
+    def three_way_merge(self, number):
+        """The tree that merging a pull request gives, and the files that both sides changed differently."""
+        ours = self.at(self.pull_requests[number]["target"])
+        theirs = self.at(f"refs/pr/{number}")
+        base = self.merge_base(ours.sha, theirs.sha)
+        tree = dict(ours.tree)
+        conflicts = []
+        for path in sorted(base.tree.keys() | theirs.tree.keys()):
+            old = base.tree[path].data if path in base.tree else None
+            current = ours.tree[path].data if path in ours.tree else None
+            proposed = theirs.tree[path].data if path in theirs.tree else None
+            if proposed in (old, current):
+                continue
+            if current != old:
+                conflicts.append(path)
+            elif proposed is None:
+                del tree[path]
+            else:
+                tree[path] = theirs.tree[path]
+        return tree, conflicts
 
     def find_ref(self, rev):
         return next((r for r in (rev, f"refs/heads/{rev}", f"refs/tags/{rev}") if r in self.refs), None)
@@ -96,7 +150,7 @@ class Repo:
 
     def commit(self, ref, parent, tree, title, description=""):
         entries = sorted((path, blob.git_oid) for path, blob in tree.items())
-        sha = hashlib.sha1(repr((self.id, len(self.commits), parent, title, entries)).encode()).hexdigest()
+        sha = self.git_hash(repr((self.id, len(self.commits), parent, title, entries)).encode()).hexdigest()
         self.commits[sha] = Commit(sha, parent, title, description, tree)
         self.refs[ref] = sha
         return sha
@@ -111,7 +165,8 @@ class Fault:
     status: int | None = None  # answer with this status ...
     headers: dict | None = None  # ... these headers ...
     message: str = "Injected fault"
-    html: bool = False  # ... and an HTML body, as a proxy would
+    html: bool = False  # ... and an HTML body, as a proxy would; with status=200, as a login portal would
+    body: bytes | None = None  # ... or this body
     drop: bool = False  # close the connection without an answer
     applied: bool = False  # carry the request out first, then fail
     delay: float = 0  # seconds to stall before answering
@@ -145,6 +200,7 @@ class Request:
 API = r"/api/(?P<kind>model|dataset)s/(?P<repo>[^/]+/[^/]+)"
 WEB = r"/(?:(?P<kind>dataset)s/)?(?P<repo>[^/]+/[^/]+)"
 REV = r"(?P<rev>refs/convert/parquet|refs/pr/\d+|[^/]+)"
+DISCUSSION = API + r"/discussions/(?P<number>\d+)"
 ROUTES = []
 
 
@@ -184,6 +240,34 @@ def tree_entries(tree):
     return entries | {path: file_entry(path, tree[path]) for path in sorted(tree)}
 
 
+def event(number, index, kind, data, author=USER):
+    """An event of a discussion. Its id ends with `index`, which for a comment is its place among the comments."""
+    return {
+        "id": f"{number:012x}{index:012x}",
+        "type": kind,
+        "createdAt": DATE,
+        "author": {"name": author},
+        "data": data,
+    }
+
+
+def comment_event(number, index, text, author=USER):
+    return event(number, index, "comment", {"edited": False, "hidden": False, "latest": {"raw": text}}, author)
+
+
+def discussion_summary(repo, number):
+    facts = repo.pull_requests[number]
+    return {
+        "num": number,
+        "title": facts["title"],
+        "status": facts["status"],
+        "isPullRequest": True,
+        "author": {"name": facts["author"]},
+        "createdAt": DATE,
+        "repo": {"name": repo.id, "type": repo.kind},
+    }
+
+
 def ranged(request, data, headers):
     headers = {"Accept-Ranges": "bytes", **headers}
     match = re.fullmatch(r"bytes=(\d*)-(\d*)", request.headers["Range"] or "")
@@ -199,12 +283,9 @@ def ranged(request, data, headers):
 
 class MockHub:
     def __init__(self, port=0, verbose=False):
-        self.repos = {}  # (kind, id) -> Repo
-        self.lfs = {}  # sha256 -> bytes
-        self.faults = []
-        self.log = []
         self.verbose = verbose
         self.lock = threading.RLock()
+        self.reset()
         self.server = ThreadingHTTPServer(("127.0.0.1", port), Handler)
         self.server.hub = self
         self.url = f"http://127.0.0.1:{self.server.server_port}"
@@ -232,16 +313,28 @@ class MockHub:
         }
 
     def reset(self):
+        """Forget everything, and put back the settings, which a test may assign to."""
         with self.lock:
-            self.repos, self.lfs, self.faults, self.log = {}, {}, [], []
+            self.repos = {}  # (kind, id) -> Repo
+            self.lfs = {}  # sha256 -> bytes
+            self.faults = []
+            self.log = []
+            self.trusted_token_refusals = []  # patterns of paths
+            self.has_pull_requests = True  # False: no discussion routes, no refs/pr/N, and create_pr is ignored
+            self.has_discussion_routes = True  # False: those routes answer 404, but refs/pr/N work
+            self.lists_hashes = True  # False: listings give sizes only, as some mirrors' do
+            self.max_siblings = 100_000  # a repo's info names no more files than this
+            self.tree_page_size = 1000
 
     def seed(self, repo_id, files, kind="model", ref="refs/heads/main", title="seed", **settings):
         """Commit {path: bytes | str | None (delete)}, creating the repo if need be. Returns the sha.
 
-        A new `ref` starts empty, like refs/convert/parquet. `settings`: private, gated, granted.
+        A new `ref` starts empty, like refs/convert/parquet. `settings`: private, gated, granted, discussions, and
+        for a new repo sha256.
         """
         with self.lock:
-            repo = self.repos.get((kind, repo_id)) or self._create(kind, repo_id)
+            repo = self.repos.get((kind, repo_id)) or self._create(kind, repo_id, settings.get("sha256", False))
+            assert settings.get("sha256", repo.sha256) == repo.sha256, "a repo's kind of id is set when it is made"
             vars(repo).update(settings)
             tree = dict(repo.at(ref).tree) if ref in repo.refs else {}
             for path, data in files.items():
@@ -249,10 +342,27 @@ class MockHub:
                     del tree[path]
                 else:
                     data = data.encode() if isinstance(data, str) else data
-                    tree[path] = blob = Blob(data, is_lfs(path, len(data), repo.at("main").tree))
+                    tree[path] = blob = repo.blob(data, is_lfs(path, len(data), repo.at("main").tree))
                     if blob.lfs:
                         self.lfs[blob.sha256] = data
             return repo.commit(ref, repo.refs.get(ref), tree, title)
+
+    def merge(self, repo_id, number):
+        """Merge a pull request into its target, file by file. Returns the sha; a conflict is an AssertionError."""
+        with self.lock:
+            repo = self.repos["model", repo_id]
+            facts = repo.pull_requests[number]
+            assert facts["status"] == "open", f"pull request {number} is {facts['status']}"
+            tree, conflicts = repo.three_way_merge(number)
+            assert not conflicts, f"pull request {number} conflicts in {', '.join(conflicts)}"
+            sha = repo.commit(facts["target"], repo.refs[facts["target"]], tree, f"{facts['title']} (#{number})")
+            repo.commits[sha].merged = repo.refs[f"refs/pr/{number}"]
+            facts["status"] = "merged"
+            return sha
+
+    def refuse_trusted_token(self, pattern):
+        """From now on, paths that match answer a token from trusted publishing with 401, and all others as usual."""
+        self.trusted_token_refusals.append(pattern)
 
     def fault(self, method, pattern, **options):
         """Queue a `Fault`. The first live one that matches a request applies to it."""
@@ -292,6 +402,9 @@ class MockHub:
 
     def dispatch(self, request, raw_path):
         """Returns (status, body, headers). A handler returns that, or only a body."""
+        trusted = (request.token or "").startswith(OIDC_PREFIX)
+        if trusted and any(re.search(pattern, request.path) for pattern in self.trusted_token_refusals):
+            return Refusal(401, "Invalid username or password.").response
         for methods, pattern, access, handler in ROUTES:
             if request.method in methods and (match := pattern.fullmatch(raw_path)):
                 args = {name: unquote(value) for name, value in match.groupdict().items() if value}
@@ -305,18 +418,18 @@ class MockHub:
                     return refusal.response
         return Refusal(404, f"mockhub has no route for {request.method} {raw_path}").response
 
-    def _create(self, kind, repo_id):
-        repo = self.repos[kind, repo_id] = Repo(kind, repo_id)
+    def _create(self, kind, repo_id, sha256=False):
+        repo = self.repos[kind, repo_id] = Repo(kind, repo_id, sha256=sha256)
         attributes = "".join(f"{p} filter=lfs diff=lfs merge=lfs -text\n" for p in LFS_PATTERNS).encode()
-        repo.commit("refs/heads/main", None, {".gitattributes": Blob(attributes, False)}, "initial commit")
+        repo.commit("refs/heads/main", None, {".gitattributes": repo.blob(attributes)}, "initial commit")
         return repo
 
     def _open(self, request, kind, repo_id, access):
         token, repo = request.token, self.repos.get((kind, repo_id))
-        known = token in (RW_TOKEN, RO_TOKEN) or (token or "").startswith(OIDC_PREFIX)
+        known = token in ROLES or (token or "").startswith(OIDC_PREFIX)
         if token and not known:
             raise Refusal(401, "Invalid credentials in Authorization header")
-        writer = token in (RW_TOKEN, f"{OIDC_PREFIX}{kind}:{repo_id}")
+        writer = token in (*WRITE_TOKENS, f"{OIDC_PREFIX}{kind}:{repo_id}")
         if repo is None or (repo.private and not (writer or token == RO_TOKEN)):
             raise Refusal(404 if token else 401, "Repository not found", "RepoNotFound")
         if access == "download" and repo.gated and token not in repo.granted:
@@ -332,10 +445,13 @@ class MockHub:
 
     @route("GET", "/api/whoami-v2")
     def _whoami(self, request):
-        if request.token not in (RW_TOKEN, RO_TOKEN):
+        if request.token not in ROLES:
             raise Refusal(401, "Invalid credentials in Authorization header")
-        token = {"displayName": "mock", "role": "write" if request.token == RW_TOKEN else "read"}
-        return {"type": "user", "name": USER, "orgs": [], "auth": {"type": "access_token", "accessToken": token}}
+        if role := ROLES[request.token]:
+            auth = {"type": "access_token", "accessToken": {"displayName": "mock", "role": role}}
+        else:
+            auth = {"type": "oauth", "expiresAt": DATE}
+        return {"type": "user", "name": USER, "orgs": [], "auth": auth}
 
     @route("POST", "/oauth/token")
     def _exchange(self, request):
@@ -354,7 +470,7 @@ class MockHub:
 
     @route("POST", "/api/repos/create")
     def _create_repo(self, request):
-        if request.token != RW_TOKEN:
+        if request.token not in WRITE_TOKENS:
             raise Refusal(403 if request.token == RO_TOKEN else 401, "You don't have the rights to create a repo")
         spec = request.json()
         kind, repo_id = spec.get("type") or "model", f"{spec.get('organization') or USER}/{spec['name']}"
@@ -402,30 +518,42 @@ class MockHub:
         if ref is None or ref.startswith("refs/tags/"):
             raise Refusal(404, f"{rev} is not a branch", "RevisionNotFound")
         parent, pr_url = header.get("parentCommit"), None
-        if request.flag("create_pr"):
+        proposal = None
+        if request.flag("create_pr") and self.has_pull_requests:
+            if not repo.discussions:
+                raise Refusal(403, "Discussions are disabled for this repo")
             head = repo.at(parent) if parent else head
             number = 1 + sum(name.startswith("refs/pr/") for name in repo.refs)
+            proposal = {
+                "title": header["summary"],
+                "status": "open",
+                "description": header.get("description", ""),
+                "comments": [],
+                "author": USER,
+                "target": ref,
+            }
             ref, pr_url = f"refs/pr/{number}", f"{self._repo_url(repo.kind, repo.id)}/discussions/{number}"
-            repo.pull_requests[number] = {"title": header["summary"], "status": "open"}
         elif parent and not head.sha.startswith(parent):
             raise Refusal(412, "A commit has happened since. Please refresh and try again.")
         tree = dict(head.tree)
         for operation in operations:
-            self._apply(tree, operation["key"], operation["value"])
+            self._apply(repo, tree, operation["key"], operation["value"])
+        if proposal:
+            repo.pull_requests[number] = proposal
         sha = repo.commit(ref, head.sha, tree, header["summary"], header.get("description", ""))
         commit_url = f"{self._repo_url(repo.kind, repo.id)}/commit/{sha}"
         return {"success": True, "commitOid": sha, "commitUrl": commit_url, "pullRequestUrl": pr_url}
 
-    def _apply(self, tree, key, value):
+    def _apply(self, repo, tree, key, value):
         path = value["path"]
         if key == "file":
-            tree[path] = Blob(base64.b64decode(value["content"]), False)
+            tree[path] = repo.blob(base64.b64decode(value["content"]))
             if path == "README.md" and (errors := card_errors(tree[path].data.decode())):
                 raise Refusal(400, errors[0]["message"])
         elif key == "lfsFile":
             if value["oid"] not in self.lfs:
                 raise Refusal(400, f"LFS pointer for {path} points to a file that does not exist")
-            tree[path] = Blob(self.lfs[value["oid"]], True)
+            tree[path] = repo.blob(self.lfs[value["oid"]], lfs=True)
         elif key in ("deletedFile", "deletedFolder"):
             prefix = path.rstrip("/") + "/"
             doomed = [p for p in tree if (p == path if key == "deletedFile" else p.startswith(prefix))]
@@ -461,10 +589,12 @@ class MockHub:
     @route("GET", API + f"(?:/revision/{REV})?")
     def _info(self, request, repo, rev="main"):
         commit, siblings = repo.at(rev), []
-        for path, blob in sorted(commit.tree.items()):
+        for path, blob in sorted(commit.tree.items())[: self.max_siblings]:
             siblings.append({"rfilename": path})
             if request.flag("blobs"):
-                siblings[-1].update(size=len(blob.data), blobId=blob.git_oid)
+                siblings[-1]["size"] = len(blob.data)
+            if request.flag("blobs") and self.lists_hashes:
+                siblings[-1]["blobId"] = blob.git_oid
                 if blob.lfs:
                     siblings[-1]["lfs"] = {**file_entry(path, blob)["lfs"], "sha256": blob.sha256}
         facts = {"private": repo.private, "gated": repo.gated and "manual", "lastModified": DATE, "tags": []}
@@ -473,22 +603,13 @@ class MockHub:
     @route("GET", API + "/refs")
     def _refs(self, request, repo):
         groups = {"branches": "heads", "tags": "tags", "converts": "convert", "pullRequests": "pr"}
+        if not self.has_pull_requests:
+            del groups["pullRequests"]
         refs = [{"name": ref.split("/", 2)[2], "ref": ref, "targetCommit": sha} for ref, sha in repo.refs.items()]
         for entry in refs:  # the Hub can list an annotated tag's own object id here, not its commit
             if entry["ref"].startswith("refs/tags/"):
-                entry["targetCommit"] = hashlib.sha1(repr(entry).encode()).hexdigest()
+                entry["targetCommit"] = repo.git_hash(repr(entry).encode()).hexdigest()
         return {key: [r for r in refs if r["ref"].split("/")[1] == group] for key, group in groups.items()}
-
-    @route("GET", API + "/discussions")
-    def _discussions(self, request, repo):
-        wanted = request.query.get("status", ["all"])[0]
-        shared = {"author": {"name": USER}, "createdAt": DATE, "repo": {"name": repo.id, "type": repo.kind}}
-        found = [
-            {"num": number, "isPullRequest": True, **shared, **facts}
-            for number, facts in repo.pull_requests.items()
-            if wanted in ("all", facts["status"])
-        ]
-        return {"count": len(found), "start": 0, "discussions": found}
 
     @route("GET", API + f"/commits/{REV}")
     def _commits(self, request, repo, rev):
@@ -503,7 +624,17 @@ class MockHub:
         below = [e for path, e in tree_entries(repo.at(rev).tree).items() if path.startswith(prefix)]
         if folder and not below:
             raise Refusal(404, f"{folder} does not exist on {rev}", "EntryNotFound")
-        return [e for e in below if request.flag("recursive") or "/" not in e["path"][len(prefix) :]]
+        entries = [e for e in below if request.flag("recursive") or "/" not in e["path"][len(prefix) :]]
+        if not self.lists_hashes:
+            entries = [{key: entry[key] for key in ("type", "path", "size")} for entry in entries]
+        start = int(request.query.get("cursor", ["0"])[0])
+        end = start + self.tree_page_size
+        headers = {}
+        if end < len(entries):
+            query = urlencode({**request.query, "cursor": end}, doseq=True)
+            path = f"/api/{repo.kind}s/{repo.id}/tree/{quote(rev, safe='')}/{quote(folder)}".rstrip("/")
+            headers["Link"] = f'<{self.url}{path}?{query}>; rel="next"'
+        return 200, entries[start:end], headers
 
     @route("POST", API + f"/paths-info/{REV}")
     def _paths_info(self, request, repo, rev):
@@ -523,6 +654,79 @@ class MockHub:
         if blob.lfs:
             headers.update({"X-Linked-Etag": f'"{blob.sha256}"', "X-Linked-Size": str(len(blob.data))})
         return ranged(request, blob.data, headers)
+
+    # ---- discussions
+
+    def _check_discussions(self, repo):
+        if not (self.has_pull_requests and self.has_discussion_routes):
+            raise Refusal(404, "This server has no discussions")
+        if not repo.discussions:
+            raise Refusal(403, "Discussions are disabled for this repo")
+
+    def _pull_request(self, repo, number):
+        self._check_discussions(repo)
+        if int(number) not in repo.pull_requests:
+            raise Refusal(404, f"No discussion found matching num #{number}")
+        return repo.pull_requests[int(number)]
+
+    @route("GET", API + "/discussions")
+    def _discussions(self, request, repo):
+        self._check_discussions(repo)
+        found = []
+        for number, facts in repo.pull_requests.items():
+            status = "open" if facts["status"] == "open" else "closed"
+            if request.query.get("status", ["all"])[0] not in ("all", status):
+                continue
+            if request.query.get("author", [facts["author"]])[0] == facts["author"]:
+                found.append(discussion_summary(repo, number))
+        return {"count": len(found), "start": 0, "discussions": found}
+
+    @route("GET", DISCUSSION)
+    def _discussion(self, request, repo, number):
+        facts = self._pull_request(repo, number)
+        number = int(number)
+        events = [comment_event(number, 0, facts["description"], facts["author"])]
+        events += [comment_event(number, index, text) for index, text in enumerate(facts["comments"], start=1)]
+        _, conflicts = repo.three_way_merge(number)
+        details = {"events": events, "changes": {"base": facts["target"]}, "filesWithConflicts": conflicts}
+        return discussion_summary(repo, number) | details
+
+    @route("POST", DISCUSSION + "/comment", "write")
+    def _comment(self, request, repo, number):
+        comments = self._pull_request(repo, number)["comments"]
+        comments.append(request.json()["comment"])
+        return {"newMessage": comment_event(int(number), len(comments), comments[-1])}
+
+    @route("POST", DISCUSSION + "/comment/(?P<comment>[0-9a-f]{24})/edit", "write")
+    def _edit_comment(self, request, repo, number, comment):
+        facts = self._pull_request(repo, number)
+        index = int(comment[12:], 16)
+        text = request.json()["content"]
+        if int(comment[:12], 16) != int(number) or index > len(facts["comments"]):
+            raise Refusal(404, "Comment not found")
+        if index == 0:
+            facts["description"] = text
+        else:
+            facts["comments"][index - 1] = text
+        return {"updatedComment": comment_event(int(number), index, text)}
+
+    @route("POST", DISCUSSION + "/status", "write")
+    def _change_status(self, request, repo, number):
+        facts = self._pull_request(repo, number)
+        if facts["status"] == "merged":
+            raise Refusal(400, "A merged pull request cannot change its status")
+        change = request.json()
+        facts["status"] = change["status"]
+        if "comment" in change:
+            facts["comments"].append(change["comment"])
+        return {"newStatus": event(int(number), 1 << 32, "status-change", {"status": facts["status"]})}
+
+    @route("POST", DISCUSSION + "/title", "write")
+    def _rename(self, request, repo, number):
+        facts = self._pull_request(repo, number)
+        change = {"from": facts["title"], "to": request.json()["title"]}
+        facts["title"] = change["to"]
+        return {"newTitle": event(int(number), 1 << 33, "title-change", change)}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -557,6 +761,8 @@ class Handler(BaseHTTPRequestHandler):
                 b"<html>Gateway error</html>",
                 {"Content-Type": "text/html"} | (fault.headers or {}),
             )
+        elif fault.status and fault.body is not None:
+            response = fault.status, fault.body, fault.headers or {}
         elif fault.status:
             response = Refusal(fault.status, fault.message, headers=fault.headers).response
         time.sleep(fault.delay)
