@@ -1,6 +1,7 @@
 """What a BPE tokenizer's card shows."""
 
 import re
+from itertools import filterfalse, islice
 from typing import Any
 
 import numpy as np
@@ -10,17 +11,21 @@ from hubtok.artifact.chart import line_chart
 from hubtok.artifact.measure import RENYI_ORDER, comparison, leading
 from hubtok.corpus.clean import Cleaning
 from hubtok.display import shortened, token_text
+from hubtok.hub.secrets import looks_private
 from hubtok.kinds.bpe import BpeOptions, SpecialTokens
 from hubtok.report import Table
 
 _METRICS = {"vocab_size": "Vocabulary size", "bytes_per_token": "Bytes a token", "tokens_per_word": "Tokens a word"}
 _TOKENS_A_ROW = 6
 _MOST_SPECIALS = 20
+_EXAMPLE_ROWS = 200
+_LINE_OR_SENTENCE_END = r"\n|(?<=[.।] )|(?<=。)"
 
 
 def example_text(rows: list[str]) -> str:
-    """A short sentence of the measured text, of letters for the most part."""
-    lines = [line.strip() for row in leading(rows, 50_000, 5_000) for line in re.split(r"\n|(?<=[.।] )|(?<=。)", row)]
+    """A short sentence of the measured text, of letters for the most part, from a row with nothing private in it."""
+    public = list(islice(filterfalse(looks_private, rows), _EXAMPLE_ROWS))
+    lines = [line.strip() for row in leading(public, 50_000, 5_000) for line in re.split(_LINE_OR_SENTENCE_END, row)]
     fitting = (
         line for line in lines if line.isprintable() and 25 <= len(line) <= 70 and not re.search(r"[\d=|()]", line)
     )
@@ -32,8 +37,12 @@ def _samples(tokens: list[bytes]) -> dict[int, list[str]]:
     starts = {256 + (len(tokens) - 256) * quarter // 4 for quarter in range(4)} | {
         max(len(tokens) - _TOKENS_A_ROW, 256)
     }
-    rows = {start: tokens[start : start + _TOKENS_A_ROW] for start in sorted(starts)}
-    return {start: [shortened(token_text(token), 30) for token in row] for start, row in rows.items() if row}
+    rows = {start: [token_text(token) for token in tokens[start : start + _TOKENS_A_ROW]] for start in sorted(starts)}
+    return {
+        start: [shortened(token, 30) for token in row]
+        for start, row in rows.items()
+        if row and not any(map(looks_private, row))
+    }
 
 
 def _special_table(specials: SpecialTokens, first: int) -> Table:

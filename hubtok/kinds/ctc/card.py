@@ -1,16 +1,19 @@
 """What a CTC vocabulary's card shows."""
 
+from itertools import islice
 from typing import Any
 
 from hubtok.artifact.card import CardParts
 from hubtok.artifact.measure import leading
 from hubtok.display import percent_text, token_text
+from hubtok.hub.secrets import looks_private
 from hubtok.kinds.ctc import CtcOptions
 from hubtok.kinds.ctc.characters import Census
 from hubtok.kinds.ctc.layout import Layout
 from hubtok.report import Table
 
 _METRICS = {"vocab_size": "Vocabulary size", "unknown_percent": "Unknown characters (%)"}
+_EXAMPLE_ROWS = 1000
 _SHARES = {
     "unknown_percent": "Unknown characters",
     "unknown_words_percent": "Words that hold one",
@@ -25,8 +28,9 @@ def _figures(measured: dict[str, dict[str, Any]]) -> Table:
 
 
 def _example(rows: list[str], known: set[str], census: Census) -> str:
-    """A short row that the vocabulary covers; failing that, its commonest character."""
-    covered = leading([row for row in rows if known.issuperset(row) and "<" not in row], 20_000, 40)
+    """A short row that the vocabulary covers, with nothing private in it; failing that, its commonest character."""
+    usable = (row for row in rows if known.issuperset(row) and "<" not in row and not looks_private(row))
+    covered = leading(list(islice(usable, _EXAMPLE_ROWS)), 20_000, 40)
     chosen = min(covered, key=lambda row: abs(len(row) - 24), default="").strip()
     return chosen or next(char for char in census.counts if char in known and char != " ")
 
