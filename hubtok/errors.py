@@ -25,6 +25,10 @@ class InputError(HubtokError, ValueError):
     exit_code = 2
 
 
+class UnreadableError(InputError):
+    """Stored files are damaged, or are of a kind that cannot be loaded."""
+
+
 class RefusedError(HubtokError):
     """All worked, but going on would break a check, a model or a promise."""
 
@@ -36,6 +40,11 @@ def listing(names: Iterable[object], most: int = 12, between: str = ", ") -> str
     items = [str(name) for name in names]
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
     return between.join(items[:most]) + more or "none"
+
+
+def bullets(lines: Iterable[str]) -> str:
+    """The lines as a list, to follow a colon in a message."""
+    return "".join(f"\n  - {line}" for line in lines)
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

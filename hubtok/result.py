@@ -8,7 +8,7 @@ from hubtok.errors import HubtokError, RefusedError
 from hubtok.hub.secrets import redact
 
 if TYPE_CHECKING:
-    from hubtok.hub.commit import Outcome
+    from hubtok.publishing.outcome import Outcome
 
 Status = Literal["built", "published", "up-to-date", "pull-request", "dry-run", "refused", "failed"]
 

@@ -1,25 +1,26 @@
 """The stages of a release, in order."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from hubtok.artifact.card import card_files, metadata
+from hubtok.artifact.card import metadata, write_card
 from hubtok.artifact.consumer import Consumer
 from hubtok.artifact.folder import Artifact, check_replaceable, read_artifact, staged, write_files
 from hubtok.artifact.manifest import Manifest, NewerFormatError, fingerprint
-from hubtok.artifact.published import up_to_date
-from hubtok.artifact.store import Store
+from hubtok.artifact.store import CONFIG_FILES, Store
 from hubtok.errors import HubtokError, InputError, OutsideError
-from hubtok.hub.commit import Commit
 from hubtok.hub.readme import README, front_matter
 from hubtok.hub.target import Target
 from hubtok.kinds import KINDS, load_recipe
 from hubtok.kinds.base import Builder, Context
-from hubtok.kinds.gate import id_gate
 from hubtok.parallel import available_cores
+from hubtok.publishing.current import Current, built_files, find_current
+from hubtok.publishing.outcome import Outcome
+from hubtok.publishing.send import publish_artifact
 from hubtok.recipe.document import to_yaml
 from hubtok.recipe.load import load_destination
 from hubtok.recipe.schema import Destination, Recipe
@@ -48,8 +49,13 @@ def run(
         result.repo = context.target.repo
         context = context._replace(published=Store.of_snapshot(head.files) if head.files else None)
         builder = KINDS[recipe.kind].builder(recipe, context)
-        if settled := up_to_date(context.target, head, fingerprint(recipe, builder.inputs), dry_run, force):
-            result.update(*settled)
+        if not head.files and not dry_run and not context.target.may_create():
+            _read_first_rows(builder)  # so that a mistyped source leaves no empty repo behind
+            context.target.create()
+        current = None if force else find_current(context.target, head, fingerprint(recipe, builder.inputs), dry_run)
+        if current:
+            _record(current.outcome, current.manifest, context, result)
+            _fetch(current, Path(out) / recipe.name, context.reporter)
         else:
             _warm_up(recipe, context)
             artifact = _build(recipe, builder, Path(out), context, result)
@@ -96,9 +102,32 @@ def publish(
 def check_online(recipe: Recipe, reporter: Reporter) -> None:
     """Check write access and the sources, changing nothing."""
     with _session(recipe, reporter) as (context, _):
-        if corpus := KINDS[recipe.kind].builder(recipe, context).corpus:
-            corpus.read_first_rows()
-        context.target.preflight(to_yaml(_metadata(recipe)), creating=False)
+        _read_first_rows(KINDS[recipe.kind].builder(recipe, context))
+        target = context.target
+        head = target.preflight(to_yaml(_metadata(recipe)))
+        if not head.files and not target.may_create():
+            reporter.warn(f"{target.repo} does not exist, and only creating it shows whether this token may.")
+
+
+def _read_first_rows(builder: Builder) -> None:
+    if builder.corpus:
+        builder.corpus.read_first_rows()
+
+
+def _fetch(current: Current, folder: Path, reporter: Reporter) -> None:
+    """Put the published build into `folder`, unless it is there. Another recipe may read that folder."""
+    local = Store.of_folder(str(folder), folder).readable_manifest if folder.is_dir() else None
+    if local and local.fingerprint == current.manifest.fingerprint:
+        return
+    files = built_files(current)
+    try:
+        check_replaceable(folder)
+        with staged(folder) as staging:
+            write_files(staging, files)
+    except HubtokError as error:
+        reporter.warn(f"The published files are not copied to {folder}. {error}")
+    else:
+        reporter.done("Fetched", str(folder))
 
 
 def _warm_up(recipe: Recipe, context: Context) -> None:
@@ -115,12 +144,13 @@ def _build(recipe: Recipe, builder: Builder, out: Path, context: Context, result
         write_files(staging, files)
         result.measurements = measurements = builder.verify(staging)
         recipe.checks.enforce(measurements)
-        card = card_files(
+        card = write_card(
             recipe, kind.package, _metadata(recipe), builder.inputs, measurements, builder.card(measurements, staging)
         )
         cleaning = builder.corpus.cleaning.record() if builder.corpus else None
-        manifest = Manifest.of(recipe, cleaning, builder.inputs, measurements, files | card)
-        records = card | {MANIFEST: manifest.encode()}
+        settings = {name: json.loads(files[name]) for name in CONFIG_FILES if name in files} | {README: card.metadata}
+        manifest = Manifest.of(recipe, cleaning, builder.inputs, measurements, files | card.files, settings)
+        records = card.files | {MANIFEST: manifest.encode()}
         write_files(staging, records)
     result.status, result.folder = "built", folder
     context.reporter.done("Wrote", str(folder))
@@ -128,13 +158,15 @@ def _build(recipe: Recipe, builder: Builder, out: Path, context: Context, result
 
 
 def _publish(artifact: Artifact, context: Context, result: Result, dry_run: bool) -> None:
-    target, manifest = context.target, artifact.manifest
-    title = f"Publish {manifest.kind} with hubtok {manifest.hubtok} ({manifest.fingerprint[:12]})"
-    result.repo = target.repo
+    result.repo = context.target.repo
     try:
-        outcome = Commit(target, artifact.files, title, id_gate(artifact, context.consumer), dry_run).make()
+        outcome = publish_artifact(context.target, artifact, context.consumer, dry_run)
     except OutsideError as error:
         raise OutsideError(f"{error}\nThe build is kept. To try again: hubtok publish {artifact.folder}") from None
+    _record(outcome, artifact.manifest, context, result)
+
+
+def _record(outcome: Outcome, manifest: Manifest, context: Context, result: Result) -> None:
     for notice in outcome.notices:
         context.reporter.warn(notice)
     result.update(outcome, manifest.measurements)
@@ -160,6 +192,7 @@ def _session(
     if workers is not None and workers < 1:
         raise InputError(f"workers must be 1 or more, not {workers}.")
     reporter = reporter or Reporter()
+    reporter.warnings = []  # a new list, since the result of an earlier run holds the old one
     result = Result(
         str(destination.file) if isinstance(destination, Recipe) else None,
         repo=destination.repo,

@@ -88,3 +88,13 @@ def load(folder):
     from transformers import AutoTokenizer
 
     return AutoTokenizer.from_pretrained(folder)
+
+
+def with_keys(data, **keys):
+    """A JSON file's bytes, with keys added or replaced."""
+    return json.dumps(json.loads(data) | keys, ensure_ascii=False).encode()
+
+
+def add_settings(hub, name="tokenizer_config.json", repo="tester/tok", **keys):
+    """Edit a published JSON file, as a person would on the Hub."""
+    return hub.seed(repo, {name: with_keys(hub.files(repo)[name], **keys)})

@@ -107,3 +107,32 @@ def test_any_text_stays_text(text):
     paragraph = Page(markup.text(text))
     assert paragraph.tags in ([], ["p"])
     assert paragraph.text.strip() == inert(re.sub(r"\s*\n\s*", " ", text).strip())
+
+
+PRIVATE = {
+    "hub-token": "my login is hf_" + "QzWx" * 9 + " today",
+    "cloud-key": "use AKIAQQQQQQQQQQQQQQQQ for it please",
+    "grouped-key": "use sk-ab-cd_ef-gh_ij-7-kl_mn for it",
+    "e-mail": "write to me at asha@example.org",
+    "password": "the password: swordfish is mine",
+}
+
+
+@pytest.mark.parametrize("kind", ["ctc-char", "bpe"])
+@pytest.mark.parametrize("name", PRIVATE)
+def test_a_row_with_something_private_in_it_is_never_the_example(kind, name):
+    options = {"vocab_size": 290, "span": "any"} if kind == "bpe" else {}
+    for rows, example in (([PRIVATE[name]] * 9 + ["a cat"], '"a cat"'), ([PRIVATE[name] + " and so on"] * 9, "")):
+        card = (hubtok.build(recipe(kind, rows, options=options)).folder / "README.md").read_text()
+        assert example in card
+        assert f'("{PRIVATE[name][:8]}' not in card
+        assert "asha@" not in card
+
+
+def test_figures_on_several_sources_are_credited_to_all_of_them(hub):
+    hub.seed("acme/one", {"train.txt": "a b"}, "dataset")
+    hub.seed("acme/two", {"train.txt": "c d"}, "dataset")
+    card = ModelCard.load(hubtok.build(recipe(dataset=["acme/one", "acme/two"])).folder / "README.md")
+    whole = card.data.eval_results[0]
+    assert (whole.dataset_name, whole.dataset_type) == ("acme/one and acme/two (the training text)", "mixed")
+    assert whole.dataset_revision is None

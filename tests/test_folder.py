@@ -24,7 +24,7 @@ def test_hash_seeds_workers_and_places_change_no_byte(spawn, tmp_path, span, seg
 def test_the_manifest_has_each_hash_and_no_absolute_path(tmp_path):
     files = files_of(built(dataset=write(tmp_path / "deep/a.txt", "a b")).folder)
     manifest = json.loads(files.pop("hubtok.json"))
-    assert (manifest["format"], manifest["recipe"]["dataset"]) == (1, [{"path": "a.txt"}])
+    assert (manifest["format"], manifest["recipe"]["dataset"]) == (2, [{"path": "a.txt"}])
     assert manifest["files"].keys() == files.keys()
     assert manifest["files"]["vocab.json"] == hashlib.sha256(files["vocab.json"]).hexdigest()
     assert not any(str(tmp_path).encode() in data for data in files_of("dist/tok").values())
@@ -64,7 +64,7 @@ def test_publish_checks_the_hashes(cli, hub):
     assert "Name one of: dist/tok" in cli("publish", "dist", code=2).err
     write("dist/tok/vocab.json", "{}")
     assert "since it was built: vocab.json" in cli("publish", "dist/tok", code=2).err
-    write("dist/tok/hubtok.json", '{"format": 2}')
+    write("dist/tok/hubtok.json", '{"format": 99}')
     assert "Upgrade hubtok" in cli("publish", "dist/tok", code=2).err
     assert not hub.log
 

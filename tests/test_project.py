@@ -14,7 +14,10 @@ from hubtok.kinds import KINDS
 LAYERS = [
     {"cli", "torch", "__main__", "__init__"},
     {"runner"},
-    {"kinds", "result"},
+    {"result"},
+    {"publishing"},
+    {"kinds"},
+    {"comparison"},
     {"artifact", "corpus", "bpe"},
     {"hub"},
     {"recipe"},

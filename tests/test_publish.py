@@ -2,14 +2,15 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from helpers import GPT2, MARATHI, ROOT, bpe, built, dataset_card, files_of, parquet, recipe, write
-from mockhub import RO_TOKEN, RW_TOKEN
+from helpers import GPT2, MARATHI, ROOT, add_settings, bpe, built, dataset_card, files_of, parquet, recipe, write
+from mockhub import BROWSER_TOKEN, FINE_TOKEN, RO_TOKEN, RW_TOKEN
 
 import hubtok
 from hubtok.hub.readme import BEGIN, END
@@ -197,10 +198,10 @@ def test_a_persons_files_text_and_metadata_stay(hub, cli):
     readme = f"---\n# mine\nlicense: mit\nlanguage: no\ntags: [audio]\n{results}---\n\nMy words.\n"
     theirs = {"model.safetensors": b"\0", "config.json": b'{"model_type": "wav2vec2"}', "notes/a.txt": b"a"}
     hub.seed(REPO, theirs | {"README.md": readme})
-    cli("run", recipe(rows=["a"], card={"language": "en"}))
+    cli("run", recipe(rows=["a"], card={"language": "en"}), "--allow-id-change")
     hub.seed(REPO, {"README.md": published(hub)["README.md"] + b"\nAdded later.\n"})
     assert cli("run", "recipe.yaml", "--json").json["status"] == "up-to-date"
-    cli("run", recipe(rows=["ab"], card={"language": "en"}))
+    cli("run", recipe(rows=["ab"], card={"language": "en"}), "--allow-id-change")
     text = published(hub)["README.md"].decode()
     assert theirs.items() <= published(hub).items()
     assert all(
@@ -255,7 +256,7 @@ def test_branches_and_tags(hub, cli):
     assert run("a", tag="v1")["status"] == "up-to-date"
     assert hub.history(REPO, "v1")[0].sha == first["commit"]
     clash = run("ab", tag="v1", code=3)
-    assert ("Tags never move" in clash["error"], clash["folder"]) == (True, None)
+    assert "Tags never move" in clash["error"]
     cli("build", "recipe.yaml")
     cli("publish", "dist/tok", code=3)
     assert len(hub.history(REPO, "next")) == 2
@@ -294,3 +295,63 @@ def test_one_failed_recipe_does_not_stop_the_others_and_the_highest_code_wins(hu
 def test_the_library_prints_nothing(hub, capfd):
     assert hubtok.run(recipe(rows=["a"])).status == "published"
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("token", [BROWSER_TOKEN, FINE_TOKEN])
+@pytest.mark.parametrize("dataset", ["acme/mistyped", {"path": "acme/data", "column": "mistyped"}], ids=str)
+def test_a_mistyped_source_leaves_no_empty_repo(hub, cli, monkeypatch, token, dataset):
+    monkeypatch.setenv("HF_TOKEN", token)
+    hub.seed("acme/data", {"train.parquet": parquet(["a b"])}, "dataset")
+    cli("run", recipe(dataset=dataset), code=2)
+    assert ("model", REPO) not in hub.repos
+    cli("run", recipe(dataset="acme/data"))
+    assert "vocab.json" in hub.files(REPO)
+
+
+def test_a_fine_grained_token_that_may_not_create_the_repo_stops_before_the_build(hub, cli, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", FINE_TOKEN)
+    hub.fault("POST", "/repos/create", status=403)
+    assert cli("run", recipe(rows=["a"]), "--json", code=1).json["folder"] is None
+
+
+def test_a_commit_that_lands_without_a_file_is_reported(hub, cli, monkeypatch):
+    apply = hub._apply
+
+    def ignoring(repo, tree, key, value):
+        if value["path"] != "vocab.json":
+            apply(repo, tree, key, value)
+
+    monkeypatch.setattr(hub, "_apply", ignoring)
+    assert "its vocab.json is not what was sent" in cli("run", recipe(rows=["a"], publish={"tag": "v1"}), code=1).err
+    assert "refs/tags/v1" not in hub.repos["model", REPO].refs
+
+
+def test_a_later_recipe_gets_the_files_of_one_that_is_up_to_date(hub, cli):
+    first = bpe(file="a.yaml", keys={"repo": "tester/a"})
+    second = recipe("prefix-table", file="b.yaml", repo="tester/b", options={"tokenizer": "./dist/a"})
+    cli("run", first, second)
+    as_built = files_of("dist/a")
+    add_settings(hub, repo="tester/a", model_max_length=512)
+    hub.seed("tester/a", {"README.md": hub.files("tester/a")["README.md"] + b"\nMine.\n"})
+    shutil.rmtree("dist")
+    results = [json.loads(line) for line in cli("run", first, second, "--json").out.splitlines()]
+    assert [result["status"] for result in results] == ["up-to-date", "up-to-date"]
+    assert files_of("dist/a") == as_built
+
+
+def test_an_up_to_date_run_replaces_an_older_build_but_no_file_of_a_persons(hub):
+    as_built = files_of(hubtok.run(recipe(rows=["a"])).folder)
+    built(rows=["b"])
+    assert hubtok.run(recipe(rows=["a"])).folder is None
+    assert files_of("dist/tok") == as_built
+    mine = write("mine/tok/vocab.json", "{}")
+    assert "not copied" in hubtok.run("recipe.yaml", "mine").warnings[0]
+    assert mine.read_text() == "{}"
+
+
+def test_one_reporter_gives_each_result_its_own_warnings():
+    reporter = hubtok.Reporter()
+    first = hubtok.build(recipe(rows=["a [noise]"]), reporter=reporter)
+    second = hubtok.build(recipe(rows=["a"]), reporter=reporter)
+    third = hubtok.build(recipe(rows=["a [noise]"]), reporter=reporter)
+    assert [len(result.warnings) for result in (first, second, third)] == [1, 0, 1]

@@ -5,10 +5,18 @@ from typing import Any, NamedTuple
 
 from hubtok.artifact.chart import CHART
 from hubtok.artifact.markup import Raw, markdown_templates
-from hubtok.hub.readme import README, TASK, Readme
+from hubtok.hub.metadata import TASK
+from hubtok.hub.readme import README, Readme
 from hubtok.recipe.document import to_yaml
 from hubtok.recipe.schema import KEY_ORDER, Recipe
 from hubtok.version import __version__
+
+CARD_FILES = (README, CHART)
+
+
+class Card(NamedTuple):
+    files: dict[str, bytes]
+    metadata: dict[str, Any]  # all that stands atop the README
 
 
 class CardParts(NamedTuple):
@@ -35,22 +43,38 @@ def metadata(recipe: Recipe, library: str, tags: tuple[str, ...]) -> dict[str, A
     return {key: value for key, value in fields.items() if value}
 
 
+def dataset_ids(inputs: dict[str, Any]) -> list[str]:
+    """The Hub datasets that were trained on."""
+    return list(dict.fromkeys(source["dataset"] for source in inputs.get("dataset", []) if "dataset" in source))
+
+
+def _source_name(source: dict[str, Any]) -> str:
+    return str(source.get("dataset") or source["path"])
+
+
+def _measured_dataset(inputs: dict[str, Any], measurements: dict[str, Any]) -> dict[str, Any]:
+    """The text that the figures were taken on, as `model-index` names it."""
+    sources = inputs.get("heldout") or inputs.get("dataset") or []
+    if not sources:
+        return {"name": "the vocabulary itself", "type": "local"}
+    name = " and ".join(dict.fromkeys(map(_source_name, sources)))
+    if measurements["text"]["name"] != name:
+        name = f"{name} ({measurements['text']['name']})"
+    if len(sources) > 1:
+        return {"name": name, "type": "mixed"}  # the Hub would link a dataset's id to figures that are not its own
+    (source,) = sources
+    pins = {"config": source.get("config"), "split": source.get("split"), "revision": source.get("commit")}
+    return {"name": name, "type": source.get("dataset", "local")} | {key: pin for key, pin in pins.items() if pin}
+
+
 def _results(
     recipe: Recipe, inputs: dict[str, Any], measurements: dict[str, Any], metrics: dict[str, str]
 ) -> dict[str, Any]:
-    source: dict[str, Any] = next(iter(inputs.get("heldout") or inputs.get("dataset") or []), {})
-    name = source.get("dataset") or source.get("path") or "the vocabulary itself"
-    text = f"{name} ({measurements['text']['name']})" if source and measurements["text"]["name"] != name else name
-    dataset = {"name": text, "type": source.get("dataset", "local")}
-    dataset |= {
-        key: source[own]
-        for key, own in (("config", "config"), ("split", "split"), ("revision", "commit"))
-        if own in source
-    }
+    """The metadata that only the build can give."""
     values = [{"type": key, "name": title, "value": measurements[key]} for key, title in metrics.items()]
-    datasets = list(dict.fromkeys(source["dataset"] for source in inputs.get("dataset", []) if "dataset" in source))
-    index = [{"name": recipe.name, "results": [{"task": {"type": TASK}, "dataset": dataset, "metrics": values}]}]
-    return ({"datasets": datasets} if datasets else {}) | {"model-index": index}
+    result = {"task": {"type": TASK}, "dataset": _measured_dataset(inputs, measurements), "metrics": values}
+    fields = {"datasets": dataset_ids(inputs), "model-index": [{"name": recipe.name, "results": [result]}]}
+    return {key: value for key, value in fields.items() if value}
 
 
 def _pinned(recipe: Recipe, inputs: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
@@ -71,14 +95,14 @@ def _pinned(recipe: Recipe, inputs: dict[str, Any], options: dict[str, Any]) -> 
     return {key: shown[key] for key in KEY_ORDER if key in shown}
 
 
-def card_files(
+def write_card(
     recipe: Recipe,
     package: str,
     front: dict[str, Any],
     inputs: dict[str, Any],
     measurements: dict[str, Any],
     parts: CardParts,
-) -> dict[str, bytes]:
+) -> Card:
     data = [(role, inputs[key]) for role, key in (("Trained on", "dataset"), ("Held out", "heldout")) if key in inputs]
     template = markdown_templates(package).get_template("card.md.j2")
     body = template.render(
@@ -95,7 +119,8 @@ def card_files(
         m=measurements,
         **parts.facts,
     )
-    readme = Readme(
-        to_yaml(front | _results(recipe, inputs, measurements, parts.metrics)), "\n", f"\n\n{body}\n\n", "\n"
-    )
-    return {README: readme.encode()} | ({CHART: parts.chart} if parts.chart else {})
+    front = front | _results(recipe, inputs, measurements, parts.metrics)
+    files = {README: Readme(to_yaml(front), "\n", f"\n\n{body}\n\n", "\n").encode()}
+    if parts.chart:
+        files[CHART] = parts.chart
+    return Card(files, front)

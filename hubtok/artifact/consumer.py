@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 from hubtok.artifact.store import LOADED_FILES, Store
 from hubtok.display import shortened
-from hubtok.errors import InputError, OutsideError
+from hubtok.errors import OutsideError, UnreadableError
 
 
-class LoadError(InputError):
-    pass
+class LoadError(UnreadableError):
+    """The files do not load as a tokenizer or a table."""
 
 
 class Description(NamedTuple):
@@ -26,6 +26,7 @@ class Description(NamedTuple):
     vocab: dict[str, int]
     roles: dict[str, str]  # such as pad and eos
     specials: list[str]
+    added: dict[str, list[bool]]  # for each token that is matched before any other step, the flags that say how
     backend: str | None  # tokenizer.json as it is once loaded
     delimiter: str | None  # only a CTC tokenizer has one
     changes_case: bool
@@ -39,7 +40,7 @@ class Encoded(NamedTuple):
 class Consumer(ExitStack):
     def __init__(self) -> None:
         super().__init__()
-        self._stores: list[tuple[dict[str, bytes], Path]] = []
+        self._loaded: list[tuple[dict[str, bytes], Loaded]] = []
 
     @cached_property
     def _scratch(self) -> Path:
@@ -79,12 +80,15 @@ class Consumer(ExitStack):
         if not store.has_tokenizer:
             raise LoadError(f"{store.name} holds no tokenizer: it has no tokenizer.json, vocab.json or the like.")
         files = store.subset(LOADED_FILES)
-        if not (folder := next((folder for known, folder in self._stores if known == files), None)):
-            (folder := self._scratch / str(len(self._stores))).mkdir()
-            for name, data in files.items():
-                (folder / name).write_bytes(data)
-            self._stores.append((files, folder))
-        return Loaded(self, store.name, folder)
+        for known, loaded in self._loaded:
+            if known == files:
+                return loaded.named(store.name)
+        folder = self._scratch / str(len(self._loaded))
+        folder.mkdir()
+        for name, data in files.items():
+            (folder / name).write_bytes(data)
+        self._loaded.append((files, Loaded(self, store.name, folder)))
+        return self._loaded[-1][1]
 
 
 def _stop(process: "subprocess.Popen[str]") -> None:
@@ -99,6 +103,10 @@ class Loaded:
     def __init__(self, consumer: Consumer, name: str, folder: Path) -> None:
         self._consumer, self.name, self._folder = consumer, name, folder
 
+    def named(self, name: str) -> "Loaded":
+        """The same tokenizer, under the name that messages should give it."""
+        return self if name == self.name else Loaded(self._consumer, name, self._folder)
+
     def _ask(self, function: str, *arguments: object) -> Any:
         return self._consumer.ask(self.name, function, self._folder, *arguments)
 
@@ -109,6 +117,19 @@ class Loaded:
     @cached_property
     def backend(self) -> dict[str, Any]:
         return json.loads(self.description.backend or "{}")  # type: ignore[no-any-return]
+
+    @cached_property
+    def backend_in_file(self) -> dict[str, Any]:
+        """tokenizer.json as `tokenizers` reads it, before transformers alters it. Empty if there is no such file."""
+        return json.loads(self._ask("backend_in_file") or "{}")  # type: ignore[no-any-return]
+
+    def attributes(self, names: list[str]) -> dict[str, Any]:
+        """The loaded tokenizer's attributes of these names, where it has them."""
+        return self._ask("attributes", names) if names else {}
+
+    def encode_pairs(self, pairs: list[tuple[str, str]]) -> dict[str, list[list[int]]]:
+        """The ids and the token type ids of each pair of texts."""
+        return self._ask("encode_pairs", pairs)  # type: ignore[no-any-return]
 
     def processor(self) -> tuple[str, dict[str, Any]]:
         """The class that `AutoProcessor` gives, and its feature extractor's settings."""

@@ -37,17 +37,47 @@ def _load(folder: str) -> Any:
 def describe(folder: str) -> dict[str, Any]:
     tokenizer = _load(folder)
     backend, is_ctc = getattr(tokenizer, "backend_tokenizer", None), "Wav2Vec2" in type(tokenizer).__name__
+    vocab = tokenizer.get_vocab()
+    if not all(isinstance(number, int) for number in vocab.values()):
+        raise ValueError("its vocabulary does not map each token to one id")
     return {
         "class_name": type(tokenizer).__name__,
         "size": len(tokenizer),
         "base_size": tokenizer.vocab_size,
-        "vocab": tokenizer.get_vocab(),
+        "vocab": vocab,
         "roles": {role: str(token) for role in ROLES if (token := getattr(tokenizer, f"{role}_token"))},
         "specials": sorted({str(token) for token in tokenizer.added_tokens_decoder.values() if token.special}),
+        "added": {
+            token.content: [token.single_word, token.lstrip, token.rstrip, token.normalized]
+            for token in tokenizer.added_tokens_decoder.values()
+        },
         "backend": backend and backend.to_str(),
         "delimiter": tokenizer.word_delimiter_token if is_ctc else None,
         "changes_case": is_ctc and bool(getattr(tokenizer, "do_lower_case", False)),
     }
+
+
+def backend_in_file(folder: str) -> str | None:
+    """The folder's tokenizer.json with its defaults filled in, and in the one spelling that `tokenizers` writes."""
+    from tokenizers import Tokenizer
+
+    path = os.path.join(folder, "tokenizer.json")
+    return str(Tokenizer.from_file(path).to_str()) if os.path.exists(path) else None
+
+
+def attributes(folder: str, names: list[str]) -> dict[str, Any]:
+    """The tokenizer's attributes of these names, where it has them and they are plain values or tokens."""
+    tokenizer = _load(folder)
+    values = {name: getattr(tokenizer, name, None) for name in names}
+    plain = {name: getattr(value, "content", value) for name, value in values.items()}
+    return {name: value for name, value in plain.items() if isinstance(value, str | int | float | list)}
+
+
+def encode_pairs(folder: str, pairs: list[list[str]]) -> dict[str, Any]:
+    """The ids and the token type ids of each pair of texts."""
+    firsts, seconds = zip(*pairs, strict=True)
+    encoded = _load(folder)(list(firsts), list(seconds), return_token_type_ids=True, verbose=False)
+    return {key: encoded[key] for key in ("input_ids", "token_type_ids")}
 
 
 def processor(folder: str) -> dict[str, Any]:
@@ -100,6 +130,9 @@ def unreachable(folder: str, raw_bytes: dict[str, int]) -> int | None:
     return shadowed + sum(len(model.tokenize(token)) > 1 for token in vocab.keys() - added - raw_bytes.keys())
 
 
+_FUNCTIONS = (describe, backend_in_file, attributes, processor, encode, encode_pairs, cuts, unreachable)
+
+
 def main() -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever the libraries print
@@ -109,12 +142,12 @@ def main() -> None:
 
     for line in sys.stdin:
         name, *arguments = json.loads(line)
-        function: Any = {f.__name__: f for f in (describe, processor, encode, cuts, unreachable)}[name]
+        function: Any = {f.__name__: f for f in _FUNCTIONS}[name]
         try:
-            answer = {"result": function(*arguments)}
+            answer = json.dumps({"result": function(*arguments)}, separators=(",", ":"))
         except BaseException as error:  # Rust's panics are not Exceptions
-            answer = {"error": f"{type(error).__name__}: {error}"}
-        print(json.dumps(answer, separators=(",", ":")), file=answers, flush=True)
+            answer = json.dumps({"error": f"{type(error).__name__}: {error}"})
+        print(answer, file=answers, flush=True)
     os._exit(0)
 
 

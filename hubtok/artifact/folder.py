@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
+from hubtok.artifact.card import CARD_FILES
 from hubtok.artifact.manifest import Manifest
 from hubtok.artifact.store import Store
 from hubtok.errors import InputError, OutsideError, RefusedError, listing
@@ -24,6 +25,11 @@ class Artifact(NamedTuple):
     folder: Path
     manifest: Manifest
     files: dict[str, bytes]  # the manifest among them
+
+    @property
+    def loaded_files(self) -> dict[str, bytes]:
+        """The files that consumers load: all but the card and the manifest."""
+        return {name: data for name, data in self.files.items() if name not in (*CARD_FILES, MANIFEST)}
 
 
 def _beside(folder: Path, role: str) -> Path:

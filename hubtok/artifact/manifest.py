@@ -12,7 +12,7 @@ from hubtok.hub.snapshot import Digest
 from hubtok.recipe.schema import Recipe
 from hubtok.version import MANIFEST, __version__
 
-FORMAT = 1
+FORMAT = 2
 
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
@@ -47,6 +47,9 @@ class Manifest(BaseModel):
     measurements: dict[str, Any]
     files: dict[FileName, str]  # SHA-256
     git_ids: dict[FileName, str]  # by which the Hub lists small files, so that they can be checked unread
+    # From format 2 on:
+    settings: dict[FileName, dict[str, Any]] = {}  # what hubtok wrote into each config, and atop the README
+    shared_metadata: dict[str, list[Any]] = {}  # values atop the published README that a person had set first
 
     @classmethod
     def of(
@@ -56,6 +59,7 @@ class Manifest(BaseModel):
         inputs: dict[str, Any],
         measurements: dict[str, Any],
         files: dict[str, bytes],
+        settings: dict[str, dict[str, Any]],
     ) -> "Manifest":
         digests = {name: digest(name, files[name]) for name in sorted(files)}
         return cls(
@@ -69,6 +73,7 @@ class Manifest(BaseModel):
             measurements=measurements,
             files={name: found.sha256 for name, found in digests.items()},
             git_ids={name: found.git for name, found in digests.items() if name != README},
+            settings=settings,
         )
 
     @classmethod
@@ -89,4 +94,4 @@ class Manifest(BaseModel):
         return Digest(self.files[name], self.git_ids.get(name, ""))
 
     def encode(self) -> bytes:
-        return json_bytes(self.model_dump())
+        return json_bytes(self.model_dump(exclude_defaults=True))

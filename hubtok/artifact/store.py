@@ -3,21 +3,26 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from hubtok.artifact.manifest import Manifest, digest
-from hubtok.errors import InputError, RefusedError
+from hubtok.artifact.manifest import Manifest, NewerFormatError, digest
+from hubtok.errors import InputError, RefusedError, UnreadableError
 from hubtok.hub.readme import README
 from hubtok.hub.snapshot import Digest, NoRepoError, Snapshot, input_snapshot
 from hubtok.recipe.schema import REPO_ID
 from hubtok.version import MANIFEST
 
+TOKENIZER_JSON = "tokenizer.json"
+TOKENIZER_CONFIG = "tokenizer_config.json"
+EXTRACTOR_CONFIG = "preprocessor_config.json"
+PROCESSOR_CONFIG = "processor_config.json"
+CONFIG_FILES = (TOKENIZER_CONFIG, EXTRACTOR_CONFIG)  # those that hubtok writes, and people add to
 VOCABULARY_FILES = (
-    "tokenizer.json",
+    TOKENIZER_JSON,
     "vocab.json",
     "merges.txt",
     "vocab.txt",
@@ -26,9 +31,13 @@ VOCABULARY_FILES = (
     "sentencepiece.bpe.model",
     "tekken.json",
 )
-OVERRIDING_FILES = ("special_tokens_map.json", "added_tokens.json")  # transformers lets them change ids
-TOKENIZER_FILES = (*VOCABULARY_FILES, *OVERRIDING_FILES, "tokenizer_config.json", "preprocessor_config.json")
-LOADED_FILES = (*TOKENIZER_FILES, "config.json", "processor_config.json")
+SPECIAL_TOKENS_MAP = "special_tokens_map.json"
+ADDED_TOKENS = "added_tokens.json"
+OVERRIDING_FILES = (SPECIAL_TOKENS_MAP, ADDED_TOKENS)  # transformers lets them change ids
+TOKENIZER_FILES = (*VOCABULARY_FILES, *OVERRIDING_FILES, *CONFIG_FILES)
+LOADED_FILES = (*TOKENIZER_FILES, "config.json", PROCESSOR_CONFIG)
+
+Edits = dict[str, bytes | None]  # each file's new content; None deletes it
 
 
 @dataclass
@@ -36,7 +45,7 @@ class Store:
     name: str
     names: frozenset[str]  # of the files at its top
     _reader: Callable[[str], bytes]
-    snapshot: Snapshot | None = None
+    snapshot: Snapshot | None = None  # its listing has each file's hash
     _read: dict[str, bytes] = field(default_factory=dict)
 
     @classmethod
@@ -84,14 +93,40 @@ class Store:
     def subset(self, names: Iterable[str]) -> dict[str, bytes]:
         return {name: self.read(name) for name in names if name in self.names}
 
+    def edited(self, edits: Mapping[str, bytes | None]) -> "Store":
+        """The files as they would be after `edits`. The others are read from this store when they are needed."""
+        if not edits:
+            return self
+        written = {name: data for name, data in edits.items() if data is not None}
+        names = (self.names - edits.keys()) | written.keys()
+        return Store(self.name, frozenset(names), lambda name: written[name] if name in written else self.read(name))
+
+    def changes(self, edits: Mapping[str, bytes | None]) -> dict[str, str]:
+        """What `edits` would do to each file that they alter: "add", "change" or "delete"."""
+        found = {}
+        for name, data in sorted(edits.items()):
+            if name not in self.names:
+                if data is not None:
+                    found[name] = "add"
+            elif data is None:
+                found[name] = "delete"
+            elif not self._has_content(name, data):
+                found[name] = "change"
+        return found
+
+    def _has_content(self, name: str, data: bytes) -> bool:
+        if self.snapshot:
+            return self.snapshot.holds(name, Digest.of(data))
+        return self.read(name) == data
+
     def json(self, name: str) -> dict[str, Any]:
         """Empty if there is no such file."""
         try:
             data = json.loads(self.read(name)) if name in self.names else {}
         except (ValueError, RecursionError) as error:
-            raise InputError(f"The {name} of {self.name} is not JSON ({error}). Get it again.") from None
+            raise UnreadableError(f"The {name} of {self.name} is not JSON ({error}). Get it again.") from None
         if not isinstance(data, dict):
-            raise InputError(f"The {name} of {self.name} is not a JSON object. Get it again.")
+            raise UnreadableError(f"The {name} of {self.name} is not a JSON object. Get it again.")
         return data
 
     @property
@@ -108,6 +143,21 @@ class Store:
     @cached_property
     def manifest(self) -> Manifest | None:
         return Manifest.parse(self.read(MANIFEST), self.name) if MANIFEST in self.names else None
+
+    @cached_property
+    def readable_manifest(self) -> Manifest | None:
+        """Like `manifest`, but None if it is damaged."""
+        try:
+            return self.manifest
+        except NewerFormatError:
+            raise
+        except InputError:
+            return None
+
+    def is_as_recorded(self, name: str) -> bool:
+        """Whether hubtok wrote this file, and nobody has changed it since."""
+        manifest = self.readable_manifest
+        return manifest is not None and name in manifest.files and self.holds(name, manifest)
 
     def holds(self, name: str, manifest: Manifest) -> bool:
         """Whether a file is as the manifest says."""

@@ -13,3 +13,7 @@ DOTS = ".!?…"
 STOPS = "।॥。！？؟۔።։။។"
 CLOSERS = "\"'”’)»」』）"
 SENTENCE_END = rf"[\r\n]+|[{DOTS}{STOPS}][{CLOSERS}]?(?=[^\S\r\n])|[{STOPS}][{CLOSERS}]?(?=[{LETTER}\p{{N}}])"
+SENTENCE = rf"[\s\S]*?(?:{SENTENCE_END})|[\s\S]+"  # its matches are the pieces that cutting after each end makes
+
+# The pattern that the ByteLevel pre-tokenizer of `tokenizers` applies when `use_regex` is on.
+GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"

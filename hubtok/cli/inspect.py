@@ -46,7 +46,7 @@ def show(
     """Show a text's tokens, with their ids."""
     from hubtok.artifact.consumer import Consumer
     from hubtok.artifact.store import Store
-    from hubtok.kinds.ids import readable_tokens
+    from hubtok.comparison.ids import readable_tokens
 
     terminal = Terminal(as_json, quiet, debug)
     with terminal.command(), Consumer() as consumer:
@@ -111,7 +111,7 @@ def diff(
 
     terminal = Terminal(as_json, quiet, debug)
     with terminal.command(), Consumer() as consumer:
-        breaks, notices = difference(Store.open(old), Store.open(new), consumer)
+        breaks, notices, _ = difference(Store.open(old), Store.open(new), consumer)
         terminal.json({"old": old, "new": new, "survives": not breaks, "breaks": breaks, "notices": notices})
         if breaks:
             terminal.line("✗ ", "red", f"A model trained on {old} does not survive {new}:")

@@ -1,18 +1,13 @@
 """A README that people and hubtok share. hubtok owns the marked section and the metadata keys that it sets."""
 
-import io
 import re
 from typing import Any, NamedTuple
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-from ruamel.yaml.scalarstring import DoubleQuotedScalarString
-
 from hubtok.errors import RefusedError
+from hubtok.hub.metadata import Shared, merged_metadata
 
 README = "README.md"
 BEGIN, END = "<!-- hubtok:begin -->", "<!-- hubtok:end -->"
-TASK = "tokenization"  # marks hubtok's results in `model-index`
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _REPO_LINE = re.compile(r'^repo = "[^"\n]*"$', re.MULTILINE)
@@ -56,58 +51,42 @@ class Readme(NamedTuple):
         return f"{front}{self.before}{BEGIN}{self.section}{END}{self.after}".encode("utf-8", "surrogateescape")
 
 
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+class MergedReadme(NamedTuple):
+    data: bytes
+    shared_metadata: Shared
+    notices: tuple[str, ...]
 
 
-def _joined_index(theirs: list[Any], ours: list[Any]) -> list[Any]:
-    """The Hub reads one model from `model-index`: keep its other results, and replace hubtok's."""
-    if not theirs or not isinstance(theirs[0], dict):
-        return theirs + ours
-    results = _as_list(theirs[0].get("results"))
-    kept = [result for result in results if not isinstance(result, dict) or result.get("task") != {"type": TASK}]
-    if (joined := kept + ours[0]["results"]) != results:
-        theirs[0]["results"] = joined
-    return theirs
+def merged_readme(
+    published: bytes | None, built: bytes, repo: str, set_before: dict[str, Any] | None, shared_before: Shared
+) -> MergedReadme:
+    """Put hubtok's section and metadata into the published README, and keep all else.
 
-
-def _joined_front(theirs: str, ours: str) -> str:
-    yaml = YAML()
-    yaml.preserve_quotes, yaml.width = True, 1 << 30
-    try:
-        metadata, new, before = yaml.load(theirs), yaml.load(ours) or {}, yaml.load(theirs)
-    except (YAMLError, ValueError) as error:
-        raise RefusedError(
-            f"The metadata atop the published {README} is not valid YAML. Mend it first:\n{error}"
-        ) from None
-    if metadata is None:
-        return theirs + ours
-    if not isinstance(metadata, dict):
-        raise RefusedError(
-            f"The text between the --- lines atop the published {README} is not metadata. Mend it first."
-        )
-    for key, value in new.items():
-        old = _as_list(metadata.get(key))
-        if key == "model-index":
-            metadata[key] = _joined_index(old, value)
-        elif isinstance(value, list):
-            old.extend([DoubleQuotedScalarString(item) for item in value if item not in old])
-            metadata[key] = old
-        else:
-            metadata[key] = value
-    stream = io.StringIO()
-    yaml.dump(metadata, stream)
-    return theirs if metadata == before else stream.getvalue()
-
-
-def merged_readme(published: bytes | None, built: bytes, repo: str) -> bytes:
+    `set_before` is the metadata that the previous publish set, or None if there is no record of one.
+    """
     ours = Readme.parse(built)
     ours = ours._replace(section=_REPO_LINE.sub(f'repo = "{repo}"', ours.section or ""))
     if published is None:
-        return ours.encode()
+        return MergedReadme(ours.encode(), {}, ())
+    _check_is_utf8(published, repo)
     theirs = Readme.parse(published)
+    merged = theirs._replace(section=ours.section)
     if theirs.section is None:
         gap = "\n" if theirs.before.endswith("\n") or not theirs.before else "\n\n"
-        theirs = theirs._replace(before=theirs.before + gap, after="\n")
-    merged = theirs._replace(front=_joined_front(theirs.front, ours.front), section=ours.section)
-    return published if merged == Readme.parse(published) else merged.encode()
+        merged = merged._replace(before=theirs.before + gap, after="\n")
+        set_before = set_before or {}  # hubtok has never written here, so all the metadata is a person's
+    metadata = merged_metadata(theirs.front, ours.front, set_before, shared_before)
+    merged = merged._replace(front=metadata.text)
+    return MergedReadme(published if merged == theirs else merged.encode(), metadata.shared, metadata.notices)
+
+
+def _check_is_utf8(published: bytes, repo: str) -> None:
+    """The Hub reads a card as UTF-8, and converting one would mean guessing its encoding."""
+    try:
+        published.decode()
+    except UnicodeDecodeError as error:
+        line = published.count(b"\n", 0, error.start) + 1
+        raise RefusedError(
+            f"Line {line} of the {README} of {repo} is not UTF-8, so hubtok cannot add to it without garbling it. "
+            "Save it as UTF-8, and publish again."
+        ) from None

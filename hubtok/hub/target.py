@@ -1,4 +1,4 @@
-"""The repo being published: who owns it, whether it may be written, and its branch, tag and pull request."""
+"""The repo being published: who owns it, whether it may be written, and its branch and tag."""
 
 import os
 from collections.abc import Callable
@@ -34,11 +34,15 @@ class Target:
     def __init__(self, destination: Destination, reporter: Reporter, allow_id_change: bool = False) -> None:
         self.destination, self.settings, self._reporter = destination, destination.publish, reporter
         self.on_id_change = "allow" if allow_id_change else self.settings.on_id_change
-        self.pull_request_title = f"Change the token ids on {self.settings.branch} (hubtok)"
 
-    def _ask(self, doing: str, request: Callable[[HfApi], T], tolerated: tuple[int, ...] = ()) -> T | None:
+    def request(self, action: Callable[[HfApi], T]) -> T:
+        """Run `action` with the token that writes, again while the network fails."""
+        return call(lambda: action(api(write_token())))
+
+    def ask(self, doing: str, action: Callable[[HfApi], T], tolerated: tuple[int, ...] = ()) -> T | None:
+        """Like `request`. A `tolerated` HTTP status gives None, and any other refusal is explained."""
         try:
-            return call(lambda: request(api(write_token())))
+            return self.request(action)
         except HfHubHTTPError as error:
             if error.response.status_code in tolerated:
                 return None
@@ -49,14 +53,19 @@ class Target:
         """Unknown under trusted publishing, whose token may fail `whoami`."""
         if os.environ.get("HF_OIDC_RESOURCE") or not write_token():
             return None
-        return self._ask("accept the token", lambda hub: hub.whoami())
+        return self.ask("accept the token", lambda hub: hub.whoami())
+
+    @property
+    def user(self) -> str | None:
+        """The name of the token's user, if it can be known."""
+        return self._account["name"] if self._account else None
 
     @cached_property
     def repo(self) -> str:
         """The id with its owner; the bare name if there is no credential to take one from."""
         if "/" in self.destination.repo:
             return self.destination.repo
-        owner = os.environ.get("HF_OIDC_RESOURCE", "").split("/")[-2:][0] or (self._account or {}).get("name")
+        owner = os.environ.get("HF_OIDC_RESOURCE", "").split("/")[-2:][0] or self.user
         return f"{owner}/{self.destination.repo}" if owner else self.destination.repo
 
     def is_named(self, repo: str) -> bool:
@@ -84,8 +93,8 @@ class Target:
             )
         return head
 
-    def preflight(self, front_matter: str, writing: bool = True, creating: bool = True) -> Head:
-        """Find all that would stop the publish, before any work is done."""
+    def preflight(self, front_matter: str, writing: bool = True) -> Head:
+        """Find what would stop the publish, before any work is done. This changes nothing."""
         if writing and not write_token():
             raise OutsideError(NO_CREDENTIAL)
         if "/" not in self.repo:
@@ -94,27 +103,35 @@ class Target:
             )
             return Head(None, False)
         head = self.head()
-        self._check_metadata(front_matter, () if writing else (401, 403, 404, 405))  # a dry run may be on a mirror
-        if writing and head.files:
-            self._ask(f"let this token write to {self.repo}", lambda hub: hub.auth_check(self.repo, write=True))
-        elif writing and not self._surely_may_create():
-            if creating:
-                self.create()  # nothing short of creating it tells
-            else:
-                self._reporter.warn(f"{self.repo} does not exist, and only creating it shows whether this token may.")
-        return head
-
-    def _surely_may_create(self) -> bool:
-        if self._account is None:
+        if not writing:
+            self._check_metadata(front_matter, tolerated=(401, 403, 404, 405))  # a dry run may be on a mirror
+            return head
+        # The Hub does not answer every route for a token from trusted publishing. The commit checks all this again.
+        tolerated = (401,) if self._account is None else ()
+        self._check_metadata(front_matter, tolerated)
+        if head.files:
+            doing = f"let this token write to {self.repo}"
+            self.ask(doing, lambda hub: hub.auth_check(self.repo, write=True), tolerated)
+        elif self._account is None:
             raise OutsideError(
                 f"Trusted publishing writes only the existing repo in HF_OIDC_RESOURCE, not {self.repo}. "
                 "Create that repo on the Hub, and name it there."
             )
-        role = self._account.get("auth", {}).get("accessToken", {}).get("role")
-        if role == "read":
+        elif self._role == "read":
             raise OutsideError(f"The token is read-only, so it cannot create {self.repo}. Log in with a write token.")
-        owners = [org["name"] for org in self._account.get("orgs", []) if org.get("roleInOrg") in ("write", "admin")]
-        return role == "write" and self.repo.partition("/")[0] in (self._account["name"], *owners)
+        return head
+
+    @property
+    def _role(self) -> str | None:
+        """The token's role: read, write or fineGrained. One from the browser login has none."""
+        role = (self._account or {}).get("auth", {}).get("accessToken", {}).get("role")
+        return str(role) if role else None
+
+    def may_create(self) -> bool:
+        """Whether the token's own description shows that it may create the repo. Otherwise only trying tells."""
+        account = self._account or {}
+        owners = [org["name"] for org in account.get("orgs", []) if org.get("roleInOrg") in ("write", "admin")]
+        return self._role in ("write", None) and self.repo.partition("/")[0] in (self.user, *owners)
 
     def _check_metadata(self, front_matter: str, tolerated: tuple[int, ...]) -> None:
         def validate(hub: HfApi) -> list[dict[str, str]]:
@@ -125,13 +142,13 @@ class Target:
                 hf_raise_for_status(response)
             return list(response.json().get("errors", []))
 
-        if errors := self._ask("check the card's metadata", validate, tolerated):
+        if errors := self.ask("check the card's metadata", validate, tolerated):
             causes = "; ".join(error.get("message", "") for error in errors)
             raise InputError(f"The Hub refuses the card's metadata: {causes}. Correct `card` in the recipe.")
 
     def create(self) -> None:
         private = self.settings.private is not False
-        self._ask(f"create {self.repo}", lambda hub: hub.create_repo(self.repo, private=private), tolerated=(409,))
+        self.ask(f"create {self.repo}", lambda hub: hub.create_repo(self.repo, private=private), tolerated=(409,))
         if self.settings.private is None:
             self._reporter.warn(
                 f"{self.repo} is new, so it is private. To make it public, change its visibility at "
@@ -140,7 +157,7 @@ class Target:
 
     def create_branch(self, start: str) -> None:
         branch = self.settings.branch
-        self._ask(f"create {branch}", lambda hub: hub.create_branch(self.repo, branch=branch, revision=start), (409,))
+        self.ask(f"create {branch}", lambda hub: hub.create_branch(self.repo, branch=branch, revision=start), (409,))
 
     def tagged(self) -> Snapshot | None:
         found = self.at(self.settings.tag) if self.settings.tag else None
@@ -157,27 +174,6 @@ class Target:
     def create_tag(self, commit: str) -> None:
         if not (tag := self.settings.tag):
             return
-        self._ask(f"create the tag {tag}", lambda hub: hub.create_tag(self.repo, tag=tag, revision=commit), (409,))
+        self.ask(f"create the tag {tag}", lambda hub: hub.create_tag(self.repo, tag=tag, revision=commit), (409,))
         if (tagged := self.tagged()) and tagged.commit != commit:  # a 409 is our own lost answer, or a rival's tag
             raise RefusedError(f"Commit {commit[:7]} is published, but meanwhile the tag {tag} was put elsewhere.")
-
-    def pull_request(self) -> int | None:
-        """The number of the open pull request that an earlier run made."""
-        author = (self._account or {}).get("name")
-
-        def listed(hub: HfApi) -> list[int]:
-            found = hub.get_repo_discussions(self.repo, discussion_type="pull_request", discussion_status="open")
-            return [
-                item.num for item in found if item.title == self.pull_request_title and author in (None, item.author)
-            ]
-
-        def by_refs(hub: HfApi) -> list[int]:  # for a Hub that serves no discussions
-            refs = [item.ref for item in hub.list_repo_refs(self.repo, include_pull_requests=True).pull_requests or []]
-            titles = {ref: hub.list_repo_commits(self.repo, revision=ref)[0].title for ref in refs}
-            return [int(ref.rpartition("/")[2]) for ref, title in titles.items() if title == self.pull_request_title]
-
-        numbers = self._ask("list pull requests", listed, tolerated=(404,))
-        return max((self._ask("list pull requests", by_refs) or []) if numbers is None else numbers, default=None)
-
-    def pull_request_url(self, number: int) -> str:
-        return f"{constants.ENDPOINT}/{self.repo}/discussions/{number}"

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from hubtok.artifact.card import CardParts
     from hubtok.artifact.consumer import Consumer
     from hubtok.artifact.store import Store
+    from hubtok.comparison.difference import Difference
     from hubtok.corpus.corpus import Corpus
     from hubtok.hub.target import Target
 
@@ -50,11 +51,6 @@ class Builder(Protocol):
     def card(self, measurements: dict[str, Any], folder: Path) -> CardParts: ...
 
 
-class Difference(NamedTuple):
-    breaks: tuple[str, ...] = ()  # why a model trained on the old files does not survive the new
-    notices: tuple[str, ...] = ()
-
-
 class Exported(NamedTuple):
     data: bytes
     notes: tuple[str, ...] = ()
@@ -70,6 +66,9 @@ class Stored(Protocol):
 
     def diff(self, old: Store, new: Store, consumer: Consumer) -> Difference | None:
         """`new` is of this kind. None if `old` has nothing that it would take the place of."""
+
+    def departures(self, built: Store, among_others: Store, consumer: Consumer) -> list[str]:
+        """How the built files fail to behave as they were built, once they stand among a repo's other files."""
 
 
 class Kind(NamedTuple):

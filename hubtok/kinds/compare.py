@@ -5,10 +5,12 @@ from typing import Any
 from hubtok.artifact.consumer import Consumer
 from hubtok.artifact.measure import measure
 from hubtok.artifact.store import Store
+from hubtok.comparison.difference import Difference
+from hubtok.comparison.settings import cleaning_changes
 from hubtok.corpus.clean import Cleaning
 from hubtok.errors import InputError, listing
 from hubtok.kinds import KINDS
-from hubtok.kinds.base import Difference, Exported, Kind
+from hubtok.kinds.base import Exported, Kind
 from hubtok.parallel import available_cores
 from hubtok.recipe.load import load_source
 from hubtok.report import Reporter
@@ -27,9 +29,7 @@ def difference(old: Store, new: Store, consumer: Consumer) -> Difference:
     found = [part for kind in kinds if (part := kind.stored.diff(old, new, consumer)) is not None]
     if len(found) < len(before):
         found.append(Difference((f"{old.name} holds a kind of artifact that {new.name} does not",)))
-    return Difference(
-        tuple(line for part in found for line in part.breaks), tuple(n for part in found for n in part.notices)
-    )
+    return Difference.combined([*found, cleaning_changes(old, new)])
 
 
 def measure_on(

@@ -13,6 +13,7 @@ import numpy as np
 from hubtok.artifact.card import CardParts
 from hubtok.artifact.consumer import Encoded, Loaded
 from hubtok.artifact.measure import comparison, measure
+from hubtok.artifact.probes import PROBES
 from hubtok.corpus.clean import Cleaning, chained
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.source import Sources
@@ -26,7 +27,7 @@ from hubtok.kinds.bpe.counts import special_pattern
 from hubtok.kinds.bpe.models import MergeModel, Model, split, tokenizer_files
 from hubtok.kinds.bpe.pairs import parse_pairs
 from hubtok.kinds.bpe.training import MAX_STREAM_BYTES, Training
-from hubtok.kinds.verification import PROBES, unverified
+from hubtok.kinds.verification import unverified
 from hubtok.native import Array, Ragged
 
 

@@ -3,6 +3,7 @@
 import base64
 
 from hubtok.artifact.consumer import Consumer, Loaded
+from hubtok.artifact.probes import PROBES
 from hubtok.artifact.store import Store
 from hubtok.artifact.vocabulary import Vocabulary, steps
 from hubtok.bpe import patterns
@@ -11,10 +12,8 @@ from hubtok.display import shortened
 from hubtok.errors import InputError
 from hubtok.kinds.base import Exported
 from hubtok.kinds.bpe.pairs import pairs_json
-from hubtok.kinds.verification import PROBES
 from hubtok.recipe.schema import Clean
 
-_GPT2_PATTERN = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"  # inside ByteLevel
 _WHOLE = r"[\s\S]+"
 
 
@@ -47,7 +46,7 @@ def _pattern(loaded: Loaded) -> str | None:
     for step in steps(loaded.backend["pre_tokenizer"]):
         pattern = step.get("pattern", {}).get("Regex") if not step.get("invert") else None
         if step["type"] == "ByteLevel" and not step["add_prefix_space"]:
-            found += [_GPT2_PATTERN] * step["use_regex"]
+            found += [patterns.GPT2] * step["use_regex"]
         elif pattern and step["behavior"] == "Isolated":
             found.append(
                 pattern if pattern in patterns.BUILT_IN.values() else rf"(?:{pattern})|(?:(?!{pattern})[\s\S])+"

@@ -6,7 +6,6 @@ from typing import Any
 from hubtok.artifact.card import CardParts
 from hubtok.artifact.consumer import Loaded
 from hubtok.artifact.measure import leading
-from hubtok.artifact.published import published_manifest
 from hubtok.artifact.store import Store
 from hubtok.corpus.clean import Cleaning
 from hubtok.corpus.corpus import Corpus
@@ -47,7 +46,8 @@ class Builder:
             if not (own := published) and (head := target.head().files):
                 own = Store.of_snapshot(head)
             return (own if own and own.has_tokenizer else None), _OWN_REPO
-        base, earlier = Store.open(place, self._recipe.folder), published_manifest(published)
+        base = Store.open(place, self._recipe.folder)
+        earlier = published.readable_manifest if published else None
         content = base.tokenizer_hash()
         if published and earlier and earlier.inputs.get("base", content) != content:
             same = base.json("vocab.json") == published.json("vocab.json")

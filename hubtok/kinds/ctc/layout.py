@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from hubtok.artifact.consumer import Consumer
 from hubtok.artifact.manifest import json_bytes
-from hubtok.artifact.store import LOADED_FILES, Store
-from hubtok.errors import InputError
+from hubtok.artifact.store import EXTRACTOR_CONFIG, PROCESSOR_CONFIG, Store
+from hubtok.errors import InputError, UnreadableError
 from hubtok.kinds.ctc import CtcOptions
 
 _ROLES = {"pad": "<pad>", "bos": "<s>", "eos": "</s>", "unk": "<unk>"}
@@ -23,10 +23,23 @@ _EXTRACTOR = {
 
 def extractor_settings(store: Store) -> dict[str, Any] | None:
     """A store's feature extractor, with the defaults filled in. Newer repos nest it in the processor's file."""
-    given = store.json("processor_config.json").get("feature_extractor") or store.json("preprocessor_config.json")
+    given = store.json(PROCESSOR_CONFIG).get("feature_extractor") or store.json(EXTRACTOR_CONFIG)
+    if not isinstance(given, dict):
+        raise UnreadableError(f"The feature_extractor in the {PROCESSOR_CONFIG} of {store.name} is not a JSON object.")
+    if not given:
+        return None
     settings = {key: value for key, value in given.items() if key != "processor_class"}
     usual = settings.get("feature_extractor_type", "Wav2Vec2FeatureExtractor") == "Wav2Vec2FeatureExtractor"
-    return (_EXTRACTOR | settings if usual else settings) if given else None
+    return _EXTRACTOR | settings if usual else settings
+
+
+def language_vocabularies(store: Store) -> dict[str, dict[str, int]]:
+    """Each language's vocabulary in a nested vocab.json, as MMS has it. Empty for a plain one."""
+    nested = {key: value for key, value in store.json("vocab.json").items() if isinstance(value, dict)}
+    for language, vocab in nested.items():
+        if not all(isinstance(number, int) for number in vocab.values()):
+            raise UnreadableError(f"In the vocab.json of {store.name}, {language} does not map tokens to ids.")
+    return nested
 
 
 def _delimiter_setting(delimiter: str) -> object:
@@ -40,7 +53,7 @@ def as_meant(store: Store) -> Store:
     if not isinstance(delimiter := config.get("word_delimiter_token"), str) or delimiter == "|":
         return store
     mended = json_bytes(config | {"word_delimiter_token": _delimiter_setting(delimiter)})
-    return Store.of(store.name, store.subset(LOADED_FILES) | {"tokenizer_config.json": mended})
+    return store.edited({"tokenizer_config.json": mended})
 
 
 class Layout(NamedTuple):
@@ -56,7 +69,7 @@ class Layout(NamedTuple):
 
     @classmethod
     def of_base(cls, base: Store, options: CtcOptions, consumer: Consumer) -> "Layout":
-        if any(isinstance(value, dict) for value in base.json("vocab.json").values()):
+        if language_vocabularies(base):
             raise InputError(
                 f"{base.name} has a vocabulary for each language. Save one to a folder, and use that as the base."
             )

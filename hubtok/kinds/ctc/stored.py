@@ -1,16 +1,17 @@
 """A stored CTC tokenizer, whoever made it."""
 
-from collections.abc import Iterator
-
-from hubtok.artifact.consumer import Consumer
-from hubtok.artifact.published import published_manifest
+from hubtok.artifact.consumer import Consumer, Description
 from hubtok.artifact.store import Store
+from hubtok.comparison import tokenizers
+from hubtok.comparison.difference import Difference
+from hubtok.comparison.ids import vocab_changes
+from hubtok.comparison.settings import record_changes
 from hubtok.display import token_text
 from hubtok.errors import listing, plural
-from hubtok.kinds.base import Difference
-from hubtok.kinds.ctc.layout import as_meant, extractor_settings
-from hubtok.kinds.ids import id_changes, role_changes
+from hubtok.kinds.ctc.layout import as_meant, extractor_settings, language_vocabularies
 from hubtok.kinds.token_list import export_tokens
+
+_EXTRACTOR = "the feature extractor's"
 
 EXPORTS = {"tokens": export_tokens}
 
@@ -22,36 +23,65 @@ def holds(store: Store) -> bool:
     )
 
 
-def _setting_changes(old: Store, new: Store) -> Iterator[str]:
-    """Settings count only where both sides record them."""
-    cleanings = [manifest and manifest.cleaning for manifest in map(published_manifest, (old, new))]
-    for what, (before, after) in (
-        ("the cleaning rule", cleanings),
-        ("the feature extractor's", map(extractor_settings, (old, new))),
-    ):
-        if before and after:
-            changed = sorted(key for key in before.keys() & after.keys() if before[key] != after[key])
-            yield from (f"{what} {key} was {before[key]}, and is {after[key]}" for key in changed)
+def _extractor_difference(old: Store, new: Store) -> Difference:
+    """A repo that had no feature extractor loses nothing by getting one."""
+    before = extractor_settings(old)
+    after = extractor_settings(new)
+    if before is None or after is None:
+        return Difference()
+    return Difference(tuple(record_changes(_EXTRACTOR, before, after)))
 
 
-def diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:
-    if not old.has_tokenizer:  # a pretrained model has a feature extractor, and no vocabulary yet
-        return Difference(tuple(_setting_changes(old, new))) if extractor_settings(old) else None
-    sides = consumer.load(as_meant(old)), consumer.load(as_meant(new))
-    before, after = (side.description for side in sides)
-    if before.class_name != after.class_name:
-        return Difference((f"the tokenizer was a {before.class_name}, and is a {after.class_name}",))
-    breaks = [*id_changes(*sides), *role_changes(before, after), *_setting_changes(old, new)]
-    if before.delimiter != after.delimiter:
-        breaks.append(f"the word delimiter was {before.delimiter!r}, and is {after.delimiter!r}")
-    if before.changes_case != after.changes_case:
-        breaks.append(f"do_lower_case was {before.changes_case}, and is {after.changes_case}")
+def _language_difference(old: Store, new: Store) -> Difference:
+    """Compare each language of a nested vocab.json. Loading the tokenizer shows only the default one."""
+    before = language_vocabularies(old)
+    after = language_vocabularies(new)
+    breaks = []
+    notices = []
+    gone = sorted(before.keys() - after.keys())
+    if gone:
+        breaks.append(f"vocab.json had a vocabulary for each language, and these are gone: {listing(gone)}")
+    for language in sorted(before.keys() & after.keys()):
+        changes = list(vocab_changes(before[language], after[language]))
+        added = sorted(after[language].keys() - before[language].keys())
+        if added:
+            changes.append(f"{plural(len(added), 'token')} came in: {listing(map(token_text, added))}")
+        breaks += [f"in {language}, {change}" for change in changes]
+    new_languages = sorted(after.keys() - before.keys())
+    if new_languages:
+        notices.append(f"These languages are new: {listing(new_languages)}.")
+    return Difference(tuple(breaks), tuple(notices))
+
+
+def _with_growth(difference: Difference, before: Description, after: Description) -> Difference:
+    """Say what the new tokens mean for a model. It survives them only if they follow every old id."""
     added = sorted(after.vocab.keys() - before.vocab.keys(), key=after.vocab.__getitem__)
-    names, last = listing(map(token_text, added)), max(before.vocab.values(), default=-1)
-    if added and (breaks or after.vocab[added[0]] <= last):
-        breaks.append(f"{plural(len(added), 'token')} came in: {names}")
-    grown = (
+    names = listing(map(token_text, added))
+    at_the_end = after.vocab[added[0]] > max(before.vocab.values(), default=-1)
+    if difference.breaks or not at_the_end:
+        return difference._replace(breaks=(*difference.breaks, f"{plural(len(added), 'token')} came in: {names}"))
+    notice = (
         f"The vocabulary grew at the end, by {names}. Every old id stands, but a model's CTC head must grow "
         f"from {before.size:,} to {after.size:,} outputs."
     )
-    return Difference(tuple(breaks), (grown,) if added and not breaks else ())
+    return difference._replace(notices=(*difference.notices, notice))
+
+
+def diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:
+    extractor = _extractor_difference(old, new)
+    if not old.has_tokenizer:  # a pretrained model has a feature extractor, and no vocabulary yet
+        return extractor if extractor_settings(old) else None
+    old = as_meant(old)
+    new = as_meant(new)
+    tokens = tokenizers.tokenizer_difference(old, new, consumer)
+    difference = Difference.combined([tokens, _language_difference(old, new), extractor])
+    if not difference.grew:
+        return difference
+    return _with_growth(difference, consumer.load(old).description, consumer.load(new).description)
+
+
+def departures(built: Store, among_others: Store, consumer: Consumer) -> list[str]:
+    found = tokenizers.departures(consumer.load(built), consumer.load(among_others))
+    wanted = extractor_settings(built) or {}
+    actual = extractor_settings(among_others) or {}
+    return found + record_changes(_EXTRACTOR, wanted, {key: actual.get(key) for key in wanted})

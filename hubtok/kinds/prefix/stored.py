@@ -1,5 +1,6 @@
 """A stored prefix table, whoever made it."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -10,8 +11,9 @@ from safetensors.numpy import load
 
 from hubtok.artifact.consumer import Consumer, LoadError
 from hubtok.artifact.store import Store
+from hubtok.comparison.difference import Difference
 from hubtok.errors import listing, plural
-from hubtok.kinds.base import Difference, Exported
+from hubtok.kinds.base import Exported
 from hubtok.kinds.prefix import TABLE_FILE, TENSOR
 
 EXPORTS: dict[str, Callable[[Store, Consumer], Exported]] = {}
@@ -35,12 +37,31 @@ def read_table(store: Store) -> NDArray[Any]:
     return table
 
 
+def _other_contents(store: Store) -> set[str]:
+    """The names of all that the file holds besides the table: other tensors, and metadata."""
+    data = store.read(TABLE_FILE)
+    header_size = int.from_bytes(data[:8], "little")
+    return set(json.loads(data[8 : 8 + header_size])) - {TENSOR}
+
+
 def diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:
     if not holds(old):
         return None
-    before, after = read_table(old), read_table(new)
-    breaks = [f"the table had {len(before):,} rows, and has {len(after):,}"] * (len(before) != len(after))
-    if len(rows := np.flatnonzero(before[: len(after)] != after[: len(before)])):
+    before = read_table(old)
+    after = read_table(new)
+    breaks = []
+    if len(before) != len(after):
+        breaks.append(f"the table had {len(before):,} rows, and has {len(after):,}")
+    rows = np.flatnonzero(before[: len(after)] != after[: len(before)])
+    if len(rows):
         examples = listing((f"row {row} was {before[row]}, is {after[row]}" for row in rows), 4, "; ")
         breaks.append(f"{plural(len(rows), 'row')} of the table changed: {examples}")
+    lost = sorted(_other_contents(old) - _other_contents(new))
+    if lost:
+        breaks.append(f"{TABLE_FILE} also held {listing(lost)}")
     return Difference(tuple(breaks))
+
+
+def departures(built: Store, among_others: Store, consumer: Consumer) -> list[str]:
+    """No other file bears on how a table loads."""
+    return []

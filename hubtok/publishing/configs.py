@@ -1,0 +1,73 @@
+"""Merge the JSON files that hubtok shares with people. hubtok owns the keys that it writes, and keeps the others."""
+
+import json
+from typing import Any
+
+from hubtok.artifact.store import CONFIG_FILES, TOKENIZER_JSON, Store
+from hubtok.errors import InputError
+
+Settings = dict[str, Any]
+
+# The parts of a tokenizer.json that a person may fill in where hubtok leaves them empty.
+_OPTIONAL_PARTS = ("post_processor", "padding", "truncation")
+
+
+def published_settings(repo: Store, name: str) -> Settings:
+    """A JSON file's keys. A damaged file has none; the comparison reports it."""
+    try:
+        return repo.json(name)
+    except InputError:
+        return {}
+
+
+def _refines(key: str, published: Any, built: Any) -> bool:
+    """Whether a person's value adds to hubtok's: the same processor class, with a language model."""
+    return key == "processor_class" and published == f"{built}WithLM"
+
+
+def holds_settings(published: Settings, built: Settings) -> bool:
+    """Whether a config has every key that hubtok writes, with hubtok's value."""
+    return all(
+        key in published and (published[key] == value or _refines(key, published[key], value))
+        for key, value in built.items()
+    )
+
+
+def persons_settings(published: Settings, written_before: Settings, built: Settings) -> Settings:
+    """The keys of a published config that are to be kept: those that hubtok does not write now, and did not before."""
+    kept = {}
+    for key, value in published.items():
+        if key in built:
+            is_persons = _refines(key, value, built[key])
+        else:
+            is_persons = key not in written_before or written_before[key] != value
+        if is_persons:
+            kept[key] = value
+    return kept
+
+
+def additions(repo: Store, built: Store, written_before: dict[str, Settings]) -> dict[str, Settings]:
+    """All that people have added to the files that the build replaces, by file."""
+    found = {}
+    for name in CONFIG_FILES:
+        if name in built.names:
+            published = published_settings(repo, name)
+            found[name] = persons_settings(published, written_before.get(name, {}), built.json(name))
+    if TOKENIZER_JSON in built.names & repo.names and not repo.is_as_recorded(TOKENIZER_JSON):
+        published = published_settings(repo, TOKENIZER_JSON)
+        ours = built.json(TOKENIZER_JSON)
+        found[TOKENIZER_JSON] = {key: published[key] for key in _OPTIONAL_PARTS if published.get(key) and not ours[key]}
+    return {name: settings for name, settings in found.items() if settings}
+
+
+def merged_files(repo: Store, built: Store, added: dict[str, Settings]) -> dict[str, bytes]:
+    """The built files, with the `added` keys in them. A published file that already says the same is left as it is."""
+    files = built.subset(built.names)
+    for name, settings in added.items():
+        merged = built.json(name) | settings
+        if merged == published_settings(repo, name):
+            files[name] = repo.read(name)
+        elif settings:
+            text = json.dumps(merged, ensure_ascii=False, indent=None if name == TOKENIZER_JSON else 2)
+            files[name] = text.encode("utf-8", "backslashreplace") + b"\n"
+    return files

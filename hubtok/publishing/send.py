@@ -1,0 +1,138 @@
+"""Carry out a plan. Each attempt starts from the repo as it then is, so a retry or a lost race is no special case."""
+
+from huggingface_hub.errors import HfHubHTTPError
+
+from hubtok.artifact.consumer import Consumer
+from hubtok.artifact.folder import Artifact
+from hubtok.artifact.store import Store
+from hubtok.errors import RefusedError, bullets
+from hubtok.hub.client import Transient, call, refusal
+from hubtok.hub.commit import LostRace, send_commit
+from hubtok.hub.pull_requests import NoPullRequestsError, PullRequests
+from hubtok.hub.secrets import known_secrets
+from hubtok.hub.snapshot import Snapshot
+from hubtok.hub.target import Head, Target
+from hubtok.publishing.gate import pass_gate
+from hubtok.publishing.outcome import Outcome
+from hubtok.publishing.plan import Plan, plan_commit
+from hubtok.publishing.proposal import propose
+
+_ATTEMPTS = 6  # one more than a plain request gets, since losing a race uses one
+
+
+def publish_artifact(target: Target, artifact: Artifact, consumer: Consumer, dry_run: bool = False) -> Outcome:
+    """Put the artifact into the target repo in one commit, or in a pull request, as the id gate allows."""
+    for name, data in artifact.files.items():
+        if any(secret.encode() in data for secret in known_secrets()):
+            raise RefusedError(f"{name} holds your Hub token. Take it out of the recipe or the data, and build again.")
+    try:
+        return call(_Publication(target, artifact, consumer, dry_run).attempt, _ATTEMPTS)
+    except HfHubHTTPError as error:
+        raise refusal(error, f"commit to {target.repo}") from None
+
+
+class _Publication:
+    """The attempts to publish one artifact."""
+
+    def __init__(self, target: Target, artifact: Artifact, consumer: Consumer, dry_run: bool) -> None:
+        self.target = target
+        self.artifact = artifact
+        self.consumer = consumer
+        self.dry_run = dry_run
+        self.plans: dict[str, Plan] = {}  # by the commit that they start from
+        self.sent: Outcome | None = None  # of an earlier attempt, whose commit may have landed unanswered
+
+    def attempt(self) -> Outcome:
+        target = self.target
+        base, on_branch = self._head()
+        repo = Store.of_snapshot(base) if base else Store.of(target.repo, {})
+        plan = self._plan(repo, base.commit if base else "")
+        tagged = target.tagged()
+        if tagged:
+            self._check_tag(tagged)
+        notices = self._notices(plan)
+        if self.dry_run or base is None:
+            return Outcome("dry-run", target.url, base.commit if base else None, repo.changes(plan.edits), notices)
+
+        if not on_branch:
+            target.create_branch(base.commit)
+        if plan.breaks and target.on_id_change == "pull-request":
+            proposal = self._propose(base, plan)
+            return proposal._replace(notices=notices + proposal.notices)
+
+        outcome = Outcome("published", target.url, base.commit, repo.changes(plan.edits), notices)
+        if plan.edits:
+            outcome = self._commit(base, plan, outcome)
+        elif self.sent:
+            outcome = self.sent._replace(commit=base.commit)
+        elif on_branch:
+            outcome = outcome._replace(status="up-to-date")
+        if not tagged:
+            target.create_tag(str(outcome.commit))
+        return outcome._replace(notices=outcome.notices + PullRequests(target).withdraw(str(outcome.commit)))
+
+    def _head(self) -> Head:
+        """What the commit goes on top of. Unless this is a dry run, a missing repo is created."""
+        head = self.target.head()
+        if head.files or self.dry_run:
+            return head
+        self.target.create()
+        head = self.target.head()
+        if head.files is None:
+            raise Transient("a repo that was created and cannot be seen")
+        return head
+
+    def _plan(self, repo: Store, commit: str) -> Plan:
+        if commit not in self.plans:
+            self.plans[commit] = plan_commit(repo, self.artifact, self.consumer)
+        return self.plans[commit]
+
+    def _check_tag(self, tagged: Snapshot) -> None:
+        """A tag names the tokenizer. It may point to another card, or to another release's spelling of the files."""
+        try:
+            same = pass_gate(Store.of_snapshot(tagged), self.artifact, self.consumer).already_there
+        except RefusedError:
+            same = False
+        if not same:
+            raise self.target.tag_clash(tagged)
+
+    def _notices(self, plan: Plan) -> tuple[str, ...]:
+        """What to tell of the plan. Raises `RefusedError` if it breaks a model and that is not allowed."""
+        target = self.target
+        if not plan.breaks:
+            return plan.notices
+        if target.on_id_change == "refuse":
+            raise RefusedError(
+                f"A model trained on {target.repo} would not survive this publish:{bullets(plan.breaks)}\n"
+                "Publish under a new `repo`, set `publish.on_id_change: pull-request`, or pass --allow-id-change."
+            )
+        if target.on_id_change == "allow":
+            route = "are allowed"
+        elif target.settings.tag:
+            route = "wait in a pull request, untagged"
+        else:
+            route = "wait in a pull request"
+        return (
+            *plan.notices,
+            f"These changes break models trained on {target.repo} and {route}:{bullets(plan.breaks)}",
+        )
+
+    def _propose(self, base: Snapshot, plan: Plan) -> Outcome:
+        try:
+            return propose(self.target, base, plan, self.artifact.manifest.fingerprint)
+        except NoPullRequestsError as error:
+            raise RefusedError(
+                f"These changes break models trained on {self.target.repo}, so they need a pull request:"
+                f"{bullets(plan.breaks)}\n{error} Or publish under a new `repo`, or pass --allow-id-change."
+            ) from None
+
+    def _commit(self, base: Snapshot, plan: Plan, outcome: Outcome) -> Outcome:
+        manifest = self.artifact.manifest
+        title = f"Publish {manifest.kind} with hubtok {manifest.hubtok} ({manifest.fingerprint[:12]})"
+        self.sent = outcome
+        try:
+            landed = send_commit(self.target, base, plan.edits, self.target.settings.branch, title)
+        except LostRace:
+            self.sent = None
+            raise
+        return outcome._replace(commit=landed.commit)
