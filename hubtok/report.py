@@ -1,5 +1,10 @@
 """How the stages speak while they work. The library prints nothing; the command line passes a reporter that does."""
 
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple
 
 
@@ -26,6 +31,9 @@ class Reporter:
     def progress(self, step: str, done: int, total: int, in_bytes: bool = False) -> None:
         """A step is under way. May be called from any thread."""
 
+    def waiting(self, message: str) -> None:
+        """A wait for the Hub's rate limit begins; the message says for how long. May be called from any thread."""
+
     def done(self, step: str, summary: str) -> None:
         """A step has ended."""
 
@@ -34,3 +42,40 @@ class Reporter:
 
     def table(self, table: Table) -> None:
         """Figures for a person to read."""
+
+
+class _Waits:
+    """Tells a reporter of each wait once, however many threads sit it out."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
+        self._lock = threading.Lock()
+        self._announced_end = 0.0
+
+    def announce(self, message: str, seconds: float) -> None:
+        with self._lock:
+            now = time.monotonic()
+            if now < self._announced_end and now + seconds < self._announced_end + _SAME_WAIT_SECONDS:
+                return
+            self._announced_end = now + seconds
+            self._reporter.waiting(message)
+
+
+_SAME_WAIT_SECONDS = 2  # waits that end this close together are one: servers count in whole seconds
+_waits = ContextVar[_Waits | None]("waits", default=None)
+
+
+@contextmanager
+def reporting_to(reporter: Reporter) -> Iterator[None]:
+    """Tell `reporter` of the waits of this thread, and of the threads that it starts through `hubtok.parallel`."""
+    before = _waits.set(_Waits(reporter))
+    try:
+        yield
+    finally:
+        _waits.reset(before)
+
+
+def announce_wait(message: str, seconds: float) -> None:
+    """Say that a wait begins, if a reporter is listening."""
+    if waits := _waits.get():
+        waits.announce(message, seconds)

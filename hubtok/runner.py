@@ -24,7 +24,7 @@ from hubtok.publishing.send import publish_artifact
 from hubtok.recipe.document import to_yaml
 from hubtok.recipe.load import load_destination
 from hubtok.recipe.schema import Destination, Recipe
-from hubtok.report import Reporter
+from hubtok.report import Reporter, reporting_to
 from hubtok.result import Result
 from hubtok.version import MANIFEST
 
@@ -199,7 +199,7 @@ def _session(
         warnings=reporter.warnings,
     )
     try:
-        with Consumer() as consumer:
+        with reporting_to(reporter), Consumer() as consumer:
             yield (
                 Context(
                     reporter,

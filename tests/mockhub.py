@@ -167,6 +167,7 @@ class Fault:
     message: str = "Injected fault"
     html: bool = False  # ... and an HTML body, as a proxy would; with status=200, as a login portal would
     body: bytes | None = None  # ... or this body
+    spoil: object = None  # change the real answer's body with this function, and keep its status and headers
     drop: bool = False  # close the connection without an answer
     applied: bool = False  # carry the request out first, then fail
     delay: float = 0  # seconds to stall before answering
@@ -765,6 +766,9 @@ class Handler(BaseHTTPRequestHandler):
             response = fault.status, fault.body, fault.headers or {}
         elif fault.status:
             response = Refusal(fault.status, fault.message, headers=fault.headers).response
+        elif fault.spoil:
+            status, body, headers = response
+            response = status, fault.spoil(body), headers
         time.sleep(fault.delay)
         try:
             if fault.drop:

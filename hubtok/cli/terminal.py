@@ -4,22 +4,24 @@ import json
 import logging
 import re
 import sys
+import threading
 import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import typer
-from rich import box, progress
+from rich import box
 from rich.cells import cell_len
 from rich.console import Console
+from rich.progress import BarColumn, Progress, TimeRemainingColumn
 from rich.table import Table as RichTable
 from rich.text import Text
 
 from hubtok.display import inert, size_text
 from hubtok.errors import HubtokError, OutsideError
 from hubtok.hub.secrets import redact
-from hubtok.report import Reporter, Table
+from hubtok.report import Reporter, Table, reporting_to
 
 _INDENT = 13
 _LOG_SECONDS = 15  # between progress lines when there is no terminal to draw a bar on
@@ -30,12 +32,15 @@ def safe(text: str) -> str:
 
 
 def _wrapped(line: str, width: int) -> Iterator[str]:
-    """By the terminal's cells, never inside a URL or a short bracket, and with a list item's lines indented."""
-    current, hanging = "", " " * len(re.match(r"( *- )?", line)[0])  # type: ignore[index]
+    """Wrap a line by the terminal's cells, never inside a URL or a short bracket. A list item's lines hang."""
+    bullet = re.match(r" *- ", line)
+    hanging = " " * bullet.end() if bullet else ""
+    current = ""
     for word in re.findall(r" *(?:\([^()]{1,20}\)\S*|\S+)", line):
         if current.strip(" -") and cell_len(current + word) > width:
             yield current
-            current, word = hanging, word.lstrip()
+            current = hanging
+            word = word.lstrip()
         current += word
     yield current
 
@@ -43,17 +48,23 @@ def _wrapped(line: str, width: int) -> Iterator[str]:
 class Terminal(Reporter):
     def __init__(self, as_json: bool = False, quiet: bool = False, debug: bool = False) -> None:
         super().__init__()
-        self.as_json, self._quiet, self._debug, self.exit_code = as_json, quiet, debug, 0
+        self.as_json = as_json
+        self.exit_code = 0
+        self._quiet = quiet
+        self._debug = debug
         self.errors = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self.output = self.errors if as_json else Console(markup=False, highlight=False, emoji=False)
-        self._bar: progress.Progress | None = None
-        self._step, self._logged = "", time.monotonic()
+        self._bar: Progress | None = None
+        self._bar_lock = threading.RLock()  # one thread may print a line while another moves the bar
+        self._step = ""
+        self._logged = time.monotonic()
         logging.disable(logging.CRITICAL)  # hubtok reports what the libraries would log, and with no token in it
 
     def line(self, mark: str, style: str, text: str, console: Console | None = None, wrap: bool = True) -> None:
-        """Wrapped between words on a terminal; through a pipe each line stays whole, for grep."""
+        """Print a line. On a terminal it wraps between words; through a pipe it stays whole, for grep."""
         self._end_bar()
-        console, gap = console or self.output, " " * len(mark)
+        console = console or self.output
+        gap = " " * len(mark)
         lines = safe(text).split("\n")
         if console.is_terminal and wrap:
             lines = [part for line in lines for part in _wrapped(line, console.width - len(mark))]
@@ -78,6 +89,9 @@ class Terminal(Reporter):
 
     def warned(self, message: str) -> None:
         self.line("! ", "yellow", message, self.errors)
+
+    def waiting(self, message: str) -> None:
+        self.line("… ", "yellow", message, self.errors)
 
     def table(self, table: Table, always: bool = False) -> None:
         if self._quiet and not always:
@@ -107,26 +121,34 @@ class Terminal(Reporter):
                 self._logged = time.monotonic()
                 self.line("  ", "", f"{step}: {amount}", self.errors)
             return
-        if not self._bar or step != self._step:
-            self._end_bar()
-            left = progress.TimeRemainingColumn(compact=True)
-            columns = (f"  {step:<{_INDENT - 3}}", progress.BarColumn(24), "{task.description}", left, "left")
-            self._bar, self._step = progress.Progress(*columns, console=self.errors, transient=True), step
-            self._bar.add_task(amount)
-            self._bar.start()
-        self._bar.update(self._bar.task_ids[0], description=amount, completed=done, total=total)
+        with self._bar_lock:
+            if self._bar is None or step != self._step:
+                self._end_bar()
+                self._bar = self._started_bar(step, amount)
+                self._step = step
+            self._bar.update(self._bar.task_ids[0], description=amount, completed=done, total=total)
+
+    def _started_bar(self, step: str, amount: str) -> Progress:
+        left = TimeRemainingColumn(compact=True)
+        columns = (f"  {step:<{_INDENT - 3}}", BarColumn(24), "{task.description}", left, "left")
+        bar = Progress(*columns, console=self.errors, transient=True)
+        bar.add_task(amount)
+        bar.start()
+        return bar
 
     def _end_bar(self) -> None:
-        if bar := self._bar:
-            self._bar = None
-            bar.stop()
+        with self._bar_lock:
+            if bar := self._bar:
+                self._bar = None
+                bar.stop()
 
     @contextmanager
     def catching(self) -> Iterator[list[HubtokError]]:
         """Report an error and go on. The list that is yielded holds it afterwards."""
         caught: list[HubtokError] = []
         try:
-            yield caught
+            with reporting_to(self):
+                yield caught
         except BrokenPipeError:  # as in `hubtok ... | head`; typer ends quietly
             raise
         except Exception as error:

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import IO, Any, NamedTuple
 
 from hubtok.errors import InputError, OutsideError
-from hubtok.hub.snapshot import Address
+from hubtok.hub.snapshot import Address, Entry
 from hubtok.recipe.schema import Format
 
 COMPRESSED = (".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz")
@@ -24,12 +24,14 @@ SUFFIXES: dict[str, Format] = {
     ".tsv": "tsv",
     ".parquet": "parquet",
 }
+_SMALL_FILE = 128 << 10  # a Hub file up to this size is always fetched whole; also the first read-ahead
 _LARGEST_REQUEST = 16 << 20
 
 
 def bare_name(name: str) -> str:
     """The last part of a path, in lower case and with no suffix of compression."""
-    stem, suffix = os.path.splitext(last := os.path.basename(name).lower())
+    last = os.path.basename(name).lower()
+    stem, suffix = os.path.splitext(last)
     return stem if suffix in COMPRESSED else last
 
 
@@ -63,17 +65,25 @@ class LocalFile:
             raise InputError(f"{self.name}: cannot read it: {error.strerror}.") from None
 
     def check_unchanged(self) -> None:
-        if (status := os.stat(self.path)).st_size != self.size or status.st_mtime_ns != self.changed:
+        status = os.stat(self.path)
+        if status.st_size != self.size or status.st_mtime_ns != self.changed:
             raise OutsideError(f"{self.name} changed while it was being read. Run again once it is complete.")
 
 
 @dataclass(frozen=True)
 class HubFile:
     name: str
-    size: int
     path: str  # inside the repo
     address: Address
-    digest: str
+    entry: Entry
+
+    @property
+    def size(self) -> int:
+        return self.entry.size
+
+    @property
+    def digest(self) -> str:
+        return self.entry.hash or f"{self.address.commit}/{self.path}"
 
     @property
     def identity(self) -> str:
@@ -86,15 +96,35 @@ class HubFile:
         """A commit never changes."""
 
 
+class DamagedDownloadError(OutsideError):
+    """A file did not match its listed hash, which showed only at its end. All that was read of it must be dropped."""
+
+
 class RangeReader(io.RawIOBase):
-    """A Hub file as a seekable stream, which fetches whatever is read and is not `held` already."""
+    """A Hub file as a seekable stream, which fetches whatever is read and is not `held` already.
+
+    A small file is checked against its listed hash before any of it is given out. A larger one is hashed as long as it
+    is read in order from its start, and a mismatch raises `DamagedDownloadError` in place of its last bytes.
+    """
 
     def __init__(self, file: HubFile, read_ahead: bool) -> None:
-        self._file, self._at, self._ahead = file, 0, (1 << 17) * read_ahead
         self.held = (0, b"")  # (offset, data)
+        self._file = file
+        self._whole: bytes | None = None
+        self._at = 0
+        self._ahead = _SMALL_FILE if read_ahead else 0
+        self._hasher = file.entry.hasher()
+        self._hashed = 0  # how many of the file's first bytes the hasher has had
 
     def fetch(self, start: int, end: int) -> tuple[int, bytes]:
-        return start, self._file.address.read(self._file.path, range(start, min(end, self._file.size)))
+        """Bytes that cover those from `start` up to `end`, and the offset at which they begin."""
+        file = self._file
+        wants_all = start == 0 and end >= file.size
+        if file.size > _SMALL_FILE and not wants_all:
+            return start, file.address.read_range(file.path, file.entry, start, min(end, file.size))
+        if self._whole is None:
+            self._whole = file.address.read(file.path, file.entry)
+        return 0, self._whole
 
     def readable(self) -> bool:
         return True
@@ -102,20 +132,42 @@ class RangeReader(io.RawIOBase):
     def seekable(self) -> bool:
         return True
 
-    def seek(self, offset: int, whence: int = 0) -> int:
-        self._at = offset + (0, self._at, self._file.size)[whence]
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._at, os.SEEK_END: self._file.size}
+        self._at = origins[whence] + offset
         return self._at
 
     def readinto(self, buffer: Any) -> int:
-        size, (start, data) = min(len(buffer), self._file.size - self._at), self.held
+        size = min(len(buffer), self._file.size - self._at)
         if size <= 0:
             return 0
+        start, data = self.held
         if not start <= self._at <= start + len(data) - size:
-            start, data = self.held = self.fetch(self._at, self._at + max(size, self._ahead))
+            self.held = self.fetch(self._at, self._at + max(size, self._ahead))
             self._ahead = min(8 * self._ahead, _LARGEST_REQUEST)
-        buffer[:size] = memoryview(data)[self._at - start : self._at - start + size]
+            start, data = self.held
+        offset = self._at - start
+        piece = memoryview(data)[offset : offset + size]
+        self._hash(piece)
+        buffer[:size] = piece
         self._at += size
         return size
+
+    def _hash(self, piece: memoryview) -> None:
+        """Hash the bytes at the present position if they carry on from the last, and check the hash at the end."""
+        entry = self._file.entry
+        if self._at == 0:
+            self._hasher = entry.hasher()
+            self._hashed = 0
+        if self._at != self._hashed or not entry.has_hash:
+            return
+        self._hasher.update(piece)
+        self._hashed += len(piece)
+        if self._hashed == entry.size and self._hasher.hexdigest() != entry.hash:
+            raise DamagedDownloadError(
+                f"What the Hub sent for {self._file.name} does not match its listed hash. "
+                "Check any proxy or mirror on the way, and run again."
+            )
 
 
 File = LocalFile | HubFile

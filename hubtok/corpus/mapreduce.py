@@ -2,14 +2,17 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 from hubtok.corpus.cache import TallyCache
+from hubtok.corpus.files import DamagedDownloadError
 from hubtok.corpus.source import PinnedSource, Shard
 from hubtok.corpus.tally import LIMIT_REACHED, UNLIMITED, Job, Limit, Sum, Tally, tally_shard
 from hubtok.errors import HubtokError
 from hubtok.parallel import ordered_map
 from hubtok.report import Reporter
+
+_DOWNLOAD_ATTEMPTS = 3
 
 
 def limit_of(source: PinnedSource) -> Limit:
@@ -74,8 +77,15 @@ class MapReduce:
 
         path = self._cache.path(shard, job)
         if not (cached := self._cache.get(path)):
-            self._cache.put(path, tally := self._tally(shard, job, advance))
+            self._cache.put(path, tally := self._tally_intact(shard, job, advance))
         advance(left)
         with self._lock:
             self.shards, self.cached = self.shards + 1, self.cached + bool(cached)
         return cached or tally
+
+    def _tally_intact(self, shard: Shard, job: Job, advance: Callable[[int], None]) -> Tally:
+        """Tally a shard, and start it again if a file of it turns out to have been damaged on the way."""
+        for _ in range(_DOWNLOAD_ATTEMPTS - 1):
+            with suppress(DamagedDownloadError):
+                return self._tally(shard, job, advance)
+        return self._tally(shard, job, advance)

@@ -1,4 +1,4 @@
-"""A Hub dataset at one commit. Pinning it costs one request; its files are worked out only when they are read."""
+"""A Hub dataset at one commit. Pinning it costs only its listing; its files are worked out only when they are read."""
 
 import re
 from collections import Counter
@@ -12,7 +12,8 @@ from hubtok.recipe.schema import Source
 from hubtok.report import Reporter
 
 CONVERSION = "refs/convert/parquet"
-_ESC_ALIAS, _ESC = "esc-datasets/", "esc/esc-datasets"
+_ESC_ALIAS = "esc-datasets/"
+_ESC = "esc/esc-datasets"
 _ESC_ADVICE = "AMI is also at edinburghcstr/ami, as Parquet: use `dataset: {path: edinburghcstr/ami, config: ihm}`."
 
 Pins = dict[tuple[str, str | None], Snapshot]  # so that a dataset and its held-out split share a commit
@@ -26,7 +27,10 @@ def _is_data(name: str) -> bool:
 
 class HubDataset:
     def __init__(self, source: Source, reading: Reading, pins: Pins, reporter: Reporter) -> None:
-        self.source, self._reading, self._pins, self._reporter = source, reading, pins, reporter
+        self.source = source
+        self._reading = reading
+        self._pins = pins
+        self._reporter = reporter
         self.passed = Counter[str]()
         try:
             self.files = self._pin()
@@ -42,9 +46,9 @@ class HubDataset:
                 ) from None
             reporter.warn(f"There is no dataset {source.path}, so it is read as {_ESC}, config {self.source.config}.")
         except HubtokError as error:
-            raise (
-                type(error)(f"{error}\n{_ESC_ADVICE}") if source.path.startswith((_ESC_ALIAS, _ESC)) else error
-            ) from None
+            if source.path.startswith((_ESC_ALIAS, _ESC)):
+                raise type(error)(f"{error}\n{_ESC_ADVICE}") from None
+            raise
 
     def _pin(self) -> Snapshot:
         source = self.source
@@ -77,7 +81,7 @@ class HubDataset:
         config = source.config or source.data_dir or (configs[0] if len(configs) == 1 else "default")
         if config not in configs:
             cause = f"has no config {config}" if config != "default" else "has several configs"
-            advice = f"\n{_ESC_ADVICE}" * (source.path == _ESC)
+            advice = f"\n{_ESC_ADVICE}" if source.path == _ESC else ""
             raise InputError(
                 f"{source.path} {cause} in Parquet. Set `config` to one of: {listing(configs, 20)}.{advice}"
             )
@@ -105,9 +109,8 @@ class HubDataset:
             self.source.format if self.source.format in formats else max(formats, key=formats.__getitem__, default="")
         )
         alike = ("json", "jsonl") if chosen in ("json", "jsonl") else (chosen,)
-        kept = [
-            name for name in names if _is_data(name) and named_format(name) in alike
-        ]  # one format, as in `datasets`
+        # One format only, as in `datasets`.
+        kept = [name for name in names if _is_data(name) and named_format(name) in alike]
         self.passed += {"file of another type": len(names) - len(kept)}
         return kept
 
@@ -117,16 +120,11 @@ class HubDataset:
         names = in_natural_order(self._converted_names() if by_layout else self._plain_names())
         if not names:
             raise InputError(f"{self.source.path} has no text files for this config and split. Set `data_files`.")
-        address, entries = self.files.address, self.files.files
+        address = self.files.address
+        entries = self.files.files
         if not any(entry.size for entry in entries.values()):
             raise OutsideError(
                 f"This Hub lists no file sizes for {self.source.path}. Set HF_ENDPOINT to one that does."
             )
-        return [
-            Part(
-                HubFile(f"{address.repo}/{name}", size, name, address, digest or f"{address.commit}/{name}"),
-                self._reading,
-            )
-            for name in names
-            for size, digest in [entries[name]]
-        ]
+        files = [HubFile(f"{address.repo}/{name}", name, address, entries[name]) for name in names]
+        return [Part(file, self._reading) for file in files]

@@ -1,87 +1,23 @@
 """A Hub repo at one commit. Every read names that commit, so neither a cache nor a later push can change it."""
 
-import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
-from huggingface_hub import get_session, hf_hub_url
-from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, RepositoryNotFoundError, RevisionNotFoundError
-from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
+from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.hf_api import RepoSibling
 
-from hubtok.errors import HubtokError, InputError, OutsideError, listing
-from hubtok.hub.client import Transient, api, call, read_token, refusal, write_token
+from hubtok.errors import listing
+from hubtok.hub.access import NoRepoError, NoRevisionError, explained
+from hubtok.hub.address import LISTING_TIMEOUT_FACTOR, Address
+from hubtok.hub.client import api, call, read_token, write_token
+from hubtok.hub.hashes import Digest, Entry
 
+__all__ = ["Address", "Digest", "Entry", "NoRepoError", "NoRevisionError", "Snapshot", "input_snapshot", "snapshot"]
 
-class NoRepoError(HubtokError):
-    """The Hub answers alike for a repo that is missing and for one that the caller may not see."""
-
-    def or_local(self, place: str, folder: Path) -> HubtokError:
-        """The error for a name that is no path either. One that starts with a real folder is a mistyped path."""
-        mistyped = "/" in place and (folder / place.partition("/")[0]).is_dir()
-        return (InputError if mistyped else type(self))(
-            f"{place} is no local file or folder, so the Hub was asked. {self}"
-        )
-
-
-class MissingRepoError(NoRepoError, InputError):
-    pass
-
-
-class HiddenRepoError(NoRepoError, OutsideError):
-    pass
-
-
-class NoRevisionError(InputError):
-    pass
-
-
-class Digest(NamedTuple):
-    """The two hashes by which the Hub lists a file: SHA-256 for a large one, else git's."""
-
-    sha256: str
-    git: str
-
-    @classmethod
-    def of(cls, data: bytes) -> "Digest":
-        git = hashlib.sha1(b"blob %d\0" % len(data) + data, usedforsecurity=False)
-        return cls(hashlib.sha256(data).hexdigest(), git.hexdigest())
-
-
-class Entry(NamedTuple):
-    size: int
-    hash: str | None  # one of a `Digest`'s; some mirrors list none
-
-
-@dataclass(frozen=True)
-class Address:
-    """Enough to read a file, on this machine or another. It holds no token."""
-
-    repo: str
-    kind: str  # "model" or "dataset"
-    commit: str
-    own: bool = False  # the repo being published, read with the token that writes it
-
-    def token(self) -> str | None:
-        return write_token() if self.own else read_token()
-
-    def read(self, name: str, span: range | None = None) -> bytes:
-        def get() -> bytes:
-            wanted = {"Range": f"bytes={span.start}-{span.stop - 1}", "Accept-Encoding": "identity"} if span else {}
-            url = hf_hub_url(self.repo, name, repo_type=self.kind, revision=self.commit)
-            response = get_session().get(url, headers=build_hf_headers(token=self.token() or False) | wanted)
-            hf_raise_for_status(response)
-            data = (
-                response.content[span.start : span.stop] if span and response.status_code == 200 else response.content
-            )
-            if span and len(data) != len(span):
-                raise Transient(f"{len(data):,} of {len(span):,} bytes of {name}")
-            return data
-
-        try:
-            return call(get)
-        except HfHubHTTPError as error:
-            raise _explained(error, self.repo, self.kind, self.commit) from None
+# The `siblings` in a large repo's info are cut short, with no sign of it. The Hub promises no size up to which they
+# are whole, so they are trusted only below a number that is far under the cuts that have been seen.
+TRUSTED_SIBLINGS = 1000
+_UNLISTED = Entry(0, None)  # the Hub is asked for such a file all the same, and says that it has none
 
 
 @dataclass(frozen=True)
@@ -97,53 +33,75 @@ class Snapshot:
         return self.address.commit
 
     def read(self, name: str) -> bytes:
+        """A file's content, checked against the listing."""
         if name not in self._read:
-            self._read[name] = self.address.read(name)
+            self._read[name] = self.address.read(name, self.files.get(name, _UNLISTED))
         return self._read[name]
 
     def holds(self, name: str, digest: Digest) -> bool:
-        return name in self.files and (self.files[name].hash or Digest.of(self.read(name)).git) in digest
+        """Whether the file has this content. It is downloaded only if the listing cannot tell."""
+        if name not in self.files:
+            return False
+        entry = self.files[name]
+        if expected := entry.counterpart(digest):
+            return entry.hash == expected
+        return Digest.of(self.read(name)).sha256 == digest.sha256
 
     def download(self, name: str) -> bytes:
-        """Like `read`, through the Hub client's cache."""
-        repo, client = self.address.repo, api(self.address.token())
+        """Like `read`, through the Hub client's cache wherever a listed hash can vouch for what that holds."""
+        entry = self.files.get(name, _UNLISTED)
+        if entry.has_hash:
+            for refresh in (False, True):
+                data = self._through_cache(name, refresh)
+                if data is not None and entry.matches(data):
+                    return data
+        return self.read(name)
+
+    def _through_cache(self, name: str, refresh: bool) -> bytes | None:
+        """What the client gives for a file, unchecked. None if it fails, since `read` then mends or explains that."""
+        address = self.address
+        client = api(address.token())
+
+        def download() -> str:
+            return client.hf_hub_download(
+                address.repo, name, repo_type=address.kind, revision=self.commit, force_download=refresh
+            )
+
         try:
-            return Path(call(lambda: client.hf_hub_download(repo, name, revision=self.commit))).read_bytes()
-        except HfHubHTTPError as error:
-            raise _explained(error, repo, "model", self.commit) from None
+            return Path(call(download)).read_bytes()
+        except (OSError, ValueError):  # the client's errors for a refusal, a wrong size and missing headers
+            return None
 
     def check_access(self) -> None:
-        """A gated repo lists its files to all; find out now whether they can be read."""
-        repo, kind = self.address.repo, self.address.kind
-        try:
-            if self.gated:
-                call(lambda: api(self.address.token()).auth_check(repo, repo_type=kind))
-        except HfHubHTTPError as error:
-            raise _explained(error, repo, kind, self.commit) from None
+        """Find out now whether the files can be read: a gated repo lists them to all."""
+        address = self.address
+        if self.gated:
+            address.ask(lambda: api(address.token()).auth_check(address.repo, repo_type=address.kind))
 
 
-def _explained(error: HfHubHTTPError, repo: str, kind: str, revision: str) -> HubtokError:
-    log_in = "run `hf auth login`, or set HF_TOKEN (HUBTOK_READ_TOKEN under trusted publishing)"
-    if isinstance(error, GatedRepoError):
-        return OutsideError(f"The {kind} {repo} is gated. Accept its terms on its Hub page, then {log_in}.")
-    if isinstance(error, RevisionNotFoundError):
-        return NoRevisionError(f"The {kind} {repo} has no revision {revision}.")
-    if isinstance(error, RepositoryNotFoundError) and "authorization" in error.response.request.headers:
-        return MissingRepoError(f"The Hub has no {kind} {repo} that this token can see. Check the spelling.")
-    if isinstance(error, RepositoryNotFoundError):
-        return HiddenRepoError(f"The {kind} {repo} is private, or does not exist. To read a private one, {log_in}.")
-    return refusal(error, f"give the {kind} {repo}")
+def _entry(sibling: RepoSibling) -> Entry:
+    if sibling.lfs:
+        return Entry(sibling.lfs.size, sibling.lfs.sha256, lfs=True)
+    return Entry(sibling.size or 0, sibling.blob_id)
 
 
 def snapshot(repo: str, revision: str | None = None, kind: str = "model", own: bool = False) -> Snapshot:
-    client = api(write_token() if own else read_token())
+    """Pin a revision to its commit, and list the files there."""
+    client = api(write_token() if own else read_token(repo, kind))
     try:
-        info = call(lambda: client.repo_info(repo, revision=revision, repo_type=kind, files_metadata=True))
+        info = call(
+            lambda: client.repo_info(repo, revision=revision, repo_type=kind, files_metadata=True),
+            timeout_factor=LISTING_TIMEOUT_FACTOR,
+        )
     except HfHubHTTPError as error:
-        raise _explained(error, repo, kind, revision or "main") from None
-    listed = getattr(info, "siblings", None) or []
-    files = {f.rfilename: Entry(f.size or 0, f.lfs.sha256 if f.lfs else f.blob_id) for f in listed}
-    return Snapshot(Address(repo, kind, str(info.sha), own), files, bool(info.private), bool(getattr(info, "gated", 0)))
+        raise explained(error, repo, kind, revision or "main") from None
+    address = Address(repo, kind, str(info.sha), own)
+    siblings = getattr(info, "siblings", None) or []
+    if 0 < len(siblings) < TRUSTED_SIBLINGS:
+        files = {sibling.rfilename: _entry(sibling) for sibling in siblings}
+    else:
+        files = address.list_tree()
+    return Snapshot(address, files, private=bool(info.private), gated=bool(getattr(info, "gated", False)))
 
 
 def input_snapshot(repo: str, revision: str | None, kind: str) -> Snapshot:
@@ -152,7 +110,7 @@ def input_snapshot(repo: str, revision: str | None, kind: str) -> Snapshot:
         found = snapshot(repo, revision, kind)
     except NoRevisionError as error:
         try:
-            refs = call(lambda: api(read_token()).list_repo_refs(repo, repo_type=kind))
+            refs = call(lambda: api(read_token(repo, kind)).list_repo_refs(repo, repo_type=kind))
         except HfHubHTTPError:
             raise error from None
         names = listing(ref.name for ref in [*refs.branches, *refs.tags])
