@@ -1,0 +1,87 @@
+"""An existing recipe keeps its ids. Each hash in golden/ids.json pins a recipe's vocabulary and its ids on new text.
+
+A failure here means that users' published tokenizers would change. Never edit a hash to make a test pass. A new
+recipe fails with its hash, which is then added to the file.
+"""
+
+import hashlib
+import json
+
+import pytest
+from golden import corpus
+from helpers import MODES, ROOT, jsonl, load, recipe, write
+from safetensors.numpy import load_file
+
+import hubtok
+
+GOLDEN = json.loads((ROOT / "tests/golden/ids.json").read_text("utf-8"))
+TRAINING = corpus.rows(seed=1, count=2000)
+NEW_TEXT = [*corpus.rows(seed=2, count=100), "中文 İı <0x41> ▁ <|endoftext|>\r\n"]
+STORED = ROOT / "tests/stored/format-1"
+CLEAN = {"unicode": "NFKC", "replace": {"…": "."}, "remove": [r"\[\w+\]"], "case": "lower", "punctuation": "strip"}
+
+
+def subwords(kind="marathi-bpe", keys=None, **options):
+    return {"kind": kind, "options": {"vocab_size": 2000, **options}, **(keys or {})}
+
+
+RECIPES = {
+    **{f"{span}-{segmentation}": subwords(span=span, segmentation=segmentation) for span, segmentation in MODES},
+    "unicode-pattern": subwords("bpe"),
+    "unicode-pattern-phrase": subwords("bpe", span="phrase", segmentation="shortest", vocab_size=700),
+    "custom-pattern": subwords(pattern=r" ?\p{L}+| ?\d{1,2}"),
+    "custom-pattern-shortest": subwords(pattern=r" ?\S+", segmentation="shortest"),
+    "custom-pattern-phrase": subwords(pattern=r"\S+ ?", span="phrase"),
+    "special-tokens": subwords(special_tokens={"bos": "<s>", "eos": "</s>", "extra": ["[laughter]"]}),
+    "cleaned-subwords": subwords(keys={"clean": CLEAN | {"whitespace": "collapse"}}),
+    "held-out-share": subwords(keys={"heldout": "30%"}),
+    "two-limited-sources": subwords(
+        keys={"dataset": [{"path": "./corpus.jsonl", "max_rows": 500}, {"path": "./corpus.txt", "max_bytes": 99_999}]}
+    ),
+    "documents": subwords(keys={"dataset": "./corpus.txt"}, span="phrase"),
+    "pair-table": {"kind": "bpe", "dataset": None, "options": {"merges": "./pairs.json"}},
+    "ctc": {},
+    "ctc-cutoff": {"options": {"cutoff_percent": 0.2, "keep": "zळ", "drop": "0", "word_delimiter": "_"}},
+    "ctc-cleaned": {"clean": CLEAN, "heldout": "50%", "dataset": "./corpus.txt", "options": {"cutoff_percent": 0.1}},
+    "ctc-base": {"options": {"base": STORED / "example-ctc"}},
+    "prefix-table": {
+        "kind": "prefix-table",
+        "dataset": None,
+        "options": {"tokenizer": STORED / "example-marathi", "vocab_size": 640},
+    },
+}
+
+
+def sha256(value):
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
+
+
+def ids_of(folder):
+    """All that decides ids, in a form that does not depend on how the files spell it."""
+    if (folder / "prefix_table.safetensors").exists():
+        return load_file(folder / "prefix_table.safetensors")["prefix_table"].tolist()
+    tokenizer = load(folder)
+    clean = hubtok.load_cleaner(folder)
+    facts = [sorted(tokenizer.get_vocab().items()), tokenizer([clean(row) for row in NEW_TEXT]).input_ids]
+    if tokenizer.is_fast:
+        model = json.loads(tokenizer.backend_tokenizer.to_str())["model"]
+        facts.append(model.get("merges") or model["vocab"])
+    return facts
+
+
+def test_the_corpus_is_the_one_that_the_hashes_were_taken_on():
+    assert sha256([TRAINING, NEW_TEXT]) == GOLDEN["corpus"]
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_recipe_keeps_its_ids(name):
+    write("corpus.jsonl", jsonl(TRAINING))
+    write("corpus.txt", "\n".join(TRAINING))
+    write("pairs.json", '{"224,164": 256, "32,256": 257, "224,165": 258, "116,104": 259, "259,101": 260}')
+    keys = {"dataset": "./corpus.jsonl"} | RECIPES[name]
+    path = recipe(**{key: value for key, value in keys.items() if value})
+    assert sha256(ids_of(hubtok.build(path).folder)) == GOLDEN.get(name)
+
+
+def test_the_corpus_tells_recipes_apart():
+    assert len(set(GOLDEN.values())) == len(GOLDEN)
