@@ -2,7 +2,6 @@
 
 import os
 import random
-import signal
 import socket
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from helpers import MARATHI, bpe, corpus_of, files_of, jsonl, parquet, rows_of, 
 
 import hubtok
 from hubtok.corpus import source
+from hubtok.corpus.cache import TallyCache
 from hubtok.corpus.formats import plain
 from hubtok.kinds.bpe import training
 from hubtok.kinds.bpe.counts import CountWords
@@ -77,6 +77,22 @@ def test_repeats_fall_on_one_side_of_the_held_out_share():
     assert 0.15 < len(held) / 1200 < 0.25
 
 
+def test_the_held_out_rows_never_change():
+    """The rows that are left decide the tokenizer, so another choice would change the ids of existing recipes."""
+    rows = [f" Row {number}  {'क' * (number % 9)}" for number in range(20_000)]
+    write("a.txt", "\n".join(rows))
+
+    def held_out(share):
+        cleaning = {"whitespace": "collapse", "case": "lower"}  # the rows are chosen before it
+        trained = {int(row.split()[1]) for row in rows_of("a.txt", heldout=share, clean=cleaning)}
+        return [number for number in range(len(rows)) if number not in trained]
+
+    assert held_out("0.0497%") == [1662, 3381, 4153, 6597, 8038, 8930, 10483, 11456, 13106, 15745]
+    assert 4153 not in held_out("0.0496%")  # it lies just on that bound
+    half = held_out("50%")
+    assert (len(half), sum(half)) == (10_066, 101_416_191)
+
+
 def test_a_new_size_counts_nothing_again_and_a_damaged_cache_only_costs_time(cli):
     cli("build", bpe(ROWS))
     first = files_of("dist/tok")
@@ -86,6 +102,76 @@ def test_a_new_size_counts_nothing_again_and_a_damaged_cache_only_costs_time(cli
         path.write_bytes(path.read_bytes().replace(b"\xe0\xa4", b"\xe0\xa5"))
     assert "from the cache" not in cli("build", bpe(ROWS)).out
     assert files_of("dist/tok") == first
+
+
+def test_an_entry_with_any_bit_flipped_is_counted_again():
+    write("a.txt", "\n".join(ROWS[:5]))
+    right = tally("a.txt")
+    (path,) = cached()
+    entry = path.read_bytes()
+    cache = TallyCache(hubtok.Reporter())
+    assert cache.get(path)
+    for bit in random.Random(0).sample(range(8 * len(entry)), 2000):
+        damaged = bytearray(entry)
+        damaged[bit // 8] ^= 1 << bit % 8
+        path.write_bytes(damaged)
+        assert cache.get(path) is None, bit
+    assert tally("a.txt") == right
+    assert cache.get(path)
+
+
+def test_an_entry_under_the_name_of_another_is_counted_again():
+    write("a.txt", "a")
+    write("b.txt", "b")
+    tally("a.txt")
+    (first,) = cached()
+    right = tally("b.txt")
+    (second,) = set(cached()) - {first}
+    second.write_bytes(first.read_bytes())
+    assert tally("b.txt") == right
+
+
+def test_a_cache_write_that_runs_out_of_room_leaves_a_warning_and_no_file():
+    resource = pytest.importorskip("resource", reason="only POSIX can limit the size of a file")
+    write("a.txt", "\n".join(ROWS))
+    right = tally("a.txt")
+    (path,) = cached()
+    reporter = hubtok.Reporter()
+    cache = TallyCache(reporter)
+    counted = cache.get(path)
+    path.unlink()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        cache.put(path, counted)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "Counts are not cached: File too large" in reporter.warnings[0]
+    assert os.listdir(path.parent) == []
+    assert tally("a.txt") == right
+
+
+def test_an_interrupted_cache_write_leaves_no_file(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    write("a.txt", "a")
+    tally("a.txt")
+    (path,) = cached()
+    cache = TallyCache(hubtok.Reporter())
+    monkeypatch.setattr(os, "replace", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        cache.put(path, cache.get(path))
+    assert os.listdir(path.parent) == [path.name]
+
+
+def test_what_a_killed_cache_write_left_is_removed_later():
+    folder = Path(os.environ["HUBTOK_CACHE"], "counts")
+    abandoned = write(folder / "abandoned.partial", "x")
+    os.utime(abandoned, (0, time.time() - 7200))
+    under_way = write(folder / "under-way.partial", "x")
+    tally(str(write("a.txt", "a")))
+    assert list(folder.glob("*.partial")) == [under_way]
 
 
 def test_a_cache_that_cannot_be_written_is_a_warning(cli, monkeypatch):
@@ -98,7 +184,7 @@ def test_the_report_says_when_a_bound_applied(cli, monkeypatch):
     monkeypatch.setattr(training, "PHRASE_SAMPLE_BYTES", 15_000)
     assert "the 150 most frequent of" in cli("build", bpe(ROWS)).out
     assert "hash-chosen sample" in cli("build", bpe(ROWS, span="phrase")).out
-    assert "hash-chosen sample" in Path("dist/tok/README.md").read_text()
+    assert "hash-chosen sample" in Path("dist/tok/README.md").read_text("utf-8")
 
 
 def wait_for(condition):
@@ -139,8 +225,8 @@ def test_workers_a_lost_dask_worker_and_a_killed_run_give_the_same_files(hub, st
 
     doomed = start("hubtok", *fresh("resumed"))
     wait_for(cached)
-    doomed.send_signal(signal.SIGKILL)
-    assert doomed.wait() == -signal.SIGKILL
+    doomed.kill()
+    assert doomed.wait() != 0
     assert "from the cache" in spawn(*fresh("resumed")).out
 
     local = [

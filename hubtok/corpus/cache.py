@@ -1,12 +1,15 @@
-"""Shard tallies on disk, named by their content. A cache that is damaged or cannot be written only costs time."""
+"""Shard tallies on disk, named by their content. A cache that is damaged or cannot be written only costs time.
+
+An entry is a checksum, followed by the tally as a NumPy archive.
+"""
 
 import hashlib
+import io
 import json
 import os
 import tempfile
 import time
 import unicodedata
-import zipfile
 from collections import Counter
 from contextlib import suppress
 from functools import cache
@@ -23,6 +26,8 @@ from hubtok.report import Reporter
 from hubtok.version import __version__
 
 KEPT_DAYS = 30  # since last use
+_KEPT_SECONDS = {".tally": KEPT_DAYS * 86400, ".partial": 3600}  # only a killed process leaves a partial file
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 @cache
@@ -30,6 +35,49 @@ def versions() -> str:
     """Of all whose Unicode tables or code decide a count."""
     libraries = ", ".join(f"{name} {version(name)}" for name in ("tokenizers", "regex"))
     return f"hubtok {__version__}, {libraries}, Unicode {unicodedata.unidata_version}"
+
+
+def _checksum(path: Path, archive: bytes) -> bytes:
+    """The SHA-256 of an entry's name and content. With the name in it, one entry cannot pass for another."""
+    checksum = hashlib.sha256(path.name.encode())
+    checksum.update(archive)
+    return checksum.digest()
+
+
+def _encode(tally: Tally) -> bytes:
+    facts = json.dumps([tally.totals, tally.formats, tally.skipped]).encode()
+    archive = io.BytesIO()
+    np.savez(
+        archive,
+        pieces=tally.counted.pieces.data,
+        pieces_offsets=tally.counted.pieces.offsets,
+        counts=tally.counted.counts,
+        sample=tally.sample.data,
+        sample_offsets=tally.sample.offsets,
+        facts=np.frombuffer(facts, np.uint8),
+        allow_pickle=False,
+    )
+    return archive.getvalue()
+
+
+def _decode(archive: bytes) -> Tally:
+    with np.load(io.BytesIO(archive)) as arrays:
+        counted = Counted(Ragged(arrays["pieces"], arrays["pieces_offsets"]), arrays["counts"])
+        sample = Ragged(arrays["sample"], arrays["sample_offsets"])
+        totals, formats, skipped = json.loads(arrays["facts"].tobytes())
+    return Tally(counted, sample, Counter(totals), Counter(formats), Counter(skipped))
+
+
+def _write_entry(path: Path, archive: bytes) -> None:
+    """Write an entry whole or not at all."""
+    descriptor, partial = tempfile.mkstemp(dir=path.parent, suffix=".partial")
+    try:
+        with open(descriptor, "wb") as stream:
+            stream.write(_checksum(path, archive))
+            stream.write(archive)
+        os.replace(partial, path)
+    finally:
+        Path(partial).unlink(missing_ok=True)
 
 
 class TallyCache:
@@ -43,42 +91,33 @@ class TallyCache:
         return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()}.tally"
 
     def get(self, path: Path) -> Tally | None:
+        """The stored tally, or None if it is missing or does not match its checksum."""
         try:
-            with path.open("rb") as stream, np.load(stream) as stored:
-                pieces, sample = (Ragged(stored[name], stored[f"{name}_offsets"]) for name in ("pieces", "sample"))
-                tally = Tally(
-                    Counted(pieces, stored["counts"]), sample, *map(Counter, json.loads(stored["facts"].tobytes()))
-                )
-        except (OSError, ValueError, KeyError, EOFError, NotImplementedError, zipfile.BadZipFile):
+            with path.open("rb") as stream:
+                checksum = stream.read(_CHECKSUM_BYTES)
+                archive = stream.read()
+        except OSError:
+            return None
+        if checksum != _checksum(path, archive):
             return None
         with suppress(OSError):
-            path.touch()
-        return tally
+            os.utime(path)
+        return _decode(archive)
 
     def put(self, path: Path, tally: Tally) -> None:
-        (pieces, counts), sample = tally.counted, tally.sample
-        facts = np.frombuffer(json.dumps([tally.totals, tally.formats, tally.skipped]).encode(), np.uint8)
+        """Store a tally, or warn that it cannot be stored."""
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=self._folder, suffix=".tally", delete=False) as stream:
-                offsets = {"pieces_offsets": pieces.offsets, "sample_offsets": sample.offsets}
-                np.savez(
-                    stream,
-                    pieces=pieces.data,
-                    sample=sample.data,
-                    counts=counts,
-                    facts=facts,
-                    allow_pickle=False,
-                    **offsets,
-                )
-            os.replace(stream.name, path)
+            _write_entry(path, _encode(tally))
         except OSError as error:
             self._reporter.warn(
                 f"Counts are not cached: {error.strerror} in {self._folder}. Set HUBTOK_CACHE to a folder with room."
             )
 
     def prune(self) -> None:
+        """Remove the entries that are no longer used, and abandoned partial files."""
         with suppress(OSError):
-            for path in self._folder.glob("*.tally"):
-                if time.time() - path.stat().st_mtime > KEPT_DAYS * 86400:
-                    path.unlink()
+            for suffix, seconds in _KEPT_SECONDS.items():
+                for path in self._folder.glob(f"*{suffix}"):
+                    if time.time() - path.stat().st_mtime > seconds:
+                        path.unlink(missing_ok=True)
