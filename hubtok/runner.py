@@ -58,7 +58,7 @@ def run(
             _fetch(current, Path(out) / recipe.name, context.reporter)
         else:
             _warm_up(recipe, context)
-            artifact = _build(recipe, builder, Path(out), context, result)
+            artifact = _build(recipe, builder, Path(out), context, result, force)
             _publish(artifact, context, result, dry_run)
     return result
 
@@ -67,15 +67,16 @@ def build(
     recipe: Recipe | PathLike,
     out: PathLike = "dist",
     *,
+    force: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
     reporter: Reporter | None = None,
 ) -> Result:
-    """Build a recipe into `out/<repo name>/`."""
+    """Build a recipe into `out/<repo name>/`. `force` discards edits to the files of an earlier build there."""
     recipe = _as_recipe(recipe)
     with _session(recipe, reporter, workers, scheduler) as (context, result):
         _warm_up(recipe, context)
-        _build(recipe, KINDS[recipe.kind].builder(recipe, context), Path(out), context, result)
+        _build(recipe, KINDS[recipe.kind].builder(recipe, context), Path(out), context, result, force)
     return result
 
 
@@ -136,11 +137,11 @@ def _warm_up(recipe: Recipe, context: Context) -> None:
         context.consumer.start()
 
 
-def _build(recipe: Recipe, builder: Builder, out: Path, context: Context, result: Result) -> Artifact:
+def _build(recipe: Recipe, builder: Builder, out: Path, context: Context, result: Result, force: bool) -> Artifact:
     folder, kind = out / recipe.name, KINDS[recipe.kind]
-    check_replaceable(folder)
+    check_replaceable(folder, force)
     files = builder.build()
-    with staged(folder) as staging:
+    with staged(folder, force) as staging:
         write_files(staging, files)
         result.measurements = measurements = builder.verify(staging)
         recipe.checks.enforce(measurements)

@@ -4,10 +4,12 @@ import gzip
 import io
 import json
 import random
+import sys
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 import hubtok
 from hubtok.corpus.clean import Cleaning
@@ -19,6 +21,10 @@ MARATHI = (ROOT / "recipes/examples/model-written-marathi.txt").read_text("utf-8
 ENGLISH = (ROOT / "recipes/examples/model-written-meeting.txt").read_text("utf-8").splitlines()
 MODES = [("word", "merges"), ("word", "shortest"), ("phrase", "merges"), ("phrase", "shortest"), ("any", "merges")]
 GPT2 = "openai-community/gpt2"
+
+
+def posix_only(reason):
+    return pytest.mark.skipif(sys.platform == "win32", reason=reason)
 
 
 def write(name, content):

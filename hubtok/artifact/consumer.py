@@ -44,7 +44,7 @@ class Consumer(ExitStack):
 
     @cached_property
     def _scratch(self) -> Path:
-        return Path(self.enter_context(tempfile.TemporaryDirectory(prefix="hubtok-")))
+        return Path(self.enter_context(tempfile.TemporaryDirectory(prefix="hubtok-", ignore_cleanup_errors=True)))
 
     @cached_property
     def _process(self) -> "subprocess.Popen[str]":
@@ -92,9 +92,13 @@ class Consumer(ExitStack):
 
 
 def _stop(process: "subprocess.Popen[str]") -> None:
+    """Kill the process, and wait for its output to close.
+
+    On Windows a virtual environment's python.exe is only a launcher. Its child holds the log open until it ends too.
+    """
     process.kill()
-    with suppress(BrokenPipeError), process:
-        pass
+    with suppress(OSError, subprocess.TimeoutExpired):
+        process.communicate(timeout=10)
 
 
 class Loaded:

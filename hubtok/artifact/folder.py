@@ -1,24 +1,27 @@
-"""A built folder on disk. It appears whole or not at all, and never replaces what hubtok did not write."""
+"""A built folder on disk. It appears whole or not at all, and never at the cost of a person's work."""
 
-import hashlib
 import os
 import shutil
-import tempfile
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from filelock import FileLock
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from hubtok.artifact.card import CARD_FILES
 from hubtok.artifact.manifest import Manifest
 from hubtok.artifact.store import Store
-from hubtok.errors import InputError, OutsideError, RefusedError, listing
+from hubtok.errors import InputError, OutsideError, listing
 from hubtok.hub.readme import README, Readme
 from hubtok.version import MANIFEST
 
 _LITTER = {".DS_Store", "Thumbs.db"}
+_LICENSE_KEYS = ("license", "license_name")
+_METADATA_KEYS = {*_LICENSE_KEYS, "library_name", "language", "language_bcp47", "tags", "datasets", "model-index"}
 
 
 class Artifact(NamedTuple):
@@ -52,38 +55,86 @@ def read_artifact(folder: Path) -> Artifact:
         raise InputError(f"{folder} is not a built folder: it has no {MANIFEST}. {advice}")
     store = Store.of_folder(str(folder), folder)
     manifest = Manifest.parse(store.read(MANIFEST), str(folder))
-    if changed := [
+    changed = [
         name
         for name in dict.fromkeys([*manifest.files, README])
         if name not in manifest.files or not store.holds(name, manifest)
-    ]:
-        raise InputError(f"Changed or missing in {folder} since it was built: {listing(changed)}. Build it again.")
+    ]
+    if changed:
+        raise InputError(
+            f"Changed or missing in {folder} since it was built: {listing(changed)}. "
+            "Only what was verified is published, so make your change in the recipe. "
+            "Then copy any edit that you want to keep: `hubtok build RECIPE --force` discards it."
+        )
     return Artifact(folder, manifest, store.subset([*manifest.files, MANIFEST]))
 
 
-def _foreign(folder: Path) -> str | None:
-    """Why replacing the folder would lose something."""
-    if not folder.is_dir():
-        return "is not a folder" if os.path.lexists(folder) else None
-    if not (names := set(os.listdir(folder)) - _LITTER):
-        return None
+def _not_replaced(folder: Path, cause: str) -> InputError:
+    return InputError(f"{folder} {cause}, so it is not replaced. Move it away, or choose another --out.")
+
+
+def _is_metadata_edited(front: str, manifest: Manifest) -> bool:
+    """Whether a README's metadata has a key that hubtok never writes, or another licence than the recipe had.
+
+    The manifest holds no hash of the metadata, so other edits to it cannot be told.
+    """
     try:
-        store = Store.of_folder(str(folder), folder)
-        if not (manifest := store.manifest):
-            return "was not written by hubtok"
-        card = Readme.parse(store.read(README)) if README in names else None
-    except (InputError, RefusedError):
-        return f"has a {MANIFEST} or {README} that this hubtok did not write"
-    if extra := sorted(names - {*manifest.files, MANIFEST}):
-        return f"holds files that hubtok did not write ({listing(extra)})"
-    return f"has text of yours in its {README}" if card and (card.before + card.after).strip() else None
+        metadata = YAML(typ="base").load(front)
+    except YAMLError:
+        return True
+    if not isinstance(metadata, dict) or metadata.keys() - _METADATA_KEYS:
+        return True
+    card = manifest.recipe.get("card", {})
+    return any(metadata.get(key) != card.get(key) for key in _LICENSE_KEYS)
 
 
-def check_replaceable(folder: Path) -> None:
-    if cause := _foreign(folder):
-        raise InputError(f"{folder} {cause}, so it is not replaced. Move it away, or choose another --out.")
-    if blocked := [parent for parent in folder.parents if os.path.lexists(parent) and not parent.is_dir()]:
-        raise InputError(f"{blocked[0]} is not a folder. Choose another --out.")
+def _is_edited(store: Store, name: str, manifest: Manifest) -> bool:
+    """Whether one of hubtok's files differs from what was built."""
+    if not store.holds(name, manifest):
+        return True
+    if name != README:
+        return False
+    card = Readme.parse(store.read(README))
+    if card.before.strip() or card.after.strip():
+        return True
+    return _is_metadata_edited(card.front, manifest)
+
+
+def _check_contents(folder: Path, force: bool) -> None:
+    """Refuse a folder that holds files that hubtok did not write, or, without `force`, edited ones."""
+    if not os.path.lexists(folder):
+        return
+    if not folder.is_dir():
+        raise _not_replaced(folder, "is not a folder")
+    names = set(os.listdir(folder)) - _LITTER
+    if not names:
+        return
+    store = Store.of_folder(str(folder), folder)
+    try:
+        manifest = store.manifest
+    except InputError:
+        raise _not_replaced(folder, f"has a {MANIFEST} that this hubtok did not write") from None
+    if not manifest:
+        raise _not_replaced(folder, "was not written by hubtok")
+    own = store.names.intersection(manifest.files)
+    if foreign := sorted(names - own - {MANIFEST}):
+        raise _not_replaced(folder, f"holds files that hubtok did not write ({listing(foreign)})")
+    edited = [name for name in sorted(own) if _is_edited(store, name, manifest)]
+    if edited and not force:
+        raise InputError(
+            f"{folder} was edited after it was built ({listing(edited)}), so it is not replaced. "
+            "Choose another --out, or pass --force to discard the edits."
+        )
+
+
+def check_replaceable(folder: Path, force: bool = False) -> None:
+    """Refuse, before any work is done, a folder that `staged` would refuse at the end."""
+    for parent in folder.parents:
+        if os.path.lexists(parent) and not parent.is_dir():
+            raise InputError(f"{parent} is not a folder. Choose another --out.")
+    if os.path.lexists(folder):
+        with _locked(folder):  # or another build could replace the files while they are compared
+            _check_contents(folder, force)
 
 
 def write_files(folder: Path, files: dict[str, bytes]) -> None:
@@ -94,34 +145,61 @@ def write_files(folder: Path, files: dict[str, bytes]) -> None:
             os.fsync(stream.fileno())
 
 
-def _lock(folder: Path) -> FileLock:
-    """Its file stays behind, so it is kept out of the user's folders."""
-    name = hashlib.sha256(os.fsencode(f"{os.path.expanduser('~')}:{folder}")).hexdigest()[:24]
-    return FileLock(Path(tempfile.gettempdir(), f"hubtok-{name}.lock"))
-
-
 @contextmanager
-def staged(folder: Path) -> Iterator[Path]:
-    """A hidden folder to fill, which takes the place of `folder` if the block ends well."""
+def _locked(folder: Path) -> Iterator[Path]:
+    """Keep other builds out of `folder`, and yield its real path. A failure of the disk becomes an `OutsideError`.
+
+    The lock file lies beside the folder, the one place that builds of all users and environments agree on.
+    """
     place = Path(os.path.realpath(folder))
-    staging, earlier = _beside(place, "staging"), _beside(place, "earlier")
+    lock_file = _beside(place, "lock")
     try:
         place.parent.mkdir(parents=True, exist_ok=True)
-        with _lock(place):
+        with FileLock(lock_file, mode=0o666):
             try:
-                _tidy(place)
-                staging.mkdir()
-                yield staging
-                check_replaceable(folder)
-                if place.exists():
-                    place.rename(earlier)
-                staging.rename(place)
+                yield place
             finally:
-                _tidy(place)
+                # A build that was waiting sees that the file is gone, and makes a new one.
+                with suppress(OSError):  # on Windows it cannot go while it is open, and filelock removes it
+                    lock_file.unlink()
     except OSError as error:
         raise OutsideError(
             f"Cannot write {folder}: {error.strerror}. Free some space, or choose another --out."
         ) from None
+
+
+def _share_like_parent(folder: Path) -> None:
+    """Let the users who may rename `folder` also empty it, so that their builds can clear it away."""
+    parent = folder.parent.stat()
+    own = folder.stat()
+    if parent.st_mode & stat.S_ISVTX:  # as in /tmp, where only its owner may rename it
+        return
+    shared = parent.st_mode & stat.S_IWOTH
+    if shared or own.st_gid == parent.st_gid:
+        shared |= parent.st_mode & stat.S_IWGRP
+    with suppress(OSError):  # some file systems have no modes
+        folder.chmod(stat.S_IMODE(own.st_mode) | shared)
+
+
+@contextmanager
+def staged(folder: Path, force: bool = False) -> Iterator[Path]:
+    """A hidden folder to fill, which takes the place of `folder` if the block ends well.
+
+    With `force`, it does so even if hubtok's files in `folder` were edited.
+    """
+    with _locked(folder) as place:
+        staging = _beside(place, "staging")
+        try:
+            _tidy(place)
+            staging.mkdir()
+            _share_like_parent(staging)
+            yield staging
+            _check_contents(folder, force)
+            if place.exists():
+                place.rename(_beside(place, "earlier"))
+            staging.rename(place)
+        finally:
+            _tidy(place)
 
 
 def write_file(path: Path, data: bytes, replace: bool) -> None:

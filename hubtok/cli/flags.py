@@ -10,7 +10,7 @@ Tokenizer = Annotated[str, Argument(metavar="TOKENIZER", help="A folder, or a Hu
 Out = Annotated[Path, Option("--out", metavar="DIR", help="Build into DIR/<repo name>/.")]
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key: options.vocab_size=8000.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show what would be added, changed and deleted, and send nothing.")]
-Force = Annotated[bool, Option("--force", help="Rebuild though nothing changed.")]
+Force = Annotated[bool, Option("--force", help="Rebuild though nothing changed, and discard edits to built files.")]
 AllowIdChange = Annotated[bool, Option("--allow-id-change", help="Publish even if that breaks trained models.")]
 Workers = Annotated[int | None, Option("--workers", min=1, metavar="N", help="Threads. Default: one a core.")]
 Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="Count on this Dask cluster.")]

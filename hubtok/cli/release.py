@@ -87,7 +87,7 @@ def build(
     recipes: flags.Recipes,
     out: flags.Out = Path("dist"),
     overrides: flags.Set = None,
-    force: Annotated[bool, typer.Option("--force", help="Changes nothing: build always rebuilds.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Discard edits to the files of an earlier build.")] = False,
     workers: flags.Workers = None,
     scheduler: flags.Scheduler = None,
     as_json: flags.Json = False,
@@ -100,7 +100,7 @@ def build(
         terminal,
         recipes,
         overrides,
-        lambda recipe: hubtok.build(recipe, out, workers=workers, scheduler=scheduler, reporter=terminal),
+        lambda recipe: hubtok.build(recipe, out, force=force, workers=workers, scheduler=scheduler, reporter=terminal),
     )
 
 
