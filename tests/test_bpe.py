@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import reference
-from helpers import MARATHI, MODES, ROOT, bpe, files_of, load, recipe, texts, write
+from helpers import MARATHI, MODES, ROOT, bpe, files_of, jsonl, load, recipe, texts, write
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,6 +14,8 @@ from hubtok.kinds.bpe import models, training
 
 AWKWARD = ["<0x41>", "<0xE0><0xA4><0x95>", "▁", "\0", "\r\n", "👩🏽\u200d💻", " ", "मराठी", " आहे.", "<|pad|>", "ा", "।"]
 STRINGS = st.lists(st.sampled_from(AWKWARD) | st.text(max_size=4), max_size=12).map("".join)
+BACKTRACKING = r"(?:\w+ ?)+\.|\S+"
+NO_FULL_STOP = "these twelve plain words follow one another without reaching any full stop"
 
 
 @pytest.mark.parametrize(("span", "segmentation"), MODES)
@@ -86,6 +88,72 @@ def test_case_20_no_text_is_an_error(cli):
     assert "must be from 258" in cli("build", bpe(vocab_size=100), code=2).err
 
 
+@pytest.mark.parametrize(("span", "segmentation"), MODES)
+@pytest.mark.parametrize("rows", [["<|endoftext|>", "<|pad|><|endoftext|>"], ["<|endoftext|>\n<|pad|> \n"]])
+def test_a_text_of_special_tokens_only_is_refused(cli, span, segmentation, rows):
+    options = {"vocab_size": 258, "span": span, "segmentation": segmentation}
+    write("specials.jsonl", jsonl(rows))
+    write("text.jsonl", jsonl(MARATHI))
+    for keys, name in (
+        ({"dataset": "specials.jsonl"}, "the training text"),
+        ({"dataset": "specials.jsonl", "heldout": "text.jsonl"}, "the training text"),
+        ({"dataset": "text.jsonl", "heldout": "specials.jsonl"}, "specials.jsonl"),
+    ):
+        refusal = cli("build", bpe(None, keys=keys, **options), code=2).err
+        assert f"nothing but special tokens and white space in {name}." in refusal
+    cli("build", bpe([*rows, "a"], **options))
+
+
+def test_a_sample_that_ends_inside_a_special_token_is_refused_too(cli, monkeypatch):
+    monkeypatch.setattr(training, "HELDOUT_SAMPLE_BYTES", 10)
+    keys = {"heldout": str(write("held.txt", "<|pad|>" * 3))}
+    assert "white space in a sample of held.txt" in cli("build", bpe(keys=keys), code=2).err
+
+
+@pytest.mark.parametrize(("span", "segmentation"), MODES[:4])
+def test_a_pattern_that_tokenizers_gives_up_on_is_named(cli, span, segmentation):
+    path = bpe([NO_FULL_STOP], vocab_size=260, pattern=BACKTRACKING, span=span, segmentation=segmentation)
+    assert "`options.pattern` backtracks" in cli("build", path, code=2).err
+
+
+@pytest.mark.parametrize(
+    ("pattern", "held"),
+    [(BACKTRACKING, NO_FULL_STOP), (r"(?:[^#]+ ?)+#|\S+", "ab")],
+    ids=["on held-out text", "on the probes of verification"],
+)
+def test_a_pattern_that_fails_only_after_training_is_named(cli, pattern, held):
+    keys = {"heldout": str(write("held.txt", held))}
+    done = cli("build", bpe(["ab ab"], keys=keys, vocab_size=259, pattern=pattern), code=2)
+    assert "Built" in done.out
+    assert "`options.pattern` backtracks" in done.err
+
+
+def test_the_advice_on_a_backtracking_pattern_works(cli):
+    cli("build", bpe([NO_FULL_STOP], vocab_size=260, pattern=BACKTRACKING.replace(r"\w+", r"\w++")))
+
+
+def test_a_failed_pattern_has_a_result_and_no_backtrace_and_later_recipes_run(spawn):
+    bad = bpe([NO_FULL_STOP], "bad.yaml", {"repo": "bad"}, pattern=BACKTRACKING)
+    done = spawn("build", bad, bpe(), "--json", code=2, RUST_BACKTRACE="1")
+    first, second = map(json.loads, done.out.splitlines())
+    assert (first["status"], second["status"]) == ("failed", "built")
+    assert "options.pattern" in first["error"]
+    assert "stack backtrace" not in done.err
+
+
+def test_any_other_panic_is_reported_and_later_recipes_run(cli, monkeypatch):
+    class PanicException(BaseException):
+        pass
+
+    def panic(*_, **__):
+        raise PanicException("index out of bounds")
+
+    monkeypatch.setattr(training.train, "train_words", panic)
+    done = cli("build", bpe(), recipe(rows=["a"], file="later.yaml", repo="later"), "--json", code=1)
+    assert [json.loads(line)["status"] for line in done.out.splitlines()] == ["failed", "built"]
+    assert "index out of bounds" in done.err
+
+
 def test_case_25_compression_is_utf8_bytes_over_tokens_on_the_named_text():
     held = "मराठी भाषा 😀"
     result = hubtok.build(bpe(keys={"heldout": str(write("held.txt", held))}))
@@ -116,7 +184,7 @@ def test_a_pair_table_goes_out_and_comes_back(cli):
     cli("build", bpe(span="any"))
     cli("export", "dist/tok", "--format", "pairs", "--out", "pairs.json")
     merges = reference.train_stream("".join(MARATHI).encode(), 142)
-    assert json.loads(Path("pairs.json").read_text()) == {f"{a},{b}": n for n, (a, b) in enumerate(merges, 256)}
+    assert json.loads(Path("pairs.json").read_text("utf-8")) == {f"{a},{b}": n for n, (a, b) in enumerate(merges, 256)}
     cli("build", recipe("bpe", options={"merges": "pairs.json"}), "--out", "wrapped")
     assert files_of("wrapped/tok")["tokenizer.json"] == files_of("dist/tok")["tokenizer.json"]
 
@@ -148,7 +216,7 @@ def test_the_textbook_recipe_gives_the_reference_merges(cli, data, expected):
         write(f"train/{number}.txt", row)
     result = hubtok.build(write("r.yaml", (ROOT / "recipes/marathi-textbook.yaml").read_bytes()))
     cli("export", result.folder, "--format", "pairs", "--out", pairs := write("pairs.json", ""))
-    merges = [list(map(int, pair.split(","))) for pair in json.loads(pairs.read_text())]
+    merges = [list(map(int, pair.split(","))) for pair in json.loads(pairs.read_text("utf-8"))]
     assert hashlib.sha256(json.dumps(merges, separators=(",", ":")).encode()).hexdigest() == wanted["merges_sha256"]
     assert (len(merges), len(load(result.folder)("".join(rows)).input_ids)) == (wanted["merges"], wanted["tokens"])
 

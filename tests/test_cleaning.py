@@ -1,13 +1,19 @@
+import base64
+import random
 import re
+import signal
+import subprocess
 import sys
+import time
 import unicodedata
 
 import pytest
-from helpers import recipe
+from helpers import built, posix_only, recipe
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hubtok
+from hubtok.corpus import removal
 from hubtok.corpus.batches import batch_cleaner
 from hubtok.corpus.clean import Cleaning
 from hubtok.native import Ragged
@@ -26,6 +32,8 @@ RULES = st.builds(
     punctuation=st.sampled_from(["keep", "keep", "strip"]),
     whitespace=st.sampled_from(["keep", "collapse"]),
 )
+ADDRESS = r"\S+@\S+"  # takes quadratic time on a long word
+ATTACHMENT = base64.b64encode(random.Random(0).randbytes(750_000)).decode() + " from a@b.example"
 
 
 def in_training(cleaning, rows):
@@ -79,3 +87,65 @@ def test_the_published_cleaner_and_the_card_do_what_training_did(hub):
 def test_a_folder_with_no_rules_is_refused(tmp_path):
     with pytest.raises(hubtok.InputError, match="records no cleaning"):
         hubtok.load_cleaner(tmp_path)
+
+
+@pytest.fixture
+def short_limit(monkeypatch):
+    monkeypatch.setattr(removal, "_FIRST_TRY_SECONDS", 0.001)
+    monkeypatch.setattr(removal, "BASE_SECONDS", 0.02)
+    monkeypatch.setattr(removal, "SECONDS_PER_MILLION_CHARACTERS", 0)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "row"),
+    [(ADDRESS, ATTACHMENT), (r"(?:a|aa)+$", "a" * 60 + "b"), (r"(a|aa)(?1)?(?R)?$", "a" * 60 + "b")],
+    ids=["a long row", "a repeated group", "recursion"],
+)
+def test_a_pattern_that_backtracks_is_refused(cli, short_limit, pattern, row):
+    refusal = cli("build", recipe(rows=["fine", row], clean={"remove": [r"\t", pattern]}), code=2).err
+    assert f"The pattern {pattern} of `clean.remove` takes over" in refusal
+
+
+def test_the_time_limit_grows_with_the_row(short_limit, monkeypatch):
+    monkeypatch.setattr(removal, "SECONDS_PER_MILLION_CHARACTERS", 10)
+    assert in_training(Cleaning(Clean(remove=[ADDRESS])), ["to a@b.example," * 200_000]) == ["to" + " " * 200_000]
+
+
+def test_time_spent_on_other_threads_does_not_count(short_limit, monkeypatch):
+    monkeypatch.setattr(time, "thread_time", lambda: 0)  # as if this thread had waited all along
+    assert in_training(Cleaning(Clean(remove=[ADDRESS])), ["x" * 11_000 + " a@b"]) == ["x" * 11_000 + " "]
+
+
+def test_the_stored_cleaner_has_no_time_limit(short_limit):
+    clean = hubtok.load_cleaner(built(rows=["a"], clean={"remove": [ADDRESS]}).folder)
+    assert clean("x" * 11_000 + " a@b") == "x" * 11_000
+
+
+ANNOUNCING = """
+from hubtok.cli import main
+from hubtok.corpus.removal import TimedRemoval
+
+remove = TimedRemoval.__call__
+def announced(removal, row):
+    print("matching", flush=True)
+    return remove(removal, row)
+TimedRemoval.__call__ = announced
+main()
+"""
+
+
+@posix_only("a signal cannot be sent to one process")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_stops_a_long_match(stop):
+    command = [sys.executable, "-c", ANNOUNCING, "build", recipe(rows=[ATTACHMENT], clean={"remove": [ADDRESS]})]
+
+    def hear_ctrl_c():  # a job in the background inherits a SIGINT that is ignored
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=hear_ctrl_c) as process:
+        try:
+            assert process.stdout.readline() == b"matching\n"
+            process.send_signal(stop)
+            assert process.wait(removal.BASE_SECONDS) == 128 + stop  # long before the match would be refused
+        finally:
+            process.kill()

@@ -151,18 +151,20 @@ class Terminal(Reporter):
                 yield caught
         except BrokenPipeError:  # as in `hubtok ... | head`; typer ends quietly
             raise
-        except Exception as error:
+        except (SystemExit, GeneratorExit):
+            raise
+        except KeyboardInterrupt:
+            self.line(
+                "✗ ", "red", "Interrupted. Earlier output is intact, and finished counts are cached.", self.errors
+            )
+            raise typer.Exit(130) from None
+        except BaseException as error:  # Rust's panics are not Exceptions
             caught.append(_explained(error))
             self._end_bar()
             if self._debug:
                 print(safe(traceback.format_exc()), file=sys.stderr)
             self.line("✗ ", "red", str(caught[0]), self.errors)
             self.exit_code = max(self.exit_code, caught[0].exit_code)
-        except KeyboardInterrupt:
-            self.line(
-                "✗ ", "red", "Interrupted. Earlier output is intact, and finished counts are cached.", self.errors
-            )
-            raise typer.Exit(130) from None
         finally:
             self._end_bar()
 
@@ -176,7 +178,7 @@ class Terminal(Reporter):
         raise typer.Exit(self.exit_code)
 
 
-def _explained(error: Exception) -> HubtokError:
+def _explained(error: BaseException) -> HubtokError:
     if isinstance(error, HubtokError):
         return error
     if isinstance(error, MemoryError):

@@ -103,7 +103,8 @@ def _collapsed(rows: Ragged) -> Ragged:
 
 
 def batch_cleaner(cleaning: Cleaning) -> Callable[[Ragged], Ragged]:
-    normalising, rewriting = cleaning.normalising(), cleaning.rewriting()
+    normalising = cleaning.normalising()
+    rewriting = cleaning.rewriting(timed=True)
 
     def clean(rows: Ragged) -> Ragged:
         if rewriting:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import regex
 
+from hubtok.corpus.removal import TimedRemoval
 from hubtok.display import python_literal
 from hubtok.recipe.schema import Clean
 
@@ -28,6 +29,13 @@ def _replacing(old: str, new: str) -> Step:
 def _substituting(pattern: str, new: str) -> Step:
     code = f"regex.sub({python_literal(pattern)}, {python_literal(new)}, text)"
     return Step(partial(regex.compile(pattern).sub, new), code)
+
+
+def _removing(pattern: str, timed: bool) -> Step:
+    step = _substituting(pattern, "")
+    if timed:
+        return step._replace(apply=TimedRemoval(pattern))
+    return step
 
 
 @dataclass(frozen=True)
@@ -64,10 +72,11 @@ class Cleaning:
 
         return [Step(getattr(normalizers, form)().normalize_str, f"normalizers.{form}().normalize_str(text)")]
 
-    def rewriting(self) -> list[Step]:
+    def rewriting(self, timed: bool = False) -> list[Step]:
+        """The steps between normalising and collapsing. With `timed`, a pattern that takes too long is refused."""
         rules = self.rules
         steps = [_replacing(old, new) for old, new in rules.replace.items()]
-        steps += [_substituting(pattern, "") for pattern in rules.remove]
+        steps += [_removing(pattern, timed) for pattern in rules.remove]
         if rules.case != "keep":
             steps += [_replacing(old, new) for old, new in _TURKISH[rules.case].items() if self.turkish]
             steps.append(Step(getattr(str, rules.case), f"text.{rules.case}()"))

@@ -26,6 +26,7 @@ from hubtok.kinds.bpe.card import card_parts, example_text
 from hubtok.kinds.bpe.counts import special_pattern
 from hubtok.kinds.bpe.models import MergeModel, Model, split, tokenizer_files
 from hubtok.kinds.bpe.pairs import parse_pairs
+from hubtok.kinds.bpe.pattern import pattern_errors
 from hubtok.kinds.bpe.training import MAX_STREAM_BYTES, Training
 from hubtok.kinds.verification import unverified
 from hubtok.native import Array, Ragged
@@ -113,15 +114,18 @@ class Builder:
         ):
             raise unverified("the size or the special tokens differ once loaded")
         probes = [*PROBES, " a ".join(specials.tokens)]
-        self._check(probes, loaded.encode(probes, framed=True))
+        with pattern_errors(self._options.pattern):
+            self._check(probes, loaded.encode(probes, framed=True))
         if not self._rows:
             self._reporter.done("Verified", "AutoTokenizer loads it; there is no text to measure on")
             return {"vocab_size": found.size, "unknown_percent": 0.0}
-        survey, encoded = self._training.survey, loaded.encode(self._rows)
-        with ThreadPoolExecutor(1) as pool:  # measuring mostly waits for the consumer
-            measuring = pool.submit(measure, loaded, self._rows, encoded)
+        survey = self._training.survey
+        with pattern_errors(self._options.pattern), ThreadPoolExecutor(1) as pool:
+            encoded = loaded.encode(self._rows)
+            measuring = pool.submit(measure, loaded, self._rows, encoded)  # it mostly waits for the consumer
             pieces, ids = self._check(self._rows, encoded)
-            curve, ours = self._model.curve(pieces, ids, self._context.workers), measuring.result()
+            curve = self._model.curve(pieces, ids, self._context.workers)
+            ours = measuring.result()
         baselines = {name: measure(consumer.load(store), self._rows) for name, store in self._baselines.items()}
         self._reporter.done(
             "Verified", f"AutoTokenizer loads it; {ours['bytes_per_token']:.2f} bytes a token on {survey.sample.name}"
@@ -140,5 +144,6 @@ class Builder:
 
     def card(self, measurements: dict[str, Any], folder: Path) -> CardParts:
         example = example_text(self._rows)
-        (ids,) = Loaded(self._context.consumer, self._recipe.name, folder).encode([example]).ids
+        with pattern_errors(self._options.pattern):
+            (ids,) = Loaded(self._context.consumer, self._recipe.name, folder).encode([example]).ids
         return card_parts(self._options, self.corpus.cleaning, self._tokens, measurements, example, ids)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hubtok.bpe.split import split_sentences, word_splitter
+from hubtok.bpe.split import split_sentences
 from hubtok.counting import PieceCounter
+from hubtok.kinds.bpe.pattern import split_words
 from hubtok.native import Array, Ragged, hash_strings
 
 _LONG_ROW = 1 << 20
@@ -14,6 +15,16 @@ _LONG_ROW = 1 << 20
 
 def special_pattern(specials: tuple[str, ...]) -> str:
     return "|".join(map(re.escape, sorted(specials, key=len, reverse=True)))
+
+
+def only_specials(text: memoryview, specials: tuple[str, ...]) -> bool:
+    """Whether `text` is nothing but special tokens and white space. A limit of size may have cut the last one short."""
+    if not specials:
+        return False
+    leading = re.match(rf"(?:{special_pattern(specials)}|\s)*+".encode(), text)
+    assert leading
+    rest = text[leading.end() :]
+    return any(special.encode()[: len(rest)] == rest for special in specials)
 
 
 def _occurs(special: bytes, text: bytes) -> bool:
@@ -36,7 +47,7 @@ class CountWords:
     specials: tuple[str, ...]
 
     def __call__(self, rows: Ragged, counter: PieceCounter) -> None:
-        counter.add(word_splitter(self.pattern)(_without(rows, self.specials)))
+        counter.add(split_words(_without(rows, self.specials), self.pattern))
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,10 @@ from hubtok.artifact.vocabulary import byte_level
 from hubtok.bpe import patterns
 from hubtok.bpe.encode import encode_bytes
 from hubtok.bpe.prune import Piece, token_counter
-from hubtok.bpe.split import split_sentences, word_splitter
+from hubtok.bpe.split import split_sentences
 from hubtok.bpe.train import Merges, token_bytes
 from hubtok.kinds.bpe import BpeOptions
+from hubtok.kinds.bpe.pattern import split_words
 from hubtok.native import Array, Ragged
 
 # A token costs so much that the fewest always win, and the commoner ones break ties. Whole numbers add up exactly,
@@ -102,7 +103,7 @@ def split(rows: Ragged, options: BpeOptions) -> Ragged:
     """Our twin of the published pre-tokenizer."""
     if options.reach == "any":
         return rows
-    return split_sentences(rows) if options.reach == "phrase" else word_splitter(options.pattern)(rows)
+    return split_sentences(rows) if options.reach == "phrase" else split_words(rows, options.pattern)
 
 
 def tokenizer_files(model: Model, options: BpeOptions, unicode: str) -> dict[str, bytes]:

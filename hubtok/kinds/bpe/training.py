@@ -7,16 +7,16 @@ import numpy as np
 
 from hubtok.bpe import prune, train
 from hubtok.bpe.merge import Rules
-from hubtok.bpe.split import word_splitter
 from hubtok.corpus.corpus import Corpus, Survey
 from hubtok.counting import Counted
 from hubtok.display import size_text
 from hubtok.errors import InputError
 from hubtok.kinds.base import Context
 from hubtok.kinds.bpe import BpeOptions
-from hubtok.kinds.bpe.counts import CountSentences, CountWords
+from hubtok.kinds.bpe.counts import CountSentences, CountWords, only_specials
 from hubtok.kinds.bpe.models import MergeModel, Model, ShortestModel
 from hubtok.kinds.bpe.pairs import MAX_VOCABULARY_BYTES, too_long
+from hubtok.kinds.bpe.pattern import split_words
 from hubtok.native import Array
 
 MAX_STREAM_BYTES = 256 << 20
@@ -35,7 +35,19 @@ class Training:
     def survey(self) -> Survey:
         options = self._options
         words = CountWords(options.pattern, options.special_tokens.tokens) if options.reach == "word" else None
-        return self._corpus.survey(words, HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES)
+        survey = self._corpus.survey(words, HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES)
+        sample = survey.sample
+        name = sample.name if sample.whole else f"a sample of {sample.name}"
+        self._require_text(np.frombuffer("".join(sample.rows).encode(), np.uint8), name)
+        return survey
+
+    def _require_text(self, text: Array, name: str = "the training text") -> None:
+        """Refuse text that has nothing to learn from or to measure on."""
+        if only_specials(text.data, self._options.special_tokens.tokens):
+            raise InputError(
+                f"There is nothing but special tokens and white space in {name}. "
+                "Check its files, `column` and `clean`, or change `options.special_tokens`."
+            )
 
     @cached_property
     def stream(self) -> Array:
@@ -67,17 +79,25 @@ class Training:
         return train.damped(self._bounded(counted, "sentences"))
 
     def _learner(self) -> Callable[[int], Model]:
-        options, effort = self._options, self._effort
+        """Read the corpus, and return the function that learns a given number of tokens from it."""
+        options = self._options
+        effort = self._effort
         grow: Callable[[int], train.Merges]
         if options.span == "any":
-            stream, _ = self.stream, self.survey  # the survey reports what was read
+            stream = self.stream
+            _ = self.survey  # reports what was read
+            self._require_text(stream)
             return lambda count: MergeModel(train.train_stream(stream, count, effort))
         if options.span == "word":
-            text, rules = self._bounded(self.survey.counted, "words"), Rules(train.MAX_TOKEN_BYTES)
+            text = self._bounded(self.survey.counted, "words")
+            self._require_text(text.pieces.data)
+            rules = Rules(train.MAX_TOKEN_BYTES)
             grow = partial(train.train_words, text, effort=effort)
         else:
-            text, rules = self._sentences(), train.RULES
-            words = train.words_in(text, word_splitter(options.pattern))
+            text = self._sentences()
+            self._require_text(text.pieces.data)
+            rules = train.RULES
+            words = train.words_in(text, partial(split_words, pattern=options.pattern))
             grow = partial(train.train_phrases, words, text, effort=effort)
         if options.segmentation == "merges":
             return lambda count: MergeModel(grow(count))

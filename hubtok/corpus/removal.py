@@ -1,0 +1,73 @@
+"""Apply a pattern of `clean.remove` under a time limit, since a pattern that backtracks can take days on one row."""
+
+import time
+from contextlib import suppress
+
+import regex
+
+from hubtok.display import shortened
+from hubtok.errors import InputError
+
+# The processor time that one pattern may take on one row. An ordinary one needs 0.1 s for a million characters.
+BASE_SECONDS = 10.0
+SECONDS_PER_MILLION_CHARACTERS = 10.0
+
+_FIRST_TRY_SECONDS = 1.0
+_UNTIMED_STEPS = 10**8  # about a second of matching
+_REPEAT = regex.compile(r"[*+]|,\d*\}")
+_CHOICE = regex.compile(r"\||(?<!\()\?")
+_REPEATED_OR_UNUSUAL_GROUP = regex.compile(r"\)\s*[*+{]|\(\?(?![:=!<]|i\))")
+
+
+def _untimed_length(pattern: str) -> int:
+    """The length of row up to which `pattern` is sure to be quick, whatever the row holds.
+
+    In n characters a match can start at n places, each repeat can end at n places, and each choice doubles the work.
+    A group that repeats or recurses has no such bound. Literal signs are counted too, which errs on the safe side.
+    """
+    if _REPEATED_OR_UNUSUAL_GROUP.search(pattern):
+        return 0
+    steps = _UNTIMED_STEPS >> len(_CHOICE.findall(pattern))
+    degree = 1 + len(_REPEAT.findall(pattern))
+    return int(steps ** (1 / degree))
+
+
+class TimedRemoval:
+    """A function that removes a pattern's matches from a row, and raises `InputError` if that takes too long."""
+
+    def __init__(self, pattern: str) -> None:
+        self._pattern = regex.compile(pattern)
+        self._untimed_length = _untimed_length(pattern)
+
+    def __call__(self, row: str) -> str:
+        if len(row) <= self._untimed_length:  # reading the clock takes several times as long as cleaning a short row
+            return self._remove(row, None)
+        with suppress(TimeoutError):
+            return self._remove(row, _FIRST_TRY_SECONDS)
+        return self._remove_slowly(row)
+
+    def _remove(self, row: str, timeout: float | None) -> str:
+        cleaned: str = self._pattern.sub("", row, timeout=timeout)
+        return cleaned
+
+    def _remove_slowly(self, row: str) -> str:
+        """Try until this thread has itself spent the limit on one attempt.
+
+        The clock of `regex` also counts the other threads, and on Windows the time spent waiting for a processor.
+        """
+        limit = BASE_SECONDS + SECONDS_PER_MILLION_CHARACTERS * len(row) / 1e6
+        timeout = 1.25 * limit
+        while True:
+            started = time.thread_time()
+            with suppress(TimeoutError):
+                return self._remove(row, timeout)
+            if time.thread_time() - started >= limit:
+                raise self._refusal(row, limit)
+            timeout *= 2
+
+    def _refusal(self, row: str, limit: float) -> InputError:
+        return InputError(
+            f"The pattern {self._pattern.pattern} of `clean.remove` takes over {limit:.0f} seconds on one row, of "
+            f"{len(row):,} characters: {shortened(row, 30)!r}. It backtracks: give its repeats a bound, as in "
+            r"\S{1,64} for \S+, and put no repeat inside another."
+        )
