@@ -59,13 +59,28 @@ def test_compare_gives_one_table_for_any_tokenizers(hub, cli, model):
     assert "Bytes a token" in cli("compare", "dist/tok", "--text", "recipe.jsonl").out
 
 
+def test_compare_measures_each_text_as_it_would_alone(cli):
+    hubtok.build(bpe())
+    write("a.txt", "मराठी भाषा")
+    write("b.txt", "some English")
+    for flags in (["--json"], ["--quiet"]):
+        first = cli("compare", "dist/tok", "--text", "a.txt", *flags).out
+        second = cli("compare", "dist/tok", "--text", "b.txt", *flags).out
+        assert first != second
+        assert cli("compare", "dist/tok", "--text", "a.txt", "--text", "b.txt", *flags).out == first + second
+    assert not cli("compare", "dist/tok", "--text", "a.txt", "--text", "./absent.txt", code=2).out
+
+
 @pytest.mark.parametrize(
     "options", [{}, {"pattern": "unicode"}, {"pattern": r"\p{L}+"}, {"span": "phrase"}, {"span": "any"}, None], ids=str
 )
 def test_tiktoken_gives_the_same_ids(cli, model, options):
     folder = model(GPT2) if options is None else hubtok.build(bpe(**options)).folder
     facts = cli("export", folder, "--format", "tiktoken", "--out", "out/ranks", "--json").json
-    ranks = {base64.b64decode(token): int(n) for token, n in map(str.split, Path("out/ranks").read_text().splitlines())}
+    ranks = {
+        base64.b64decode(token): int(n)
+        for token, n in map(str.split, Path("out/ranks").read_text("utf-8").splitlines())
+    }
     encoding = tiktoken.Encoding(
         "t", pat_str=facts["pat_str"], mergeable_ranks=ranks, special_tokens=facts["special_tokens"]
     )
@@ -82,7 +97,7 @@ def test_what_a_format_cannot_hold_is_refused(cli, format):
 
 def test_tokens_has_two_fields_a_line_and_replaces_nothing_unasked(cli):
     cli("export", built(rows=["a b"]).folder, "--format", "tokens", "--out", "tokens.txt")
-    assert Path("tokens.txt").read_text() == "<pad> 0\n<s> 1\n</s> 2\n<unk> 3\n| 4\na 5\nb 6\n"
+    assert Path("tokens.txt").read_text("utf-8") == "<pad> 0\n<s> 1\n</s> 2\n<unk> 3\n| 4\na 5\nb 6\n"
     command = [
         "export",
         hubtok.build(bpe(span="phrase", segmentation="shortest")).folder,
@@ -93,4 +108,4 @@ def test_tokens_has_two_fields_a_line_and_replaces_nothing_unasked(cli):
     ]
     cli(*command, code=2)
     cli(*command, "--force")
-    assert [int(n) for _, n in map(str.split, Path("tokens.txt").read_text().splitlines())] == list(range(400))
+    assert [int(n) for _, n in map(str.split, Path("tokens.txt").read_text("utf-8").splitlines())] == list(range(400))

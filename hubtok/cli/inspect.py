@@ -73,28 +73,32 @@ def show(
 
 def compare(
     tokenizers: Annotated[list[str], typer.Argument(metavar="TOKENIZER", help="Folders or Hub ids.")],
-    text: Annotated[
-        str,
-        typer.Option("--text", metavar="SOURCE", help="A source as in a recipe: a path, or '{path: ID, split: test}'."),
+    texts: Annotated[
+        list[str],
+        typer.Option(
+            "--text",
+            metavar="SOURCE",
+            help="A source as in a recipe: a path, or '{path: ID, split: test}'. Repeat it for more texts.",
+        ),
     ],
     workers: flags.Workers = None,
     as_json: flags.Json = False,
     quiet: flags.Quiet = False,
     debug: flags.Debug = False,
 ) -> None:
-    """Measure tokenizers on one text, in one table."""
+    """Measure tokenizers, in a table for each text."""
     from hubtok.artifact.measure import comparison
     from hubtok.kinds.compare import measure_on
 
     terminal = Terminal(as_json, quiet, debug)
     with terminal.command():
-        sample, measured = measure_on(tokenizers, text, workers, terminal)
-        for name, measurements in measured.items():
-            terminal.json({"tokenizer": name, "text": sample, "measurements": measurements})
-        if not as_json:
-            terminal.table(comparison(measured), always=True)
-            amount = f"{plural(sample['rows'], 'row')}, {size_text(sample['bytes'])}"
-            terminal.line("", "", f"On {'a sample of ' * (not sample['whole'])}{text}: {amount}.")
+        for sample, measured in measure_on(tokenizers, texts, workers, terminal):
+            for name, measurements in measured.items():
+                terminal.json({"tokenizer": name, "text": sample, "measurements": measurements})
+            if not as_json:
+                terminal.table(comparison(measured), always=True)
+                text = sample["name"] if sample["whole"] else f"a sample of {sample['name']}"
+                terminal.line("", "", f"On {text}: {plural(sample['rows'], 'row')}, {size_text(sample['bytes'])}.")
 
 
 def diff(

@@ -1,5 +1,6 @@
 """Compare, measure or export stored files of any kind."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from hubtok.artifact.consumer import Consumer
@@ -33,20 +34,26 @@ def difference(old: Store, new: Store, consumer: Consumer) -> Difference:
 
 
 def measure_on(
-    tokenizers: list[str], source: str, workers: int | None, reporter: Reporter
-) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
-    """The record of a sample of `source`, and each tokenizer's measurements on it."""
+    tokenizers: list[str], sources: list[str], workers: int | None, reporter: Reporter
+) -> Iterator[tuple[dict[str, Any], dict[str, dict[str, Any]]]]:
+    """For each source in turn, the record of a sample of it, and each tokenizer's measurements on that sample."""
     from hubtok.corpus.corpus import Corpus
     from hubtok.corpus.source import Sources
     from hubtok.kinds.bpe.training import HELDOUT_SAMPLE_BYTES
 
-    stores, recipe = [Store.open(place) for place in tokenizers], load_source(source, "--text")
+    stores = [Store.open(place) for place in tokenizers]
+    workers = workers or available_cores()
     with Consumer() as consumer:
         consumer.start()
-        corpus = Corpus(Sources(recipe, reporter), Cleaning(recipe.clean), workers or available_cores(), None, reporter)
-        sample = corpus.survey(None, 0, HELDOUT_SAMPLE_BYTES).sample
-        record = {key: value for key, value in sample._replace(name=source).record().items() if key != "heldout"}
-        return record, {store.name: measure(consumer.load(store), sample.rows) for store in stores}
+        corpora = {}
+        for source in sources:  # all are found before any is measured, so that a mistyped one fails at once
+            recipe = load_source(source, "--text")
+            corpora[source] = Corpus(Sources(recipe, reporter), Cleaning(recipe.clean), workers, None, reporter)
+        for source, corpus in corpora.items():
+            sample = corpus.survey(None, 0, HELDOUT_SAMPLE_BYTES).sample
+            record = sample._replace(name=source).record()
+            del record["heldout"]
+            yield record, {store.name: measure(consumer.load(store), sample.rows) for store in stores}
 
 
 def export(store: Store, format: str, consumer: Consumer) -> Exported:
