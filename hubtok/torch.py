@@ -78,13 +78,15 @@ def prefix_loss(
 ) -> torch.Tensor:
     """The mean cross-entropy of `logits` against each target's prefix; zero if no target has one.
 
-    `logits` is (..., vocabulary) and `targets` is (...), already shifted.
+    `logits` is (..., vocabulary) and `targets` is (...), of any integer type and already shifted.
     Negative targets and `ignore_index` are padding.
     """
     if logits.shape[:-1] != targets.shape:
         raise InputError(f"These logits need targets of shape {tuple(logits.shape[:-1])}, not {tuple(targets.shape)}.")
+    targets = targets.long()  # PyTorch cannot compare most unsigned types, and in uint8 it takes -100 for 156
     real = (targets >= 0) & (targets != ignore_index)
-    prefixes = torch.where(real, table.to(targets.device)[torch.where(real, targets, 0).long()], -1).reshape(-1)
+    prefixes = table.to(targets.device, torch.int64)[torch.where(real, targets, 0)]
+    prefixes = torch.where(real, prefixes, -1).reshape(-1)
     flat = logits.reshape(-1, logits.shape[-1]).to(torch.promote_types(logits.dtype, torch.float32))
     total = torch.nn.functional.cross_entropy(flat, prefixes, ignore_index=-1, reduction="sum")
     return total / (prefixes >= 0).sum().clamp(min=1)

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -99,12 +100,32 @@ def cli(capsys):
 
 
 @pytest.fixture
+def spoil(monkeypatch):
+    """`spoil(name, change)` has a build write `change(data)` to that file, in place of the data that it made."""
+    from hubtok import runner
+
+    write_files = runner.write_files
+
+    def arrange(name, change):
+        def write_spoiled(folder, files):
+            write_files(folder, files)
+            if name in files:
+                spoiled = change(files[name])
+                assert spoiled != files[name]
+                (folder / name).write_bytes(spoiled)
+
+        monkeypatch.setattr(runner, "write_files", write_spoiled)
+
+    return arrange
+
+
+@pytest.fixture
 def spawn():
     """The installed command, in a process of its own."""
 
     def run(*arguments, code=0, **environment):
-        command = [Path(sys.executable).with_name("hubtok"), *map(str, arguments)]
-        done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=False)
+        command = [Path(sysconfig.get_path("scripts"), "hubtok"), *map(str, arguments)]
+        done = subprocess.run(command, env=os.environ | environment, capture_output=True, encoding="utf-8", check=False)
         assert done.returncode == code, done.stdout + done.stderr
         assert "Traceback" not in done.stderr
         return Run(done.returncode, done.stdout, done.stderr)
@@ -131,7 +152,8 @@ def model():
         ]
         if (repo, weights) not in found:
             command = [sys.executable, "-c", script, repo, *names]
-            done = subprocess.run(command, env=OUTSIDE, capture_output=True, text=True, check=False)
+            environment = OUTSIDE | {"PYTHONIOENCODING": "utf-8"}
+            done = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", check=False)
             assert done.returncode == 0, done.stderr
             found[repo, weights] = Path(done.stdout.strip())
         return found[repo, weights]
@@ -150,4 +172,4 @@ def data():
 
 @pytest.fixture(scope="session")
 def expected(data):
-    return json.loads((data / "expected.json").read_text())
+    return json.loads((data / "expected.json").read_text("utf-8"))

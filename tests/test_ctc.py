@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 from helpers import built, files_of, load, recipe, vocab_of, write
@@ -23,6 +24,22 @@ def test_keep_and_drop_beat_the_count():
     result = built(rows=["aaaa bbbb c"], options={"cutoff_percent": 20, "keep": ["c", "z"], "drop": "b"})
     assert list(vocab_of(result))[5:] == ["a", "c", "z"]
     assert not result.warnings
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "cause"),
+    [
+        ("vocab.json", {"a": 6, "b": 5}, "the vocabulary or the special tokens differ"),
+        ("tokenizer_config.json", {"pad_token": "<unk>"}, "the vocabulary or the special tokens differ"),
+        ("preprocessor_config.json", {"sampling_rate": 8000}, "at 8000 Hz"),
+        ("tokenizer_config.json", {"do_lower_case": True}, "gets other ids"),
+        ("tokenizer_config.json", {"replace_word_delimiter_char": "_"}, "decodes as"),
+    ],
+)
+def test_verification_notices_files_that_load_otherwise(cli, spoil, name, changes, cause):
+    spoil(name, lambda data: json.dumps(json.loads(data) | changes).encode())
+    assert cause in cli("build", recipe(rows=["a b"]), code=3).err
+    assert not os.listdir("dist")
 
 
 def test_case_1_a_bar_in_the_text_collides_with_the_delimiter(cli):
@@ -58,7 +75,7 @@ def test_case_4_dropped_letters_are_named():
 
 def test_cases_5_and_6_labels_and_frames_decode_right():
     folder = built(rows=["hello book"]).folder
-    tokenizer, card = load(folder), (folder / "README.md").read_text()
+    tokenizer, card = load(folder), (folder / "README.md").read_text("utf-8")
     assert tokenizer.decode(tokenizer("hello book").input_ids, group_tokens=False) == "hello book"
     assert tokenizer.decode(tokenizer.convert_tokens_to_ids(["h", "e", "l", "<pad>", "l", "o"])) == "hello"
     assert "group_tokens=False" in card
@@ -67,9 +84,9 @@ def test_cases_5_and_6_labels_and_frames_decode_right():
 
 def test_case_7_lower_case_is_cleaning_and_not_a_tokenizer_setting():
     folder = built(rows=["Ab"], clean={"case": "lower"}).folder
-    assert json.loads((folder / "tokenizer_config.json").read_text())["do_lower_case"] is False
+    assert json.loads((folder / "tokenizer_config.json").read_text("utf-8"))["do_lower_case"] is False
     assert load(folder)("ab").input_ids == [5, 6]
-    assert "text.lower()" in (folder / "README.md").read_text()
+    assert "text.lower()" in (folder / "README.md").read_text("utf-8")
 
 
 def test_case_8_unknown_characters_are_reported_and_can_stop_the_publish(hub, cli):
@@ -130,8 +147,8 @@ def test_a_base_keeps_its_ids_its_specials_and_its_extractor(model):
     theirs, ours = load(model(BASE)), load(result.folder)
     assert ours.get_vocab() == theirs.get_vocab() | {"Ç": 32, "É": 33}
     assert ours.special_tokens_map == theirs.special_tokens_map
-    extractor = json.loads((result.folder / "preprocessor_config.json").read_text())
-    assert json.loads((model(BASE) / "preprocessor_config.json").read_text()).items() <= extractor.items()
+    extractor = json.loads((result.folder / "preprocessor_config.json").read_text("utf-8"))
+    assert json.loads((model(BASE) / "preprocessor_config.json").read_text("utf-8")).items() <= extractor.items()
     assert next(iter(result.measurements["baselines"].values()))["unknown_percent"] == 28.5714
     with pytest.raises(hubtok.InputError, match="sampling_rate is 8000"):
         built(rows=["A"], options={"base": model(BASE), "sampling_rate": 8000})
@@ -151,7 +168,7 @@ def test_a_base_in_the_style_of_the_fine_tuning_tutorials():
 @pytest.mark.parametrize("delimiter", ["_", " "])
 def test_a_delimiter_written_as_a_plain_string_is_kept_from_a_base(cli, delimiter):
     folder = built(rows=["a b"], options={"word_delimiter": delimiter}, out="old").folder
-    config = json.loads((folder / "tokenizer_config.json").read_text()) | {"word_delimiter_token": delimiter}
+    config = json.loads((folder / "tokenizer_config.json").read_text("utf-8")) | {"word_delimiter_token": delimiter}
     write(folder / "tokenizer_config.json", json.dumps(config))
     assert load(built(rows=["a c"], options={"base": folder}).folder)("a c").input_ids == [5, 4, 7]
     cli("diff", folder, "dist/tok")

@@ -5,13 +5,16 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import reference
 import tiktoken
 import torch
-from helpers import GPT2, MODES, bpe, built, files_of, load, recipe, write
+from helpers import GPT2, MODES, bpe, built, files_of, load, posix_only, recipe, write
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.numpy import load as load_arrays
+from safetensors.numpy import save
 
 import hubtok
 from hubtok import torch as prefix
@@ -115,6 +118,23 @@ def test_refusals_give_the_reason(cli, model, gpt2):
             prefix.build_prefix_table_bucket(9, bucket, count, [b"a"])
 
 
+@pytest.mark.parametrize(
+    "wrong",
+    [[-1, 0, 0, -1], [-1, 0, -1, -1], [-1, 0, 1, 0], [-1, 0, 1]],
+    ids=["a shorter prefix", "no prefix", "a prefix in the padding", "a row short"],
+)
+def test_verification_notices_a_wrong_table(cli, spoil, wrong):
+    model = {"type": "BPE", "vocab": {"a": 0, "ab": 1, "abc": 2}, "merges": []}
+    write("t/tokenizer.json", json.dumps({"model": model, "decoder": {"type": "ByteLevel"}}))
+    assert table_of("./t", vocab_size=4).tolist() == [-1, 0, 1, -1]
+    spoil(
+        "prefix_table.safetensors", lambda data: save({name: np.array(wrong, np.int64) for name in load_arrays(data)})
+    )
+    assert "Verification failed" in cli("build", "recipe.yaml", code=3).err
+    assert not os.listdir("dist")
+
+
+@posix_only("it names the loopback interface, and a store by a POSIX path")
 def test_two_gloo_ranks_make_the_reference_table(gpt2, expected, tmp_path):
     script = f"""
 import hashlib, sys, torch.distributed as ranks, hubtok.torch
@@ -137,6 +157,16 @@ def test_the_loss_is_the_one_worked_out_by_hand():
     assert prefix.prefix_loss(logits, torch.tensor([[1, 2, 0, 2]]), table, ignore_index=2).item() == pytest.approx(
         math.log(4)
     )
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "uint16", "int32", "uint32", "uint64"])
+def test_the_loss_takes_targets_of_any_integer_type(dtype):
+    table = torch.arange(200) - 1
+    logits = torch.randn(4, 200, generator=torch.Generator().manual_seed(0))
+    targets = torch.tensor([0, 3, 156, 199])  # 156 is the byte that -100 wraps round to
+    right = prefix.prefix_loss(logits, targets, table)
+    assert prefix.prefix_loss(logits, targets.to(getattr(torch, dtype)), table) == right
+    assert prefix.prefix_loss(logits, targets, table.int()) == right
 
 
 def test_the_loss_is_zero_with_a_gradient_when_no_target_has_a_prefix():
