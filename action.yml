@@ -21,7 +21,7 @@ inputs:
     description: Show what would change, and send nothing.
     default: "false"
   force:
-    description: Rebuild though nothing changed.
+    description: Rebuild though nothing changed, and discard edits to built files.
     default: "false"
   allow-id-change:
     description: Publish even if that breaks trained models.
@@ -48,18 +48,40 @@ runs:
       uses: actions/setup-python@v6
       with:
         python-version: ${{ inputs.python-version }}
-        update-environment: false
-    - name: Install hubtok
+        update-environment: false # the job's later steps keep the Python that they had
+    - id: paths
+      name: Find Python
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
+        python="$RUNNER_TEMP/hubtok/bin/python"
+        libraries="${LD_LIBRARY_PATH:-}"
+        case "$RUNNER_OS" in
+          Windows) python="$RUNNER_TEMP/hubtok/Scripts/python.exe" ;;
+          # Python looks for libpython where a hosted runner keeps it. A container or another runner has it elsewhere.
+          Linux) libraries="${PYTHON%/bin/*}/lib${libraries:+:$libraries}" ;;
+        esac
+        echo "python=$python" >> "$GITHUB_OUTPUT"
+        echo "libraries=$libraries" >> "$GITHUB_OUTPUT"
+    - id: install
+      name: Install hubtok
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+        VENV_PYTHON: ${{ steps.paths.outputs.python }}
+        LD_LIBRARY_PATH: ${{ steps.paths.outputs.libraries }}
+      run: |
         "$PYTHON" -m venv "$RUNNER_TEMP/hubtok"
-        "$RUNNER_TEMP/hubtok/bin/python" -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+        "$VENV_PYTHON" -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
     - id: run
       name: Run the recipe
       shell: bash
       env:
+        VENV_PYTHON: ${{ steps.paths.outputs.python }}
+        LD_LIBRARY_PATH: ${{ steps.paths.outputs.libraries }}
+        PYTHONUTF8: "1" # on Windows a pipe gets a code page that lacks most scripts
+        MSYS2_ARG_CONV_EXCL: "*" # and Git Bash rewrites arguments that look like paths
         RECIPE: ${{ inputs.recipe }}
         TOKEN: ${{ inputs.token }}
         OIDC_RESOURCE: ${{ inputs.oidc-resource }}
@@ -92,5 +114,4 @@ runs:
           if [ -n "$line" ]; then flags+=("--set=$line"); fi
         done <<< "$OVERRIDES"
 
-        python="$RUNNER_TEMP/hubtok/bin/python"
-        "$python" -P -m hubtok run "${flags[@]}" -- "$RECIPE" | "$python" -P -m hubtok.cli.github
+        "$VENV_PYTHON" -P -m hubtok run "${flags[@]}" -- "$RECIPE" | "$VENV_PYTHON" -P -m hubtok.cli.github

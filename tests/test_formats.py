@@ -6,15 +6,18 @@ import gzip
 import io
 import json
 import lzma
+import ntpath
+import os
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pytest
-from helpers import built, jsonl, parquet, recipe, rows_of, vocab_of, write
+from helpers import built, corpus_of, dataset_card, jsonl, parquet, recipe, rows_of, vocab_of, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hubtok
-from hubtok.corpus import streams
+from hubtok.corpus import local, streams
 from hubtok.native import is_utf8
 
 ROWS = ["नमस्कार, जग", 'she said "hi"; twice', "NA", "null", "007"]
@@ -203,6 +206,17 @@ def test_a_folder_is_read_in_natural_order_and_says_what_it_passed_over(cli):
     said = cli("build", recipe(dataset="./corpus")).out
     for fact in ("3 files as text", "3 empty rows", "2 hidden", "1 audio", "1 notes", "hubtok's own", "1 metadata"):
         assert fact in said
+
+
+def test_the_separator_of_windows_changes_no_selection(monkeypatch):
+    for name in ("a/train-0.txt", "a/test-0.txt", "b/train-0.txt"):
+        write(f"corpus/{name}", name)
+    write("corpus/README.md", dataset_card(["a", "b"], ["train", "test"]))
+    paths = SimpleNamespace(**vars(os.path) | {"join": ntpath.join, "normpath": ntpath.normpath})
+    monkeypatch.setattr(local, "os", SimpleNamespace(**vars(os) | {"path": paths, "sep": "\\"}))
+    assert rows_of({"path": "./corpus", "config": "a"}) == ["a/train-0.txt"]
+    (source,) = corpus_of("./corpus/*/train*").sources.train
+    assert [part.file.name for part in source.parts] == ["corpus/a/train-0.txt", "corpus/b/train-0.txt"]
 
 
 def test_speech_folders_are_read_once():

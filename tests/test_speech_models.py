@@ -11,7 +11,7 @@ import hubtok
 
 @pytest.fixture
 def clips(data):
-    lines = (line.split(" ", 1) for line in (data / "audio/1089-134691.trans.txt").read_text().splitlines())
+    lines = (line.split(" ", 1) for line in (data / "audio/1089-134691.trans.txt").read_text("utf-8").splitlines())
     return {text: soundfile.read(data / f"audio/{name}.flac", dtype="float32")[0] for name, text in lines}
 
 

@@ -27,3 +27,33 @@ jobs:
         run: make test
       - if: matrix.target == 'compat'
         run: make compat
+
+  other-systems:
+    name: test (${{ matrix.os }})
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 40
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { os: macos-latest, scripts: .venv/bin }
+          - { os: windows-latest, scripts: .venv/Scripts }
+    defaults:
+      run:
+        shell: bash
+    env:
+      SCRIPTS: ${{ matrix.scripts }}
+    steps: # the Makefile needs make, and a POSIX layout of .venv
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - name: Install
+        run: |
+          python -m venv .venv
+          "$SCRIPTS/python" -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+      - name: Test
+        run: |
+          "$SCRIPTS/python" -m pytest --numprocesses auto --maxprocesses 4

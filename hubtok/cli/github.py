@@ -26,7 +26,8 @@ def _summary(result: dict[str, Any]) -> str:
     ]
     lines += [f"- Would {change} {code(name)}" for name, change in result.get("changes", {}).items()]
     lines += [f"- **Warning:** {text(warning)}" for warning in result["warnings"]]
-    lines += [f"- **Error:** {text(result['error'])}"] * bool(result["error"])
+    if result["error"]:
+        lines.append(f"- **Error:** {text(result['error'])}")
     return "\n".join(lines) + "\n\n"
 
 
@@ -34,9 +35,9 @@ def main() -> None:
     """Of several recipes, the outputs are those of the one that most needs attention."""
     results = [json.loads(line) for line in sys.stdin]
     gravest = max(results, key=lambda result: _GRAVITY.index(result["status"]), default={"status": "failed"})
-    with open(os.environ["GITHUB_STEP_SUMMARY"], "a", encoding="utf-8") as summary:
+    with open(os.environ["GITHUB_STEP_SUMMARY"], "a", encoding="utf-8", newline="\n") as summary:
         summary.write("".join(map(_summary, results)) or "### hubtok ended with no result. See the log.\n")
-    with open(os.environ["GITHUB_OUTPUT"], "a", encoding="utf-8") as outputs:
+    with open(os.environ["GITHUB_OUTPUT"], "a", encoding="utf-8", newline="\n") as outputs:
         outputs.writelines(f"{key}={inert(gravest.get(key) or '')}\n" for key in ("status", "url", "commit"))
 
 

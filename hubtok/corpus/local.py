@@ -2,6 +2,7 @@
 
 import glob
 import os
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -30,6 +31,11 @@ def in_natural_order(names: list[str]) -> list[str]:
     return sorted(names, key=lambda name: ([(_natural(os.path.splitext(p)[0]), p) for p in PurePath(name).parts], name))
 
 
+def _with_slashes(path: str) -> str:
+    """A path in its shortest form, with `/` between its parts on every system."""
+    return os.path.normpath(path).replace(os.sep, "/")
+
+
 def is_audio(name: str) -> bool:
     return name.lower().endswith(_AUDIO)
 
@@ -39,7 +45,7 @@ def passed_over(passed: Counter[str]) -> str:
 
 
 class Selection:
-    """`names` are relative to `root`. `passed` counts the other files, by the reason."""
+    """`names` are relative to `root`, with `/` on every system. `passed` counts the other files, by the reason."""
 
     def __init__(self, source: Source, path: Path, folder: Path, reading: Reading) -> None:
         self.source, self.reading, self.passed = source, reading, Counter[str]()
@@ -68,7 +74,8 @@ class Selection:
         self.names = in_natural_order(self.names)
 
     def part(self, name: str) -> Part:
-        path, shown = os.path.join(self.root, name), os.path.join(self._shown, name)
+        path = self.root / name
+        shown = posixpath.join(self._shown, name)
         if not os.path.isfile(path):
             raise InputError(f"{shown} is a broken link, a pipe or a device. A corpus is read twice: use a real file.")
         status = os.stat(path)
@@ -96,7 +103,7 @@ class Selection:
             if inner and not (self.root / inner).is_dir():
                 folders = sorted(entry.name for entry in os.scandir(self.root) if entry.is_dir())
                 raise InputError(f"{source.path} has no folder {inner} for `{key}`. It has: {listing(folders)}.")
-            self.root, self._shown = self.root / (inner or ""), os.path.join(self._shown, inner or "")
+            self.root, self._shown = self.root / (inner or ""), posixpath.join(self._shown, inner or "")
         if patterns := source.data_files:
             split = source.split or "train"
             if split not in (by_split := patterns if isinstance(patterns, dict) else {split: patterns}):
@@ -114,12 +121,12 @@ class Selection:
             near = os.listdir(path.parent) if os.path.isdir(path.parent) else []
             advice = did_you_mean(path.name, near) or "Put the text there, or correct the path."
             raise InputError(f"No file or folder matches {pattern} in {os.path.normpath(self.root)}. {advice}")
-        files = [os.path.normpath(name) for name in found if not os.path.isdir(self.root / name)]
+        files = [_with_slashes(name) for name in found if not os.path.isdir(self.root / name)]
         files = self._drop(files, "audio file", is_audio)
         built = {name for name in set(map(os.path.dirname, files)) if os.path.exists(self.root / name / MANIFEST)}
         files = self._drop(files, "file of hubtok's own", lambda name: os.path.dirname(name) in built)
         if "**" not in pattern:  # which has been through the folders already
-            folders = [os.path.normpath(name) for name in found if os.path.isdir(self.root / name)]
+            folders = [_with_slashes(name) for name in found if os.path.isdir(self.root / name)]
             files += self._corpus_files([name for folder in folders for name in self._walk(folder)])
         self._kaldi |= {name for name in files if self._is_kaldi(name)}
         return files
@@ -131,7 +138,7 @@ class Selection:
         try:
             entries = sorted(os.scandir(self.root / folder), key=lambda entry: entry.name)
         except OSError as error:
-            raise InputError(f"{os.path.join(self._shown, folder)}: cannot list it: {error.strerror}.") from None
+            raise InputError(f"{posixpath.join(self._shown, folder)}: cannot list it: {error.strerror}.") from None
         names, above = {entry.name.lower() for entry in entries}, (*above, os.path.realpath(self.root / folder))
         if MANIFEST in names:
             self.passed["folder of hubtok's own"] += 1
@@ -140,9 +147,9 @@ class Selection:
             if entry.name.startswith((".", "__MACOSX")):
                 self.passed["hidden item"] += 1
             elif not entry.is_dir():
-                yield os.path.join(folder, entry.name)
+                yield posixpath.join(folder, entry.name)
             elif os.path.realpath(entry) not in above and not ("text" in names and names & _KALDI_FILES):
-                yield from self._walk(os.path.join(folder, entry.name), above)
+                yield from self._walk(posixpath.join(folder, entry.name), above)
             else:  # Kaldi keeps copies of `text` below it
                 self.passed["repeated folder"] += 1
 
