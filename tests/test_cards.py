@@ -1,4 +1,5 @@
 import re
+import sys
 import xml.etree.ElementTree as ElementTree
 from html.parser import HTMLParser
 
@@ -42,7 +43,8 @@ def nasty(kind, **keys):
     card = {"description": f"{NASTY}\n\n---\n\n# {NASTY}", "tags": [NASTY, "a\n---\nb"]}
     if kind == "prefix-table":
         return recipe(kind, options={"tokenizer": source_tokenizer()}, card=card)
-    path = write("a|`b`<i>.jsonl", jsonl([NASTY] * 20 + MARATHI))
+    name = "a`b`.jsonl" if sys.platform == "win32" else "a|`b`<i>.jsonl"  # Windows forbids the other signs
+    path = write(name, jsonl([NASTY] * 20 + MARATHI))
     clean = {"replace": {NASTY + "\n": NASTY}, "whitespace": "keep"}
     return recipe(
         kind, dataset=f"./{path}", heldout=f"./{write('[red]_h_.txt', NASTY + 'z')}", clean=clean, card=card, **keys
