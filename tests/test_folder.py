@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from helpers import MODES, ROOT, bpe, built, files_of, posix_only, recipe, write
 
 import hubtok
@@ -83,7 +84,8 @@ def test_force_spares_what_only_has_the_name_of_a_built_file(cli, name):
         ("README.md", "<!-- hubtok:end -->", "<!-- hubtok:end -->\nMine."),
         ("README.md", "<!-- hubtok:end -->", ""),
         ("README.md", "---\n", "---\nlicense: mit\n"),
-        ("README.md", "---\n", "---\npipeline_tag: automatic-speech-recognition\n"),
+        ("README.md", "library_name: ", "library_name: not-"),
+        ("README.md", "---\n", "---\n[not YAML\n"),
     ],
 )
 def test_an_edited_file_is_replaced_only_by_force(cli, command, name, old, new):
@@ -152,6 +154,20 @@ def test_builds_with_different_homes_and_temporary_folders_take_turns(tmp_path):
     assert [process.wait(120) for process in processes] == [0, 0, 0]
     assert os.listdir("dist") == ["tok"]
     assert files_of("dist/tok") in [files_of(f"{name}/tok") for name in "abc"]
+
+
+def test_a_lock_file_that_another_user_has_just_made_is_waited_for(monkeypatch):
+    acquire = FileLock.acquire
+    refusals = [PermissionError(13, "Permission denied")] * 2
+
+    def refuse_at_first(lock):
+        if refusals:
+            raise refusals.pop()
+        return acquire(lock)
+
+    monkeypatch.setattr(FileLock, "acquire", refuse_at_first)
+    assert built(rows=["a"]).status == "built"
+    assert not refusals
 
 
 @posix_only("Windows has no modes")

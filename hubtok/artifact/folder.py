@@ -3,12 +3,13 @@
 import os
 import shutil
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock
+from filelock import AcquireReturnProxy, FileLock
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
@@ -20,8 +21,7 @@ from hubtok.hub.readme import README, Readme
 from hubtok.version import MANIFEST
 
 _LITTER = {".DS_Store", "Thumbs.db"}
-_LICENSE_KEYS = ("license", "license_name")
-_METADATA_KEYS = {*_LICENSE_KEYS, "library_name", "language", "language_bcp47", "tags", "datasets", "model-index"}
+_LOCK_ATTEMPTS = 10
 
 
 class Artifact(NamedTuple):
@@ -74,18 +74,13 @@ def _not_replaced(folder: Path, cause: str) -> InputError:
 
 
 def _is_metadata_edited(front: str, manifest: Manifest) -> bool:
-    """Whether a README's metadata has a key that hubtok never writes, or another licence than the recipe had.
-
-    The manifest holds no hash of the metadata, so other edits to it cannot be told.
-    """
+    """Whether the metadata atop a README differs from what was built. Format 1 did not record it."""
+    if README not in manifest.settings:
+        return False
     try:
-        metadata = YAML(typ="base").load(front)
-    except YAMLError:
+        return bool(YAML(typ="safe").load(front) != manifest.settings[README])
+    except (YAMLError, ValueError):
         return True
-    if not isinstance(metadata, dict) or metadata.keys() - _METADATA_KEYS:
-        return True
-    card = manifest.recipe.get("card", {})
-    return any(metadata.get(key) != card.get(key) for key in _LICENSE_KEYS)
 
 
 def _is_edited(store: Store, name: str, manifest: Manifest) -> bool:
@@ -145,6 +140,16 @@ def write_files(folder: Path, files: dict[str, bytes]) -> None:
             os.fsync(stream.fileno())
 
 
+def _acquire(lock_file: Path) -> AcquireReturnProxy:
+    """Wait for the lock. A file that another user has just made takes a moment to become writable for all."""
+    lock = FileLock(lock_file, mode=0o666)
+    for _ in range(_LOCK_ATTEMPTS - 1):
+        with suppress(PermissionError):
+            return lock.acquire()
+        time.sleep(0.1)
+    return lock.acquire()
+
+
 @contextmanager
 def _locked(folder: Path) -> Iterator[Path]:
     """Keep other builds out of `folder`, and yield its real path. A failure of the disk becomes an `OutsideError`.
@@ -155,7 +160,7 @@ def _locked(folder: Path) -> Iterator[Path]:
     lock_file = _beside(place, "lock")
     try:
         place.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(lock_file, mode=0o666):
+        with _acquire(lock_file):
             try:
                 yield place
             finally:
