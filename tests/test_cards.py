@@ -125,7 +125,7 @@ PRIVATE = {
 def test_a_row_with_something_private_in_it_is_never_the_example(kind, name):
     options = {"vocab_size": 290, "span": "any"} if kind == "bpe" else {}
     for rows, example in (([PRIVATE[name]] * 9 + ["a cat"], '"a cat"'), ([PRIVATE[name] + " and so on"] * 9, "")):
-        card = (hubtok.build(recipe(kind, rows, options=options)).folder / "README.md").read_text()
+        card = (hubtok.build(recipe(kind, rows, options=options)).folder / "README.md").read_text("utf-8")
         assert example in card
         assert f'("{PRIVATE[name][:8]}' not in card
         assert "asha@" not in card

@@ -5,11 +5,11 @@ import shutil
 import stat
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import AcquireReturnProxy, FileLock
+from filelock import FileLock
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
@@ -140,7 +140,7 @@ def write_files(folder: Path, files: dict[str, bytes]) -> None:
             os.fsync(stream.fileno())
 
 
-def _acquire(lock_file: Path) -> AcquireReturnProxy:
+def _acquire(lock_file: Path) -> AbstractContextManager[object]:
     """Wait for the lock. A file that another user has just made takes a moment to become writable for all."""
     lock = FileLock(lock_file, mode=0o666)
     for _ in range(_LOCK_ATTEMPTS - 1):
