@@ -103,7 +103,7 @@ def trained(name: str, size: int) -> Any:
 
 
 def trainers() -> Rows:
-    yield ["Trainer", "Bytes a token, 5,000", "32,000", "Seconds, 32,000", "Times hubtok's", "Peak MB"]
+    yield ["Trainer", "Bytes per token, 5,000", "32,000", "Seconds, 32,000", "Times hubtok's", "Peak MB"]
     for name in TRAINERS:
         small, large = trained(name, 5000), trained(name, 32000)
         ratio = large["seconds"] / trained("hubtok", 32000)["seconds"]
@@ -120,7 +120,7 @@ def trainers() -> Rows:
 def modes() -> Rows:
     yield [
         "Whole build",
-        "Bytes a token, 5,000",
+        "Bytes per token, 5,000",
         "32,000",
         "Seconds, 32,000",
         "Times unsplit SentencePiece's",
@@ -159,7 +159,7 @@ def scale() -> Rows:
 
 def languages() -> Rows:
     spans = [(span, segmentation) for span in ("word", "phrase") for segmentation in ("merges", "shortest")]
-    yield ["Bytes a token, 5,000", *(f"`{span}` + `{segmentation}`" for span, segmentation in spans)]
+    yield ["Bytes per token, 5,000", *(f"`{span}` + `{segmentation}`" for span, segmentation in spans)]
     corpora = {"English meetings": "ami/train.jsonl.gz", "Hindi": "languages/hi.txt", "Turkish": "languages/tr.txt"}
     for name, path in (corpora | {"Chinese": "languages/zh-TW.txt"}).items():
         source = {"path": DATA / path, "format": "text" if path.endswith(".txt") else None}
@@ -189,8 +189,8 @@ def stack_table(tokens: list[bytes | None]) -> list[int]:
 
 
 def python() -> Rows:
-    from hubtok.bpe.train import Effort, train_stream
     from hubtok.counting import PieceCounter
+    from hubtok.engine.train import Effort, train_stream
     from hubtok.kinds.ctc.characters import CountCharacters
     from hubtok.kinds.prefix import GPT2
     from hubtok.kinds.prefix.table import prefix_table

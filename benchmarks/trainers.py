@@ -14,7 +14,7 @@ import tempfile
 import time
 from collections.abc import Callable
 
-from hubtok.bpe.patterns import MARATHI
+from hubtok.engine.patterns import MARATHI
 
 CORES = len(os.sched_getaffinity(0))
 Count = Callable[[list[str]], int]  # the tokens in some texts
@@ -88,10 +88,10 @@ def ffbpe() -> Trainer:
 def hubtok() -> Trainer:
     """The counting and merging of `span: word`, as a build does them. Whole builds are timed through the command."""
 
-    from hubtok.bpe import train as bpe
-    from hubtok.bpe.encode import encode_bytes
-    from hubtok.bpe.split import word_splitter
     from hubtok.counting import Counted, PieceCounter
+    from hubtok.engine import train as bpe
+    from hubtok.engine.encode import encode_bytes
+    from hubtok.engine.split import word_splitter
     from hubtok.native import Ragged
     from hubtok.parallel import ordered_map
 

@@ -7,18 +7,18 @@ from hubtok.errors import HubtokError, InputError, OutsideError, RefusedError
 from hubtok.version import __version__
 
 if TYPE_CHECKING:
+    from hubtok.cleaner import load_cleaner
     from hubtok.kinds import load_recipe
-    from hubtok.kinds.cleaner import load_cleaner
+    from hubtok.progress import Reporter
     from hubtok.recipe.schema import Recipe
-    from hubtok.report import Reporter
     from hubtok.result import Result
     from hubtok.runner import build, publish, run
 
 _HOMES = {  # imported on first use, so that the command line starts at once
-    "load_cleaner": "kinds.cleaner",
+    "load_cleaner": "cleaner",
     "load_recipe": "kinds",
     "Recipe": "recipe.schema",
-    "Reporter": "report",
+    "Reporter": "progress",
     "Result": "result",
     "build": "runner",
     "publish": "runner",

@@ -18,13 +18,13 @@ from hubtok.hub.target import Target
 from hubtok.kinds import KINDS, load_recipe
 from hubtok.kinds.base import Builder, Context
 from hubtok.parallel import available_cores
+from hubtok.progress import Reporter, reporting_to
 from hubtok.publishing.current import Current, built_files, find_current
 from hubtok.publishing.outcome import Outcome
 from hubtok.publishing.send import publish_artifact
 from hubtok.recipe.document import to_yaml
 from hubtok.recipe.load import load_destination
 from hubtok.recipe.schema import Destination, Recipe
-from hubtok.report import Reporter, reporting_to
 from hubtok.result import Result
 from hubtok.version import MANIFEST
 

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import hubtok
-from hubtok.corpus.clean import Cleaning
+from hubtok.cleaning.rules import Cleaning
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.source import Sources
 

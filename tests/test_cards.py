@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 import hubtok
 from hubtok.artifact import markup
 from hubtok.display import inert
-from hubtok.report import Table
+from hubtok.progress import Table
 
 NASTY = "a|b `c` ``` <script>x</script> --- [bold red]d[/] \x1b[31m <!-- hubtok:end --> {{ 1 }} \"'\\ *e* & ![f](g)"
 RENDER = MarkdownIt("commonmark").enable(["table", "strikethrough"])

@@ -13,9 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hubtok
-from hubtok.corpus import removal
+from hubtok.cleaning import removal
+from hubtok.cleaning.rules import Cleaning
 from hubtok.corpus.batches import batch_cleaner
-from hubtok.corpus.clean import Cleaning
 from hubtok.native import Ragged
 from hubtok.recipe.schema import Clean
 
@@ -123,7 +123,7 @@ def test_the_stored_cleaner_has_no_time_limit(short_limit):
 
 ANNOUNCING = """
 from hubtok.cli import main
-from hubtok.corpus.removal import TimedRemoval
+from hubtok.cleaning.removal import TimedRemoval
 
 remove = TimedRemoval.__call__
 def announced(removal, row):

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Regex, pre_tokenizers
 
-from hubtok.bpe import patterns, prune, train
-from hubtok.bpe.split import split_sentences, word_splitter
 from hubtok.counting import Counted, PieceCounter
+from hubtok.engine import patterns, prune, train
+from hubtok.engine.split import split_sentences, word_splitter
 from hubtok.native import Ragged
 
 EFFORT = train.Effort(workers=2)

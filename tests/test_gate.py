@@ -8,7 +8,7 @@ from safetensors.numpy import load as load_tensors
 from safetensors.numpy import save as save_tensors
 
 import hubtok
-from hubtok.bpe import patterns
+from hubtok.engine import patterns
 
 REPO = "tester/tok"
 

@@ -56,7 +56,7 @@ def test_compare_gives_one_table_for_any_tokenizers(hub, cli, model):
     ours, theirs, ctc = (json.loads(line)["measurements"] for line in lines)
     assert (ours["round_trips"], theirs["round_trips"], theirs["vocab_size"]) == (True, False, 250_002)
     assert ctc["bytes_per_token"] < ours["bytes_per_token"] < theirs["bytes_per_token"]
-    assert "Bytes a token" in cli("compare", "dist/tok", "--text", "recipe.jsonl").out
+    assert "Bytes per token" in cli("compare", "dist/tok", "--text", "recipe.jsonl").out
 
 
 def test_compare_measures_each_text_as_it_would_alone(cli):

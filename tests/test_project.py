@@ -12,17 +12,18 @@ import hubtok
 from hubtok.kinds import KINDS
 
 LAYERS = [
-    {"cli", "torch", "__main__", "__init__"},
-    {"runner"},
+    {"cli", "torch", "cleaner", "__main__", "__init__"},
+    {"runner", "analysis"},
     {"result"},
     {"publishing"},
     {"kinds"},
+    {"stages", "exports"},
     {"comparison"},
-    {"artifact", "corpus", "bpe"},
-    {"hub"},
+    {"artifact", "corpus", "engine"},
+    {"hub", "cleaning"},
     {"recipe"},
-    {"counting", "native", "parallel", "display", "report"},
-    {"errors", "version"},
+    {"counting", "native", "parallel", "display", "progress"},
+    {"errors", "version", "records", "provenance"},
 ]
 MODULES = sorted((ROOT / "hubtok").rglob("*.py"))
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -45,7 +46,7 @@ def test_imports_run_one_way():
     for path in MODULES:
         for part in set(imported_parts(path)) - {part_of(path)}:
             assert depth[part] > depth[part_of(path)] or (part_of(path), part) in sideways, f"{path} imports {part}"
-            assert part_of(path) != "bpe" or part in ("counting", "native"), f"{path} imports {part}"
+            assert part_of(path) != "engine" or part in ("counting", "native"), f"{path} imports {part}"
 
 
 def test_no_code_outside_the_kinds_names_one():

@@ -9,7 +9,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from hubtok.display import inert, percent_text, python_literal, size_text
 from hubtok.errors import plural
-from hubtok.report import Table
+from hubtok.progress import Table
 
 _ACTIVE = regex.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=#]|(?<=-)-|(?<=^\d+)[.)](?= |$)")
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}

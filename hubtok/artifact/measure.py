@@ -9,14 +9,14 @@ import regex
 
 from hubtok.artifact.consumer import Encoded, Loaded
 from hubtok.artifact.vocabulary import Vocabulary
-from hubtok.report import Table
+from hubtok.progress import Table
 
 RENYI_ORDER = 2.5
 _LETTER_CHARACTERS = 100_000  # finding grapheme clusters is slow, so that figure uses the start of the sample
 _COLUMNS = {
     "vocab_size": ("Vocabulary", "{:,}"),
-    "bytes_per_token": ("Bytes a token", "{:.2f}"),
-    "tokens_per_word": ("Tokens a word", "{:.2f}"),
+    "bytes_per_token": ("Bytes per token", "{:.2f}"),
+    "tokens_per_word": ("Tokens per word", "{:.2f}"),
     "cuts_inside_letters_percent": ("Cuts inside a letter", "{:.1f}%"),
     "vocabulary_use_percent": ("Vocabulary used", "{:.1f}%"),
     "unreachable_tokens": ("Tokens no text makes", "{:,}"),

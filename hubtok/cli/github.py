@@ -8,7 +8,7 @@ from typing import Any
 from hubtok.artifact.markup import code, text
 from hubtok.display import inert
 
-_FIGURES = {"vocab_size": "Vocabulary", "bytes_per_token": "Bytes a token", "unknown_percent": "Unknown (%)"}
+_FIGURES = {"vocab_size": "Vocabulary", "bytes_per_token": "Bytes per token", "unknown_percent": "Unknown (%)"}
 _GRAVITY = ("up-to-date", "dry-run", "built", "published", "pull-request", "failed", "refused")
 
 

@@ -65,7 +65,7 @@ def show(
             terminal.line(
                 "",
                 "",
-                f"{plural(len(ids), 'token')}, {plural(size, 'byte')}, {size / max(len(ids), 1):.2f} bytes a token",
+                f"{plural(len(ids), 'token')}, {plural(size, 'byte')}, {size / max(len(ids), 1):.2f} bytes per token",
             )
             if encoded.changed:
                 terminal.warn(f"It does not round-trip, and decodes as: {encoded.changed[0]}")

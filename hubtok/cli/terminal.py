@@ -21,7 +21,7 @@ from rich.text import Text
 from hubtok.display import inert, size_text
 from hubtok.errors import HubtokError, OutsideError
 from hubtok.hub.secrets import redact
-from hubtok.report import Reporter, Table, reporting_to
+from hubtok.progress import Reporter, Table, reporting_to
 
 _INDENT = 13
 _LOG_SECONDS = 15  # between progress lines when there is no terminal to draw a bar on

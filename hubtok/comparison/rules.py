@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from hubtok.artifact.vocabulary import steps
-from hubtok.bpe import patterns
 from hubtok.display import shortened
+from hubtok.engine import patterns
 
 TITLES = {
     "normalizer": "the normalisation",

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 import regex
 
-from hubtok.corpus.clean import CONTROLS, Cleaning, chained
+from hubtok.cleaning.rules import CONTROLS, Cleaning, chained
 from hubtok.counting import PieceCounter
 from hubtok.native import CODE_POINTS, Array, Ragged, byte_at, characters, code_points, decode, hash_strings, kernel
 

@@ -22,7 +22,7 @@ from hubtok.corpus.source import Shard, shard_key
 from hubtok.corpus.tally import Job, Tally
 from hubtok.counting import Counted
 from hubtok.native import Ragged
-from hubtok.report import Reporter
+from hubtok.progress import Reporter
 from hubtok.version import __version__
 
 KEPT_DAYS = 30  # since last use

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from hubtok.corpus.clean import Cleaning
+from hubtok.cleaning.rules import Cleaning
 from hubtok.corpus.files import Part, Watch
 from hubtok.corpus.local import passed_over
 from hubtok.corpus.mapreduce import MapReduce, limit_after, limit_of
@@ -15,7 +15,7 @@ from hubtok.counting import Counted
 from hubtok.display import size_text
 from hubtok.errors import InputError, plural
 from hubtok.native import Ragged
-from hubtok.report import Reporter
+from hubtok.progress import Reporter
 
 
 class Sample(NamedTuple):

@@ -10,7 +10,7 @@ from hubtok.corpus.source import PinnedSource, Shard
 from hubtok.corpus.tally import LIMIT_REACHED, UNLIMITED, Job, Limit, Sum, Tally, tally_shard
 from hubtok.errors import HubtokError
 from hubtok.parallel import ordered_map
-from hubtok.report import Reporter
+from hubtok.progress import Reporter
 
 _DOWNLOAD_ATTEMPTS = 3
 

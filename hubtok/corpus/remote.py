@@ -8,8 +8,8 @@ from hubtok.corpus.files import HubFile, Part, Reading, bare_name, named_format
 from hubtok.corpus.local import in_natural_order, is_audio
 from hubtok.errors import HubtokError, InputError, OutsideError, listing
 from hubtok.hub.snapshot import NoRepoError, NoRevisionError, Snapshot, input_snapshot, snapshot
+from hubtok.progress import Reporter
 from hubtok.recipe.schema import Source
-from hubtok.report import Reporter
 
 CONVERSION = "refs/convert/parquet"
 _ESC_ALIAS = "esc-datasets/"

@@ -14,8 +14,8 @@ from hubtok.corpus.remote import HubDataset, Pins
 from hubtok.errors import plural
 from hubtok.hub.snapshot import NoRepoError
 from hubtok.parallel import ordered_map
+from hubtok.progress import Reporter
 from hubtok.recipe.schema import Format, Recipe, Source, local_path
-from hubtok.report import Reporter
 
 SHARD_BYTES = 32 << 20
 _HUB_PARQUET_SHARD_BYTES = 256 << 20  # mostly audio, and each shard fetches the footer again

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hubtok.cleaning.rules import Cleaning
 from hubtok.corpus.batches import batch_cleaner
-from hubtok.corpus.clean import Cleaning
 from hubtok.corpus.files import Part, Watch
 from hubtok.corpus.formats.detect import read_rows
 from hubtok.corpus.source import Shard

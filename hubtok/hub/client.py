@@ -14,7 +14,7 @@ from hubtok.hub import trusted
 from hubtok.hub.failures import Transient, refusal, translated
 from hubtok.hub.guard import guarded
 from hubtok.hub.secrets import redact
-from hubtok.report import announce_wait, reporting_to
+from hubtok.progress import announce_wait, reporting_to
 from hubtok.version import __version__
 
 __all__ = ["Transient", "api", "call", "read_token", "refusal", "reporting_to", "timeout", "write_token"]

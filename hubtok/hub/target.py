@@ -13,8 +13,8 @@ from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type:
 from hubtok.errors import InputError, OutsideError, RefusedError
 from hubtok.hub.client import api, call, refusal, write_token
 from hubtok.hub.snapshot import NoRepoError, NoRevisionError, Snapshot, snapshot
+from hubtok.progress import Reporter
 from hubtok.recipe.schema import Destination
-from hubtok.report import Reporter
 
 T = TypeVar("T")
 NO_CREDENTIAL = (

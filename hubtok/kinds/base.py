@@ -11,8 +11,8 @@ from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
+from hubtok.progress import Reporter
 from hubtok.recipe.schema import Recipe
-from hubtok.report import Reporter
 
 if TYPE_CHECKING:
     from pathlib import Path

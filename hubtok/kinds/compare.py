@@ -6,15 +6,15 @@ from typing import Any
 from hubtok.artifact.consumer import Consumer
 from hubtok.artifact.measure import measure
 from hubtok.artifact.store import Store
+from hubtok.cleaning.rules import Cleaning
 from hubtok.comparison.difference import Difference
 from hubtok.comparison.settings import cleaning_changes
-from hubtok.corpus.clean import Cleaning
 from hubtok.errors import InputError, listing
 from hubtok.kinds import KINDS
 from hubtok.kinds.base import Exported, Kind
 from hubtok.parallel import available_cores
+from hubtok.progress import Reporter
 from hubtok.recipe.load import load_source
-from hubtok.report import Reporter
 
 
 def kinds_in(store: Store) -> list[Kind]:

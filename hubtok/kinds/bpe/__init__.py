@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
-from hubtok.bpe.patterns import BUILT_IN
+from hubtok.engine.patterns import BUILT_IN
 from hubtok.errors import suggestion
 from hubtok.recipe.schema import Card, Format, Languages, Place, Recipe, Section, Text, Texts
 

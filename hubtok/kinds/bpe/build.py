@@ -14,7 +14,7 @@ from hubtok.artifact.card import CardParts
 from hubtok.artifact.consumer import Encoded, Loaded
 from hubtok.artifact.measure import comparison, measure
 from hubtok.artifact.probes import PROBES
-from hubtok.corpus.clean import Cleaning, chained
+from hubtok.cleaning.rules import Cleaning, chained
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.source import Sources
 from hubtok.display import shortened
@@ -128,7 +128,7 @@ class Builder:
             ours = measuring.result()
         baselines = {name: measure(consumer.load(store), self._rows) for name, store in self._baselines.items()}
         self._reporter.done(
-            "Verified", f"AutoTokenizer loads it; {ours['bytes_per_token']:.2f} bytes a token on {survey.sample.name}"
+            "Verified", f"AutoTokenizer loads it; {ours['bytes_per_token']:.2f} bytes per token on {survey.sample.name}"
         )
         if baselines:
             self._reporter.table(comparison({self._recipe.name: ours} | baselines))

@@ -9,13 +9,13 @@ import numpy as np
 from hubtok.artifact.card import CardParts
 from hubtok.artifact.chart import line_chart
 from hubtok.artifact.measure import RENYI_ORDER, comparison, leading
-from hubtok.corpus.clean import Cleaning
+from hubtok.cleaning.rules import Cleaning
 from hubtok.display import shortened, token_text
 from hubtok.hub.secrets import looks_private
 from hubtok.kinds.bpe import BpeOptions, SpecialTokens
-from hubtok.report import Table
+from hubtok.progress import Table
 
-_METRICS = {"vocab_size": "Vocabulary size", "bytes_per_token": "Bytes a token", "tokens_per_word": "Tokens a word"}
+_METRICS = {"vocab_size": "Vocabulary size", "bytes_per_token": "Bytes per token", "tokens_per_word": "Tokens per word"}
 _TOKENS_A_ROW = 6
 _MOST_SPECIALS = 20
 _EXAMPLE_ROWS = 200
@@ -57,7 +57,7 @@ def _special_table(specials: SpecialTokens, first: int) -> Table:
 def _chart(options: BpeOptions, tokens: list[bytes], measurements: dict[str, Any]) -> bytes:
     x_title = "vocabulary size" + ", keeping the most used tokens" * (options.segmentation == "shortest")
     if "curve" in measurements:
-        return line_chart("Bytes a token", x_title, measurements["curve"])
+        return line_chart("Bytes per token", x_title, measurements["curve"])
     totals = np.cumsum([len(token) for token in tokens])
     sizes = np.unique(np.linspace(256, len(tokens), 25).astype(int)).tolist()
     return line_chart(

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hubtok.bpe.split import split_sentences
 from hubtok.counting import PieceCounter
+from hubtok.engine.split import split_sentences
 from hubtok.kinds.bpe.pattern import split_words
 from hubtok.native import Array, Ragged, hash_strings
 

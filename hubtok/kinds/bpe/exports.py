@@ -6,9 +6,9 @@ from hubtok.artifact.consumer import Consumer, Loaded
 from hubtok.artifact.probes import PROBES
 from hubtok.artifact.store import Store
 from hubtok.artifact.vocabulary import Vocabulary, steps
-from hubtok.bpe import patterns
-from hubtok.corpus.clean import Cleaning
+from hubtok.cleaning.rules import Cleaning
 from hubtok.display import shortened
+from hubtok.engine import patterns
 from hubtok.errors import InputError
 from hubtok.kinds.base import Exported
 from hubtok.kinds.bpe.pairs import pairs_json

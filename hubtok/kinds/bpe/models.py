@@ -7,11 +7,11 @@ import numpy as np
 
 from hubtok.artifact.manifest import json_bytes
 from hubtok.artifact.vocabulary import byte_level
-from hubtok.bpe import patterns
-from hubtok.bpe.encode import encode_bytes
-from hubtok.bpe.prune import Piece, token_counter
-from hubtok.bpe.split import split_sentences
-from hubtok.bpe.train import Merges, token_bytes
+from hubtok.engine import patterns
+from hubtok.engine.encode import encode_bytes
+from hubtok.engine.prune import Piece, token_counter
+from hubtok.engine.split import split_sentences
+from hubtok.engine.train import Merges, token_bytes
 from hubtok.kinds.bpe import BpeOptions
 from hubtok.kinds.bpe.pattern import split_words
 from hubtok.native import Array, Ragged

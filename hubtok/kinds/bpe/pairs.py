@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 from hubtok.artifact.manifest import json_bytes
-from hubtok.bpe.train import Merges, token_bytes
+from hubtok.engine.train import Merges, token_bytes
 from hubtok.errors import InputError
 from hubtok.kinds.bpe import MAX_VOCAB_SIZE
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from hubtok.bpe.split import word_splitter
+from hubtok.engine.split import word_splitter
 from hubtok.errors import InputError
 from hubtok.native import Ragged
 

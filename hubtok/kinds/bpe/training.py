@@ -5,11 +5,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from hubtok.bpe import prune, train
-from hubtok.bpe.merge import Rules
 from hubtok.corpus.corpus import Corpus, Survey
 from hubtok.counting import Counted
 from hubtok.display import size_text
+from hubtok.engine import prune, train
+from hubtok.engine.merge import Rules
 from hubtok.errors import InputError
 from hubtok.kinds.base import Context
 from hubtok.kinds.bpe import BpeOptions

@@ -7,7 +7,7 @@ from hubtok.artifact.card import CardParts
 from hubtok.artifact.consumer import Loaded
 from hubtok.artifact.measure import leading
 from hubtok.artifact.store import Store
-from hubtok.corpus.clean import Cleaning
+from hubtok.cleaning.rules import Cleaning
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.source import Sources
 from hubtok.display import percent_text, shortened, token_text

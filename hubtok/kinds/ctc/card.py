@@ -10,7 +10,7 @@ from hubtok.hub.secrets import looks_private
 from hubtok.kinds.ctc import CtcOptions
 from hubtok.kinds.ctc.characters import Census
 from hubtok.kinds.ctc.layout import Layout
-from hubtok.report import Table
+from hubtok.progress import Table
 
 _METRICS = {"vocab_size": "Vocabulary size", "unknown_percent": "Unknown characters (%)"}
 _EXAMPLE_ROWS = 1000

@@ -17,7 +17,7 @@ from hubtok.display import character_name, token_text
 from hubtok.errors import listing, plural
 from hubtok.kinds.ctc import CtcOptions
 from hubtok.native import Ragged, count_code_points
-from hubtok.report import Table
+from hubtok.progress import Table
 
 _TAG = re.compile(rb"<[^<>\s][^<>]{0,40}>|\[[^\[\]\s][^\[\]]{0,40}\]|\{[^{}\s][^{}]{0,40}\}")
 _WHOLE_TABLE = 80  # rows; a longer table shows its two ends and the cutoff

@@ -12,6 +12,7 @@ class Table(NamedTuple):
     header: list[str]
     rows: list[list[str]]
     align: str  # a letter for each column: l(eft), r(ight), or t(oken text, left)
+    highlighted: frozenset[int] = frozenset()  # the numbers of the rows that deserve attention
 
 
 class Reporter:

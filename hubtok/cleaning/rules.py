@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import regex
 
-from hubtok.corpus.removal import TimedRemoval
+from hubtok.cleaning.removal import TimedRemoval
 from hubtok.display import python_literal
 from hubtok.recipe.schema import Clean
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hubtok.bpe.alphabet import frequencies
+from hubtok.engine.alphabet import frequencies
 from hubtok.native import Array, Ragged, empty_keys, find_slot, inlined, kernel, prefetch
 
 _EDGE = np.dtype([("shorter", "i4"), ("length", "i2"), ("cost", "i2")])  # `shorter`: the next live prefix, or -1

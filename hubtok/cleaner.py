@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hubtok.artifact.store import Store
-from hubtok.corpus.clean import Cleaning
+from hubtok.cleaning.rules import Cleaning
 from hubtok.errors import InputError
 
 

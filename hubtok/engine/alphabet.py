@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hubtok.bpe.merge import SYMBOL, UNSPELLED
-from hubtok.bpe.split import SPACE, character_classes
+from hubtok.engine.merge import SYMBOL, UNSPELLED
+from hubtok.engine.split import SPACE, character_classes
 from hubtok.native import CODE_POINTS, Array, Ragged, count_code_points, decode, kernel
 
 

@@ -7,7 +7,7 @@ from functools import cache, partial
 import numpy as np
 from tokenizers import Regex, normalizers, pre_tokenizers
 
-from hubtok.bpe import patterns
+from hubtok.engine import patterns
 from hubtok.native import CODE_POINTS, Array, Ragged, byte_at, characters, code_points, decode, inlined, kernel
 
 Splitter = Callable[[Ragged], Ragged]

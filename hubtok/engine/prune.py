@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hubtok.bpe.alphabet import Alphabet, symbols_of
-from hubtok.bpe.lattice import Lattice
-from hubtok.bpe.merge import Corpus, Rules, learn_merges
-from hubtok.bpe.train import Effort
 from hubtok.counting import Counted
+from hubtok.engine.alphabet import Alphabet, symbols_of
+from hubtok.engine.lattice import Lattice
+from hubtok.engine.merge import Corpus, Rules, learn_merges
+from hubtok.engine.train import Effort
 from hubtok.native import Array, Ragged
 
 SURPLUS = 3  # candidates to start from, for each token wanted

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hubtok.bpe.alphabet import Alphabet, frequencies
-from hubtok.bpe.encode import apply_merges
-from hubtok.bpe.merge import Corpus, Rules, learn_merges
-from hubtok.bpe.split import Splitter
 from hubtok.counting import Counted, PieceCounter
+from hubtok.engine.alphabet import Alphabet, frequencies
+from hubtok.engine.encode import apply_merges
+from hubtok.engine.merge import Corpus, Rules, learn_merges
+from hubtok.engine.split import Splitter
 from hubtok.native import Array, Ragged
 
 MAX_TOKEN_BYTES = 128

@@ -1,0 +1,1 @@
+"""The rules that clean a row of text. `corpus/batches.py` applies them in bulk."""

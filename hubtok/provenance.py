@@ -1,0 +1,78 @@
+"""Hashes of hubtok's own code, and the versions of the libraries that it runs on.
+
+The fingerprint of a build, the cache of counts and the cache of compiled kernels are all keyed by these. So a change
+to the code or to a library can never be mistaken for no change, and nobody has to remember to raise a version.
+"""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+from hubtok.version import __version__
+
+PACKAGE = Path(__file__).parent
+
+# The libraries that decide what is read from a corpus, and how it is cleaned and split.
+COUNTING_LIBRARIES = ("pyarrow", "regex", "tokenizers")
+# Those that also decide which files are read, what is trained, and what is written and measured.
+BUILDING_LIBRARIES = (*COUNTING_LIBRARIES, "datasets", "natsort", "numpy", "safetensors", "transformers")
+
+# These parts of the package take no part in a build. Any other, old or new, is taken to.
+_NOT_BUILDING = {"analysis", "cli", "comparison", "exports", "publishing", "torch.py"}
+_IMPORT = re.compile(r"^\s*from (hubtok[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+def files_hash(paths: Iterable[Path]) -> str:
+    """A hash of the files' names and text. It does not depend on their folder or on their line ends."""
+    digest = hashlib.sha256()
+    for path in paths:
+        digest.update(f"{path.name}\0{path.read_text('utf-8')}\0".encode())
+    return digest.hexdigest()
+
+
+@cache
+def building_code_hash() -> str:
+    """A hash of all the code and the templates that a build runs."""
+    paths = [path for pattern in ("*.py", "*.j2") for path in PACKAGE.rglob(pattern)]
+    building = [path for path in paths if path.relative_to(PACKAGE).parts[0] not in _NOT_BUILDING]
+    return files_hash(sorted(building, key=lambda path: path.parts))
+
+
+def _imported_files(path: Path) -> list[Path]:
+    """The modules of hubtok that a file imports from."""
+    found = []
+    for module, names in _IMPORT.findall(path.read_text("utf-8")):
+        place = PACKAGE.parent.joinpath(*module.split("."))
+        found += [place.with_suffix(".py"), *(place / f"{name}.py" for name in re.findall(r"\w+", names))]
+    return [path for path in found if path.is_file()]
+
+
+@cache
+def module_hash(path: Path) -> str:
+    """A hash of a module, and of every module of hubtok's that it imports, directly or not."""
+    found = {path}
+    pending = [path]
+    while pending:
+        new = set(_imported_files(pending.pop())) - found
+        found |= new
+        pending += new
+    return files_hash(sorted(found, key=lambda path: path.parts))
+
+
+def _library_version(name: str) -> str:
+    try:
+        return version(name)
+    except PackageNotFoundError:  # it comes with an extra
+        return "absent"
+
+
+@cache
+def code_versions(libraries: tuple[str, ...]) -> str:
+    """One line that names hubtok's code, the libraries and Python's Unicode tables."""
+    parts = [f"hubtok {__version__} ({building_code_hash()[:16]})"]
+    parts += [f"{name} {_library_version(name)}" for name in libraries]
+    return ", ".join([*parts, f"Unicode {unicodedata.unidata_version}"])

@@ -1,0 +1,69 @@
+"""The types of what a build records: its inputs and its measurements.
+
+They are typed dictionaries, since `hubtok.json`, `--json` and `Result.measurements` hold them as plain JSON.
+"""
+
+from typing import Any, NotRequired, TypedDict
+
+JsonObject = dict[str, Any]  # a document whose shape another program decides, such as a tokenizer.json
+
+
+class SourceRecord(TypedDict, total=False):
+    """What was read from one source: a Hub dataset at a commit, or local files with their hash."""
+
+    dataset: str
+    config: str
+    split: str
+    commit: str
+    converted: bool  # the commit is that of the Hub's Parquet conversion
+
+    path: str
+    files: int
+    sha256: str
+
+
+class TokenizerRecord(TypedDict):
+    """A tokenizer that was read."""
+
+    name: str
+    commit: NotRequired[str]
+    sha256: str
+
+
+class Inputs(TypedDict, total=False):
+    """The commits or hashes of all that a build reads."""
+
+    dataset: list[SourceRecord]
+    heldout: list[SourceRecord]
+    tokenizer: TokenizerRecord
+    base: str
+    merges: str
+    baselines: dict[str, str]
+
+
+class TextRecord(TypedDict):
+    """The text that figures were measured on."""
+
+    name: str
+    heldout: bool
+    whole: bool  # False if it is a sample
+    rows: int
+    bytes: int
+
+
+class TrainingRecord(TypedDict):
+    """The text that was trained on, after cleaning."""
+
+    rows: int
+    bytes: int
+    bounds: NotRequired[list[str]]  # the limits of size that applied
+
+
+class Measurements(TypedDict):
+    """The figures that kinds share. Each kind extends this with its own."""
+
+    vocab_size: int
+    text: NotRequired[TextRecord]
+    training: NotRequired[TrainingRecord]
+    bytes_per_token: NotRequired[float]
+    unknown_percent: NotRequired[float]
