@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from hubtok.cleaning.rules import Cleaning
-from hubtok.corpus.files import Part, Watch
+from hubtok.corpus.files import Part, ReadStats
 from hubtok.corpus.local import passed_over
 from hubtok.corpus.mapreduce import MapReduce, limit_after, limit_of
 from hubtok.corpus.source import Sources, describe
@@ -105,7 +105,7 @@ class Corpus:
         """The clean training rows in order, with the file that they come from. On one thread, and not cached."""
         self.sources.set_heldout_apart()
         for source in self.sources.train:
-            limit, watch = limit_of(source), Watch()
+            limit, watch = limit_of(source), ReadStats()
             for part in source.parts:
                 totals = Counter[str]()
                 for rows, _ in clean_batches([part], self._job._replace(limit=limit), watch, totals):

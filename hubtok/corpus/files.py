@@ -199,7 +199,7 @@ class Part(NamedTuple):
 
 
 @dataclass
-class Watch:
+class ReadStats:
     """What a reader reports as it goes. `advance` takes bytes of the file, and raises if the run is over."""
 
     advance: Callable[[int], None] = lambda size: None

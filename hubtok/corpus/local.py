@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 
 from natsort import natsort_keygen, ns
 
-from hubtok.corpus.files import LocalFile, Part, Reading, Watch, bare_name, named_format
+from hubtok.corpus.files import LocalFile, Part, Reading, ReadStats, bare_name, named_format
 from hubtok.corpus.formats.columns import NoColumnError
 from hubtok.corpus.formats.detect import read_rows
 from hubtok.errors import InputError, did_you_mean, listing, plural
@@ -177,7 +177,7 @@ class Selection:
     def _has_text(self, name: str) -> bool:
         """Only a file that has no text column is taken for metadata; any other fault in it is reported later."""
         try:
-            next(read_rows(self.part(name), Watch()), None)
+            next(read_rows(self.part(name), ReadStats()), None)
         except InputError as error:
             return not isinstance(error, NoColumnError)
         return True

@@ -13,7 +13,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from hubtok.corpus.files import Part, Watch
+from hubtok.corpus.files import Part, ReadStats
 from hubtok.native import is_utf8
 
 BLOCK_BYTES = 2 << 20
@@ -73,7 +73,7 @@ def _boundary(raw: IO[bytes], part: Part, number: int) -> int:
     return part.file.size
 
 
-def _chunks(part: Part, watch: Watch, size: int) -> Iterator[bytes]:
+def _chunks(part: Part, watch: ReadStats, size: int) -> Iterator[bytes]:
     with part.file.open() as raw:
         opener = _decompressor(raw.read(16))
         end, start = _boundary(raw, part, part.number + 1), _boundary(raw, part, part.number)
@@ -134,7 +134,7 @@ def _checked(data: bytes) -> bytes:
     return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
 
-def blocks(part: Part, watch: Watch, longest_line: int = MAX_ROW_BYTES) -> Iterator[Block]:
+def blocks(part: Part, watch: ReadStats, longest_line: int = MAX_ROW_BYTES) -> Iterator[Block]:
     line, pending = 1, list[bytes]()
     try:
         with closing(_chunks(part, watch, BLOCK_BYTES)) as chunks:  # type: ignore[type-var]
@@ -153,7 +153,7 @@ def blocks(part: Part, watch: Watch, longest_line: int = MAX_ROW_BYTES) -> Itera
         raise part.error(line + error.lines_before, error.message) from None
 
 
-def lines(part: Part, watch: Watch) -> Iterator[str]:
+def lines(part: Part, watch: ReadStats) -> Iterator[str]:
     """Each line, with its line end. For formats that Python parses."""
     for block in blocks(part, watch):
         yield from re.findall(r".*\n|.+", block.data.decode())
@@ -162,7 +162,7 @@ def lines(part: Part, watch: Watch) -> Iterator[str]:
 def head(part: Part) -> list[str]:
     """The file's first lines, to tell its format by. The last may be cut short if it is the only one."""
     whole = part._replace(number=0, among=1)
-    with closing(_chunks(whole, Watch(), _HEAD_BYTES)) as chunks:  # type: ignore[type-var]
+    with closing(_chunks(whole, ReadStats(), _HEAD_BYTES)) as chunks:  # type: ignore[type-var]
         try:
             start = next(_in_utf8(whole, chunks))
         except _Undecodable as error:

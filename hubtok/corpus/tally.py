@@ -9,7 +9,7 @@ import numpy as np
 
 from hubtok.cleaning.rules import Cleaning
 from hubtok.corpus.batches import batch_cleaner
-from hubtok.corpus.files import Part, Watch
+from hubtok.corpus.files import Part, ReadStats
 from hubtok.corpus.formats.detect import read_rows
 from hubtok.corpus.source import Shard
 from hubtok.corpus.streams import BLOCK_BYTES, MAX_ROW_BYTES
@@ -76,13 +76,13 @@ class _Sampler:
         return rows.take(order[np.cumsum(sizes[order]) - sizes[order] < self._size])
 
 
-def _filled(rows: Ragged, watch: Watch, what: str) -> Ragged:
+def _filled(rows: Ragged, watch: ReadStats, what: str) -> Ragged:
     filled = np.flatnonzero(np.diff(rows.offsets))
     watch.skipped[what] += rows.size - len(filled)
     return Ragged(rows.data, np.concatenate([[0], rows.offsets[filled + 1]]))
 
 
-def _part_rows(part: Part, watch: Watch) -> Iterator[Ragged]:
+def _part_rows(part: Part, watch: ReadStats) -> Iterator[Ragged]:
     try:
         for rows in read_rows(part, watch):
             if len(rows.data) > MAX_ROW_BYTES and np.diff(rows.offsets).max() > MAX_ROW_BYTES:
@@ -91,18 +91,18 @@ def _part_rows(part: Part, watch: Watch) -> Iterator[Ragged]:
         part.file.check_unchanged()
     except InputError:
         if part.number:  # its line numbers start at the part: meet the fault again, from the top
-            for _ in read_rows(part._replace(number=0, among=1), Watch(lambda size: watch.advance(0))):
+            for _ in read_rows(part._replace(number=0, among=1), ReadStats(lambda size: watch.advance(0))):
                 pass
         raise
 
 
-def _limited_rows(shard: Shard, limit: Limit, watch: Watch) -> Iterator[Ragged]:
+def _limited_rows(shard: Shard, limit: Limit, watch: ReadStats) -> Iterator[Ragged]:
     rows_left, bytes_left = limit
     for batch in (batch for part in shard for batch in _part_rows(part, watch)):
         if limit == Limit():
             yield batch
             continue
-        filled = _filled(batch, Watch(), "")
+        filled = _filled(batch, ReadStats(), "")
         if filled.size < rows_left and len(filled.data) < bytes_left:
             rows_left, bytes_left = rows_left - filled.size, bytes_left - len(filled.data)
             yield batch
@@ -116,7 +116,7 @@ def _limited_rows(shard: Shard, limit: Limit, watch: Watch) -> Iterator[Ragged]:
         return
 
 
-def _raw_batches(shard: Shard, limit: Limit, watch: Watch) -> Iterator[Ragged]:
+def _raw_batches(shard: Shard, limit: Limit, watch: ReadStats) -> Iterator[Ragged]:
     """Rows that are not empty, in batches large enough that the work for each is in compiled code."""
     waiting, size = [], 0
     for rows in _limited_rows(shard, limit, watch):
@@ -128,7 +128,7 @@ def _raw_batches(shard: Shard, limit: Limit, watch: Watch) -> Iterator[Ragged]:
         yield _filled(Ragged.joined(waiting), watch, "empty row")
 
 
-def clean_batches(shard: Shard, job: Job, watch: Watch, totals: Counter[str]) -> Iterator[tuple[Ragged, Ragged]]:
+def clean_batches(shard: Shard, job: Job, watch: ReadStats, totals: Counter[str]) -> Iterator[tuple[Ragged, Ragged]]:
     """Each batch as (rows to train on, rows held out)."""
     clean = batch_cleaner(job.cleaning)
     for rows in _raw_batches(shard, job.limit, watch):
@@ -145,7 +145,7 @@ def clean_batches(shard: Shard, job: Job, watch: Watch, totals: Counter[str]) ->
 
 
 def tally_shard(shard: Shard, job: Job, advance: Callable[[int], None] = lambda size: None) -> Tally:
-    watch, totals, counter, sampler = Watch(advance), Counter[str](), PieceCounter(), _Sampler(job.sample_bytes)
+    watch, totals, counter, sampler = ReadStats(advance), Counter[str](), PieceCounter(), _Sampler(job.sample_bytes)
     for rows, held in clean_batches(shard, job, watch, totals):
         sampler.add(held if job.heldout_percent else rows)
         if job.counting:

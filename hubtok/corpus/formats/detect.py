@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from hubtok.corpus.files import Part, Watch, bare_name, named_format
+from hubtok.corpus.files import Part, ReadStats, bare_name, named_format
 from hubtok.corpus.formats import jsons, plain, tables
 from hubtok.corpus.formats.columns import candidates
 from hubtok.corpus.streams import can_be_cut, first_bytes, head
@@ -17,13 +17,13 @@ _LJSPEECH_LINE = re.compile(r'"?(?:[\w./\\:-]+|[^|]+\.(?:wav|mp3|flac|ogg))"?\|'
 _SAMPLE = 200  # lines
 
 
-def _read_parquet(part: Part, watch: Watch) -> Iterator[Ragged]:
+def _read_parquet(part: Part, watch: ReadStats) -> Iterator[Ragged]:
     from hubtok.corpus.formats.parquet import read_parquet
 
     return read_parquet(part, watch)
 
 
-_READERS: dict[Format, Callable[[Part, Watch], Iterator[Ragged]]] = {
+_READERS: dict[Format, Callable[[Part, ReadStats], Iterator[Ragged]]] = {
     "text": plain.read_lines,
     "documents": plain.read_documents,
     "kaldi": plain.read_kaldi,
@@ -109,7 +109,7 @@ def can_be_split(part: Part) -> bool:
     return found == "parquet" or (found not in ("json", "csv", "tsv") and can_be_cut(part))
 
 
-def read_rows(part: Part, watch: Watch) -> Iterator[Ragged]:
+def read_rows(part: Part, watch: ReadStats) -> Iterator[Ragged]:
     found = detect(part)
     watch.read_as(part, found)
     return _READERS[found](part, watch)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from hubtok.corpus.files import Part, Watch
+from hubtok.corpus.files import Part, ReadStats
 from hubtok.corpus.formats.columns import candidates, choose_column, rows_of
 from hubtok.corpus.streams import Block, blocks
 from hubtok.native import Ragged
@@ -69,7 +69,7 @@ def _skip_space(text: str, at: int) -> int:
     return at
 
 
-def _by_python(part: Part, block: Block, watch: Watch) -> Ragged:
+def _by_python(part: Part, block: Block, watch: ReadStats) -> Ragged:
     numbered = list(enumerate(block.data.decode().removesuffix("\n").split("\n"), block.line))
     watch.skipped["empty row"] += sum(not line.strip() for _, line in numbered)
     records = (value for number, line in numbered for value in _values(part, line, number))
@@ -92,7 +92,7 @@ def _by_arrow(part: Part, block: Block) -> Ragged | None:
     return None
 
 
-def read_jsonl(part: Part, watch: Watch) -> Iterator[Ragged]:
+def read_jsonl(part: Part, watch: ReadStats) -> Iterator[Ragged]:
     for block in blocks(part, watch):
         yield _by_arrow(part, block) or _by_python(part, block, watch)
 
@@ -114,7 +114,7 @@ def _records(part: Part, document: Any) -> list[Any]:
     return list(document.values()) if by_id and not candidates(_flat(document), part.reading.column) else [document]
 
 
-def read_json(part: Part, watch: Watch) -> Iterator[Ragged]:
+def read_json(part: Part, watch: ReadStats) -> Iterator[Ragged]:
     chunks, size = [], 0
     for block in blocks(part, watch, MAX_JSON_BYTES):
         chunks.append(block.data)

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hubtok.corpus.files import HubFile, Part, RangeReader, Watch
+from hubtok.corpus.files import HubFile, Part, RangeReader, ReadStats
 from hubtok.corpus.formats.columns import choose_column, rows_of
 from hubtok.corpus.streams import BLOCK_BYTES
 from hubtok.native import Ragged
@@ -58,7 +58,7 @@ def _batches(file: pq.ParquetFile, groups: list[int], name: str, column: int) ->
         yield rows_of(texts)
 
 
-def read_parquet(part: Part, watch: Watch) -> Iterator[Ragged]:
+def read_parquet(part: Part, watch: ReadStats) -> Iterator[Ragged]:
     remote = RangeReader(part.file, read_ahead=False) if isinstance(part.file, HubFile) else None
     try:
         with remote or part.file.open() as stream:

@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from hubtok.corpus.files import Part, Watch
+from hubtok.corpus.files import Part, ReadStats
 from hubtok.corpus.formats.tables import unquoted
 from hubtok.corpus.streams import MAX_ROW_BYTES, blocks, head
 from hubtok.native import Array, Ragged, kernel
@@ -14,7 +14,7 @@ from hubtok.native import Array, Ragged, kernel
 LARGEST_DOCUMENT = 4 << 20
 
 
-def read_lines(part: Part, watch: Watch) -> Iterator[Ragged]:
+def read_lines(part: Part, watch: ReadStats) -> Iterator[Ragged]:
     for block in blocks(part, watch):
         data = np.frombuffer(block.data if block.data.endswith(b"\n") else block.data + b"\n", np.uint8)
         ends = np.flatnonzero(data == 10)
@@ -49,7 +49,7 @@ def _passages(part: Part, chunks: Iterator[bytes]) -> Iterator[Ragged]:
         yield Ragged.of([last])
 
 
-def read_documents(part: Part, watch: Watch) -> Iterator[Ragged]:
+def read_documents(part: Part, watch: ReadStats) -> Iterator[Ragged]:
     """The file as one row; a large one as passages, so that it can be shared out, sampled and held out."""
     chunks, start = (block.data for block in blocks(part, watch)), list[bytes]()
     while part.among == 1 and sum(map(len, start)) <= LARGEST_DOCUMENT:
@@ -61,7 +61,7 @@ def read_documents(part: Part, watch: Watch) -> Iterator[Ragged]:
     yield from _passages(part, chain(start, chunks))
 
 
-def read_kaldi(part: Part, watch: Watch) -> Iterator[Ragged]:
+def read_kaldi(part: Part, watch: ReadStats) -> Iterator[Ragged]:
     for block in blocks(part, watch):
         rows = (line.split(None, 1) for line in block.data.removesuffix(b"\n").split(b"\n"))
         yield Ragged.of(b"".join(fields[1:]) for fields in rows)
@@ -78,7 +78,7 @@ def _ljspeech_field(part: Part, rows: list[list[str]]) -> int:
     return max(wordy, default=max(len(columns) - 1, 1))
 
 
-def read_ljspeech(part: Part, watch: Watch) -> Iterator[Ragged]:
+def read_ljspeech(part: Part, watch: ReadStats) -> Iterator[Ragged]:
     start = [line.split("|") for line in head(part) if line.strip()]
     field = _ljspeech_field(part, start)
     width = max(field + 1, len(start[0]) if start else 0)

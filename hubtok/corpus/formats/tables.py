@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from hubtok.corpus.files import Part, Watch
+from hubtok.corpus.files import Part, ReadStats
 from hubtok.corpus.formats.columns import candidates, choose_column
 from hubtok.corpus.streams import MAX_ROW_BYTES, head, lines
 from hubtok.errors import InputError
@@ -88,7 +88,7 @@ def _layout(part: Part, tabs: bool) -> Layout | None:
     raise part.error(1, "cannot tell the header from the rows. Put it on the first line, or set `column` to a number.")
 
 
-def _quoted_records(part: Part, layout: Layout, watch: Watch) -> Iterator[tuple[int, list[str]]]:
+def _quoted_records(part: Part, layout: Layout, watch: ReadStats) -> Iterator[tuple[int, list[str]]]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
     source, line = lines(part, watch), layout.first_row + 1
     header = "".join(list(islice(source, layout.first_row))[-1:])
@@ -103,7 +103,7 @@ def _quoted_records(part: Part, layout: Layout, watch: Watch) -> Iterator[tuple[
         raise part.error(line, f"a quote is left open, or stands inside a quoted field ({error}). {advice}") from None
 
 
-def _literal_records(part: Part, layout: Layout, watch: Watch) -> Iterator[tuple[int, list[str]]]:
+def _literal_records(part: Part, layout: Layout, watch: ReadStats) -> Iterator[tuple[int, list[str]]]:
     for line, text in islice(enumerate(lines(part, watch), 1), layout.first_row, None):
         yield line, text.removesuffix("\n").split("\t")
 
@@ -114,7 +114,7 @@ def _quotes_are_syntax(part: Part, layout: Layout) -> bool:
         return True
     ragged = loose = doubled = bare = False
     wrapped = 0
-    for _, record in _literal_records(part, layout, Watch()):
+    for _, record in _literal_records(part, layout, ReadStats()):
         ragged |= any(record) and len(record) != len(layout.header)
         if text := "".join(record[layout.column : layout.column + 1]):
             whole = text[0] == '"' and bool(_QUOTED.fullmatch(text))
@@ -129,7 +129,7 @@ def _quotes_span_cells(part: Part, layout: Layout) -> bool:
     """In a file whose lines differ in width: whether quoted tabs and line ends explain that."""
     uneven, spanning = False, None
     try:
-        for line, record in _quoted_records(part, layout, Watch()):
+        for line, record in _quoted_records(part, layout, ReadStats()):
             uneven |= any(record) and len(record) != len(layout.header)
             spanning = spanning or (line if any("\t" in cell or "\n" in cell for cell in record) else None)
     except InputError:
@@ -150,7 +150,7 @@ def _text_of(part: Part, layout: Layout, line: int, record: list[str]) -> str:
     return "".join(record[layout.column : layout.column + 1])
 
 
-def read_table(part: Part, watch: Watch, tabs: bool) -> Iterator[Ragged]:
+def read_table(part: Part, watch: ReadStats, tabs: bool) -> Iterator[Ragged]:
     if not (layout := _layout(part, tabs)):
         return
     watch.skipped["title line"] += layout.above
