@@ -9,6 +9,7 @@ import lzma
 import ntpath
 import os
 from types import SimpleNamespace
+from typing import get_args
 
 import pyarrow as pa
 import pytest
@@ -17,8 +18,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hubtok
-from hubtok.corpus import local, streams
+from hubtok.corpus import fileset, layouts, local, streams, walk
+from hubtok.corpus.formats.registry import FORMATS, named_format
 from hubtok.native import is_utf8
+from hubtok.recipe.schema import Format
 
 ROWS = ["नमस्कार, जग", 'she said "hi"; twice', "NA", "null", "007"]
 EDGE_BYTES = bytes.fromhex("00 7f 80 8f 90 9f a0 bf c0 c2 df e0 ed ef f0 f4 f5")
@@ -150,7 +153,7 @@ def test_prose_with_markup_in_it_stays_a_document(text):
     assert rows_of("./corpus", "bpe") == [text]
 
 
-def test_case_21_a_leading_quote_and_missing_value_words_are_text():
+def test_a_leading_quote_and_missing_value_words_are_text():
     rows = ['"Come in, she said', "NA", 'and left"', "null", '"Whole"']
     write("a.tsv", "path\tsentence\tup\n" + "".join(f"a.mp3\t{row}\t2\n" for row in rows))
     assert rows_of("a.tsv") == rows
@@ -213,10 +216,38 @@ def test_the_separator_of_windows_changes_no_selection(monkeypatch):
         write(f"corpus/{name}", name)
     write("corpus/README.md", dataset_card(["a", "b"], ["train", "test"]))
     paths = SimpleNamespace(**vars(os.path) | {"join": ntpath.join, "normpath": ntpath.normpath})
-    monkeypatch.setattr(local, "os", SimpleNamespace(**vars(os) | {"path": paths, "sep": "\\"}))
+    for module in (fileset, layouts, local, walk):
+        monkeypatch.setattr(module, "os", SimpleNamespace(**vars(os) | {"path": paths, "sep": "\\"}))
     assert rows_of({"path": "./corpus", "config": "a"}) == ["a/train-0.txt"]
     (source,) = corpus_of("./corpus/*/train*").sources.train
     assert [part.file.name for part in source.parts] == ["corpus/a/train-0.txt", "corpus/b/train-0.txt"]
+
+
+def test_the_registry_has_the_formats_that_a_recipe_may_name():
+    assert set(FORMATS) == set(get_args(Format))
+
+
+def test_each_suffix_names_the_format_that_lists_it():
+    for entry in FORMATS.values():
+        for suffix in entry.suffixes:
+            assert named_format(f"data/a{suffix.upper()}.gz") == entry.name
+
+
+def test_a_folder_without_text_lists_the_readable_formats():
+    write("corpus/a.png", "x")
+    with pytest.raises(hubtok.InputError, match="Add text, JSON Lines, JSON, CSV, TSV or Parquet files"):
+        rows_of("./corpus")
+
+
+def test_a_new_layout_is_one_function_and_one_entry(monkeypatch):
+    def toy_layout(files, folder):
+        return files.without(["index.txt"], "toy index").read_as(["utterances"], "kaldi")
+
+    write("corpus/utterances", "first hello\n")
+    write("corpus/index.txt", "first\n")
+    assert rows_of("./corpus") == ["first"]
+    monkeypatch.setattr(layouts, "DETECTORS", [toy_layout, *layouts.DETECTORS])
+    assert rows_of("./corpus") == ["hello"]
 
 
 def test_speech_folders_are_read_once():

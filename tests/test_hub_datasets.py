@@ -95,7 +95,7 @@ def test_an_outage_in_mid_file_is_not_taken_for_bad_input(hub, cli, monkeypatch)
         assert "failed 5 times" in cli("build", recipe(dataset=f"acme/{name}"), code=1).err
 
 
-def test_case_24_a_script_is_read_from_its_conversion_or_refused(hub, cli):
+def test_a_script_is_read_from_its_conversion_or_refused(hub, cli):
     hub.seed("acme/old", {"old.py": "raise SystemExit", "urls.txt": "x"}, "dataset")
     path = recipe(dataset={"path": "acme/old", "config": "a"})
     assert "loading script, which hubtok never runs, and the Hub has no Parquet" in cli("build", path, code=2).err

@@ -7,24 +7,18 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import IO, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 from hubtok.errors import InputError, OutsideError
 from hubtok.hub.snapshot import Address, Entry
 from hubtok.recipe.schema import Format
 
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
 COMPRESSED = (".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz")
-SUFFIXES: dict[str, Format] = {
-    ".txt": "text",
-    ".text": "text",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "json",
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".parquet": "parquet",
-}
 _SMALL_FILE = 128 << 10  # a Hub file up to this size is always fetched whole; also the first read-ahead
+_READ_AHEAD_GROWTH = 8  # each request is this many times the last
 _LARGEST_REQUEST = 16 << 20
 
 
@@ -36,13 +30,16 @@ def bare_name(name: str) -> str:
 
 
 def named_format(name: str) -> Format | None:
-    """What a file's name says that it holds."""
-    bare = bare_name(name)
-    return "kaldi" if bare.endswith(".trans.txt") else SUFFIXES.get(os.path.splitext(bare)[1])
+    """The format that a file's name claims, as the registry of formats gives it."""
+    from hubtok.corpus.formats import registry  # its readers import this module
+
+    return registry.named_format(name)
 
 
 @dataclass(frozen=True)
 class LocalFile:
+    """A file on disk, as it was when it was listed."""
+
     name: str  # as messages give it
     size: int
     path: str
@@ -50,6 +47,7 @@ class LocalFile:
 
     @cached_property
     def digest(self) -> str:
+        """The SHA-256 of the content."""
         with self.open() as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
 
@@ -59,12 +57,14 @@ class LocalFile:
         return os.path.realpath(self.path)
 
     def open(self) -> io.BufferedReader:
+        """Open the file to read its bytes."""
         try:
             return open(self.path, "rb")
         except OSError as error:
             raise InputError(f"{self.name}: cannot read it: {error.strerror}.") from None
 
     def check_unchanged(self) -> None:
+        """Raise if the file was written to since it was listed."""
         status = os.stat(self.path)
         if status.st_size != self.size or status.st_mtime_ns != self.changed:
             raise OutsideError(f"{self.name} changed while it was being read. Run again once it is complete.")
@@ -72,28 +72,34 @@ class LocalFile:
 
 @dataclass(frozen=True)
 class HubFile:
-    name: str
+    """A file of a Hub dataset at one commit."""
+
+    name: str  # as messages give it
     path: str  # inside the repo
     address: Address
     entry: Entry
 
     @property
     def size(self) -> int:
+        """The size in bytes, as the Hub lists it."""
         return self.entry.size
 
     @property
     def digest(self) -> str:
+        """What identifies the content: its listed hash, or else its commit and path."""
         return self.entry.hash or f"{self.address.commit}/{self.path}"
 
     @property
     def identity(self) -> str:
+        """What the file is, whichever revision led to its commit."""
         return f"{self.address.commit}/{self.name}"
 
     def open(self) -> IO[bytes]:
+        """Open the file as a stream that fetches ahead of what is read."""
         return io.BufferedReader(RangeReader(self, read_ahead=True))
 
     def check_unchanged(self) -> None:
-        """A commit never changes."""
+        """Do nothing, since a commit never changes."""
 
 
 class DamagedDownloadError(OutsideError):
@@ -127,29 +133,35 @@ class RangeReader(io.RawIOBase):
         return 0, self._whole
 
     def readable(self) -> bool:
+        """The stream can be read."""
         return True
 
     def seekable(self) -> bool:
+        """The stream can be read from any position."""
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        """Move to a position and return it. Nothing is fetched until it is read."""
         origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._at, os.SEEK_END: self._file.size}
         self._at = origins[whence] + offset
         return self._at
 
-    def readinto(self, buffer: Any) -> int:
-        size = min(len(buffer), self._file.size - self._at)
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        """Fill `buffer` from the present position, as far as the file goes, and return the number of bytes."""
+        target = memoryview(buffer).cast("B")
+        size = min(len(target), self._file.size - self._at)
         if size <= 0:
             return 0
         start, data = self.held
-        if not start <= self._at <= start + len(data) - size:
+        is_held = start <= self._at and self._at + size <= start + len(data)
+        if not is_held:
             self.held = self.fetch(self._at, self._at + max(size, self._ahead))
-            self._ahead = min(8 * self._ahead, _LARGEST_REQUEST)
+            self._ahead = min(_READ_AHEAD_GROWTH * self._ahead, _LARGEST_REQUEST)
             start, data = self.held
         offset = self._at - start
         piece = memoryview(data)[offset : offset + size]
         self._hash(piece)
-        buffer[:size] = piece
+        target[:size] = piece
         self._at += size
         return size
 
@@ -183,7 +195,7 @@ class Reading(NamedTuple):
 
 
 class Part(NamedTuple):
-    """Part `number`, from 0, `among` about equal parts of a file."""
+    """What one worker reads: the file is cut into `among` about equal parts, and this is part `number`, from 0."""
 
     file: File
     reading: Reading
@@ -192,10 +204,13 @@ class Part(NamedTuple):
 
     @property
     def size(self) -> int:
+        """About how many of the file's bytes the part has."""
         return self.file.size // self.among
 
     def error(self, line: int | None, message: str, kind: type[InputError] = InputError) -> InputError:
-        return kind(f"{self.file.name}{f':{line}' if line else ''}: {message}")
+        """An error whose message starts with the file's name, and the line if it is known."""
+        place = f"{self.file.name}:{line}" if line else self.file.name
+        return kind(f"{place}: {message}")
 
 
 @dataclass
@@ -207,6 +222,6 @@ class ReadStats:
     skipped: Counter[str] = field(default_factory=Counter)  # rows and lines, by what they were
 
     def read_as(self, part: Part, format: str) -> None:
-        """The last word on a file stands. Of a file in parts only the first speaks, so that it counts once."""
-        if not part.number:
+        """Record a file's format, replacing any earlier record. Only its first part does, so that it counts once."""
+        if part.number == 0:
             self.formats[part.file.name] = format

@@ -3,128 +3,213 @@
 import re
 from collections import Counter
 from functools import cached_property
+from typing import NamedTuple
 
-from hubtok.corpus.files import HubFile, Part, Reading, bare_name, named_format
-from hubtok.corpus.local import in_natural_order, is_audio
+from hubtok.corpus.files import HubFile, Part, Reading, bare_name
+from hubtok.corpus.fileset import FileSet, in_natural_order
+from hubtok.corpus.formats.registry import FORMATS, named_format
+from hubtok.corpus.layouts import is_audio
 from hubtok.errors import HubtokError, InputError, OutsideError, listing
 from hubtok.hub.snapshot import NoRepoError, NoRevisionError, Snapshot, input_snapshot, snapshot
 from hubtok.progress import Reporter
-from hubtok.recipe.schema import Source
+from hubtok.recipe.schema import Format, Source
 
 CONVERSION = "refs/convert/parquet"
 _ESC_ALIAS = "esc-datasets/"
 _ESC = "esc/esc-datasets"
 _ESC_ADVICE = "AMI is also at edinburghcstr/ami, as Parquet: use `dataset: {path: edinburghcstr/ami, config: ihm}`."
+_NOT_DATA = re.compile(r"readme.*|licen[sc]e.*|requirements.txt")
+_SPLIT_FOLDER_MARKS = re.compile(r"^partial-|-part\d+$")
+_MOST_LISTED = 20  # configs or splits in a message
 
-Pins = dict[tuple[str, str | None], Snapshot]  # so that a dataset and its held-out split share a commit
+# By repo and revision, so that a dataset and its held-out split share a commit.
+Pins = dict[tuple[str, str | None], Snapshot]
 
 
-def _is_data(name: str) -> bool:
-    return named_format(name) is not None and not re.fullmatch(
-        r"readme.*|licen[sc]e.*|requirements.txt", bare_name(name)
-    )
+class _Pinned(NamedTuple):
+    """A source and the commit that it is read from."""
+
+    source: Source
+    files: Snapshot
+    converted: bool  # the commit is that of the Hub's Parquet conversion
+
+
+def _data_format(name: str) -> Format | None:
+    """The format that a repo's file is named for, or None if it is not data."""
+    if _NOT_DATA.fullmatch(bare_name(name)):
+        return None
+    return named_format(name)
+
+
+def _pin_conversion(source: Source, pins: Pins, cause: str) -> Snapshot:
+    """Pin the Hub's Parquet conversion of a dataset. `cause` says why its own files cannot be read."""
+    advice = "Set `data_files` to its text files if it has any, or download the text and name a local path."
+    if source.revision not in (None, "main"):
+        raise InputError(f"{source.path} {cause}, and its Parquet conversion cannot follow `revision`. {advice}")
+    key = (source.path, CONVERSION)
+    if key not in pins:
+        try:
+            pins[key] = snapshot(source.path, CONVERSION, "dataset")
+        except NoRevisionError:
+            raise InputError(f"{source.path} {cause}, and the Hub has no Parquet conversion of it. {advice}") from None
+    return pins[key]
+
+
+def _pin(source: Source, pins: Pins) -> _Pinned:
+    """Pin a dataset's own files if they can be read, and otherwise its Parquet conversion."""
+    key = (source.path, source.revision)
+    if key not in pins:
+        pins[key] = input_snapshot(source.path, source.revision, "dataset")
+    own = pins[key]
+    if source.revision == CONVERSION:
+        return _Pinned(source, own, converted=True)
+    if source.data_files or source.format:
+        return _Pinned(source, own, converted=False)
+
+    repo_name = source.path.rpartition("/")[2]
+    if f"{repo_name}.py" in own.files:
+        cause = "is a loading script, which hubtok never runs"
+    elif not any(_data_format(name) for name in own.files):
+        cause = "holds no files of a format that hubtok reads"
+    else:
+        return _Pinned(source, own, converted=False)
+    return _Pinned(source, _pin_conversion(source, pins, cause), converted=True)
+
+
+def _pin_esc_config(source: Source, pins: Pins, reporter: Reporter) -> _Pinned:
+    """Pin esc-datasets/NAME, which does not exist, as the config NAME of the ESC benchmark's dataset."""
+    config = source.path.removeprefix(_ESC_ALIAS)
+    try:
+        pinned = _pin(source.model_copy(update={"path": _ESC, "config": config}), pins)
+    except HubtokError as error:
+        raise type(error)(f"There is no dataset {source.path}, so {_ESC} was tried. {error}\n{_ESC_ADVICE}") from None
+    reporter.warn(f"There is no dataset {source.path}, so it is read as {_ESC}, config {config}.")
+    return pinned
+
+
+def _pin_or_alias(source: Source, pins: Pins, reporter: Reporter) -> _Pinned:
+    """Pin a dataset under its own name, or else under the name that it is an alias of."""
+    try:
+        return _pin(source, pins)
+    except NoRepoError:
+        if not source.path.startswith(_ESC_ALIAS):
+            raise
+        return _pin_esc_config(source, pins, reporter)
+    except HubtokError as error:
+        if source.path.startswith((_ESC_ALIAS, _ESC)):
+            raise type(error)(f"{error}\n{_ESC_ADVICE}") from None
+        raise
+
+
+def _conversion_layout(files: Snapshot) -> dict[str, dict[str, list[str]]]:
+    """A conversion's files, by config and split.
+
+    It is laid out as CONFIG/SPLIT/N.parquet, with `partial-` before a split that was cut short.
+    """
+    configs: dict[str, dict[str, list[str]]] = {}
+    for name in files.files:
+        if name.endswith(".parquet") and name.count("/") >= 2:
+            config, split_folder, _ = name.split("/", 2)
+            split = _SPLIT_FOLDER_MARKS.sub("", split_folder)
+            splits = configs.setdefault(config, {})
+            splits.setdefault(split, []).append(name)
+    return configs
+
+
+def _conversion_config(source: Source, configs: list[str]) -> str:
+    """Which of a conversion's configs the source means."""
+    default = configs[0] if len(configs) == 1 else "default"
+    config = source.config or source.data_dir or default
+    if config in configs:
+        return config
+    cause = "has several configs" if config == "default" else f"has no config {config}"
+    message = f"{source.path} {cause} in Parquet. Set `config` to one of: {listing(configs, _MOST_LISTED)}."
+    if source.path == _ESC:
+        message += f"\n{_ESC_ADVICE}"
+    raise InputError(message)
+
+
+def _converted_files(source: Source, files: Snapshot, reporter: Reporter) -> FileSet:
+    """The files of the source's config and split in a Parquet conversion."""
+    configs = _conversion_layout(files)
+    splits = configs[_conversion_config(source, sorted(configs))]
+    names = []
+    for written in (source.split or "train").split("+"):
+        split = written.strip()
+        if split not in splits:
+            known = listing(splits, _MOST_LISTED)
+            raise InputError(f"{source.path} has no split {split}. Set `split` to one of: {known}.")
+        names.extend(splits[split])
+    if any("/partial-" in name for name in names):
+        reporter.warn(f"The Parquet conversion of {source.path} is partial: it holds only the first 5 GB.")
+    return FileSet(names)
+
+
+def _in_one_format(names: list[str], given: Format | None) -> FileSet:
+    """Keep the files of one format, as `datasets` does: the `given` one if any is named for it, or the commonest."""
+    files = FileSet(names)
+    formats = {name: _data_format(name) for name in names}
+    counts = Counter(formats[name] for name in names)
+    present = [format for format in counts if format]
+    if given and not present:
+        return files  # no name says anything, so the recipe's word holds for all
+
+    wanted: set[Format] = set()
+    if present:
+        commonest = max(present, key=lambda format: counts[format])
+        chosen = given if given and given in present else commonest
+        wanted = {chosen, *FORMATS[chosen].read_with}
+    others = [name for name in names if formats[name] not in wanted]
+    return files.without(others, "file of another type")
+
+
+def _own_files(source: Source, files: Snapshot) -> FileSet:
+    """The files of the source's config and split, as its `data_files`, the README or the files' names give them."""
+    from hubtok.corpus.splits import split_files  # `datasets` is slow to import
+
+    readme = files.read("README.md") if "README.md" in files.files else b""
+    not_audio = [name for name in files.files if not is_audio(name)]
+    names = split_files(not_audio, readme, source)
+    if source.data_files:
+        return FileSet(names)
+    return _in_one_format(names, source.format)
 
 
 class HubDataset:
+    """A source on the Hub, pinned to a commit. `pins` is consulted first, and gains the commits that are looked up."""
+
     def __init__(self, source: Source, reading: Reading, pins: Pins, reporter: Reporter) -> None:
-        self.source = source
+        pinned = _pin_or_alias(source, pins, reporter)
+        self.source = pinned.source  # under its real name, if the recipe gave an alias
+        self.files = pinned.files
+        self.converted = pinned.converted
         self._reading = reading
-        self._pins = pins
         self._reporter = reporter
-        self.passed = Counter[str]()
-        try:
-            self.files = self._pin()
-        except NoRepoError:
-            if not source.path.startswith(_ESC_ALIAS):
-                raise
-            self.source = source.model_copy(update={"path": _ESC, "config": source.path.removeprefix(_ESC_ALIAS)})
-            try:
-                self.files = self._pin()
-            except HubtokError as failure:
-                raise type(failure)(
-                    f"There is no dataset {source.path}, so {_ESC} was tried. {failure}\n{_ESC_ADVICE}"
-                ) from None
-            reporter.warn(f"There is no dataset {source.path}, so it is read as {_ESC}, config {self.source.config}.")
-        except HubtokError as error:
-            if source.path.startswith((_ESC_ALIAS, _ESC)):
-                raise type(error)(f"{error}\n{_ESC_ADVICE}") from None
-            raise
 
-    def _pin(self) -> Snapshot:
-        source = self.source
-        if (source.path, source.revision) not in self._pins:
-            self._pins[source.path, source.revision] = input_snapshot(source.path, source.revision, "dataset")
-        found = self._pins[source.path, source.revision]
-        script = f"{source.path.rpartition('/')[2]}.py" in found.files
-        self.converted = source.revision == CONVERSION
-        if self.converted or source.data_files or source.format or (not script and any(map(_is_data, found.files))):
-            return found
-        cause = (
-            "is a loading script, which hubtok never runs" if script else "holds no files of a format that hubtok reads"
-        )
-        advice = "Set `data_files` to its text files if it has any, or download the text and name a local path."
-        if source.revision not in (None, "main"):
-            raise InputError(f"{source.path} {cause}, and its Parquet conversion cannot follow `revision`. {advice}")
-        try:
-            if (source.path, CONVERSION) not in self._pins:
-                self._pins[source.path, CONVERSION] = snapshot(source.path, CONVERSION, "dataset")
-        except NoRevisionError:
-            raise InputError(f"{source.path} {cause}, and the Hub has no Parquet conversion of it. {advice}") from None
-        self.converted = True
-        return self._pins[source.path, CONVERSION]
+    @cached_property
+    def _chosen(self) -> FileSet:
+        """The files of the source's config and split."""
+        if self.converted and not self.source.data_files:
+            return _converted_files(self.source, self.files, self._reporter)
+        return _own_files(self.source, self.files)
 
-    def _converted_names(self) -> list[str]:
-        """The conversion is laid out as CONFIG/SPLIT/N.parquet, with `partial-` before a split that was cut short."""
-        source = self.source
-        paths = [name.split("/") for name in self.files.files if name.endswith(".parquet") and name.count("/") >= 2]
-        configs = sorted({path[0] for path in paths})
-        config = source.config or source.data_dir or (configs[0] if len(configs) == 1 else "default")
-        if config not in configs:
-            cause = f"has no config {config}" if config != "default" else "has several configs"
-            advice = f"\n{_ESC_ADVICE}" if source.path == _ESC else ""
-            raise InputError(
-                f"{source.path} {cause} in Parquet. Set `config` to one of: {listing(configs, 20)}.{advice}"
-            )
-        splits: dict[str, list[str]] = {}
-        for path in paths:
-            if path[0] == config:
-                splits.setdefault(re.sub(r"^partial-|-part\d+$", "", path[1]), []).append("/".join(path))
-        wanted = [split.strip() for split in (source.split or "train").split("+")]
-        if missing := [split for split in wanted if split not in splits]:
-            raise InputError(f"{source.path} has no split {missing[0]}. Set `split` to one of: {listing(splits, 20)}.")
-        names = [name for split in wanted for name in splits[split]]
-        if any("/partial-" in name for name in names):
-            self._reporter.warn(f"The Parquet conversion of {source.path} is partial: it holds only the first 5 GB.")
-        return names
-
-    def _plain_names(self) -> list[str]:
-        from hubtok.corpus.splits import split_files
-
-        readme = self.files.read("README.md") if "README.md" in self.files.files else b""
-        names = split_files([name for name in self.files.files if not is_audio(name)], readme, self.source)
-        formats = Counter(named_format(name) for name in names if _is_data(name))
-        if self.source.data_files or (self.source.format and not formats):
-            return names
-        chosen = (
-            self.source.format if self.source.format in formats else max(formats, key=formats.__getitem__, default="")
-        )
-        alike = ("json", "jsonl") if chosen in ("json", "jsonl") else (chosen,)
-        # One format only, as in `datasets`.
-        kept = [name for name in names if _is_data(name) and named_format(name) in alike]
-        self.passed += {"file of another type": len(names) - len(kept)}
-        return kept
+    @property
+    def passed(self) -> Counter[str]:
+        """The split's files that are not read, by the reason."""
+        return self._chosen.passed
 
     @cached_property
     def parts(self) -> list[Part]:
-        by_layout = self.converted and not self.source.data_files
-        names = in_natural_order(self._converted_names() if by_layout else self._plain_names())
-        if not names:
-            raise InputError(f"{self.source.path} has no text files for this config and split. Set `data_files`.")
+        """Each file to read, whole, in natural order."""
+        path = self.source.path
+        if not self._chosen.names:
+            raise InputError(f"{path} has no text files for this config and split. Set `data_files`.")
         address = self.files.address
         entries = self.files.files
         if not any(entry.size for entry in entries.values()):
-            raise OutsideError(
-                f"This Hub lists no file sizes for {self.source.path}. Set HF_ENDPOINT to one that does."
-            )
-        files = [HubFile(f"{address.repo}/{name}", name, address, entries[name]) for name in names]
-        return [Part(file, self._reading) for file in files]
+            raise OutsideError(f"This Hub lists no file sizes for {path}. Set HF_ENDPOINT to one that does.")
+        parts = []
+        for name in in_natural_order(self._chosen.names):
+            file = HubFile(f"{address.repo}/{name}", name, address, entries[name])
+            parts.append(Part(file, self._reading))
+        return parts

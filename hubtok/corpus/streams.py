@@ -6,9 +6,9 @@ import gzip
 import lzma
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -18,70 +18,132 @@ from hubtok.native import is_utf8
 
 BLOCK_BYTES = 2 << 20
 MAX_ROW_BYTES = 64 << 20
+LINE_FEED = ord("\n")
 _HEAD_BYTES = 1 << 16
-_DECOMPRESSORS: dict[bytes, Any] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)": bz2.open,
-    rb"\xfd7zXZ\x00": lzma.open,
+_MAGIC_BYTES = 16
+_BYTES_PER_NUL = 50  # text with NULs any denser than this is probably UTF-16
+
+
+class _Readable(Protocol):
+    """A stream of bytes."""
+
+    def read(self, size: int, /) -> bytes:
+        """Up to `size` bytes, and none at the end."""
+
+
+_Decompressor = Callable[[IO[bytes]], _Readable]
+
+_DECOMPRESSORS: dict[bytes, _Decompressor] = {  # by a pattern for the file's first bytes
+    rb"\x1f\x8b": lambda raw: gzip.GzipFile(fileobj=raw, mode="rb"),
+    rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)": bz2.BZ2File,
+    rb"\xfd7zXZ\x00": lzma.LZMAFile,
     rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": lambda raw: pa.CompressedInputStream(raw, "zstd"),
 }
-_MARKS = {  # UTF-32's come first: one starts like UTF-16's
+_BYTE_ORDER_MARKS = {  # UTF-32's come first: one starts like UTF-16's
     codecs.BOM_UTF32_LE: "utf-32-le",
     codecs.BOM_UTF32_BE: "utf-32-be",
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
     codecs.BOM_UTF8: "utf-8",
 }
-_ARCHIVE = re.compile(rb"PK\x03\x04|%PDF-\d|\xd0\xcf\x11\xe0|ARROW1\x00|\xff{4}.{3}\x00|.{257}ustar[\x00 ]", re.DOTALL)
+_ARCHIVE = re.compile(
+    rb"PK\x03\x04"  # zip, and so .docx and .xlsx
+    rb"|%PDF-\d"
+    rb"|\xd0\xcf\x11\xe0"  # .doc and .xls
+    rb"|ARROW1\x00|\xff{4}.{3}\x00"  # an Arrow file or stream
+    rb"|.{257}ustar[\x00 ]",  # tar
+    re.DOTALL,
+)
 _LINE_START = re.compile(rb"[\r\n](?=[\t ]*[^\x00- ])")  # of a line that is not blank
 
 
 class Block(NamedTuple):
-    data: bytes  # whole lines; only the file's last may lack its line end
+    """Some whole lines of a file, in UTF-8."""
+
+    data: bytes  # only the file's last line may lack its line end
     line: int  # the number of the first, counted from the start of the part
 
+    def lines(self) -> list[str]:
+        """The lines, without their line ends."""
+        return self.data.decode().removesuffix("\n").split("\n")
 
-def _decompressor(start: bytes) -> Any:
-    return next((opener for magic, opener in _DECOMPRESSORS.items() if re.match(magic, start)), None)
+
+class _DecodingError(Exception):
+    """Bytes that are not of the file's encoding. Whoever knows their block's line turns this into an `InputError`."""
+
+    def __init__(self, codec: str, error: UnicodeError) -> None:
+        data = getattr(error, "object", b"")
+        start = getattr(error, "start", 0)
+        text_before = data[:start].decode(codec, "ignore")
+        shown = data[start : start + 4].hex(" ") or "here"
+        self.lines_before = len(re.findall("\r\n?|\n", text_before))
+        self.message = (
+            f"the bytes {shown} are not {codec.upper()}. "
+            "Set `encoding` to the file's own (such as cp1252 or utf-16-le), or mend the line."
+        )
+
+
+def _decompressor(start: bytes) -> _Decompressor | None:
+    """What opens a file that starts with these bytes, if it is compressed. Its name does not matter."""
+    for magic, decompressor in _DECOMPRESSORS.items():
+        if re.match(magic, start):
+            return decompressor
+    return None
 
 
 def _codec(start: bytes, given: str | None) -> tuple[str, int]:
-    """The encoding, and the length of its byte-order mark."""
-    marked = next(((name, len(mark)) for mark, name in _MARKS.items() if start.startswith(mark)), None)
-    return marked or ((given or "utf-8").removesuffix("-sig"), 0)
+    """The encoding, and the length of its byte-order mark. A mark overrules the encoding that the recipe gives."""
+    for mark, name in _BYTE_ORDER_MARKS.items():
+        if start.startswith(mark):
+            return name, len(mark)
+    name = given or "utf-8"
+    return name.removesuffix("-sig"), 0
 
 
 def first_bytes(part: Part) -> bytes:
+    """The file's first bytes as they are stored, enough to tell a binary format by."""
     with part.file.open() as raw:
-        return raw.read(16)
+        return raw.read(_MAGIC_BYTES)
 
 
 def can_be_cut(part: Part) -> bool:
-    """Whether a line's start can be found in the middle of the file."""
+    """Whether a line's start can be found in the middle of the file: only in uncompressed UTF-8."""
     start = first_bytes(part)
-    return not _decompressor(start) and _codec(start, part.reading.encoding)[0] == "utf-8"
+    codec, _ = _codec(start, part.reading.encoding)
+    return codec == "utf-8" and _decompressor(start) is None
 
 
 def _boundary(raw: IO[bytes], part: Part, number: int) -> int:
-    if number in (0, part.among):
-        return part.file.size if number else 0
+    """The offset at which part `number` starts: the first line that is not blank after its even share of the file."""
+    if number == 0:
+        return 0
+    if number == part.among:
+        return part.file.size
     at = raw.seek(part.file.size * number // part.among)
-    while len(window := raw.read(_HEAD_BYTES)) > 1:
+    while True:
+        window = raw.read(_HEAD_BYTES)
+        if len(window) <= 1:
+            return part.file.size
         if found := _LINE_START.search(window):
             return at + found.end()
-        at = raw.seek(at + (len(window) + 1) // 2)
-    return part.file.size
+        at = raw.seek(at + (len(window) + 1) // 2)  # windows overlap, since a match may straddle an edge
 
 
-def _chunks(part: Part, watch: ReadStats, size: int) -> Iterator[bytes]:
+def _chunks(part: Part, stats: ReadStats, size: int) -> Generator[bytes, None, None]:
+    """The part's bytes, decompressed, `size` at a time. A compressed file is always one part."""
     with part.file.open() as raw:
-        opener = _decompressor(raw.read(16))
-        end, start = _boundary(raw, part, part.number + 1), _boundary(raw, part, part.number)
+        decompressor = _decompressor(raw.read(_MAGIC_BYTES))
+        end = _boundary(raw, part, part.number + 1)
+        start = _boundary(raw, part, part.number)
         at = raw.seek(start)
-        stream = opener(raw) if opener else raw
+        stream = decompressor(raw) if decompressor else raw
         try:
-            while chunk := stream.read(size if opener else min(size, end - at)):
-                watch.advance(raw.tell() - at)
+            while True:
+                wanted = size if decompressor else min(size, end - at)
+                chunk = stream.read(wanted)
+                if not chunk:
+                    return
+                stats.advance(raw.tell() - at)
                 at = raw.tell()
                 yield chunk
         except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
@@ -89,84 +151,98 @@ def _chunks(part: Part, watch: ReadStats, size: int) -> Iterator[bytes]:
 
 
 def _check_is_text(part: Part, start: bytes, codec: str) -> None:
+    """Refuse a file that starts like an archive, or like UTF-16 with no byte-order mark."""
     if _ARCHIVE.match(start):
         raise part.error(1, "this is an archive or a binary document. Unpack it, or save it as text, CSV or Parquet.")
-    if codec == "utf-8" and not part.reading.encoding and start.count(0) > max(len(start) / 50, 1):
+    utf8_is_assumed = codec == "utf-8" and not part.reading.encoding
+    if utf8_is_assumed and start.count(0) > max(len(start) / _BYTES_PER_NUL, 1):
         advice = "If it is UTF-16, set `encoding: utf-16-le`; if the NULs are meant, `encoding: utf-8`."
         raise part.error(1, f"the file is full of NUL bytes. {advice}")
 
 
-class _Undecodable(Exception):
-    def __init__(self, codec: str, error: UnicodeError) -> None:
-        data, start = getattr(error, "object", b""), getattr(error, "start", 0)
-        self.lines_before = len(re.findall("\r\n?|\n", data[:start].decode(codec, "ignore")))
-        self.message = (
-            f"the bytes {data[start : start + 4].hex(' ') or 'here'} are not {codec.upper()}. "
-            "Set `encoding` to the file's own (such as cp1252 or utf-16-le), or mend the line."
-        )
-
-
 def _in_utf8(part: Part, chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Converted from any other encoding. UTF-8 passes as it is, and is checked once it is cut between lines."""
+    """Convert chunks to UTF-8. UTF-8 itself passes as it is, and is checked once it is cut between lines."""
     first = next(chunks, b"")
-    codec, mark = _codec(first, part.reading.encoding)
-    if not part.number:
+    codec, mark_length = _codec(first, part.reading.encoding)
+    if part.number == 0:
         _check_is_text(part, first[:_HEAD_BYTES], codec)
     if codec == "utf-8":
-        yield first[mark:]
+        yield first[mark_length:]
         yield from chunks
         return
     decoder = codecs.getincrementaldecoder(codec)()
     try:
-        yield decoder.decode(first[mark:]).encode()
-        yield from (decoder.decode(chunk).encode() for chunk in chunks)
+        yield decoder.decode(first[mark_length:]).encode()
+        for chunk in chunks:
+            yield decoder.decode(chunk).encode()
         yield decoder.decode(b"", final=True).encode()
     except UnicodeError as error:
-        raise _Undecodable(codec, error) from None
+        raise _DecodingError(codec, error) from None
 
 
 def _checked(data: bytes) -> bytes:
-    try:
-        if len(data) < _HEAD_BYTES or not is_utf8(data):
-            data.decode()  # which says where
-    except UnicodeDecodeError as error:
-        raise _Undecodable("utf-8", error) from None
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
+    """Check that whole lines are UTF-8, and turn their line ends into LF."""
+    # The compiled check pays only on large blocks. Python's also says where the fault is.
+    if len(data) < _HEAD_BYTES or not is_utf8(data):
+        try:
+            data.decode()
+        except UnicodeDecodeError as error:
+            raise _DecodingError("utf-8", error) from None
+    if b"\r" in data:
+        return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data
 
 
-def blocks(part: Part, watch: ReadStats, longest_line: int = MAX_ROW_BYTES) -> Iterator[Block]:
-    line, pending = 1, list[bytes]()
+def _end_of_last_line(chunk: bytes) -> int:
+    """The offset after the chunk's last line end, or 0 if it has none."""
+    last = chunk.rfind(b"\n")
+    if last < 0:
+        last = chunk.rfind(b"\r", 0, -1)  # a CR at the very end may be half of a CRLF
+    return last + 1
+
+
+def blocks(part: Part, stats: ReadStats, longest_line: int = MAX_ROW_BYTES) -> Iterator[Block]:
+    """The part's text in blocks of whole lines, each of about `BLOCK_BYTES`."""
+    line = 1
+    unfinished: list[bytes] = []  # the pieces of a line whose end is yet to come
     try:
-        with closing(_chunks(part, watch, BLOCK_BYTES)) as chunks:  # type: ignore[type-var]
+        with closing(_chunks(part, stats, BLOCK_BYTES)) as chunks:
             for chunk in _in_utf8(part, chunks):
-                cut = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1  # a last CR may be half of a CRLF
-                if sum(map(len, pending)) + (0 if cut else len(chunk)) > longest_line:
+                cut = _end_of_last_line(chunk)
+                line_bytes = sum(len(piece) for piece in unfinished)
+                if cut == 0:
+                    line_bytes += len(chunk)
+                if line_bytes > longest_line:
                     raise part.error(line, f"the line is over the limit of {longest_line >> 20} MiB. Split it.")
-                if cut:
-                    data, pending = _checked(b"".join([*pending, memoryview(chunk)[:cut]])), []
+                if cut > 0:
+                    data = _checked(b"".join([*unfinished, memoryview(chunk)[:cut]]))
+                    unfinished = []
                     yield Block(data, line)
-                    line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))
-                pending.append(chunk[cut:])
-        if any(pending):
-            yield Block(_checked(b"".join(pending)), line)
-    except _Undecodable as error:
+                    line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == LINE_FEED))
+                unfinished.append(chunk[cut:])
+        if any(unfinished):
+            yield Block(_checked(b"".join(unfinished)), line)
+    except _DecodingError as error:
         raise part.error(line + error.lines_before, error.message) from None
 
 
-def lines(part: Part, watch: ReadStats) -> Iterator[str]:
+def lines(part: Part, stats: ReadStats) -> Iterator[str]:
     """Each line, with its line end. For formats that Python parses."""
-    for block in blocks(part, watch):
+    for block in blocks(part, stats):
         yield from re.findall(r".*\n|.+", block.data.decode())
 
 
 def head(part: Part) -> list[str]:
     """The file's first lines, to tell its format by. The last may be cut short if it is the only one."""
     whole = part._replace(number=0, among=1)
-    with closing(_chunks(whole, ReadStats(), _HEAD_BYTES)) as chunks:  # type: ignore[type-var]
+    with closing(_chunks(whole, ReadStats(), _HEAD_BYTES)) as chunks:
         try:
             start = next(_in_utf8(whole, chunks))
-        except _Undecodable as error:
+        except _DecodingError as error:
             raise part.error(1 + error.lines_before, error.message) from None
-        cut_short = bool(next(chunks, None))
-    found = start.decode("utf-8", "replace").replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    return found[:-1] if len(found) > 1 and (cut_short or not found[-1]) else found
+        file_goes_on = next(chunks, None) is not None
+    text = start.decode("utf-8", "replace")
+    found = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    if len(found) > 1 and (file_goes_on or not found[-1]):
+        found.pop()  # a part of a line, or the nothing after the last line end
+    return found

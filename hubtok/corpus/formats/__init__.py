@@ -1,1 +1,4 @@
-"""The file formats. Each reader turns a shard into batches of raw rows, in which a null row is an empty one."""
+"""The file formats, which `registry` lists. A reader turns a part of a file into batches of raw rows.
+
+A null row is given as an empty one.
+"""

@@ -2,8 +2,6 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,114 +9,214 @@ import pyarrow.json
 
 from hubtok.corpus.files import Part, ReadStats
 from hubtok.corpus.formats.columns import candidates, choose_column, rows_of
-from hubtok.corpus.streams import Block, blocks
+from hubtok.corpus.streams import LINE_FEED, Block, blocks
 from hubtok.native import Ragged
+from hubtok.records import JsonObject
 
 MAX_JSON_BYTES = 512 << 20
+_SPACE = " \t\n\ufeff"
+# Numbers keep their spelling, since they may be the text. NaN, which pandas writes, is a null.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda name: None, strict=False)
 
 
-def _flat(record: dict[str, Any], depth: int = 2) -> dict[str, Any]:
+def _flat(record: JsonObject, depth: int = 2) -> JsonObject:
     """A record's fields, and its nested ones under names such as `translation.mr`."""
-    nested = ((key, value) for key, value in record.items() if depth and isinstance(value, dict))
-    return {f"{key}.{name}": inner for key, value in nested for name, inner in _flat(value, depth - 1).items()} | record
+    if depth == 0:
+        return record
+    nested = {}
+    for key, value in record.items():
+        if isinstance(value, dict):
+            for name, inner in _flat(value, depth - 1).items():
+                nested[f"{key}.{name}"] = inner
+    return nested | record
 
 
-def _texts(part: Part, records: Iterable[tuple[int, Any]], first: bool = True) -> Ragged:
-    """The text of each (line, record). Some writers leave a null out, but no record may use another column."""
-    rows, column, others = [], "", dict[str, Any]()
+def _column_of(part: Part, fields: JsonObject, known: str, line: int) -> str | None:
+    """The text column of a record that lacks the column `known` from earlier ones. Only its case may differ."""
+    found = candidates(fields, part.reading.column)
+    if not found:
+        return None
+    if known and known.casefold() != found[0].casefold():
+        found = [known, *found]
+    return choose_column(part, found, line)
+
+
+def _texts(part: Part, records: Iterable[tuple[int, object]], starts_file: bool = True) -> Ragged:
+    """The text of each (line, record), where a record is an object, a string or a null.
+
+    Some writers leave a null field out, so a record may lack the text column. But if the records start the file, one
+    of them must have it.
+    """
+    rows = []
+    column = ""
+    first_fields: JsonObject = {}
     for line, record in records:
-        if isinstance(record, dict):
-            fields = record if column and column in record else _flat(record)
-            found = [column] if column and column in fields else candidates(fields, part.reading.column)
-            if found and found != [column]:
-                rival = [column] if column and column.casefold() != found[0].casefold() else []
-                column = choose_column(part, rival + found, line)
-            others = others or fields
-            record = fields[column] if found else None
-        if not isinstance(record, str | None):
+        if not isinstance(record, dict):
+            text = record
+        elif column and column in record:
+            text = record[column]
+        else:
+            fields = _flat(record)
+            if not first_fields:
+                first_fields = fields
+            if column and column in fields:
+                text = fields[column]
+            elif found := _column_of(part, fields, column, line):
+                column = found
+                text = fields[column]
+            else:
+                text = None
+
+        if text is None:
+            text = ""
+        if not isinstance(text, str):
             what = f"the column {column}" if column else "a row"
-            raise part.error(line, f"{what} holds {json.dumps(record)[:40]}, not text. Set `column` to one of text.")
+            raise part.error(line, f"{what} holds {json.dumps(text)[:40]}, not text. Set `column` to one of text.")
         try:
-            rows.append((record or "").encode())
+            rows.append(text.encode())
         except UnicodeEncodeError as error:
             half = ascii(error.object[error.start])
             raise part.error(line, f"the text holds {half}, which is half a character. Mend the row.") from None
-    if first and others and not column:
-        choose_column(part, list(others), 1)
+    if starts_file and first_fields and not column:
+        choose_column(part, list(first_fields), 1)  # raises the error that lists the columns
     return Ragged.of(rows)
 
 
-def _values(part: Part, text: str, line: int) -> Iterator[tuple[int, Any]]:
-    """Each JSON value of `text`, however they are laid out, with the line on which it starts."""
-    at, counted = 0, 0
-    while (at := _skip_space(text, at)) < len(text):
-        line, counted = line + text.count("\n", counted, at), at
-        try:
-            value, at = _DECODER.raw_decode(text, at)
-        except (json.JSONDecodeError, RecursionError) as error:
-            place = line + text.count("\n", counted, getattr(error, "pos", counted))
-            cause = getattr(error, "msg", "nested too deeply").removesuffix(" at")
-            raise part.error(place, f"this is not JSON ({cause}). Mend it, or set `format`.") from None
-        yield line, value
-
-
 def _skip_space(text: str, at: int) -> int:
-    while at < len(text) and text[at] in " \t\n\ufeff":
+    """The first position from `at` on that is not white space or a byte-order mark."""
+    while at < len(text) and text[at] in _SPACE:
         at += 1
     return at
 
 
-def _by_python(part: Part, block: Block, watch: ReadStats) -> Ragged:
-    numbered = list(enumerate(block.data.decode().removesuffix("\n").split("\n"), block.line))
-    watch.skipped["empty row"] += sum(not line.strip() for _, line in numbered)
-    records = (value for number, line in numbered for value in _values(part, line, number))
-    return _texts(part, records, first=block.line == 1 and not part.number)
+def _values(part: Part, text: str, line: int) -> Iterator[tuple[int, object]]:
+    """Each JSON value of `text`, however they are laid out, with the line on which it starts."""
+    previous_start = 0
+    start = _skip_space(text, 0)
+    while start < len(text):
+        line += text.count("\n", previous_start, start)
+        try:
+            value, end = _DECODER.raw_decode(text, start)
+        except (json.JSONDecodeError, RecursionError) as error:
+            place = line + text.count("\n", start, getattr(error, "pos", start))
+            cause = getattr(error, "msg", "nested too deeply").removesuffix(" at")
+            raise part.error(place, f"this is not JSON ({cause}). Mend it, or set `format`.") from None
+        yield line, value
+        previous_start = start
+        start = _skip_space(text, end)
 
 
-def _by_arrow(part: Part, block: Block) -> Ragged | None:
-    """The fast way, for a block in which every line is an object with a string in the first one's column."""
+def _values_by_line(part: Part, lines: list[str], first_line: int) -> Iterator[tuple[int, object]]:
+    """The JSON values of each line, with its number."""
+    for number, line in enumerate(lines, first_line):
+        yield from _values(part, line, number)
+
+
+def _parse_with_python(part: Part, block: Block, stats: ReadStats) -> Ragged:
+    """Parse any block of JSON Lines, slowly, and name the line of a fault."""
+    lines = block.lines()
+    stats.skipped["empty row"] += sum(not line.strip() for line in lines)
+    starts_file = block.line == 1 and part.number == 0
+    return _texts(part, _values_by_line(part, lines, block.line), starts_file)
+
+
+def _parse_with_arrow(part: Part, block: Block) -> Ragged | None:
+    """Parse a block fast if every line is an object with a string in the first line's column. Otherwise, None."""
     data = np.frombuffer(block.data, np.uint8)
-    starts = np.flatnonzero(data[:-1] == 10) + 1
-    if data[0] != ord("{") or (data[starts] != ord("{")).any():
+    later_starts = np.flatnonzero(data[:-1] == LINE_FEED) + 1
+    if data[0] != ord("{") or (data[later_starts] != ord("{")).any():
         return None
-    with suppress(ValueError, RecursionError, pa.ArrowException):
-        (column,) = candidates(json.loads(block.data[: starts[0] if len(starts) else None]), part.reading.column)
-        only = pa.json.ParseOptions(pa.schema([(column, pa.string())]), unexpected_field_behavior="ignore")
+    first_line = block.data[: later_starts[0]] if len(later_starts) else block.data
+    try:
+        (column,) = candidates(json.loads(first_line), part.reading.column)
+        only_text = pa.json.ParseOptions(pa.schema([(column, pa.string())]), unexpected_field_behavior="ignore")
         at_once = pa.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
-        (texts,) = pa.json.read_json(pa.BufferReader(block.data), at_once, only).column(0).chunks
-        escapes = (data[np.flatnonzero(data[:-1] == ord("\\")) + 1] == ord("u")).any()  # may spell half a character
-        return None if texts.null_count else rows_of(texts, checked=not escapes)
+        table = pa.json.read_json(pa.BufferReader(block.data), at_once, only_text)
+        (texts,) = table.column(0).chunks
+        if texts.null_count:
+            return None
+        # The block is valid UTF-8, but a \u escape may spell half a character.
+        escaped = data[np.flatnonzero(data[:-1] == ord("\\")) + 1]
+        return rows_of(texts, checked=not (escaped == ord("u")).any())
+    except (ValueError, RecursionError, pa.ArrowException):
+        return None
+
+
+def read_jsonl(part: Part, stats: ReadStats) -> Iterator[Ragged]:
+    """Read JSON Lines: a row for each record."""
+    for block in blocks(part, stats):
+        rows = _parse_with_arrow(part, block)
+        if rows is None:
+            rows = _parse_with_python(part, block, stats)
+        yield rows
+
+
+def _split_records(columns: list[object], rows: list[object]) -> list[object]:
+    """The records of pandas's `split` shape, which names the columns once and gives each row as a list."""
+    names = [str(name) for name in columns]
+    records = []
+    for row in rows:
+        records.append(dict(zip(names, row, strict=False)) if isinstance(row, list) else row)
+    return records
+
+
+def _wrapped_records(document: JsonObject, column: str | None) -> list[object] | None:
+    """The list that an object wraps: its only list of records with text, or else its only field."""
+    lists = [value for value in document.values() if isinstance(value, list) and value]
+    tables = [rows for rows in lists if isinstance(rows[0], dict) and candidates(_flat(rows[0]), column)]
+    if len(tables) == 1:
+        return tables[0]
+    if lists and len(document) == 1:
+        return lists[0]
     return None
 
 
-def read_jsonl(part: Part, watch: ReadStats) -> Iterator[Ragged]:
-    for block in blocks(part, watch):
-        yield _by_arrow(part, block) or _by_python(part, block, watch)
-
-
-def _records(part: Part, document: Any) -> list[Any]:
+def _records(part: Part, document: object) -> list[object]:
+    """The records of a whole JSON document, whichever of the usual shapes it has."""
+    if isinstance(document, list):
+        return document
     if not isinstance(document, dict):
-        return document if isinstance(document, list) else [document]
-    if isinstance(document.get("columns"), list) and isinstance(rows := document.get("data"), list):
-        names = [str(name) for name in document["columns"]]
-        return [dict(zip(names, row, strict=False)) if isinstance(row, list) else row for row in rows]
-    if candidates(document, part.reading.column):
-        value = document[choose_column(part, list(document), 1)]
-        return list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else [document]
-    lists = [value for value in document.values() if isinstance(value, list) and value]
-    tables = [rows for rows in lists if isinstance(rows[0], dict) and candidates(_flat(rows[0]), part.reading.column)]
-    if len(tables) == 1 or (lists and len(document) == 1):
-        return (tables or lists)[0]
-    by_id = all(isinstance(value, dict) for value in document.values())
-    return list(document.values()) if by_id and not candidates(_flat(document), part.reading.column) else [document]
+        return [document]
+    column = part.reading.column
+
+    # {"columns": ["id", "text"], "data": [[1, "a"], [2, "b"]]}
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        return _split_records(document["columns"], document["data"])
+
+    # {"text": {"0": "a", "1": "b"}}, {"text": ["a", "b"]} or {"text": "a"}
+    if candidates(document, column):
+        texts = document[choose_column(part, list(document), 1)]
+        if isinstance(texts, dict):
+            return list(texts.values())
+        if isinstance(texts, list):
+            return texts
+        return [document]
+
+    # {"version": 1, "data": [{"text": "a"}, {"text": "b"}]}
+    if wrapped := _wrapped_records(document, column):
+        return wrapped
+
+    # {"utt1": {"text": "a"}, "utt2": {"text": "b"}}
+    holds_only_objects = all(isinstance(value, dict) for value in document.values())
+    if holds_only_objects and not candidates(_flat(document), column):
+        return list(document.values())
+    return [document]
 
 
-def read_json(part: Part, watch: ReadStats) -> Iterator[Ragged]:
-    chunks, size = [], 0
-    for block in blocks(part, watch, MAX_JSON_BYTES):
+def _numbered_records(part: Part, text: str) -> Iterator[tuple[int, object]]:
+    """The records of every document in `text`, each with the line on which its document starts."""
+    for line, document in _values(part, text, 1):
+        for record in _records(part, document):
+            yield line, record
+
+
+def read_json(part: Part, stats: ReadStats) -> Iterator[Ragged]:
+    """Read a whole JSON file as one batch."""
+    chunks = []
+    size = 0
+    for block in blocks(part, stats, MAX_JSON_BYTES):
         chunks.append(block.data)
-        if (size := size + len(block.data)) > MAX_JSON_BYTES:
+        size += len(block.data)
+        if size > MAX_JSON_BYTES:
             raise part.error(None, f"JSON is read whole, up to {MAX_JSON_BYTES >> 20} MiB. Save it as JSON Lines.")
-    documents = _values(part, b"".join(chunks).decode(), 1)
-    yield _texts(part, ((line, record) for line, document in documents for record in _records(part, document)))
+    yield _texts(part, _numbered_records(part, b"".join(chunks).decode()))

@@ -1,7 +1,7 @@
 """Parquet, the text column alone. From the Hub only that column's bytes are fetched, several row groups at a time."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,66 +15,108 @@ from hubtok.parallel import ordered_map
 _REQUESTS_AT_ONCE = 4  # for each worker
 _SMALL_GAP = 1 << 16  # cheaper to fetch than to spend one more request of the Hub's quota on
 _SPAN_BYTES = 16 << 20
+_LOCAL_BUFFER_BYTES = 1 << 20
+_ROW_OVERHEAD_BYTES = 64  # added to a row's stored size, which a dictionary encoding makes tiny
+_TEXT_TYPES = ("string", "binary", "null")
 
 
-def _leaves(fields: Any, above: str = "") -> Iterator[tuple[str, pa.DataType]]:
+class _Column(NamedTuple):
+    """The text column."""
+
+    name: str  # with dots, if it is nested
+    number: int  # among the file's physical columns
+
+
+class _Span(NamedTuple):
+    """A range of bytes that holds the text column of some row groups."""
+
+    start: int
+    end: int
+    groups: list[int]
+
+
+def _leaves(fields: Iterable[pa.Field], prefix: str = "") -> Iterator[tuple[str, pa.DataType]]:
+    """The dotted name and the type of each field, with structs opened and dictionaries taken as their values."""
     for field in fields:
+        name = prefix + field.name
         if pa.types.is_struct(field.type):
-            yield from _leaves(field.type, f"{above}{field.name}.")
+            yield from _leaves(field.type, f"{name}.")
+        elif pa.types.is_dictionary(field.type):
+            yield name, field.type.value_type
         else:
-            yield above + field.name, field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+            yield name, field.type
 
 
-def _text_column(part: Part, file: pq.ParquetFile) -> tuple[str, int]:
-    """Its name, and its number among the file's physical columns."""
+def _text_column(part: Part, file: pq.ParquetFile) -> _Column:
+    """Choose the text column, and check its type."""
     types = dict(_leaves(file.schema_arrow))
     name = choose_column(part, list(types))
-    if not any(word in str(types[name]).partition("<")[0] for word in ("string", "binary", "null")):
+    outer_type = str(types[name]).partition("<")[0]  # "list" of "list<item: string>"
+    if not any(word in outer_type for word in _TEXT_TYPES):
         raise part.error(None, f"the column {name} holds {types[name]}, not text. Set `column` to one of text.")
-    return name, [column.path for column in file.schema].index(name)
+    paths = [column.path for column in file.schema]
+    return _Column(name, paths.index(name))
 
 
-def _spans(file: pq.ParquetFile, groups: range, column: int) -> list[tuple[int, int, list[int]]]:
-    """(start, end, row groups): the byte ranges that hold the column, near ones joined."""
-    spans: list[tuple[int, int, list[int]]] = []
+def _row_groups(part: Part, file: pq.ParquetFile) -> range:
+    """This part's share of the file's row groups."""
+    first = file.num_row_groups * part.number // part.among
+    end = file.num_row_groups * (part.number + 1) // part.among
+    return range(first, end)
+
+
+def _spans(file: pq.ParquetFile, groups: range, column: _Column) -> list[_Span]:
+    """The byte ranges that hold the column in these row groups, near ones joined."""
+    spans: list[_Span] = []
     for group in groups:
-        chunk = file.metadata.row_group(group).column(column)
-        start = min(filter(None, [chunk.dictionary_page_offset, chunk.data_page_offset]), default=0)
+        chunk = file.metadata.row_group(group).column(column.number)
+        page_offsets = [offset for offset in (chunk.dictionary_page_offset, chunk.data_page_offset) if offset]
+        start = min(page_offsets, default=0)
         end = start + chunk.total_compressed_size
-        if spans and 0 <= start - spans[-1][1] <= _SMALL_GAP and end - spans[-1][0] <= _SPAN_BYTES:
-            spans[-1] = (spans[-1][0], end, [*spans[-1][2], group])
-        elif chunk.num_values:
-            spans.append((start, end, [group]))
+        if spans:
+            last = spans[-1]
+            if 0 <= start - last.end <= _SMALL_GAP and end - last.start <= _SPAN_BYTES:
+                spans[-1] = _Span(last.start, end, [*last.groups, group])
+                continue
+        if chunk.num_values:
+            spans.append(_Span(start, end, [group]))
     return spans
 
 
-def _batches(file: pq.ParquetFile, groups: list[int], name: str, column: int) -> Iterator[Ragged]:
-    chunks = [file.metadata.row_group(group).column(column) for group in groups]
-    row_bytes = max(chunk.total_uncompressed_size / max(chunk.num_values, 1) for chunk in chunks) + 64
-    for batch in file.iter_batches(int(BLOCK_BYTES / row_bytes) + 1, groups, [name], use_threads=False):
+def _prefetched(remote: RangeReader, spans: list[_Span]) -> Iterator[_Span]:
+    """Yield each span once `remote` holds its bytes, while the next ones are being fetched."""
+    fetched = ordered_map(lambda span: remote.fetch(span.start, span.end), spans, _REQUESTS_AT_ONCE)
+    for span in spans:
+        remote.held = next(fetched)
+        yield span
+
+
+def _batches(file: pq.ParquetFile, groups: list[int], column: _Column) -> Iterator[Ragged]:
+    """The column's rows in these row groups, in batches of about `BLOCK_BYTES`."""
+    chunks = [file.metadata.row_group(group).column(column.number) for group in groups]
+    row_bytes = max(chunk.total_uncompressed_size / max(chunk.num_values, 1) for chunk in chunks)
+    rows_per_batch = int(BLOCK_BYTES / (row_bytes + _ROW_OVERHEAD_BYTES)) + 1
+    for batch in file.iter_batches(rows_per_batch, groups, [column.name], use_threads=False):
         texts = batch.column(0)
         while pa.types.is_struct(texts.type):
             (texts,) = texts.flatten()
         yield rows_of(texts)
 
 
-def read_parquet(part: Part, watch: ReadStats) -> Iterator[Ragged]:
+def read_parquet(part: Part, stats: ReadStats) -> Iterator[Ragged]:
+    """Read the text column of this part's row groups."""
     remote = RangeReader(part.file, read_ahead=False) if isinstance(part.file, HubFile) else None
     try:
-        with remote or part.file.open() as stream:
-            file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=0 if remote else 1 << 20)
-            (name, column), count = _text_column(part, file), file.num_row_groups
-            watch.read_as(part, f"parquet, column {name}")
-            spans = _spans(
-                file, range(count * part.number // part.among, count * (part.number + 1) // part.among), column
-            )
-            fetched = ordered_map(lambda span: remote.fetch(*span[:2]), spans, _REQUESTS_AT_ONCE) if remote else None
-            for _, _, groups in spans:
-                if remote and fetched:
-                    remote.held = next(fetched)
-                for rows in _batches(file, groups, name, column):
-                    watch.advance(0)
+        with remote if remote else part.file.open() as stream:
+            file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=0 if remote else _LOCAL_BUFFER_BYTES)
+            column = _text_column(part, file)
+            stats.read_as(part, f"parquet, column {column.name}")
+            spans = _spans(file, _row_groups(part, file), column)
+            ready = _prefetched(remote, spans) if remote else spans
+            for span in ready:
+                for rows in _batches(file, span.groups, column):
+                    stats.advance(0)  # raises if the run is over
                     yield rows
-                watch.advance(part.size // len(spans))
+                stats.advance(part.size // len(spans))
     except (pa.ArrowException, OSError) as error:
         raise part.error(None, f"this is not a whole Parquet file of UTF-8 text ({error}). Get it again.") from None

@@ -8,87 +8,128 @@ import numpy as np
 
 from hubtok.corpus.files import Part, ReadStats
 from hubtok.corpus.formats.tables import unquoted
-from hubtok.corpus.streams import MAX_ROW_BYTES, blocks, head
+from hubtok.corpus.streams import LINE_FEED, MAX_ROW_BYTES, blocks, head
 from hubtok.native import Array, Ragged, kernel
 
 LARGEST_DOCUMENT = 4 << 20
+_SPACE = ord(" ")  # no byte up to this one is visible
+_LABEL = re.compile(r"[\w.-]*", re.ASCII)  # a field such as a speaker's name or a duration
+_RAW_FIELD = 1  # LJSpeech's own fields, from 0, after the id
+_NORMALISED_FIELD = 2
 
 
-def read_lines(part: Part, watch: ReadStats) -> Iterator[Ragged]:
-    for block in blocks(part, watch):
-        data = np.frombuffer(block.data if block.data.endswith(b"\n") else block.data + b"\n", np.uint8)
-        ends = np.flatnonzero(data == 10)
+def read_lines(part: Part, stats: ReadStats) -> Iterator[Ragged]:
+    """Read a row from each line."""
+    for block in blocks(part, stats):
+        ended = block.data if block.data.endswith(b"\n") else block.data + b"\n"
+        line_feeds = np.flatnonzero(np.frombuffer(ended, np.uint8) == LINE_FEED)
         text = np.frombuffer(block.data.replace(b"\n", b""), np.uint8)
-        yield Ragged(text, np.concatenate([[0], ends - np.arange(len(ends))]))
+        ends = line_feeds - np.arange(len(line_feeds))  # each moves left by the line feeds removed before it
+        yield Ragged(text, np.concatenate([[0], ends]))
 
 
 @kernel
 def _find_passages(data: Array, starts: Array) -> int:
-    """List where each line starts that is not blank, the first line aside."""
-    count = line = 0
+    r"""Write to `starts` the offset of each line that is not blank, the first line aside, and return their count.
+
+    `starts` needs room for one offset for each line feed. Invariant: `line_start` is the offset of the present line
+    while that line has been blank so far, and 0 once it is listed or if it is the first.
+
+    Example: b"a\n\n b\nc" has lines at 0, 2, 3 and 6. The one at 2 is blank, so this writes [3, 6] and returns 2.
+    """
+    count = 0
+    line_start = 0
     for at in range(len(data)):
-        if data[at] == 10:
-            line = at + 1
-        elif line and data[at] > 32:
-            starts[count], line = line, 0
+        if data[at] == LINE_FEED:
+            line_start = at + 1
+        elif line_start != 0 and data[at] > _SPACE:
+            starts[count] = line_start
             count += 1
+            line_start = 0
     return count
 
 
 def _passages(part: Part, chunks: Iterator[bytes]) -> Iterator[Ragged]:
-    """A line and the blank ones after it. The built-in patterns always cut there, so no word is lost or made."""
-    last = b""
+    """Cut text into passages: a line and the blank ones after it.
+
+    The built-in patterns always cut there, so no word is lost or made.
+    """
+    unfinished = b""  # the last passage, to which the next chunk may add blank lines
     for chunk in chunks:
-        data = np.frombuffer(last + chunk, np.uint8)
-        offsets = np.zeros(np.count_nonzero(data == 10) + 1, np.int64)
-        offsets = offsets[: _find_passages(data, offsets[1:]) + 1]
-        yield Ragged(data[: offsets[-1]], offsets)
-        if len(last := data[offsets[-1] :].tobytes()) > MAX_ROW_BYTES:
+        data = np.frombuffer(unfinished + chunk, np.uint8)
+        offsets = np.zeros(np.count_nonzero(data == LINE_FEED) + 1, np.int64)
+        count = _find_passages(data, offsets[1:])
+        last_start = offsets[count]
+        yield Ragged(data[:last_start], offsets[: count + 1])
+        unfinished = data[last_start:].tobytes()
+        if len(unfinished) > MAX_ROW_BYTES:
             raise part.error(None, f"a run of blank lines is over the limit of {MAX_ROW_BYTES >> 20} MiB. Remove it.")
-    if last:
-        yield Ragged.of([last])
+    if unfinished:
+        yield Ragged.of([unfinished])
 
 
-def read_documents(part: Part, watch: ReadStats) -> Iterator[Ragged]:
-    """The file as one row; a large one as passages, so that it can be shared out, sampled and held out."""
-    chunks, start = (block.data for block in blocks(part, watch)), list[bytes]()
-    while part.among == 1 and sum(map(len, start)) <= LARGEST_DOCUMENT:
-        if (chunk := next(chunks, None)) is None:
+def read_documents(part: Part, stats: ReadStats) -> Iterator[Ragged]:
+    """Read the file as one row; a large one as passages, so that it can be shared out, sampled and held out."""
+    chunks = (block.data for block in blocks(part, stats))
+    start: list[bytes] = []
+    if part.among == 1:
+        size = 0
+        for chunk in chunks:
+            start.append(chunk)
+            size += len(chunk)
+            if size > LARGEST_DOCUMENT:
+                break
+        if size <= LARGEST_DOCUMENT:
             yield Ragged.of([b"".join(start)])
             return
-        start.append(chunk)
-    watch.read_as(part, f"documents over {LARGEST_DOCUMENT >> 20} MiB, a row a line")
+    stats.read_as(part, f"documents over {LARGEST_DOCUMENT >> 20} MiB, a row a line")
     yield from _passages(part, chain(start, chunks))
 
 
-def read_kaldi(part: Part, watch: ReadStats) -> Iterator[Ragged]:
-    for block in blocks(part, watch):
-        rows = (line.split(None, 1) for line in block.data.removesuffix(b"\n").split(b"\n"))
-        yield Ragged.of(b"".join(fields[1:]) for fields in rows)
+def read_kaldi(part: Part, stats: ReadStats) -> Iterator[Ragged]:
+    """Read a row from each line, without its first word, which is the utterance id."""
+    for block in blocks(part, stats):
+        rows = []
+        for line in block.data.removesuffix(b"\n").split(b"\n"):
+            fields = line.split(maxsplit=1)
+            rows.append(fields[1] if len(fields) > 1 else b"")
+        yield Ragged.of(rows)
 
 
-def _ljspeech_field(part: Part, rows: list[list[str]]) -> int:
-    """The last field that holds words: LJSpeech ends with its normalised text, other lists with a speaker."""
+def _ljspeech_field(part: Part, sample: list[list[str]]) -> int:
+    """The index of the text among a line's fields: the recipe's `column`, or else the last field that holds words.
+
+    LJSpeech ends with its normalised text, but other lists end with a speaker.
+    """
     if wanted := part.reading.column:
         if not wanted.isdecimal() or int(wanted) < 2:
             raise part.error(1, f"LJSpeech files have no header. Set `column` to a number from 2, not {wanted}.")
         return int(wanted) - 1
-    columns = [[row[n].strip(' "') for row in rows if len(row) > n] for n in range(max(map(len, rows), default=0))]
-    wordy = [n for n, cells in enumerate(columns) if n and not all(re.fullmatch(r"[\w.-]*", c, re.A) for c in cells)]
-    return max(wordy, default=max(len(columns) - 1, 1))
+    width = max((len(fields) for fields in sample), default=0)
+    for index in reversed(range(1, width)):
+        cells = [fields[index].strip(' "') for fields in sample if len(fields) > index]
+        if not all(_LABEL.fullmatch(cell) for cell in cells):
+            return index
+    return max(width - 1, _RAW_FIELD)
 
 
-def read_ljspeech(part: Part, watch: ReadStats) -> Iterator[Ragged]:
-    start = [line.split("|") for line in head(part) if line.strip()]
-    field = _ljspeech_field(part, start)
-    width = max(field + 1, len(start[0]) if start else 0)
-    for block in blocks(part, watch):
+def read_ljspeech(part: Part, stats: ReadStats) -> Iterator[Ragged]:
+    """Read a row from each `id|text|normalised text` line. A line with no normalised text gives its raw text."""
+    sample = [line.split("|") for line in head(part) if line.strip()]
+    index = _ljspeech_field(part, sample)
+    first_width = len(sample[0]) if sample else 0
+    width = max(index + 1, first_width)
+    falls_back_to_raw = index == _NORMALISED_FIELD and not part.reading.column
+    for block in blocks(part, stats):
         rows = []
-        for number, line in enumerate(block.data.decode().removesuffix("\n").split("\n"), block.line):
-            fields = [unquoted(cell, always=line.startswith('"')) for cell in line.split("|")]
+        for number, line in enumerate(block.lines(), block.line):
+            all_quoted = line.startswith('"')
+            fields = [unquoted(cell, always=all_quoted) for cell in line.split("|")]
             if line.strip() and (len(fields) < 2 or any(fields[width:])):
                 cause = f"the line has {len(fields)} fields between | signs, not {width}"
                 raise part.error(number, f"{cause}. Mend it, or set `format` if this is no LJSpeech list.")
-            raw = "".join(fields[1:2]) if field == 2 and not part.reading.column else ""  # if none is normalised
-            rows.append("".join(fields[field : field + 1]) or raw)
-        yield Ragged.of(row.encode() for row in rows)
+            text = fields[index] if index < len(fields) else ""
+            if not text and falls_back_to_raw and len(fields) > _RAW_FIELD:
+                text = fields[_RAW_FIELD]
+            rows.append(text.encode())
+        yield Ragged.of(rows)

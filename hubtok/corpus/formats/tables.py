@@ -13,73 +13,129 @@ from hubtok.errors import InputError
 from hubtok.native import Ragged
 
 _DELIMITERS = ",;\t|"
-_HEADER_WITHIN = 20  # lines
+_NO_DELIMITER = "\x1f"  # for a table of one column, in which a comma is text
+_HEADER_WITHIN_LINES = 20
+_MOST_TITLE_LINES = 2  # above the header of a table of one column
+_ROWS_TO_COMPARE = 8  # with a header, for their width
+_LONGEST_HEADER = 100_000  # characters; below the csv module's default limit
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 _ROWS_AT_ONCE = 8192
 
+Records = Iterator[tuple[int, list[str]]]  # each row's line number and fields
 
-class Layout(NamedTuple):
+
+class Table(NamedTuple):
+    """How a file's table is laid out."""
+
     delimiter: str
     above: int  # lines before the header
-    header: list[str]
-    column: int = 0
+    header: list[str]  # or the first row, if there is no header
+    column: int = 0  # of the text
     has_header: bool = True
 
     @property
     def first_row(self) -> int:
-        return self.above + self.has_header
+        """How many lines come before the rows."""
+        return self.above + 1 if self.has_header else self.above
 
 
 def unquoted(field: str, always: bool = False) -> str:
-    """In a file whose quotes are text, a field with doubled ones has still been quoted by some program."""
-    return field[1:-1].replace('""', '"') if (always or '""' in field) and _QUOTED.fullmatch(field) else field
+    """Remove the quotes around a field that has doubled ones inside, or around any field if `always`.
+
+    Even in a file whose quotes are text, such a field has been quoted by some program.
+    """
+    if (always or '""' in field) and _QUOTED.fullmatch(field):
+        return field[1:-1].replace('""', '"')
+    return field
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])]
+    """The cells of one line, stripped."""
+    reader = csv.reader([line[:_LONGEST_HEADER]], delimiter=delimiter, skipinitialspace=True)
+    return [cell.strip() for cell in next(reader, [])]
 
 
-def _filled(cells: list[str]) -> int:
-    return sum(map(bool, cells))
+def _count_filled(strings: list[str]) -> int:
+    """How many of the strings are not empty."""
+    return len(strings) - strings.count("")
 
 
 def _delimiters(start: list[str], tabs: bool) -> str:
-    """The likeliest first. Excel may name it on a first line of its own."""
-    named = re.fullmatch(r'"?sep=(.)"?', start[0], re.IGNORECASE)
-    return named[1] if named else "\t" * tabs + _DELIMITERS
+    """The delimiters to try, the likeliest first. Excel may name one on a first line of its own."""
+    if named := re.fullmatch(r'"?sep=(.)"?', start[0], re.IGNORECASE):
+        return named[1]
+    if tabs:
+        return "\t" + _DELIMITERS
+    return _DELIMITERS
 
 
-def find_header(start: list[str], wanted: str | None, tabs: bool = False) -> Layout | None:
-    """The first line that names the text column, and has no table above it. A lone name may be only a title."""
-    lone = None
-    for number, line in enumerate(start[:_HEADER_WITHIN]):
+def _has_table_above(start: list[str], table: Table) -> bool:
+    """Whether several lines above the header are as wide as it is, so that it is really a row."""
+    width = _count_filled(table.header)
+    as_wide = [line for line in start[: table.above] if _count_filled(_cells(line, table.delimiter)) >= width]
+    return len(as_wide) > 1
+
+
+def _rows_fit_header(start: list[str], table: Table) -> bool:
+    """Whether most of the lines just below the header have as many cells as it has."""
+    below = start[table.first_row : table.first_row + _ROWS_TO_COMPARE]
+    widths = [len(_cells(line, table.delimiter)) for line in below if line.strip()]
+    return 2 * widths.count(len(table.header)) > len(widths)
+
+
+def find_header(start: list[str], wanted: str | None, tabs: bool = False) -> Table | None:
+    """Find the first line that names the text column and has no table above it.
+
+    A line with that name alone may be only a title, so it gives way to a wider header that fits the rows below it.
+    """
+    lone: Table | None = None
+    for number, line in enumerate(start[:_HEADER_WITHIN_LINES]):
         for delimiter in _delimiters(start, tabs):
-            if not candidates(cells := _cells(line, delimiter), wanted):
+            cells = _cells(line, delimiter)
+            if not candidates(cells, wanted):
                 continue
-            widths = [_filled(_cells(other, delimiter)) for other in start[:number]]
-            below = [len(_cells(other, delimiter)) for other in start[number + 1 : number + 9] if other.strip()]
-            if _filled(cells) > 1 and sum(width >= _filled(cells) for width in widths) <= 1:
-                if not lone or (below and 2 * below.count(len(cells)) > len(below)):
-                    return Layout(delimiter, number, cells)
-            elif _filled(cells) == 1 and _filled(start[:number]) <= 2 and (not lone or lone.above == number):
-                lone = max(filter(None, [lone, Layout(delimiter, number, cells)]), key=lambda found: len(found.header))
+            table = Table(delimiter, number, cells)
+            names = _count_filled(cells)
+            if names > 1 and not _has_table_above(start, table):
+                if lone is None or _rows_fit_header(start, table):
+                    return table
+            elif names == 1 and _count_filled(start[:number]) <= _MOST_TITLE_LINES:
+                # Of the delimiters that leave the name alone on its line, take the one that gives most cells.
+                is_better = lone is None or (lone.above == number and len(cells) > len(lone.header))
+                if is_better:
+                    lone = table
     return lone
 
 
-def _layout(part: Part, tabs: bool) -> Layout | None:
-    start, wanted = head(part), part.reading.column
+def _column_number(wanted: str | None) -> int | None:
+    """The recipe's `column` if it is a number from 1."""
+    if wanted and wanted.isdecimal() and int(wanted) > 0:
+        return int(wanted)
+    return None
+
+
+def _find_table(part: Part, tabs: bool) -> Table | None:
+    """Work out the delimiter, the header and the text column from the first lines. None if the file is blank."""
+    start = head(part)
     if not any(line.strip() for line in start):
         return None
-    numbered = bool(wanted and wanted.isdecimal() and int(wanted))
-    if not numbered and (found := find_header(start, wanted, tabs)):
-        return found._replace(column=found.header.index(choose_column(part, found.header, found.above + 1)))
-    sample = [line for line in start[:_HEADER_WITHIN] if line.strip()]
+    number = _column_number(part.reading.column)
+    if number is None:
+        table = find_header(start, part.reading.column, tabs)
+        if table is not None:
+            name = choose_column(part, table.header, table.above + 1)
+            return table._replace(column=table.header.index(name))
+
+    sample = [line for line in start[:_HEADER_WITHIN_LINES] if line.strip()]
     delimiter = max(_delimiters(start, tabs), key=lambda sign: sum(sign in line for line in sample))
     first = next((line for line in sample if delimiter in line), sample[0])
     cells = _cells(first, delimiter)
-    if numbered and int(wanted or 0) <= len(cells):
-        headed = find_header(start, None, tabs) or Layout(delimiter, 0, cells, has_header=False)
-        return headed._replace(column=int(wanted or 0) - 1)
+    if number is not None and number <= len(cells):
+        table = find_header(start, None, tabs)
+        if table is None:
+            table = Table(delimiter, 0, cells, has_header=False)
+        return table._replace(column=number - 1)
+
     try:
         choose_column(part, cells, start.index(first) + 1)
     except InputError as error:
@@ -88,74 +144,122 @@ def _layout(part: Part, tabs: bool) -> Layout | None:
     raise part.error(1, "cannot tell the header from the rows. Put it on the first line, or set `column` to a number.")
 
 
-def _quoted_records(part: Part, layout: Layout, watch: ReadStats) -> Iterator[tuple[int, list[str]]]:
+def _quoted_records(part: Part, table: Table, stats: ReadStats) -> Records:
+    """The rows of a table whose quotes are syntax, so that a field may hold delimiters and line ends."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
-    source, line = lines(part, watch), layout.first_row + 1
-    header = "".join(list(islice(source, layout.first_row))[-1:])
-    delimiter = layout.delimiter if len(layout.header) > 1 else "\x1f"  # in a lone column, a comma is text
+    source = lines(part, stats)
+    above_rows = list(islice(source, table.first_row))
+    header = above_rows[-1] if above_rows else ""
+    delimiter = table.delimiter if len(table.header) > 1 else _NO_DELIMITER
     reader = csv.reader(source, delimiter=delimiter, skipinitialspace=f"{delimiter} " in header, strict=True)
+    first_line = table.first_row + 1
+    line = first_line
     try:
         for record in reader:
             yield line, record
-            line = layout.first_row + reader.line_num + 1
+            line = first_line + reader.line_num
     except csv.Error as error:
         advice = 'Put the field in quotes and double each " in it, or use tabs and `format: tsv`.'
         raise part.error(line, f"a quote is left open, or stands inside a quoted field ({error}). {advice}") from None
 
 
-def _literal_records(part: Part, layout: Layout, watch: ReadStats) -> Iterator[tuple[int, list[str]]]:
-    for line, text in islice(enumerate(lines(part, watch), 1), layout.first_row, None):
+def _literal_records(part: Part, table: Table, stats: ReadStats) -> Records:
+    """The rows of a table with tabs whose quotes are text."""
+    numbered = enumerate(lines(part, stats), 1)
+    for line, text in islice(numbered, table.first_row, None):
         yield line, text.removesuffix("\n").split("\t")
 
 
-def _quotes_are_syntax(part: Part, layout: Layout) -> bool:
-    """Common Voice writes a sentence's quotes as they are; spreadsheets quote fields. Only the whole file tells."""
-    if layout.has_header and '"' in head(part)[layout.above]:
+def _quotes_are_syntax(part: Part, table: Table) -> bool:
+    """Whether the quotes in a table with tabs enclose fields. Only the whole file tells.
+
+    Common Voice writes a sentence's quotes as they are, while spreadsheets quote fields.
+    """
+    if table.has_header and '"' in head(part)[table.above]:
         return True
-    ragged = loose = doubled = bare = False
-    wrapped = 0
-    for _, record in _literal_records(part, layout, ReadStats()):
-        ragged |= any(record) and len(record) != len(layout.header)
-        if text := "".join(record[layout.column : layout.column + 1]):
-            whole = text[0] == '"' and bool(_QUOTED.fullmatch(text))
-            wrapped, bare = wrapped + whole, bare or not whole
-            loose, doubled = loose or ('"' in text and not whole), doubled or (whole and '""' in text)
-    if ragged and _quotes_span_cells(part, layout):
+    widths_differ = False
+    quoted_texts = 0
+    has_doubled_quote = False  # inside a quoted text
+    has_unquoted_text = False
+    has_stray_quote = False  # in a text that is not quoted as a whole
+    for _, record in _literal_records(part, table, ReadStats()):
+        if len(record) != len(table.header) and any(record):
+            widths_differ = True
+        text = record[table.column] if table.column < len(record) else ""
+        if not text:
+            continue
+        if text[0] == '"' and _QUOTED.fullmatch(text):
+            quoted_texts += 1
+            if '""' in text:
+                has_doubled_quote = True
+        else:
+            has_unquoted_text = True
+            if '"' in text:
+                has_stray_quote = True
+
+    if widths_differ and _quotes_span_cells(part, table):
         return True
-    return not loose and (doubled or (wrapped > 1 and not bare))
+    if has_stray_quote:
+        return False
+    all_are_quoted = quoted_texts > 1 and not has_unquoted_text
+    return has_doubled_quote or all_are_quoted
 
 
-def _quotes_span_cells(part: Part, layout: Layout) -> bool:
-    """In a file whose lines differ in width: whether quoted tabs and line ends explain that."""
-    uneven, spanning = False, None
+def _quotes_span_cells(part: Part, table: Table) -> bool:
+    """Whether quoted tabs and line ends explain why the lines of a file differ in width."""
+    widths_differ = False
+    spanning_line = None  # the first on which a quoted field holds a tab or a line end
     try:
-        for line, record in _quoted_records(part, layout, ReadStats()):
-            uneven |= any(record) and len(record) != len(layout.header)
-            spanning = spanning or (line if any("\t" in cell or "\n" in cell for cell in record) else None)
+        for line, record in _quoted_records(part, table, ReadStats()):
+            if len(record) != len(table.header) and any(record):
+                widths_differ = True
+            if spanning_line is None and any("\t" in cell or "\n" in cell for cell in record):
+                spanning_line = line
     except InputError:
         return False
-    if uneven and spanning and not part.reading.format:
+    if widths_differ and spanning_line and not part.reading.format:
+        cause = "the rows differ in width, and a quote here may enclose tabs or lines"
         advice = "Set `format: csv` if it does, or `format: tsv` if quotes are only text."
-        raise part.error(spanning, f"the rows differ in width, and a quote here may enclose tabs or lines. {advice}")
-    return not uneven
+        raise part.error(spanning_line, f"{cause}. {advice}")
+    return not widths_differ
 
 
-def _text_of(part: Part, layout: Layout, line: int, record: list[str]) -> str:
-    width = len(layout.header)
+def _text_of(part: Part, table: Table, line: int, record: list[str]) -> str:
+    """The text of one row. Raises if the row's width suggests that some of its text is in the wrong place."""
+    width = len(table.header)
     if len(record) > width and any(cell.strip() for cell in record[width:]):
-        cause = f"the row has {len(record)} fields and the {'header' if layout.has_header else 'first'} has {width}"
-        raise part.error(line, f"{cause}. Put text that holds {layout.delimiter!r} in quotes, or set `format`.")
-    if len(record) <= layout.column and any(" " in cell.strip() for cell in record):
+        model = "header" if table.has_header else "first"
+        cause = f"the row has {len(record)} fields and the {model} has {width}"
+        raise part.error(line, f"{cause}. Put text that holds {table.delimiter!r} in quotes, or set `format`.")
+    if table.column < len(record):
+        return record[table.column]
+    if any(" " in cell.strip() for cell in record):
         raise part.error(line, "the row ends before its text column. Put text that spans lines in quotes.")
-    return "".join(record[layout.column : layout.column + 1])
+    return ""
 
 
-def read_table(part: Part, watch: ReadStats, tabs: bool) -> Iterator[Ragged]:
-    if not (layout := _layout(part, tabs)):
+def _read_table(part: Part, stats: ReadStats, tabs: bool) -> Iterator[Ragged]:
+    """Read the text column of a table with any usual delimiter. `tabs` makes the tab the first to be tried."""
+    table = _find_table(part, tabs)
+    if table is None:
         return
-    watch.skipped["title line"] += layout.above
-    tabbed = layout.delimiter == "\t" and part.reading.format != "csv"
-    literal = tabbed and not _quotes_are_syntax(part, layout)
-    records = (_literal_records if literal else _quoted_records)(part, layout, watch)
-    while batch := [_text_of(part, layout, *record) for record in islice(records, _ROWS_AT_ONCE)]:
-        yield Ragged.of((unquoted(text) if literal else text).encode() for text in batch)
+    stats.skipped["title line"] += table.above
+    quotes_may_be_text = table.delimiter == "\t" and part.reading.format != "csv"
+    if quotes_may_be_text and not _quotes_are_syntax(part, table):
+        records = _literal_records(part, table, stats)
+        texts = (unquoted(_text_of(part, table, line, record)) for line, record in records)
+    else:
+        records = _quoted_records(part, table, stats)
+        texts = (_text_of(part, table, line, record) for line, record in records)
+    while batch := list(islice(texts, _ROWS_AT_ONCE)):
+        yield Ragged.of(text.encode() for text in batch)
+
+
+def read_csv(part: Part, stats: ReadStats) -> Iterator[Ragged]:
+    """Read a table whose likeliest delimiter is the comma."""
+    return _read_table(part, stats, tabs=False)
+
+
+def read_tsv(part: Part, stats: ReadStats) -> Iterator[Ragged]:
+    """Read a table whose likeliest delimiter is the tab."""
+    return _read_table(part, stats, tabs=True)

@@ -1,0 +1,98 @@
+"""The file formats that hubtok reads. To add one, write its reader, list it here, and add its name to `Format`."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from hubtok.corpus.files import Part, ReadStats, bare_name
+from hubtok.corpus.formats import jsons, plain, sniff, tables
+from hubtok.native import Ragged
+from hubtok.recipe.schema import Format
+
+Reader = Callable[[Part, ReadStats], Iterator[Ragged]]
+
+
+class Cutting(Enum):
+    """Whether a large file can be cut into parts that workers read side by side."""
+
+    NEVER = auto()  # a row may span lines, so the file must be read from its start
+    BETWEEN_LINES = auto()  # if it is uncompressed UTF-8; `streams.blocks` gives a reader the lines of its part
+    BY_READER = auto()  # the reader finds its share from `part.number` and `part.among`
+
+
+@dataclass(frozen=True)
+class FileFormat:
+    """All that the rest of hubtok knows about one format."""
+
+    name: Format  # the value of a source's `format`
+    read: Reader  # yields batches of UTF-8 rows, and raises `part.error(...)` on bad input
+    cutting: Cutting
+    title: str | None = None  # how the message that lists readable files calls it; None leaves it out
+    suffixes: tuple[str, ...] = ()  # in lower case; a folder's files that have one are read
+    magic: bytes | None = None  # the first bytes, which identify a file whose name says nothing
+    sniff: Callable[[Part, Format], Format] | None = None  # tells by the content what a file so named really is
+    named_like: tuple[Format, ...] = ()  # with `format` set to this one, a folder's files of these are read too
+    read_with: tuple[Format, ...] = ()  # a Hub dataset is read in one format only, but these count as the same
+
+
+def _read_parquet(part: Part, stats: ReadStats) -> Iterator[Ragged]:
+    """Read Parquet. Its library is slow to import, so that waits until a file needs it."""
+    from hubtok.corpus.formats.parquet import read_parquet
+
+    return read_parquet(part, stats)
+
+
+_ENTRIES = [
+    FileFormat(
+        "text",
+        plain.read_lines,
+        Cutting.BETWEEN_LINES,
+        title="text",
+        suffixes=(".txt", ".text"),
+        sniff=sniff.text_format,
+    ),
+    FileFormat("documents", plain.read_documents, Cutting.BETWEEN_LINES, named_like=("text",)),
+    FileFormat(
+        "jsonl",
+        jsons.read_jsonl,
+        Cutting.BETWEEN_LINES,
+        title="JSON Lines",
+        suffixes=(".jsonl", ".ndjson"),
+        sniff=sniff.json_format,
+        read_with=("json",),
+    ),
+    FileFormat(
+        "json",
+        jsons.read_json,
+        Cutting.NEVER,
+        title="JSON",
+        suffixes=(".json",),
+        sniff=sniff.json_format,
+        read_with=("jsonl",),
+    ),
+    FileFormat("csv", tables.read_csv, Cutting.NEVER, title="CSV", suffixes=(".csv",), sniff=sniff.table_format),
+    FileFormat("tsv", tables.read_tsv, Cutting.NEVER, title="TSV", suffixes=(".tsv",), sniff=sniff.table_format),
+    FileFormat("parquet", _read_parquet, Cutting.BY_READER, title="Parquet", suffixes=(".parquet",), magic=b"PAR1\x15"),
+    FileFormat("kaldi", plain.read_kaldi, Cutting.BETWEEN_LINES, suffixes=(".trans.txt",), named_like=("text",)),
+    FileFormat("ljspeech", plain.read_ljspeech, Cutting.BETWEEN_LINES, named_like=("csv", "text")),
+]
+
+FORMATS: dict[Format, FileFormat] = {entry.name: entry for entry in _ENTRIES}
+_BY_SUFFIX: dict[str, Format] = {suffix: entry.name for entry in _ENTRIES for suffix in entry.suffixes}
+_COMPOUND_SUFFIXES = [suffix for suffix in _BY_SUFFIX if suffix.count(".") > 1]
+
+
+def named_format(name: str) -> Format | None:
+    """The format that a file's name claims. A compound suffix such as .trans.txt goes before .txt."""
+    bare = bare_name(name)
+    for suffix in _COMPOUND_SUFFIXES:
+        if bare.endswith(suffix):
+            return _BY_SUFFIX[suffix]
+    return _BY_SUFFIX.get(os.path.splitext(bare)[1])
+
+
+def format_titles() -> str:
+    """The readable formats, for a message: `text, JSON Lines, ... or Parquet`."""
+    *titles, last = [entry.title for entry in FORMATS.values() if entry.title]
+    return f"{', '.join(titles)} or {last}"

@@ -1,0 +1,205 @@
+"""Tell a format from a file's first lines, where its name is not enough. Doubt is an error, not a guess."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from hubtok.corpus.files import Part, bare_name
+from hubtok.corpus.formats.columns import candidates
+from hubtok.corpus.formats.tables import find_header
+from hubtok.corpus.streams import head
+from hubtok.errors import InputError
+from hubtok.recipe.schema import Format
+from hubtok.records import JsonObject
+
+_SAMPLE_LINES = 200
+_HEADER_WITHIN_LINES = 4  # in a file that is not named as a table
+
+# A word of letters and digits such as spk1-utt2, a number before a tab, or a long number before a space.
+_UTTERANCE_ID = re.compile(r"(?=\S*\d)(?=\S*[A-Za-z_-])[\w./@#+=-]{3,}\w[ \t]|\d+\t|\d{4,} ", re.ASCII)
+# In a file called `text` less is needed: a digit, or a joined word. The shares are of the lines' first words.
+_ID_LIKE_WORD = re.compile(r"\d|\w[_-]\w")
+_CERTAIN_ID_SHARE = 0.9
+_DOUBTFUL_ID_SHARE = 0.3
+
+_LJSPEECH_LINE = re.compile(r'"?(?:[\w./\\:-]+|[^|]+\.(?:wav|mp3|flac|ogg))"?\|')
+_CLIP_ID_SIGN = re.compile(r"[\d_./]")
+_NAMED_CLIP = re.compile(r"[^|]*\.(?:wav|mp3|flac|ogg)|[^|\d]*[^\W\d]")  # a recording, or a letter before any digit
+
+
+class Sample(NamedTuple):
+    """The start of a file."""
+
+    lines: list[str]
+    filled: list[str]  # the first lines that are not blank
+
+    @classmethod
+    def of(cls, part: Part) -> "Sample":
+        """Read the start of the file, whichever part of it is given."""
+        lines = head(part)
+        return cls(lines, [line for line in lines[:_SAMPLE_LINES] if line.strip()])
+
+    @property
+    def first_filled_line(self) -> int:
+        """The number, from 1, of the first line that is not blank."""
+        return self.lines.index(self.filled[0]) + 1
+
+
+def _object_on(line: str) -> JsonObject | None:
+    """The JSON object that fills the line, if one does."""
+    if not line.lstrip().startswith("{"):
+        return None
+    try:
+        record: JsonObject = json.loads(line, strict=False)
+    except (ValueError, RecursionError):
+        return None
+    return record
+
+
+def _clip_ids(lines: list[str]) -> list[str]:
+    """What stands before each line's first bar."""
+    return [line.partition("|")[0] for line in lines]
+
+
+def _looks_like_ljspeech(lines: list[str]) -> bool:
+    """Whether every line starts with a clip's id or path, and a bar."""
+    if not lines or not all(_LJSPEECH_LINE.match(line) for line in lines):
+        return False
+    return all(_CLIP_ID_SIGN.search(clip) for clip in _clip_ids(lines))
+
+
+def _all_differ(values: list[str]) -> bool:
+    """Whether no value comes twice."""
+    return len(set(values)) == len(values)
+
+
+def _may_be_ids(part: Part, sample: Sample) -> InputError:
+    """The error for lines whose first words may or may not be text."""
+    example = sample.filled[0].split()[0][:40]
+    return part.error(
+        sample.first_filled_line,
+        f"the lines start with what may be utterance ids, such as {example}. "
+        f"Set `format: kaldi` to drop each line's first word, or `format: {part.reading.plain}` to keep it.",
+    )
+
+
+def _json_lines(part: Part, sample: Sample) -> Format | None:
+    """JSON Lines: the first line is an object with a text column, or the recipe names a column."""
+    record = _object_on(sample.filled[0])
+    if record and (part.reading.column or candidates(record, None)):
+        return "jsonl"
+    return None
+
+
+def _table_with_header(part: Part, sample: Sample) -> Format | None:
+    """A table whose header names the text column. Unless the recipe names that column, only tabs are believed."""
+    column = part.reading.column
+    top = sample.lines[:_HEADER_WITHIN_LINES]
+    if not column and not any("\t" in line for line in top):
+        return None
+    table = find_header(top, column, tabs=True)
+    if table is None:
+        return None
+    if column:
+        return "tsv" if table.delimiter == "\t" else "csv"
+    if table.delimiter == "\t" and len(table.header) > 1:
+        return "tsv"
+    return None
+
+
+def _ljspeech_list(part: Part, sample: Sample) -> Format | None:
+    """An LJSpeech list: each line has an id of its own before a bar. Bare numbers there might be text."""
+    lines = sample.filled
+    if not _looks_like_ljspeech(lines):
+        return None
+    if part.reading.column:
+        return "ljspeech"
+    if len(lines) == 1 or not _all_differ(_clip_ids(lines)):
+        return None
+    if not all(_NAMED_CLIP.match(line) for line in lines):
+        advice = f"Set `format: ljspeech` if they are ids, or `format: {part.reading.plain}` if they are text."
+        raise part.error(sample.first_filled_line, f"the lines start with a number and a bar. {advice}")
+    return "ljspeech"
+
+
+def _table_by_column_number(part: Part, sample: Sample) -> Format | None:
+    """A table with no header: the recipe gives its column by number."""
+    column = part.reading.column
+    if column and column.isdecimal():
+        return "tsv"
+    return None
+
+
+def _kaldi_text(part: Part, sample: Sample) -> Format | None:
+    """A Kaldi transcript outside its folder: a file called `text` whose lines start with distinct ids."""
+    if bare_name(part.file.name) != "text":
+        return None
+    first_words = [line.split()[0] for line in sample.filled]
+    ids = [word for word in first_words if _ID_LIKE_WORD.search(word)]
+    share = len(ids) / len(first_words)
+    if share > _CERTAIN_ID_SHARE and _all_differ(first_words):
+        return "kaldi"
+    if share > _DOUBTFUL_ID_SHARE:
+        raise _may_be_ids(part, sample)
+    return None
+
+
+def _refuse_leading_ids(part: Part, sample: Sample) -> None:
+    """Stop at a file of any other name if every line starts with what looks like an utterance id."""
+    lines = sample.filled
+    if bare_name(part.file.name) == "text" or len(lines) == 1:
+        return
+    all_have_ids = all(_UTTERANCE_ID.match(line + " ") for line in lines)
+    if all_have_ids and any(len(line.split()) > 1 for line in lines):
+        raise _may_be_ids(part, sample)
+
+
+# What a supposed text file may really be. Each gets a sample that is not blank, and returns a format, returns None to
+# leave the file to the next, or raises an error that names the key which settles its doubt.
+TEXT_SNIFFERS: list[Callable[[Part, Sample], Format | None]] = [
+    _json_lines,
+    _table_with_header,
+    _ljspeech_list,
+    _table_by_column_number,
+    _kaldi_text,
+    _refuse_leading_ids,
+]
+
+
+def text_format(part: Part, claimed: Format) -> Format:
+    """The format of a file that is named as text, or whose name says nothing. The recipe's `format` is believed."""
+    if part.reading.format:
+        return claimed
+    sample = Sample.of(part)
+    if sample.filled:
+        for sniffer in TEXT_SNIFFERS:
+            if found := sniffer(part, sample):
+                return found
+    return part.reading.plain
+
+
+def table_format(part: Part, claimed: Format) -> Format:
+    """The format of a file that is named as a table, as LJSpeech's metadata.csv is. The recipe's is believed."""
+    if part.reading.format:
+        return claimed
+    sample = Sample.of(part)
+    if _looks_like_ljspeech(sample.filled) and not find_header(sample.lines, part.reading.column):
+        return "ljspeech"
+    return claimed
+
+
+def json_format(part: Part, claimed: Format) -> Format:
+    """Tell JSON Lines from one JSON document, whichever of them the name or the recipe claims.
+
+    NeMo calls its JSON Lines .json, and some people call an array .jsonl.
+    """
+    lines = Sample.of(part).filled
+    if not lines:
+        return claimed
+    if len(lines) > 1 and _object_on(lines[0]) is not None:
+        return "jsonl"
+    first = lines[0].strip()
+    if first.startswith("[") or first == "{":
+        return "json"
+    return claimed
