@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test compat bench
+.PHONY: demo test bounds compat bench
 
 demo: .venv/.base
 	$(BIN)/hubtok build recipes/gpt2-prefix.yaml recipes/examples/ctc.yaml recipes/examples/marathi.yaml
@@ -12,6 +12,10 @@ test: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+# The kernels index without checks. This compiles them with checks, so that a stray index is an error.
+bounds: .venv/.dev
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/test_engine.py tests/test_kernels.py
 
 compat: .venv/.base
 	$(BIN)/python tests/compat/run.py .compat

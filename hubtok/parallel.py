@@ -11,9 +11,14 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_PENDING_PER_WORKER = 2  # one item that runs, and one that is ready to
+
 
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Count the cores that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def in_this_context(function: Callable[[Item], Result]) -> Callable[[Item], Result]:
@@ -23,14 +28,20 @@ def in_this_context(function: Callable[[Item], Result]) -> Callable[[Item], Resu
 
 
 def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Generator[Result]:
-    """Like `map`. Few results wait at a time, and closing the generator drops the work that has not begun."""
+    """Yield `function(item)` for each item, in order, computed on so many threads.
+
+    Few results wait at a time, and closing the generator drops the work that has not begun.
+
+    >>> list(ordered_map(len, ["a", "bcd", "ef"], workers=2))
+    [1, 3, 2]
+    """
     work = in_this_context(function)
     pool = ThreadPoolExecutor(workers)
     pending = deque[Future[Result]]()
     try:
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) >= 2 * workers:
+            if len(pending) >= _PENDING_PER_WORKER * workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
@@ -39,10 +50,11 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], worke
 
 
 def within(seconds: float, function: Callable[[], Result]) -> Result:
-    """Call a function that sets no time-out of its own. Raises `TimeoutError`, and leaves the call behind."""
+    """Call a function, and wait so many seconds for it. Then raise `TimeoutError`, and leave the call running."""
     future = Future[Result]()
 
     def work() -> None:
+        """Pass the result or the error to the waiting thread."""
         try:
             future.set_result(function())
         except Exception as error:

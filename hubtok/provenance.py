@@ -47,7 +47,8 @@ def _imported_files(path: Path) -> list[Path]:
     found = []
     for module, names in _IMPORT.findall(path.read_text("utf-8")):
         place = PACKAGE.parent.joinpath(*module.split("."))
-        found += [place.with_suffix(".py"), *(place / f"{name}.py" for name in re.findall(r"\w+", names))]
+        found += [place.with_suffix(".py"), place / "__init__.py"]
+        found += [place / f"{name}.py" for name in re.findall(r"\w+", names)]
     return [path for path in found if path.is_file()]
 
 

@@ -1,82 +1,138 @@
-"""Turn text into symbols. Symbols 0-255 are the bytes; each longer character follows, in code point order."""
+"""Turn text into symbols, the units that merges and lattices work on.
+
+The first symbols are the bytes. Each character of more than one byte follows, in code point order.
+"""
 
 import numpy as np
 
 from hubtok.engine.merge import SYMBOL, UNSPELLED
 from hubtok.engine.split import SPACE, character_classes
-from hubtok.native import CODE_POINTS, Array, Ragged, count_code_points, decode, kernel
+from hubtok.native import ASCII_CHARACTERS, CODE_POINTS, Array, Ragged, count_code_points, decode, kernel
+
+BYTE_VALUES = 256
 
 
 @kernel
 def _translate(text: Ragged, symbol_of: Array, result: Ragged, first: int) -> None:
-    """Write the symbols of `text` as the sequences of `result` from number `first` on."""
-    count = result.offsets[first]
+    """Write one symbol for each character of `text`, as the sequences of `result` from number `first` on.
+
+    `result.offsets[first]` must be set already, and nothing before it is touched.
+
+    ["ab", "c"] -> data [97, 98, 99], offsets [0, 2, 3]
+    """
+    written = result.offsets[first]
     for n in range(len(text.offsets) - 1):
-        at, end = text.offsets[n], text.offsets[n + 1]
+        at = text.offsets[n]
+        end = text.offsets[n + 1]
         while at < end:
             point, at = decode(text.data, at)
-            result.data[np.uint64(count)] = symbol_of[np.uint64(point)]
-            count += 1
-        result.offsets[first + n + 1] = count
+            result.data[np.uint64(written)] = symbol_of[np.uint64(point)]
+            written += 1
+        result.offsets[first + n + 1] = written
 
 
 @kernel
 def _add_weights(sequences: Ragged, weights: Array, totals: Array) -> None:
+    """Add each sequence's weight to the total of each symbol in it. `totals` must reach the largest symbol.
+
+    [[0, 2, 0], [2]] with weights [10, 1] -> [20, 0, 11]
+    """
     for n in range(len(weights)):
         for at in range(sequences.offsets[n], sequences.offsets[n + 1]):
             totals[sequences.data[at]] += weights[n]
 
 
 @kernel
-def _describe(tokens: Ragged, classes: Array, table: Array) -> None:
+def _count_words(tokens: Ragged, classes: Array, table: Array) -> None:
+    """Fill in `words`, `opens` and `closes` of a zeroed symbol table. No token may be empty.
+
+    " of the" -> 2 words; it does not open inside a word, but it closes inside one
+    """
     for n in range(len(table)):
-        at, symbol = tokens.offsets[n], table[n]
-        symbol.opens = not classes[decode(tokens.data, at)[0]] & SPACE
+        symbol = table[n]
+        at = tokens.offsets[n]
+        first_point, _ = decode(tokens.data, at)
+        symbol.opens = not classes[first_point] & SPACE
         while at < tokens.offsets[n + 1]:
             point, at = decode(tokens.data, at)
-            solid = not classes[point] & SPACE
-            symbol.words += solid and not symbol.closes
-            symbol.closes = solid
+            in_word = not classes[point] & SPACE
+            if in_word and not symbol.closes:
+                symbol.words += 1
+            symbol.closes = in_word
 
 
 def frequencies(sequences: Ragged, weights: Array, symbols: int) -> Array:
+    """Count the occurrences of each of so many symbols, each sequence by its weight.
+
+    >>> sequences = Ragged(np.array([0, 2, 0, 2], np.int32), np.array([0, 3, 4]))
+    >>> frequencies(sequences, np.array([10, 1]), 3).tolist()
+    [20, 0, 11]
+    """
     totals = np.zeros(symbols, np.int64)
     _add_weights(sequences.frozen(), np.array(weights, np.int64), totals)
     return totals
 
 
 def symbols_of(tokens: list[str]) -> Array:
-    """A symbol table in which symbol `n` is the token `tokens[n]`."""
-    table = np.zeros(len(tokens), SYMBOL)
+    """Make a symbol table in which symbol `n` is the token `tokens[n]`.
+
+    >>> symbols_of([" of the"])[["size", "words", "opens", "closes"]].tolist()
+    [(7, 2, False, True)]
+    """
     text = Ragged.of(token.encode() for token in tokens)
-    table["id"], table["size"] = np.arange(len(tokens)), np.diff(text.offsets)
-    _describe(text.frozen(), character_classes(text.data), table)
+    table = np.zeros(len(tokens), SYMBOL)
+    table["id"] = np.arange(len(tokens))
+    table["size"] = np.diff(text.offsets)
+    _count_words(text.frozen(), character_classes(text.data), table)
     return table
 
 
+def _longer_code_points(text: Ragged) -> Array:
+    """The distinct code points in `text` that take more than one byte."""
+    present = np.flatnonzero(count_code_points(text)[ASCII_CHARACTERS:])
+    return present + ASCII_CHARACTERS
+
+
 class Alphabet:
-    """The characters of some texts."""
+    """The bytes, and the longer characters of some texts.
+
+    Attributes:
+        spellings: each symbol's bytes.
+        names: each symbol's text; U+FFFD for a byte that is no character.
+        longer: the symbols of the characters that take more than one byte.
+    """
 
     def __init__(self, *texts: Ragged) -> None:
-        present = [np.flatnonzero(count_code_points(text)[128:]) + 128 for text in texts]
-        points = np.unique(np.concatenate(present))
-        self.spellings = [bytes([byte]) for byte in range(256)] + [chr(point).encode() for point in points]
-        self.longer = np.arange(256, len(self.spellings))
+        """Number the characters of `texts`, which are UTF-8."""
+        points = np.unique(np.concatenate([_longer_code_points(text) for text in texts]))
+        self.spellings = [bytes([byte]) for byte in range(BYTE_VALUES)]
+        self.spellings += [chr(point).encode() for point in points]
         self.names = [spelling.decode("utf-8", "replace") for spelling in self.spellings]
+        self.longer = np.arange(BYTE_VALUES, len(self.spellings))
         self._symbol_of = np.zeros(CODE_POINTS, np.int32)
-        self._symbol_of[:128], self._symbol_of[points] = np.arange(128), self.longer
+        self._symbol_of[:ASCII_CHARACTERS] = np.arange(ASCII_CHARACTERS)
+        self._symbol_of[points] = self.longer
 
     def symbols(self) -> Array:
-        """The symbol table before any merge."""
+        """Make the symbol table before any merge, in which only the bytes are tokens."""
         table = symbols_of(self.names)
-        table["id"][256:], table["size"][:256] = UNSPELLED, 1
+        table["size"][:BYTE_VALUES] = 1
+        table["id"][BYTE_VALUES:] = UNSPELLED
         return table
 
     def translate(self, text: Ragged, spelled_first: bool = False) -> Ragged:
-        """One symbol for each character; `spelled_first` puts the longer characters, in bytes, in front."""
-        front = Ragged.of(self.spellings[256:] if spelled_first else [])
+        """Replace each character by its symbol. `spelled_first` puts the longer characters, in bytes, in front.
+
+        >>> text = Ragged.of(["aé".encode()])
+        >>> Alphabet(text).translate(text).data.tolist() == [97, BYTE_VALUES]
+        True
+        >>> Alphabet(text).translate(text, spelled_first=True).data.tolist() == [0xC3, 0xA9, 97, BYTE_VALUES]
+        True
+        """
+        front = Ragged.of(self.spellings[BYTE_VALUES:] if spelled_first else [])
         data = np.empty(len(front.data) + len(text.data), np.int32)
+        data[: len(front.data)] = front.data
         offsets = np.empty(front.size + text.size + 1, np.int64)
-        data[: len(front.data)], offsets[: front.size + 1] = front
+        offsets[: front.size + 1] = front.offsets
         _translate(text.frozen(), self._symbol_of, Ragged(data, offsets), front.size)
         return Ragged(data[: offsets[-1]], offsets)

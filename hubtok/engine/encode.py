@@ -6,72 +6,102 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hubtok.native import Array, Ragged, allocating_kernel, empty_keys, find_slot, inlined
+from hubtok.engine.merge import LEFT, RESULT, RIGHT
+from hubtok.native import Array, Ragged, allocating_kernel, empty_keys, find_slot, inlined, pack, unpack
 
-_GONE = -1
+_GONE = -1  # in place of a symbol that was merged into the one on its left
+_NO_RANK = -1
 
 
 class _Ranks(NamedTuple):
-    keys: Array  # (left << 32 | right), for `find_slot`
-    ranks: Array  # by slot; -1 where empty
-    merges: Array
+    """A hash table from a pair of symbols to its rank, which is the number of its merge."""
+
+    keys: Array  # `pack(left, right)`, for `find_slot`
+    ranks: Array  # by slot; `_NO_RANK` where empty
+    merges: Array  # by rank
 
 
 @inlined
 def _rank(table: _Ranks, left: int, right: int) -> Any:
-    return table.ranks[find_slot(table.keys, np.int64(left) << 32 | right)]  # type: ignore[arg-type]
+    """Look up the rank of a pair, or `_NO_RANK` if no merge joins it."""
+    return table.ranks[find_slot(table.keys, pack(left, right))]
 
 
 @allocating_kernel
 def _fill(table: _Ranks) -> None:
+    """Enter every merge in an empty table: merges [(1, 2, 4), (4, 3, 5)] -> {(1, 2): 0, (4, 3): 1}."""
     for rank in range(len(table.merges)):
-        key = table.merges[rank, 0] << 32 | table.merges[rank, 1]
+        key = pack(table.merges[rank, LEFT], table.merges[rank, RIGHT])
         slot = find_slot(table.keys, key)
-        table.keys[slot], table.ranks[slot] = key, rank
+        table.keys[slot] = key
+        table.ranks[slot] = rank
 
 
 @allocating_kernel
 def _merge_in_place(symbols: Array, table: _Ranks) -> int:
-    """Merge one sequence, leaving `_GONE` in the cells that were absorbed. Returns how many symbols remain."""
-    size = remaining = len(symbols)
-    after, before = np.arange(1, size + 1), np.arange(-1, size)
-    heap: list[Any] = [0][:0]  # rank << 32 | place
+    """Merge one sequence, leaving `_GONE` in the cells that were absorbed. Returns how many symbols remain.
+
+    `after` and `before` link the symbols that remain. The heap holds `pack(rank, position)` for every pair of
+    neighbours that can merge, and also stale entries, which are skipped when they come out.
+
+    [1, 2, 3, 1, 2] with the merge (1, 2, 4) -> [4, _GONE, 3, 4, _GONE], and 3 remain
+    """
+    size = len(symbols)
+    after = np.arange(1, size + 1)
+    before = np.arange(-1, size)
+    heap = []
     for at in range(size - 1):
         rank = _rank(table, symbols[at], symbols[at + 1])
-        if rank >= 0:
-            heap.append(rank << 32 | at)
+        if rank != _NO_RANK:
+            heap.append(pack(rank, at))
     heapq.heapify(heap)
+
+    remaining = size
     while heap:
-        entry = heapq.heappop(heap)
-        rank, at = entry >> 32, entry & 0xFFFFFFFF
+        rank, at = unpack(heapq.heappop(heap))
         right = after[at]
-        if symbols[at] != table.merges[rank, 0] or right == size or symbols[right] != table.merges[rank, 1]:
+        if right == size or symbols[at] != table.merges[rank, LEFT] or symbols[right] != table.merges[rank, RIGHT]:
             continue
-        symbols[at], symbols[right] = table.merges[rank, 2], _GONE
-        after[at], before[after[right]] = after[right], at
+        symbols[at] = table.merges[rank, RESULT]
+        symbols[right] = _GONE
+        after[at] = after[right]
+        before[after[right]] = at
         remaining -= 1
-        for left in (before[at], np.int64(at)):
+        for left in (before[at], np.int64(at)):  # the two pairs that hold the new symbol
             if left >= 0 and after[left] < size:
                 rank = _rank(table, symbols[left], symbols[after[left]])
-                if rank >= 0:
-                    heapq.heappush(heap, rank << 32 | left)
+                if rank != _NO_RANK:
+                    heapq.heappush(heap, pack(rank, left))
     return remaining
 
 
 @allocating_kernel
 def _merge_range(sequences: Ragged, table: _Ranks, first: int, last: int, sizes: Array) -> None:
+    """Merge the sequences from `first` up to `last` in place, and note their new sizes. No other is touched.
+
+    [[1, 2, 3], [2, 1]] with the merge (1, 2, 4) -> sizes [2, 2]
+    """
     for n in range(first, last):
-        sizes[n] = _merge_in_place(sequences.data[sequences.offsets[n] : sequences.offsets[n + 1]], table)
+        symbols = sequences.data[sequences.offsets[n] : sequences.offsets[n + 1]]
+        sizes[n] = _merge_in_place(symbols, table)
 
 
 def apply_merges(sequences: Ragged, merges: Array, workers: int) -> Ragged:
-    """`sequences` after `merges`, which are rows of (left, right, result) symbols."""
-    keys = empty_keys(2 * len(merges))
-    table = _Ranks(keys, np.full(len(keys), -1, np.int64), merges)
+    """Make a copy of `sequences` after `merges`, which are rows of (left, right, result) symbols.
+
+    >>> sequences = Ragged(np.array([1, 2, 3, 1, 2], np.int32), np.array([0, 5]))
+    >>> apply_merges(sequences, np.array([[1, 2, 4]]), workers=1).data.tolist()
+    [4, 3, 4]
+    """
+    keys = empty_keys(2 * len(merges))  # most look-ups miss, and a sparse table ends those early
+    table = _Ranks(keys, np.full(len(keys), _NO_RANK, np.int64), merges)
     _fill(table)
-    work, sizes = Ragged(sequences.data.copy(), sequences.offsets), np.zeros(sequences.size, np.int64)
+    work = Ragged(sequences.data.copy(), sequences.offsets)
+    sizes = np.zeros(sequences.size, np.int64)
     with ThreadPoolExecutor(workers) as pool:
-        list(pool.map(lambda part: _merge_range(work, table, part[0], part[1], sizes), work.parts(workers)))
+        tasks = [pool.submit(_merge_range, work, table, first, last, sizes) for first, last in work.parts(workers)]
+        for task in tasks:
+            task.result()
     return Ragged.sized(work.data[work.data != _GONE], sizes)
 
 

@@ -1,8 +1,6 @@
 """The merge loop: take the most frequent pair of symbols, replace it everywhere, repeat.
 
-Every position knows the pair that starts there, and every pair lists its positions in order. A merge therefore visits
-only its own occurrences. All pairs that hold a new symbol are born in the merge that makes it, so each list is
-written once and the loop needs no hash table.
+This module chooses the pairs and makes the symbols. `pair_index.py` counts and replaces them.
 """
 
 import heapq
@@ -11,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hubtok.native import Array, Ragged, allocating_kernel, empty_keys, find_slot, grown, inlined, kernel, prefetch
+from hubtok.engine.pair_index import NO_PAIR, PAIRS_USED, PairIndex, first_place, index_pairs, replace_pair
+from hubtok.native import Array, Ragged, allocating_kernel, grown, inlined, kernel, pack
 
 UNSPELLED = -1
 SYMBOL = np.dtype(
@@ -24,17 +23,28 @@ SYMBOL = np.dtype(
     ],
     align=True,
 )
-_CELL = np.dtype([("pair", "i4"), ("back", "i4"), ("weight", "i4")])  # pair -1: none; back 0: first of its sequence
-_PAIR = np.dtype([("count", "i8"), ("left", "i4"), ("right", "i4"), ("start", "i4"), ("size", "i4")])
-_LINK = np.dtype([("width", "i4"), ("as_left", "i4"), ("as_right", "i4")])  # cells covered; its newest pairs
-_BIRTH = np.dtype([("pair", "i4"), ("cell", "i4")])
-_PAIRS, _PLACES, _SYMBOLS, _MERGES, _WANTED = range(5)  # what `_State.used` counts
-_AHEAD = 12
+
+# The columns of a table of merges. Each holds a symbol.
+LEFT = 0
+RIGHT = 1
+RESULT = 2
+
+# The tie keys of pairs that cannot merge. They sort before all real keys, which are not negative.
+_WAITING = -1  # one side is a character that is still unspelled
+_FORBIDDEN = -2  # the token would break the rules
+
+# The items of `_State.used`.
+_SYMBOLS_USED = 0
+_MERGES_USED = 1
+
+_UNLIMITED = 1 << 40
 
 
 class Rules(NamedTuple):
-    max_bytes: int = 1 << 40
-    max_words: int = 1 << 40
+    """Which tokens may be made, and which pair wins among those of equal count."""
+
+    max_bytes: int = _UNLIMITED
+    max_words: int = _UNLIMITED
     first_seen_wins: bool = False  # the tie rule; otherwise the smallest (left id, right id) wins
 
 
@@ -52,255 +62,177 @@ class Corpus(NamedTuple):
 
 
 class _State(NamedTuple):
-    cells: Array
-    weights: Array  # indexed by a cell's `weight`; the first `len(spells)` belong to the characters
+    """The text as it is now merged, and what has been learned so far."""
+
+    text: PairIndex
     spells: Array
-    pairs: Array
-    places: Array  # each pair's cells, ascending; an entry is stale once its cell holds another pair
-    births: Array  # scratch: the pairs that the running merge has made, and where
     symbols: Array
-    links: Array
-    merges: Array  # rows of (left, right, result) symbols
-    used: Array
-
-
-@kernel
-def _lay_cells(sequences: Ragged, weight_of: Array, weights: Array, cells: Array, keys: Array, pairs: Array) -> int:
-    """Give each cell its pair, and count. `pairs` is indexed like `keys`. Returns -1 if they are too short."""
-    data, offsets = sequences
-    distinct = 0
-    for n in range(len(offsets) - 1):
-        start, end, weight = offsets[n], offsets[n + 1], weights[weight_of[n]]
-        for at in range(start, end):
-            slot = -1
-            if at + 1 < end:
-                key = np.int64(data[at]) << 32 | data[at + 1]
-                slot = find_slot(keys, key)
-                if keys[slot] == -1:
-                    distinct += 1
-                    if 2 * distinct > len(keys):
-                        return -1
-                    keys[slot], pairs[slot].left, pairs[slot].right = key, data[at], data[at + 1]
-                pairs[slot].count += weight
-                pairs[slot].size += 1
-            cells[at].pair, cells[at].back, cells[at].weight = slot, at > start, weight_of[n]
-    return distinct
-
-
-@inlined
-def _reserve_places(state: _State, first_pair: int) -> None:
-    for number in range(first_pair, state.used[_PAIRS]):
-        pair = state.pairs[number]
-        pair.start = state.used[_PLACES]
-        state.used[_PLACES] += pair.size
-        pair.size = 0
-
-
-@inlined
-def _list_place(state: _State, number: int, cell: int) -> None:
-    pair = state.pairs[number]
-    state.places[pair.start + pair.size] = cell
-    pair.size += 1
-
-
-@kernel
-def _list_first_places(state: _State, number_of_slot: Array) -> None:
-    _reserve_places(state, 0)
-    for at in range(len(state.cells)):
-        if state.cells[at].pair >= 0:
-            state.cells[at].pair = number_of_slot[state.cells[at].pair]
-            _list_place(state, state.cells[at].pair, at)
-
-
-@inlined
-def _new_pair(state: _State, left: int, right: int) -> int:
-    number: int = state.used[_PAIRS]
-    state.used[_PAIRS] += 1
-    state.pairs[number].left, state.pairs[number].right = left, right
-    return number
-
-
-@inlined
-def _put(state: _State, number: int, cell: int, weight: int, birth: int) -> None:
-    state.cells[cell].pair = number
-    state.pairs[number].count += weight
-    state.pairs[number].size += 1
-    state.births[birth].pair, state.births[birth].cell = number, cell
-
-
-@kernel
-def _replace(state: _State, number: int, made: int) -> None:
-    """Replace a pair by the symbol `made`, left to right, keeping every count and list true."""
-    cells, pairs, links, places = state.cells, state.pairs, state.links, state.places
-    left_width, right_width = links[pairs[number].left].width, links[pairs[number].right].width
-    first_new, born, end = state.used[_PAIRS], 0, pairs[number].start + pairs[number].size
-    for entry in range(pairs[number].start, end):
-        ahead = places[min(entry + _AHEAD, end - 1)]
-        prefetch(cells, ahead - 2)
-        prefetch(cells, ahead + left_width + right_width)
-        at = places[entry]
-        if cells[at].pair != number:
-            continue
-        weight, following = state.weights[cells[at].weight], cells[at + left_width].pair
-        cells[at].pair = cells[at + left_width].pair = -1
-        if cells[at].back:
-            before = at - cells[at].back
-            old = pairs[cells[before].pair]
-            old.count -= weight
-            if links[old.left].as_left < first_new:
-                links[old.left].as_left = _new_pair(state, old.left, made)
-            _put(state, links[old.left].as_left, before, weight, born)
-            born += 1
-        if following >= 0:
-            old = pairs[following]
-            old.count -= weight
-            if links[old.right].as_right < first_new:
-                links[old.right].as_right = _new_pair(state, made, old.right)
-            _put(state, links[old.right].as_right, at, weight, born)
-            born += 1
-            cells[at + left_width + right_width].back = left_width + right_width
-    pairs[number].count = 0
-    _reserve_places(state, first_new)
-    for birth in range(born):
-        _list_place(state, state.births[birth].pair, state.births[birth].cell)
-
-
-@inlined
-def _first_place(state: _State, number: int) -> int:
-    """Where a pair with a positive count first occurs now."""
-    pair = state.pairs[number]
-    while state.cells[state.places[pair.start]].pair != number:
-        pair.start += 1
-        pair.size -= 1
-    return state.places[pair.start]  # type: ignore[no-any-return]
+    merges: Array  # with a row for each merge that is wanted
+    used: Array  # how much of `symbols` and of `merges` is filled; an array, so that kernels can change it
 
 
 @inlined
 def _joined_words(left: Any, right: Any) -> Any:
-    return left.words + right.words - (left.closes and right.opens)
+    """Count the words in two symbols side by side: "a b" and "c" -> 2, but "a b" and " c" -> 3."""
+    if left.closes and right.opens:
+        return left.words + right.words - 1
+    return left.words + right.words
 
 
 @kernel
 def _tie_key(state: _State, rules: Rules, number: int) -> Any:
-    """Smaller wins among equal counts. -1: a side is still unspelled. -2: the rules forbid the token."""
-    left, right = state.symbols[state.pairs[number].left], state.symbols[state.pairs[number].right]
+    """Rank a pair among those of equal count: the smallest key wins. A pair's key never falls.
+
+    A pair of the ids 1 and 2 that first occurs at cell 7 -> `pack(1, 2)`, or 7 if the first seen wins
+    """
+    pair = state.text.pairs[number]
+    left = state.symbols[pair.left]
+    right = state.symbols[pair.right]
     if left.size + right.size > rules.max_bytes or _joined_words(left, right) > rules.max_words:
-        return -2
+        return _FORBIDDEN
     if left.id == UNSPELLED or right.id == UNSPELLED:
-        return -1
-    return _first_place(state, number) if rules.first_seen_wins else np.int64(left.id) << 32 | right.id
+        return _WAITING
+    if rules.first_seen_wins:
+        return first_place(state.text, number)
+    return pack(left.id, right.id)
 
 
 @kernel
 def _make_symbol(state: _State, number: int, token_id: int) -> int:
-    """The symbol for a pair about to merge: the character that it completes, or else a new one."""
-    pair, at = state.pairs[number], _first_place(state, number)
-    cell, left_width = state.cells[at], state.links[pair.left].width
-    made: int = state.used[_SYMBOLS]
-    if cell.weight < len(state.spells) and not cell.back and state.cells[at + left_width].pair < 0:
-        made = state.spells[cell.weight]
+    """Record the merge of a pair, and return its symbol: the character that it completes, or else a new one.
+
+    The symbol gets `token_id`. A character keeps its one symbol, so the text that holds it need not change.
+
+    (0xC3, 0xA9) -> the alphabet's symbol for "é"; ("a", "b") -> the next free symbol, with a size of 2
+    """
+    cells = state.text.cells
+    links = state.text.links
+    pair = state.text.pairs[number]
+    left_width = links[pair.left].width
+    at = first_place(state.text, number)
+    sequence = cells[at].weight  # true of the sequences that spell characters; any other has a larger index
+    is_whole_sequence = cells[at].back == 0 and cells[at + left_width].pair == NO_PAIR
+
+    if sequence < len(state.spells) and is_whole_sequence:
+        made = state.spells[sequence]
     else:
-        state.used[_SYMBOLS] += 1
-        symbol, left, right = state.symbols[made], state.symbols[pair.left], state.symbols[pair.right]
-        symbol.size, symbol.words = left.size + right.size, _joined_words(left, right)
-        symbol.opens, symbol.closes = left.opens, right.closes
-        state.links[made].width = left_width + state.links[pair.right].width
+        made = state.used[_SYMBOLS_USED]
+        state.used[_SYMBOLS_USED] += 1
+        left = state.symbols[pair.left]
+        right = state.symbols[pair.right]
+        symbol = state.symbols[made]
+        symbol.size = left.size + right.size
+        symbol.words = _joined_words(left, right)
+        symbol.opens = left.opens
+        symbol.closes = right.closes
+        links[made].width = left_width + links[pair.right].width
     state.symbols[made].id = token_id
-    row = state.used[_MERGES]
-    state.merges[row, 0], state.merges[row, 1], state.merges[row, 2] = pair.left, pair.right, made
-    state.used[_MERGES] += 1
-    return made
+
+    row = state.used[_MERGES_USED]
+    state.merges[row, LEFT] = pair.left
+    state.merges[row, RIGHT] = pair.right
+    state.merges[row, RESULT] = made
+    state.used[_MERGES_USED] += 1
+    return int(made)
 
 
 @allocating_kernel
-def _merge_down_to(state: _State, rules: Rules, floor: int, first_id: int) -> None:
-    """Merge, best first, while the best count is at least `floor`. Stops early with `_WANTED` set to ask for room.
+def _merge_down_to(state: _State, rules: Rules, floor: int, first_id: int) -> int:
+    """Merge, best pair first, while the best count is at least `floor` and more merges are wanted.
 
-    Counts only fall, so an entry of the heap is never too pessimistic: it is checked when it comes out.
+    Returns 0, or if it had to stop early, for how many more pairs it needs room.
+
+    The heap holds (-count, tie key, pair number). Counts only fall and keys only rise, so no entry ranks its pair too
+    low. An entry that is still true when it comes out is therefore the best; any other goes back in, corrected.
+
+    [1, 2, 3, 1, 2] with a floor of 2 -> [4, 3, 4], whose pairs are both below the floor
     """
-    pairs, used = state.pairs, state.used
-    heap = [(0, 0, 0)][:0]
-    waiting = [(0, 0, 0)][:0]  # pairs that are due as soon as their characters are spelled
+    pairs = state.text.pairs
+    heap = [(0, 0, 0) for _ in range(0)]  # empty, in a way that tells Numba the type of its items
+    waiting = heap.copy()  # pairs that are due as soon as their characters are spelled
     queued = 0
-    while used[_MERGES] < len(state.merges):
-        for number in range(queued, used[_PAIRS]):
+    while state.used[_MERGES_USED] < len(state.merges):
+        pair_count = state.text.used[PAIRS_USED]
+        for number in range(queued, pair_count):
             if pairs[number].count >= floor:
                 heapq.heappush(heap, (-pairs[number].count, _tie_key(state, rules, number), number))
-        queued = used[_PAIRS]
+        queued = pair_count
         if not heap:
-            return
+            break
+
         entry = heapq.heappop(heap)
-        number = entry[2]
-        if pairs[number].count < floor or entry[1] == -2:
+        _, queued_key, number = entry
+        if pairs[number].count < floor or queued_key == _FORBIDDEN:
             continue
-        current = (-pairs[number].count, _tie_key(state, rules, number), number)
+        key = _tie_key(state, rules, number)
+        current = (-pairs[number].count, key, number)
         if current != entry:
             heapq.heappush(heap, current)
-        elif current[1] == -1:
+            continue
+        if key == _WAITING:
             waiting.append(current)
-        else:
-            wanted = 2 * pairs[number].size
-            if queued + min(wanted, 2 * len(state.symbols)) > len(pairs):
-                used[_WANTED] = wanted
-                return
-            known = used[_SYMBOLS]
-            made = _make_symbol(state, number, first_id + used[_MERGES])
-            _replace(state, number, made)
-            while waiting and made < known:
+            continue
+
+        # A merge makes at most two pairs for each occurrence, and at most two for each symbol.
+        room: int = 2 * pairs[number].size
+        if pair_count + min(room, 2 * len(state.symbols)) > len(pairs):
+            return room
+        next_symbol = state.used[_SYMBOLS_USED]
+        made = _make_symbol(state, number, first_id + state.used[_MERGES_USED])
+        replace_pair(state.text, number, made)
+        if made < next_symbol:  # it spelled a character
+            while waiting:
                 heapq.heappush(heap, waiting.pop())
+    return 0
 
 
 def _first_state(corpus: Corpus, symbols: Array, count: int) -> _State:
-    size, spelled = len(corpus.sequences.data), len(corpus.spells)
-    distinct_weights, weight_of = _intern(corpus.weights[spelled:])
-    weights = np.concatenate([corpus.weights[:spelled], distinct_weights]).astype(np.int64)
-    weight_of = np.concatenate([np.arange(spelled), weight_of + spelled])
-    cells, keys = np.empty(size, _CELL), empty_keys(min(size, 16 * len(symbols)))
-    while (
-        _lay_cells(corpus.sequences.frozen(), weight_of, weights, cells, keys, slots := np.zeros(len(keys), _PAIR)) < 0
-    ):
-        keys = empty_keys(len(keys) - 1)  # twice as long
-    found = slots[keys != -1]
-    links = np.zeros(len(symbols) + count, _LINK)
-    links["width"], links["as_left"], links["as_right"] = 1, -1, -1
-    state = _State(
-        cells=cells,
-        weights=weights,
+    """Make the state before any merge, with room for `count` of them."""
+    all_symbols = np.zeros(len(symbols) + count, SYMBOL)
+    all_symbols[: len(symbols)] = symbols
+    used = np.zeros(2, np.int64)
+    used[_SYMBOLS_USED] = len(symbols)
+    return _State(
+        text=index_pairs(corpus.sequences, corpus.weights, len(corpus.spells), len(symbols), count),
         spells=corpus.spells.astype(np.int64),
-        pairs=grown(found, len(found) + size // 2),
-        places=np.empty(3 * size, np.int32),  # a merge removes one cell and lists at most two
-        births=np.empty(4 * int(found["size"].max(initial=0)), _BIRTH),  # no later pair is listed twice as often
-        symbols=grown(symbols, len(links))[: len(links)].copy(),
-        links=links,
+        symbols=all_symbols,
         merges=np.zeros((count, 3), np.int64),
-        used=np.array([len(found), 0, len(symbols), 0, 0]),
+        used=used,
     )
-    _list_first_places(state, (np.cumsum(keys != -1) - 1).astype(np.int32))
-    return state
 
 
-def _intern(weights: Array) -> tuple[Array, Array]:
-    """A short table of weights and each one's index in it, so that 64-bit weights fit 32-bit cells."""
-    small = 1 << 12  # nearly all weights; they index themselves, which saves sorting them
-    large = np.flatnonzero(weights >= small)
-    index = weights.astype(np.int64)
-    index[large] = small + np.arange(len(large))
-    return np.concatenate([np.arange(small), weights[large]]), index
+def _with_room_for_pairs(state: _State, room: int) -> _State:
+    """The same state, with room for so many more pairs."""
+    pairs = grown(state.text.pairs, state.text.used[PAIRS_USED] + room)
+    return state._replace(text=state.text._replace(pairs=pairs))
 
 
 def learn_merges(
     corpus: Corpus, symbols: Array, rules: Rules, count: int, progress: Callable[[int], None]
 ) -> tuple[Array, Array]:
-    """Up to `count` merges as rows of (left, right, result) symbols, and the symbol table after them."""
+    """Learn up to `count` merges. Returns them as rows of (left, right, result) symbols, and the new symbol table.
+
+    New tokens take the ids after the largest in `symbols`. `progress` is told now and then how many merges are done.
+
+    >>> symbols = np.zeros(4, SYMBOL)
+    >>> symbols["id"] = [0, 1, 2, 3]
+    >>> sequences = Ragged(np.array([1, 2, 3, 1, 2], np.int32), np.array([0, 5]))
+    >>> corpus = Corpus(sequences, weights=np.array([1]), spells=np.zeros(0))
+    >>> merges, symbols = learn_merges(corpus, symbols, Rules(), 2, progress=lambda done: None)
+    >>> merges.tolist()  # [1, 2, 3, 1, 2] -> [4, 3, 4] -> [4, 5]
+    [[1, 2, 4], [3, 4, 5]]
+    """
     count = min(count, len(corpus.sequences.data))
-    state, first_id = _first_state(corpus, symbols, count), int(symbols["id"].max()) + 1
-    floor = int(state.pairs["count"][: state.used[_PAIRS]].max(initial=0))
-    while floor and state.used[_MERGES] < count:
-        _merge_down_to(state, rules, floor, first_id)  # a floor keeps the many rare pairs out of the heap
-        if state.used[_WANTED]:
-            state = state._replace(pairs=grown(state.pairs, state.used[_PAIRS] + state.used[_WANTED]))
-            state.used[_WANTED] = 0
+    state = _first_state(corpus, symbols, count)
+    first_id = int(symbols["id"].max()) + 1
+    # The floor starts at the best count and is halved. It keeps the many rare pairs out of the heap.
+    pair_count = state.text.used[PAIRS_USED]
+    floor = int(state.text.pairs["count"][:pair_count].max(initial=0))
+    while floor > 0 and state.used[_MERGES_USED] < count:
+        room = _merge_down_to(state, rules, floor, first_id)
+        if room > 0:
+            state = _with_room_for_pairs(state, room)
         else:
             floor //= 2
-        progress(int(state.used[_MERGES]))
-    return state.merges[: state.used[_MERGES]], state.symbols[: state.used[_SYMBOLS]]
+        progress(int(state.used[_MERGES_USED]))
+    return state.merges[: state.used[_MERGES_USED]], state.symbols[: state.used[_SYMBOLS_USED]]

@@ -1,10 +1,20 @@
-"""The built-in splitting patterns, as they are published. `split.py` holds their compiled twins."""
+"""The built-in splitting patterns, as they are published. `split.py` has kernels that match the same text."""
 
-JOINERS = "\u200c\u200d"
+JOINERS = "\u200c\u200d"  # the zero-width non-joiner and joiner, which stand inside words
 LETTER = rf"\p{{L}}\p{{M}}{JOINERS}"
 MARATHI_SUFFIXES = ("चा", "ची", "चे", "ला", "ले", "नी")
 
-UNICODE = rf" ?[{LETTER}]+| ?\p{{N}}+| ?[^\s\p{{L}}\p{{M}}\p{{N}}{JOINERS}]+|\s*[\r\n]+|\s+(?!\S)|\s+"
+UNICODE = "|".join(
+    [
+        rf" ?[{LETTER}]+",  # a word, with the blank before it
+        r" ?\p{N}+",  # a number
+        rf" ?[^\s\p{{L}}\p{{M}}\p{{N}}{JOINERS}]+",  # punctuation and symbols
+        r"\s*[\r\n]+",  # white space, through its last newline
+        r"\s+(?!\S)",  # white space, less the last character if text follows
+        r"\s+",
+    ]
+)
+# An apostrophe keeps a whole suffix that follows it.
 MARATHI = f"['’](?:{'|'.join(MARATHI_SUFFIXES)})(?![{LETTER}])|{UNICODE}"
 BUILT_IN = {"unicode": UNICODE, "marathi": MARATHI}
 
@@ -12,7 +22,13 @@ BUILT_IN = {"unicode": UNICODE, "marathi": MARATHI}
 DOTS = ".!?…"
 STOPS = "।॥。！？؟۔።։။។"
 CLOSERS = "\"'”’)»」』）"
-SENTENCE_END = rf"[\r\n]+|[{DOTS}{STOPS}][{CLOSERS}]?(?=[^\S\r\n])|[{STOPS}][{CLOSERS}]?(?=[{LETTER}\p{{N}}])"
+SENTENCE_END = "|".join(
+    [
+        r"[\r\n]+",
+        rf"[{DOTS}{STOPS}][{CLOSERS}]?(?=[^\S\r\n])",  # before white space that is no newline
+        rf"[{STOPS}][{CLOSERS}]?(?=[{LETTER}\p{{N}}])",  # before a letter or a digit
+    ]
+)
 SENTENCE = rf"[\s\S]*?(?:{SENTENCE_END})|[\s\S]+"  # its matches are the pieces that cutting after each end makes
 
 # The pattern that the ByteLevel pre-tokenizer of `tokenizers` applies when `use_regex` is on.

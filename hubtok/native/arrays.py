@@ -1,0 +1,120 @@
+"""Many sequences in two flat arrays: the form in which text enters and leaves kernels."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hubtok.native.compiling import inlined, kernel
+
+Array = NDArray[Any]
+
+
+class Ragged(NamedTuple):
+    """Sequences end to end: number `i` is `data[offsets[i]:offsets[i + 1]]`. Text is UTF-8 bytes or symbols.
+
+    >>> text = Ragged.of([b"ab", b"", b"c"])
+    >>> text.data.tolist(), text.offsets.tolist()
+    ([97, 98, 99], [0, 2, 2, 3])
+    """
+
+    data: Array
+    offsets: Array
+
+    @classmethod
+    def of(cls, strings: Iterable[bytes]) -> "Ragged":
+        """Lay byte strings end to end."""
+        items = list(strings)
+        data = np.frombuffer(b"".join(items), np.uint8)
+        sizes = np.fromiter(map(len, items), np.int64, len(items))
+        return cls.sized(data, sizes)
+
+    @classmethod
+    def sized(cls, data: Array, sizes: Array) -> "Ragged":
+        """Cut `data` into sequences of these sizes."""
+        offsets = np.zeros(len(sizes) + 1, np.int64)
+        np.cumsum(sizes, out=offsets[1:])
+        return cls(data, offsets)
+
+    @classmethod
+    def joined(cls, batches: list["Ragged"]) -> "Ragged":
+        """The sequences of one or more batches, in order."""
+        if len(batches) == 1:
+            return batches[0]
+        data = np.concatenate([batch.data for batch in batches])
+        sizes = np.concatenate([batch.offsets[1:] - batch.offsets[:-1] for batch in batches])
+        return cls.sized(data, sizes)
+
+    @property
+    def size(self) -> int:
+        """The number of sequences."""
+        return len(self.offsets) - 1
+
+    def frozen(self) -> "Ragged":
+        """A read-only view. Numba compiles anew for each mix of flags, so all text enters kernels this way."""
+        data = self.data.view()
+        data.flags.writeable = False
+        offsets = self.offsets.view()
+        offsets.flags.writeable = False
+        return Ragged(data, offsets)
+
+    def strings(self) -> list[bytes]:
+        """The sequences as byte strings."""
+        whole = self.data.tobytes()
+        return [whole[start:end] for start, end in pairwise(self.offsets.tolist())]
+
+    def take(self, indices: Array) -> "Ragged":
+        """A copy of the sequences with these numbers.
+
+        >>> Ragged.of([b"ab", b"c", b"de"]).take(np.array([2, 0])).strings()
+        [b'de', b'ab']
+        """
+        sizes = np.diff(self.offsets)[indices]
+        taken = Ragged.sized(np.empty(sizes.sum(), self.data.dtype), sizes)
+        _gather(self.frozen(), indices.astype(np.int64), taken)
+        return taken
+
+    def parts(self, count: int) -> list[tuple[int, int]]:
+        """`count` ranges of sequences that hold about equal shares of the data.
+
+        >>> Ragged.of([b"abc", b"d", b"e", b"f"]).parts(2)
+        [(0, 1), (1, 4)]
+        """
+        even_cuts = np.linspace(0, self.offsets[-1], count + 1)[1:-1]
+        cuts = np.searchsorted(self.offsets, even_cuts)
+        return list(pairwise([0, *cuts.tolist(), self.size]))
+
+
+@kernel
+def _gather(source: Ragged, indices: Array, target: Ragged) -> None:
+    """Copy sequence `indices[n]` of `source` to sequence `n` of `target`, whose offsets must already fit it.
+
+    ["ab", "c", "de"] with indices [2, 0] -> ["de", "ab"]
+    """
+    for n, index in enumerate(indices):
+        source_start = np.uint64(source.offsets[index])
+        target_start = np.uint64(target.offsets[n])
+        size = np.uint64(target.offsets[n + 1]) - target_start
+        for k in range(size):
+            target.data[target_start + k] = source.data[source_start + k]
+
+
+@inlined
+def byte_at(data: Array, at: int) -> Any:
+    """Read `data[at]` as a 64-bit number. `at` must not be negative, which saves Numba's test for that."""
+    return np.int64(data[np.uint64(at)])
+
+
+def grown(array: Array, size: int) -> Array:
+    """`array` if it holds `size` items, else a zero-padded copy with room to spare.
+
+    >>> grown(np.array([7, 8]), 3).tolist()
+    [7, 8, 0, 0]
+    """
+    if size <= len(array):
+        return array
+    larger = np.zeros(max(size, 2 * len(array)), array.dtype)
+    larger[: len(array)] = array
+    return larger
