@@ -103,7 +103,7 @@ def test_every_imported_library_is_a_dependency_or_in_an_extra():
 
     providers = packages_distributions()
     imported = {name for path in PACKAGE.rglob("*.py") for name in top_level_imports(path)}
-    libraries = imported - sys.stdlib_module_names - {"hubtok"}
+    libraries = imported - sys.stdlib_module_names - {"hubtok", "_typeshed"}  # only type checkers import _typeshed
     undeclared = [name for name in libraries if declared.isdisjoint(map(normalised, providers.get(name, [name])))]
     assert "numba" in libraries
     assert undeclared == []
