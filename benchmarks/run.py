@@ -190,9 +190,9 @@ def stack_table(tokens: list[bytes | None]) -> list[int]:
 
 def python() -> Rows:
     from hubtok.counting import PieceCounter
-    from hubtok.engine.train import Effort, train_stream
+    from hubtok.engine.train import Runner, train_stream
     from hubtok.kinds.ctc.characters import CountCharacters
-    from hubtok.kinds.prefix import GPT2
+    from hubtok.kinds.prefix.recipe import GPT2
     from hubtok.kinds.prefix.table import prefix_table
     from hubtok.kinds.prefix.tokens import TokenSource
     from hubtok.native import Ragged
@@ -212,7 +212,7 @@ def python() -> Rows:
     yield race(
         "`span: any`, 400 kB, 5,000 tokens",
         lambda: reference.train_stream(stream, 4744),
-        lambda: train_stream(np.frombuffer(stream, np.uint8), 4744, Effort()),
+        lambda: train_stream(np.frombuffer(stream, np.uint8), 4744, Runner()),
         repeats=1,
     )
     yield race("Counting characters, against `Counter`", lambda: Counter(text), characters, REPEATS)

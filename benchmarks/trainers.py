@@ -90,8 +90,8 @@ def hubtok() -> Trainer:
 
     from hubtok.counting import Counted, PieceCounter
     from hubtok.engine import train as bpe
-    from hubtok.engine.encode import encode_bytes
     from hubtok.engine.split import word_splitter
+    from hubtok.engine.vocabulary import MergeVocabulary
     from hubtok.native import Ragged
     from hubtok.parallel import ordered_map
 
@@ -110,8 +110,10 @@ def hubtok() -> Trainer:
         return total.result()
 
     def train(texts: list[str], size: int) -> Count:
-        merges = bpe.train_words(count_on_all_cores(texts), size - 258, bpe.Effort(CORES))  # less two special tokens
-        return lambda held: len(encode_bytes(split(Ragged.of(text.encode() for text in held)), merges, CORES))
+        start = MergeVocabulary()
+        count = size - len(start.tokens) - 2  # less two special tokens
+        pairs = bpe.train_words(count_on_all_cores(texts), count, bpe.Runner(CORES))
+        return lambda held: len(start.extended(pairs).encode(split(Ragged.of(text.encode() for text in held)), CORES))
 
     train(["Loading the compiled code is part of the import, for this library as for the others."], 270)
     return train

@@ -9,17 +9,18 @@ from hubtok.version import __version__
 if TYPE_CHECKING:
     from hubtok.cleaner import load_cleaner
     from hubtok.kinds import load_recipe
-    from hubtok.progress import Reporter
+    from hubtok.progress import Reporter, Table
     from hubtok.recipe.schema import Recipe
     from hubtok.result import Result
     from hubtok.runner import build, publish, run
 
-_HOMES = {  # imported on first use, so that the command line starts at once
+_MODULES = {  # imported on first use, so that the command line starts at once
     "load_cleaner": "cleaner",
     "load_recipe": "kinds",
     "Recipe": "recipe.schema",
     "Reporter": "progress",
     "Result": "result",
+    "Table": "progress",
     "build": "runner",
     "publish": "runner",
     "run": "runner",
@@ -32,6 +33,7 @@ __all__ = [
     "RefusedError",
     "Reporter",
     "Result",
+    "Table",
     "__version__",
     "build",
     "load_cleaner",
@@ -42,6 +44,6 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'hubtok' has no attribute {name!r}")
-    return getattr(import_module(f"hubtok.{_HOMES[name]}"), name)
+    return getattr(import_module(f"hubtok.{_MODULES[name]}"), name)

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
+_END_OF_HEAD_NOUN = re.compile(r"(?= (?:of|left|beyond) )|$")
+
 
 class HubtokError(Exception):
     """Base of all hubtok's errors; `exit_code` is what the command line exits with."""
@@ -38,8 +40,10 @@ class RefusedError(HubtokError):
 def listing(names: Iterable[object], most: int = 12, between: str = ", ") -> str:
     """Join names for a message, cut short when there are many."""
     items = [str(name) for name in names]
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return between.join(items[:most]) + more or "none"
+    if not items:
+        return "none"
+    joined = between.join(items[:most])
+    return f"{joined} and {len(items) - most:,} more" if len(items) > most else joined
 
 
 def bullets(lines: Iterable[str]) -> str:
@@ -60,5 +64,11 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    """`3 files`, or `3 files of another type`."""
-    return f"{count:,} {noun if count == 1 else re.sub(r'(?= (?:of|left|beyond) )|$', 's', noun, count=1)}"
+    """A count and its noun.
+
+    >>> plural(1, "file"), plural(3000, "file of another type")
+    ('1 file', '3,000 files of another type')
+    """
+    if count != 1:
+        noun = _END_OF_HEAD_NOUN.sub("s", noun, count=1)
+    return f"{count:,} {noun}"

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 
 class Table(NamedTuple):
+    """Rows of text, for the terminal or the card."""
+
     header: list[str]
     rows: list[list[str]]
     align: str  # a letter for each column: l(eft), r(ight), or t(oken text, left)
@@ -16,12 +18,27 @@ class Table(NamedTuple):
 
 
 class Reporter:
-    """Keeps the warnings and drops all else. Subclass it to watch a run."""
+    """Is told what a run does. This class keeps the warnings and drops all else; subclass it to watch a run.
+
+    Attributes:
+        warnings: Those of the current run, or of the last one.
+
+    Example:
+        >>> class Steps(hubtok.Reporter):
+        ...     def done(self, step, summary):
+        ...         print(step)
+        >>> result = hubtok.build("recipes/examples/ctc.yaml", reporter=Steps())
+        Read
+        Built
+        Verified
+        Wrote
+    """
 
     def __init__(self) -> None:
         self.warnings: list[str] = []
 
     def warn(self, message: str) -> None:
+        """Keep a warning and pass it to `warned`, unless this run has given it already."""
         if message not in self.warnings:
             self.warnings.append(message)
             self.warned(message)
@@ -78,5 +95,6 @@ def reporting_to(reporter: Reporter) -> Iterator[None]:
 
 def announce_wait(message: str, seconds: float) -> None:
     """Say that a wait begins, if a reporter is listening."""
-    if waits := _waits.get():
+    waits = _waits.get()
+    if waits:
         waits.announce(message, seconds)

@@ -6,6 +6,7 @@ to the code or to a library can never be mistaken for no change, and nobody has 
 
 import hashlib
 import re
+import sys
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
@@ -22,7 +23,7 @@ COUNTING_LIBRARIES = ("pyarrow", "regex", "tokenizers")
 BUILDING_LIBRARIES = (*COUNTING_LIBRARIES, "datasets", "natsort", "numpy", "safetensors", "transformers")
 
 # These parts of the package take no part in a build. Any other, old or new, is taken to.
-_NOT_BUILDING = {"analysis", "cli", "comparison", "exports", "publishing", "torch.py"}
+_NOT_BUILDING = {"analysis", "cli", "comparison", "exports", "publishing", "torch.py", "__main__.py"}
 _IMPORT = re.compile(r"^\s*from (hubtok[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -34,12 +35,11 @@ def files_hash(paths: Iterable[Path]) -> str:
     return digest.hexdigest()
 
 
-@cache
-def building_code_hash() -> str:
-    """A hash of all the code and the templates that a build runs."""
+def building_files() -> list[Path]:
+    """All the code and the templates that a build runs."""
     paths = [path for pattern in ("*.py", "*.j2") for path in PACKAGE.rglob(pattern)]
     building = [path for path in paths if path.relative_to(PACKAGE).parts[0] not in _NOT_BUILDING]
-    return files_hash(sorted(building, key=lambda path: path.parts))
+    return sorted(building, key=lambda path: path.parts)
 
 
 def _imported_files(path: Path) -> list[Path]:
@@ -64,6 +64,14 @@ def module_hash(path: Path) -> str:
     return files_hash(sorted(found, key=lambda path: path.parts))
 
 
+def outside_code_hash(defined_there: type) -> str:
+    """A hash of the module that defines a class, if that is a file outside this package. Otherwise it is empty."""
+    file = getattr(sys.modules.get(defined_there.__module__), "__file__", None)
+    if file is None or Path(file).is_relative_to(PACKAGE):
+        return ""
+    return files_hash([Path(file)])
+
+
 def _library_version(name: str) -> str:
     try:
         return version(name)
@@ -74,6 +82,6 @@ def _library_version(name: str) -> str:
 @cache
 def code_versions(libraries: tuple[str, ...]) -> str:
     """One line that names hubtok's code, the libraries and Python's Unicode tables."""
-    parts = [f"hubtok {__version__} ({building_code_hash()[:16]})"]
+    parts = [f"hubtok {__version__} ({files_hash(building_files())[:16]})"]
     parts += [f"{name} {_library_version(name)}" for name in libraries]
     return ", ".join([*parts, f"Unicode {unicodedata.unidata_version}"])

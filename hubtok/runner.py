@@ -1,31 +1,32 @@
-"""The stages of a release, in order."""
+"""The public functions. Each takes a recipe or a built folder through the stages of a release, in order."""
 
-import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from hubtok.artifact.card import metadata, write_card
+from hubtok.artifact.card import metadata
 from hubtok.artifact.consumer import Consumer
-from hubtok.artifact.folder import Artifact, check_replaceable, read_artifact, staged, write_files
+from hubtok.artifact.folder import Artifact, read_artifact
 from hubtok.artifact.manifest import Manifest, NewerFormatError, fingerprint
-from hubtok.artifact.store import CONFIG_FILES, Store
+from hubtok.artifact.store import Store
 from hubtok.errors import HubtokError, InputError, OutsideError
 from hubtok.hub.readme import README, front_matter
 from hubtok.hub.target import Target
 from hubtok.kinds import KINDS, load_recipe
-from hubtok.kinds.base import Builder, Context
 from hubtok.parallel import available_cores
 from hubtok.progress import Reporter, reporting_to
-from hubtok.publishing.current import Current, built_files, find_current
+from hubtok.publishing.current import find_current
+from hubtok.publishing.fetch import fetch_build
 from hubtok.publishing.outcome import Outcome
 from hubtok.publishing.send import publish_artifact
 from hubtok.recipe.document import to_yaml
 from hubtok.recipe.load import load_destination
 from hubtok.recipe.schema import Destination, Recipe
+from hubtok.records import Measurements
 from hubtok.result import Result
+from hubtok.stages.build import build_folder
+from hubtok.stages.kind import Context, Kind, Pinned
 from hubtok.version import MANIFEST
 
 PathLike = str | os.PathLike[str]
@@ -42,24 +43,54 @@ def run(
     scheduler: str | None = None,
     reporter: Reporter | None = None,
 ) -> Result:
-    """Build a recipe and publish it, unless what is published is up to date."""
+    """Build a recipe and publish it, unless what is published is up to date.
+
+    Args:
+        recipe: A recipe from `load_recipe`, or the path of one.
+        out: The build goes into `out/<repo name>/`.
+        dry_run: Find what the commit would change, and send nothing. This needs no token.
+        force: Rebuild though nothing changed, and discard edits to the files of an earlier build.
+        allow_id_change: Publish even if that breaks trained models, whatever `publish.on_id_change` says.
+        workers: Threads to count and train on. By default, one for each core.
+        scheduler: The address of a Dask cluster to count on.
+        reporter: Is told of progress and warnings. By default nothing is printed.
+
+    Returns:
+        A result whose status is "published", "up-to-date", "pull-request" or "dry-run".
+
+    Raises:
+        InputError: The recipe or its data is bad.
+        RefusedError: Verification, a check or the id gate stopped the release.
+        OutsideError: The network, the Hub, the token or the disk failed.
+
+    Example:
+        >>> result = hubtok.run("recipes/examples/ctc.yaml", dry_run=True)
+        >>> result.status, result.changes["vocab.json"]
+        ('dry-run', 'add')
+    """
     recipe = _as_recipe(recipe)
+    kind = KINDS[recipe.kind]
+    folder = Path(out) / recipe.name
     with _session(recipe, reporter, workers, scheduler, allow_id_change) as (context, result):
-        head = context.target.preflight(to_yaml(_metadata(recipe)), writing=not dry_run)
-        result.repo = context.target.repo
-        context = context._replace(published=Store.of_snapshot(head.files) if head.files else None)
-        builder = KINDS[recipe.kind].builder(recipe, context)
-        if not head.files and not dry_run and not context.target.may_create():
-            _read_first_rows(builder)  # so that a mistyped source leaves no empty repo behind
-            context.target.create()
-        current = None if force else find_current(context.target, head, fingerprint(recipe, builder.inputs), dry_run)
+        target = context.target
+        head = target.preflight(_front_matter(kind, recipe), writing=not dry_run)
+        result.repo = target.repo
+        if head.files:
+            context = context._replace(published=Store.of_snapshot(head.files))
+
+        pinned = kind.stages().pin(recipe, context)
+        if not head.files and not dry_run and not target.may_create():
+            _read_first_rows(pinned)  # so that a mistyped source leaves no empty repo behind
+            target.create()
+
+        current = None if force else find_current(target, head, fingerprint(recipe, pinned.inputs), dry_run)
         if current:
             _record(current.outcome, current.manifest, context, result)
-            _fetch(current, Path(out) / recipe.name, context.reporter)
+            fetch_build(current, folder, context.reporter)
         else:
-            _warm_up(recipe, context)
-            artifact = _build(recipe, builder, Path(out), context, result, force)
-            _publish(artifact, context, result, dry_run)
+            _warm_up(kind, context)
+            artifact = _build(kind, recipe, pinned, folder, context, force, result)
+            _publish(artifact, context, dry_run, result)
     return result
 
 
@@ -72,11 +103,35 @@ def build(
     scheduler: str | None = None,
     reporter: Reporter | None = None,
 ) -> Result:
-    """Build a recipe into `out/<repo name>/`. `force` discards edits to the files of an earlier build there."""
+    """Build a recipe and verify it. This needs no account.
+
+    Args:
+        recipe: A recipe from `load_recipe`, or the path of one.
+        out: The build goes into `out/<repo name>/`.
+        force: Discard edits to the files of an earlier build there.
+        workers: Threads to count and train on. By default, one for each core.
+        scheduler: The address of a Dask cluster to count on.
+        reporter: Is told of progress and warnings. By default nothing is printed.
+
+    Returns:
+        A result whose status is "built", with the folder and the measurements.
+
+    Raises:
+        InputError: The recipe or its data is bad, or the folder holds a person's files.
+        RefusedError: Verification or a check failed. An earlier build is left as it was.
+        OutsideError: The network, the Hub or the disk failed.
+
+    Example:
+        >>> result = hubtok.build("recipes/examples/marathi.yaml", out="dist")
+        >>> result.folder.name, result.measurements["vocab_size"]
+        ('example-marathi', 600)
+    """
     recipe = _as_recipe(recipe)
+    kind = KINDS[recipe.kind]
     with _session(recipe, reporter, workers, scheduler) as (context, result):
-        _warm_up(recipe, context)
-        _build(recipe, KINDS[recipe.kind].builder(recipe, context), Path(out), context, result, force)
+        _warm_up(kind, context)
+        pinned = kind.stages().pin(recipe, context)
+        _build(kind, recipe, pinned, Path(out) / recipe.name, context, force, result)
     return result
 
 
@@ -88,77 +143,84 @@ def publish(
     allow_id_change: bool = False,
     reporter: Reporter | None = None,
 ) -> Result:
-    """Publish a built folder, after checking its hashes. `overrides` may set `repo` and `publish.*`."""
+    """Publish a built folder, after checking its hashes.
+
+    Args:
+        folder: A folder that this or an earlier release of hubtok built.
+        overrides: Settings of `repo` and `publish.*`, each of the form `KEY=VALUE`.
+        dry_run: Find what the commit would change, and send nothing.
+        allow_id_change: Publish even if that breaks trained models, whatever `publish.on_id_change` says.
+        reporter: Is told of progress and warnings. By default nothing is printed.
+
+    Returns:
+        A result whose status is "published", "up-to-date", "pull-request" or "dry-run".
+
+    Raises:
+        InputError: The folder is not as it was built.
+        RefusedError: The id gate stopped the release.
+        OutsideError: The network, the Hub or the token failed.
+
+    Example:
+        >>> folder = hubtok.build("recipes/examples/ctc.yaml").folder
+        >>> hubtok.publish(folder, overrides=["repo=me/my-ctc"], dry_run=True).repo
+        'me/my-ctc'
+    """
     artifact = read_artifact(Path(folder))
-    if artifact.manifest.kind not in KINDS:
-        raise NewerFormatError(f"{folder} is a {artifact.manifest.kind}, a kind from a newer hubtok. Upgrade hubtok.")
-    destination = load_destination(artifact.manifest.recipe, str(artifact.folder / MANIFEST), overrides)
+    manifest = artifact.manifest
+    if manifest.kind not in KINDS:
+        raise NewerFormatError(f"{folder} is a {manifest.kind}, a kind from a newer hubtok. Upgrade hubtok.")
+    destination = load_destination(manifest.recipe, str(artifact.folder / MANIFEST), overrides)
     with _session(destination, reporter, allow_id_change=allow_id_change) as (context, result):
-        result.folder, result.measurements = artifact.folder, artifact.manifest.measurements
+        result.folder = artifact.folder
+        result.measurements = manifest.measurements
         context.target.preflight(front_matter(artifact.files[README]), writing=not dry_run)
-        _publish(artifact, context, result, dry_run)
+        _publish(artifact, context, dry_run, result)
     return result
 
 
 def check_online(recipe: Recipe, reporter: Reporter) -> None:
-    """Check write access and the sources, changing nothing."""
+    """Check that the sources can be read and the repo written, changing nothing."""
+    kind = KINDS[recipe.kind]
     with _session(recipe, reporter) as (context, _):
-        _read_first_rows(KINDS[recipe.kind].builder(recipe, context))
+        _read_first_rows(kind.stages().pin(recipe, context))
         target = context.target
-        head = target.preflight(to_yaml(_metadata(recipe)))
+        head = target.preflight(_front_matter(kind, recipe))
         if not head.files and not target.may_create():
             reporter.warn(f"{target.repo} does not exist, and only creating it shows whether this token may.")
 
 
-def _read_first_rows(builder: Builder) -> None:
-    if builder.corpus:
-        builder.corpus.read_first_rows()
+def _as_recipe(recipe: Recipe | PathLike) -> Recipe:
+    return recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
 
 
-def _fetch(current: Current, folder: Path, reporter: Reporter) -> None:
-    """Put the published build into `folder`, unless it is there. Another recipe may read that folder."""
-    local = Store.of_folder(str(folder), folder).readable_manifest if folder.is_dir() else None
-    if local and local.fingerprint == current.manifest.fingerprint:
-        return
-    files = built_files(current)
-    try:
-        check_replaceable(folder)
-        with staged(folder) as staging:
-            write_files(staging, files)
-    except HubtokError as error:
-        reporter.warn(f"The published files are not copied to {folder}. {error}")
-    else:
-        reporter.done("Fetched", str(folder))
+def _front_matter(kind: Kind, recipe: Recipe) -> str:
+    return to_yaml(metadata(recipe, kind.library, kind.tags))
 
 
-def _warm_up(recipe: Recipe, context: Context) -> None:
-    """As soon as a build is certain, let the consumer import transformers while other work goes on."""
-    if KINDS[recipe.kind].library == "transformers":
+def _read_first_rows(pinned: Pinned) -> None:
+    if pinned.corpus:
+        pinned.corpus.read_first_rows()
+
+
+def _warm_up(kind: Kind, context: Context) -> None:
+    """Let the consumer import transformers while other work goes on. Call it as soon as a build is certain."""
+    if kind.library == "transformers":
         context.consumer.start()
 
 
-def _build(recipe: Recipe, builder: Builder, out: Path, context: Context, result: Result, force: bool) -> Artifact:
-    folder, kind = out / recipe.name, KINDS[recipe.kind]
-    check_replaceable(folder, force)
-    files = builder.build()
-    with staged(folder, force) as staging:
-        write_files(staging, files)
-        result.measurements = measurements = builder.verify(staging)
-        recipe.checks.enforce(measurements)
-        card = write_card(
-            recipe, kind.package, _metadata(recipe), builder.inputs, measurements, builder.card(measurements, staging)
-        )
-        cleaning = builder.corpus.cleaning.record() if builder.corpus else None
-        settings = {name: json.loads(files[name]) for name in CONFIG_FILES if name in files} | {README: card.metadata}
-        manifest = Manifest.of(recipe, cleaning, builder.inputs, measurements, files | card.files, settings)
-        records = card.files | {MANIFEST: manifest.encode()}
-        write_files(staging, records)
-    result.status, result.folder = "built", folder
-    context.reporter.done("Wrote", str(folder))
-    return Artifact(folder, manifest, files | records)
+def _build(
+    kind: Kind, recipe: Recipe, pinned: Pinned, folder: Path, context: Context, force: bool, result: Result
+) -> Artifact:
+    def keep_measurements(measurements: Measurements) -> None:
+        result.measurements = dict(measurements)  # a failed check's result has them too
+
+    artifact = build_folder(kind, recipe, pinned, folder, context, force, keep_measurements)
+    result.status = "built"
+    result.folder = folder
+    return artifact
 
 
-def _publish(artifact: Artifact, context: Context, result: Result, dry_run: bool) -> None:
+def _publish(artifact: Artifact, context: Context, dry_run: bool, result: Result) -> None:
     result.repo = context.target.repo
     try:
         outcome = publish_artifact(context.target, artifact, context.consumer, dry_run)
@@ -168,17 +230,14 @@ def _publish(artifact: Artifact, context: Context, result: Result, dry_run: bool
 
 
 def _record(outcome: Outcome, manifest: Manifest, context: Context, result: Result) -> None:
+    """Put what a publish came to into the result."""
     for notice in outcome.notices:
         context.reporter.warn(notice)
-    result.update(outcome, manifest.measurements)
-
-
-def _metadata(recipe: Recipe) -> dict[str, Any]:
-    return metadata(recipe, KINDS[recipe.kind].library, KINDS[recipe.kind].tags)
-
-
-def _as_recipe(recipe: Recipe | PathLike) -> Recipe:
-    return recipe if isinstance(recipe, Recipe) else load_recipe(recipe)
+    result.status = outcome.status
+    result.url = outcome.url
+    result.commit = outcome.commit
+    result.changes = outcome.changes
+    result.measurements = manifest.measurements
 
 
 @contextmanager
@@ -189,28 +248,17 @@ def _session(
     scheduler: str | None = None,
     allow_id_change: bool = False,
 ) -> Iterator[tuple[Context, Result]]:
-    """What the stages share, and the result that they fill in. An error carries that result out with it."""
+    """Yield what the stages share, and the result that they fill in. An error carries that result out with it."""
     if workers is not None and workers < 1:
         raise InputError(f"workers must be 1 or more, not {workers}.")
     reporter = reporter or Reporter()
     reporter.warnings = []  # a new list, since the result of an earlier run holds the old one
-    result = Result(
-        str(destination.file) if isinstance(destination, Recipe) else None,
-        repo=destination.repo,
-        warnings=reporter.warnings,
-    )
+    recipe_file = str(destination.file) if isinstance(destination, Recipe) else None
+    result = Result(recipe_file, repo=destination.repo, warnings=reporter.warnings)
+    target = Target(destination, reporter, allow_id_change)
     try:
         with reporting_to(reporter), Consumer() as consumer:
-            yield (
-                Context(
-                    reporter,
-                    consumer,
-                    Target(destination, reporter, allow_id_change),
-                    workers or available_cores(),
-                    scheduler,
-                ),
-                result,
-            )
+            yield Context(reporter, consumer, target, workers or available_cores(), scheduler), result
     except HubtokError as error:
         error.result = result.failed(error)
         raise

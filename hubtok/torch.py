@@ -13,7 +13,7 @@ except ImportError as error:
 
 from hubtok.artifact.store import Store
 from hubtok.errors import InputError
-from hubtok.kinds.prefix import GPT2
+from hubtok.kinds.prefix.recipe import GPT2
 from hubtok.kinds.prefix.stored import read_table
 from hubtok.kinds.prefix.table import TokenBytes, prefix_table
 from hubtok.kinds.prefix.tokens import TokenSource, backend_bytes, encoding_bytes
@@ -32,14 +32,37 @@ Device = torch.device | str | int | None
 def load_prefix_table(
     repo_or_folder: str | os.PathLike[str], device: Device = None, revision: str | None = None
 ) -> torch.Tensor:
-    """A built or published table, as int64."""
+    """Load a built or published table.
+
+    Args:
+        repo_or_folder: A folder, or a Hub id with an optional `@revision`.
+        device: Where the tensor is put.
+        revision: A branch, a tag or a commit of a Hub id.
+
+    Returns:
+        An int64 tensor with each token's longest prefix, or -1.
+
+    Raises:
+        InputError: The folder or the repo holds no prefix table.
+
+    Example:
+        >>> table = load_prefix_table("dist/gpt2-prefix-table", device="cpu")  # doctest: +SKIP
+    """
     return torch.tensor(read_table(Store.open(repo_or_folder, Path(), revision)), device=device)
 
 
 def load_token_bytes(tokenizer: Any = GPT2) -> TokenBytes:
     """Each token's bytes, by id, with None for special tokens.
 
-    `tokenizer` is a Hub id, a folder, `tiktoken:NAME`, a loaded transformers or tiktoken tokenizer, or such a list.
+    Args:
+        tokenizer: A Hub id, a folder, `tiktoken:NAME`, a loaded transformers or tiktoken tokenizer, or such a list.
+
+    Raises:
+        InputError: The tokens are not byte strings, as WordPiece's are not.
+
+    Example:
+        >>> load_token_bytes("openai-community/gpt2")[15496]  # doctest: +SKIP
+        b'Hello'
     """
     if isinstance(tokenizer, str | os.PathLike):
         return TokenSource(tokenizer).tokens
@@ -47,29 +70,54 @@ def load_token_bytes(tokenizer: Any = GPT2) -> TokenBytes:
         return tokenizer
     if hasattr(tokenizer, "token_byte_values"):
         return encoding_bytes(tokenizer)
-    if not hasattr(backend := getattr(tokenizer, "backend_tokenizer", tokenizer), "to_str"):
+    backend = getattr(tokenizer, "backend_tokenizer", tokenizer)
+    if not hasattr(backend, "to_str"):
         raise InputError(
             f"A {type(tokenizer).__name__} has no tokens in bytes. Pass a Hub id, a folder or tiktoken:NAME."
         )
-    return backend_bytes(json.loads(backend.to_str()), {*getattr(tokenizer, "all_special_tokens", ())}, "The tokenizer")
+    specials = set(getattr(tokenizer, "all_special_tokens", ()))
+    return backend_bytes(json.loads(backend.to_str()), specials, "The tokenizer")
 
 
 def build_prefix_table_bucket(vocab_size: int, bucket: int, num_buckets: int, tokenizer: Any = GPT2) -> torch.Tensor:
-    """One bucket's rows of the table, and -1 elsewhere. The maximum over all buckets is the whole table."""
+    """One bucket's rows of the table, and -1 elsewhere. The maximum over all buckets is the whole table.
+
+    Args:
+        vocab_size: Rows in the table. It is at least the tokenizer's size.
+        bucket: Which bucket, from 0.
+        num_buckets: How many there are.
+        tokenizer: As for `load_token_bytes`.
+
+    Example:
+        >>> build_prefix_table_bucket(4, 0, 1, [b"a", b"ab", b"abc"]).tolist()
+        [-1, 0, 1, -1]
+    """
     return torch.from_numpy(prefix_table(load_token_bytes(tokenizer), vocab_size, bucket, num_buckets))
 
 
 def distributed_prefix_table(
     vocab_size: int, tokenizer: Any = GPT2, device: Device = None, group: "torch.distributed.ProcessGroup | None" = None
 ) -> torch.Tensor:
-    """The whole table on every rank, each building one bucket. With no process group, this process builds it all."""
-    shared = torch.distributed.is_available() and torch.distributed.is_initialized()
-    rank, ranks = (torch.distributed.get_rank(group), torch.distributed.get_world_size(group)) if shared else (0, 1)
-    if device is None and shared and torch.distributed.get_backend(group) == "nccl":
+    """The whole table on every rank, each building one bucket. With no process group, this process builds it all.
+
+    Args:
+        vocab_size: Rows in the table. It is at least the tokenizer's size.
+        tokenizer: As for `load_token_bytes`.
+        device: Where the tensor is put. Under NCCL the default is the current GPU.
+        group: The process group. By default, the whole world.
+
+    Example:
+        >>> distributed_prefix_table(3, [b"a", b"ab", b"abc"]).tolist()
+        [-1, 0, 1]
+    """
+    if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
+        return build_prefix_table_bucket(vocab_size, 0, 1, tokenizer).to(device)
+    rank = torch.distributed.get_rank(group)
+    ranks = torch.distributed.get_world_size(group)
+    if device is None and torch.distributed.get_backend(group) == "nccl":
         device = torch.device("cuda", torch.cuda.current_device())
     table = build_prefix_table_bucket(vocab_size, rank, ranks, tokenizer).to(device)
-    if shared:
-        torch.distributed.all_reduce(table, torch.distributed.ReduceOp.MAX, group)
+    torch.distributed.all_reduce(table, torch.distributed.ReduceOp.MAX, group)
     return table
 
 
@@ -78,8 +126,16 @@ def prefix_loss(
 ) -> torch.Tensor:
     """The mean cross-entropy of `logits` against each target's prefix; zero if no target has one.
 
-    `logits` is (..., vocabulary) and `targets` is (...), of any integer type and already shifted.
-    Negative targets and `ignore_index` are padding.
+    Args:
+        logits: Of shape (..., vocabulary).
+        targets: Of shape (...), of any integer type, and already shifted. Negative ones are padding.
+        table: A prefix table.
+        ignore_index: Another target that is padding.
+
+    Example:
+        >>> table = torch.tensor([-1, 0])
+        >>> round(prefix_loss(torch.zeros(1, 2), torch.tensor([1]), table).item(), 3)
+        0.693
     """
     if logits.shape[:-1] != targets.shape:
         raise InputError(f"These logits need targets of shape {tuple(logits.shape[:-1])}, not {tuple(targets.shape)}.")

@@ -102,9 +102,9 @@ def cli(capsys):
 @pytest.fixture
 def spoil(monkeypatch):
     """`spoil(name, change)` has a build write `change(data)` to that file, in place of the data that it made."""
-    from hubtok import runner
+    from hubtok.stages import build
 
-    write_files = runner.write_files
+    write_files = build.write_files
 
     def arrange(name, change):
         def write_spoiled(folder, files):
@@ -114,7 +114,7 @@ def spoil(monkeypatch):
                 assert spoiled != files[name]
                 (folder / name).write_bytes(spoiled)
 
-        monkeypatch.setattr(runner, "write_files", write_spoiled)
+        monkeypatch.setattr(build, "write_files", write_spoiled)
 
     return arrange
 

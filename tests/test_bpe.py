@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hubtok
-from hubtok.kinds.bpe import models, training
+from hubtok.engine import patterns
+from hubtok.kinds.bpe import training
 
 AWKWARD = ["<0x41>", "<0xE0><0xA4><0x95>", "▁", "\0", "\r\n", "👩🏽\u200d💻", " ", "मराठी", " आहे.", "<|pad|>", "ा", "।"]
 STRINGS = st.lists(st.sampled_from(AWKWARD) | st.text(max_size=4), max_size=12).map("".join)
@@ -56,12 +57,12 @@ def test_the_published_tokenizer_normalises_by_itself():
     assert tokenizer("ﬁ e\u0301").input_ids == tokenizer("fi é").input_ids
 
 
-def test_case_17_ids_that_end_inside_a_character_decode():
+def test_ids_that_end_inside_a_character_decode():
     tokenizer = load(hubtok.build(bpe()).folder)
     assert tokenizer.decode(tokenizer("मराठी 😀").input_ids[:-1]) == "मराठी \ufffd"
 
 
-def test_case_19_tokens_are_shown_as_text(cli):
+def test_tokens_are_shown_as_text(cli):
     cli("build", bpe(["मी मी मी"] * 9, vocab_size=264))
     cli("build", bpe(["तो तो तो"] * 9, vocab_size=264), "--out", "other")
     shown = [cli("show", "dist/tok", "मी").out, cli("diff", "dist/tok", "other/tok", code=3).out]
@@ -71,7 +72,7 @@ def test_case_19_tokens_are_shown_as_text(cli):
 
 
 @pytest.mark.parametrize(("span", "segmentation"), MODES)
-def test_case_20_a_small_corpus_gives_the_size_that_works(cli, span, segmentation):
+def test_a_small_corpus_gives_the_size_that_works(cli, span, segmentation):
     options = {"span": span, "segmentation": segmentation}
     said = cli("build", bpe(["नमस्कार जग", "hello"], **options), code=2).err
     largest = int(re.search(r"from 258 to (\d+)", said)[1])
@@ -80,7 +81,7 @@ def test_case_20_a_small_corpus_gives_the_size_that_works(cli, span, segmentatio
     cli("build", bpe(vocab_size=258, **options))
 
 
-def test_case_20_no_text_is_an_error(cli):
+def test_no_text_is_an_error(cli):
     write("empty/.keep", "")
     assert "holds no corpus files" in cli("build", recipe("bpe", dataset="./empty"), code=2).err
     assert "no text" in cli("build", bpe(["", None]), code=2).err
@@ -154,7 +155,7 @@ def test_any_other_panic_is_reported_and_later_recipes_run(cli, monkeypatch):
     assert "index out of bounds" in done.err
 
 
-def test_case_25_compression_is_utf8_bytes_over_tokens_on_the_named_text():
+def test_compression_is_utf8_bytes_over_tokens_on_the_named_text():
     held = "मराठी भाषा 😀"
     result = hubtok.build(bpe(keys={"heldout": str(write("held.txt", held))}))
     measured, count = result.measurements, len(load(result.folder)(held).input_ids)
@@ -176,7 +177,7 @@ def test_a_failed_check_keeps_the_earlier_output(cli):
 
 
 def test_verification_notices_files_that_split_otherwise(cli, monkeypatch):
-    monkeypatch.setitem(models.patterns.BUILT_IN, "marathi", r"\p{L}+|\P{L}+")
+    monkeypatch.setitem(patterns.BUILT_IN, "marathi", r"\p{L}+|\P{L}+")
     assert "other ids than training" in cli("build", bpe(), code=3).err
 
 

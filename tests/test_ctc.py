@@ -42,14 +42,14 @@ def test_verification_notices_files_that_load_otherwise(cli, spoil, name, change
     assert not os.listdir("dist")
 
 
-def test_case_1_a_bar_in_the_text_collides_with_the_delimiter(cli):
+def test_a_bar_in_the_text_collides_with_the_delimiter(cli):
     said = cli("build", recipe(rows=["ग", "क ख|", "|"]), code=2).err
     assert all(part in said for part in ("2 times", "क ख|", "clean.replace", "word_delimiter"))
     assert "।" in vocab_of(built(rows=["क ख|"], clean={"replace": {"|": "।"}}))
     assert vocab_of(built(rows=["क ख|"], options={"word_delimiter": "_"}))["|"] == 5
 
 
-def test_case_2_text_with_no_space_builds():
+def test_text_with_no_space_builds():
     assert vocab_of(built(rows=["天氣很好"]))["|"] == 4
 
 
@@ -60,20 +60,20 @@ def test_the_space_can_be_its_own_token(delimiter):
     assert tokenizer.word_delimiter_token == " "
 
 
-def test_case_3_hash_seeds_change_nothing(spawn):
+def test_hash_seeds_change_nothing(spawn):
     path = recipe(rows=["the quick brown fox", "मराठी"], heldout=str(write("held.txt", "jumps over")))
     for seed in "123":
         spawn("build", path, "--out", seed, PYTHONHASHSEED=seed)
     assert files_of("1/tok") == files_of("2/tok") == files_of("3/tok")
 
 
-def test_case_4_dropped_letters_are_named():
+def test_dropped_letters_are_named():
     (warning,) = built(rows=["a" * 30_000 + "Xळ!"]).warnings
     assert "2 letters" in warning
     assert '`options.keep: "Xळ"`' in warning
 
 
-def test_cases_5_and_6_labels_and_frames_decode_right():
+def test_labels_and_frames_decode_right():
     folder = built(rows=["hello book"]).folder
     tokenizer, card = load(folder), (folder / "README.md").read_text("utf-8")
     assert tokenizer.decode(tokenizer("hello book").input_ids, group_tokens=False) == "hello book"
@@ -82,14 +82,14 @@ def test_cases_5_and_6_labels_and_frames_decode_right():
     assert "skip_special_tokens" not in card
 
 
-def test_case_7_lower_case_is_cleaning_and_not_a_tokenizer_setting():
+def test_lower_case_is_cleaning_and_not_a_tokenizer_setting():
     folder = built(rows=["Ab"], clean={"case": "lower"}).folder
     assert json.loads((folder / "tokenizer_config.json").read_text("utf-8"))["do_lower_case"] is False
     assert load(folder)("ab").input_ids == [5, 6]
     assert "text.lower()" in (folder / "README.md").read_text("utf-8")
 
 
-def test_case_8_unknown_characters_are_reported_and_can_stop_the_publish(hub, cli):
+def test_unknown_characters_are_reported_and_can_stop_the_publish(hub, cli):
     keys = {"rows": ["a b"], "heldout": str(write("held.txt", "A b\nb b a\n"))}
     measured = built(**keys).measurements
     assert measured["unknown_characters"] == {"A": 1}
@@ -99,13 +99,13 @@ def test_case_8_unknown_characters_are_reported_and_can_stop_the_publish(hub, cl
     assert (done.json["status"], done.json["measurements"]["unknown_percent"], hub.repos) == ("refused", 11.1111, {})
 
 
-def test_case_9_the_ids_are_exactly_the_range():
+def test_the_ids_are_exactly_the_range():
     tokenizer = load(built(rows=["abc d"]).folder)
     assert len(tokenizer) == tokenizer.vocab_size == 9
     assert sorted(tokenizer.get_vocab().values()) == list(range(9))
 
 
-def test_case_10_tags_are_named_and_the_suggested_rule_removes_them():
+def test_tags_are_named_and_the_suggested_rule_removes_them():
     rows = ["a <unk> b", "a <pad> b", "a [noise] b"]
     (warning,) = built(rows=rows).warnings
     assert all(tag in warning for tag in ("<unk>", "<pad>", "[noise]"))
@@ -113,7 +113,7 @@ def test_case_10_tags_are_named_and_the_suggested_rule_removes_them():
     assert list(vocab_of(hubtok.build(hubtok.load_recipe("recipe.yaml", [f"clean.remove={rule}"]))))[5:] == ["a", "b"]
 
 
-def test_case_11_both_ways_give_a_processor():
+def test_both_ways_give_a_processor():
     from transformers import AutoProcessor, Wav2Vec2Processor
 
     folder = built(rows=["a b"], options={"sampling_rate": 8000}).folder
@@ -122,11 +122,11 @@ def test_case_11_both_ways_give_a_processor():
         assert (type(processor), processor.feature_extractor.sampling_rate) == (Wav2Vec2Processor, 8000)
 
 
-def test_case_12_invisible_variants_become_no_labels():
+def test_invisible_variants_become_no_labels():
     assert list(vocab_of(built(rows=["é\te\u0301", "\ufeffé\xa0é"])))[5:] == ["é"]
 
 
-def test_case_13_stripping_punctuation_keeps_vowel_signs():
+def test_stripping_punctuation_keeps_vowel_signs():
     assert set(list(vocab_of(built(rows=["मराठी भाषा।"], clean={"punctuation": "strip"})))[5:]) == set("मराठीभाषा")
 
 

@@ -13,9 +13,10 @@ from tokenizers import Regex, pre_tokenizers
 from hubtok.counting import Counted, PieceCounter
 from hubtok.engine import patterns, prune, train
 from hubtok.engine.split import split_sentences, word_splitter
+from hubtok.engine.vocabulary import MergeVocabulary
 from hubtok.native import Ragged
 
-EFFORT = train.Effort(workers=2)
+RUNNER = train.Runner(workers=2)
 WORDS = st.dictionaries(st.text("aab कखाि्éè😀😁ঁ", min_size=1, max_size=9), st.integers(1, 6), min_size=1, max_size=12)
 AWKWARD = [*" \t\r\n\xa0\u3000\x85\x1c'’\"”)).!।。a1१-_\u200d\u200cा😀𐐀", "चा", "ले", "नी", "  "]
 SPLITS = {
@@ -61,9 +62,9 @@ def test_the_scanner_knows_every_code_point(name):
 @pytest.mark.parametrize(
     ("text", "parts"),
     [
-        pytest.param("मराठी भाषा", ["मराठी", " भाषा"], id="case-14"),
-        pytest.param("वार्\u200dया", ["वार्\u200dया"], id="case-15"),
-        pytest.param("'चांगला'", ["'", "चांगला", "'"], id="case-16"),
+        ("मराठी भाषा", ["मराठी", " भाषा"]),
+        ("वार्\u200dया", ["वार्\u200dया"]),
+        ("'चांगला'", ["'", "चांगला", "'"]),
         ("राम'चा घर", ["राम", "'चा", " घर"]),
     ],
 )
@@ -94,7 +95,7 @@ def test_the_counter_grows():
 
 @given(WORDS, st.integers(0, 60))
 def test_word_merges_are_the_plain_trainers(words, count):
-    assert train.train_words(counted(words), count, EFFORT) == reference.train_pieces(words, count)
+    assert train.train_words(counted(words), count, RUNNER) == reference.train_pieces(words, count)
 
 
 @given(WORDS, st.integers(0, 60))
@@ -103,38 +104,39 @@ def test_phrase_merges_are_the_plain_trainers(sentences, count):
     plain = dict(zip((word.decode() for word in words.pieces.strings()), words.counts.tolist(), strict=True))
     first = reference.train_pieces(plain, int(count * train.WORD_SHARE))
     expected = reference.train_pieces(sentences, count, most_words=4, start=first)
-    assert train.train_phrases(words, counted(sentences), count, EFFORT) == expected
+    assert train.train_phrases(words, counted(sentences), count, RUNNER) == expected
 
 
 @given(st.text("aab क", max_size=80), st.integers(0, 40))
 def test_stream_merges_are_the_textbooks(text, count):
     stream = np.frombuffer(text.encode(), np.uint8)
-    assert train.train_stream(stream, count, EFFORT) == reference.train_stream(text.encode(), count)
+    assert train.train_stream(stream, count, RUNNER) == reference.train_stream(text.encode(), count)
 
 
-def test_case_18_counts_have_64_bits():
+def test_counts_have_64_bits():
     counter = PieceCounter()
     for _ in range(3):
         counter.add(*counted({"ab": 2**31, "cd": 2**30, "ef": 7}))
     assert counter.result().counts[0] == 3 * 2**31
-    assert train.train_words(counter.result(), 3, EFFORT) == [(97, 98), (99, 100), (101, 102)]
+    assert train.train_words(counter.result(), 3, RUNNER) == [(97, 98), (99, 100), (101, 102)]
 
 
 @pytest.mark.parametrize("letters", ["a", "abcdefgh"])
 def test_a_huge_word_gives_capped_tokens(letters):
     word = np.random.default_rng(0).choice(np.frombuffer(letters.encode(), np.uint8), 10_000_000).tobytes().decode()
-    merges = train.train_words(counted({word: 1}), 300, EFFORT)
+    merges = train.train_words(counted({word: 1}), 300, RUNNER)
     assert merges
-    assert max(map(len, train.token_bytes(merges))) <= train.MAX_TOKEN_BYTES
+    assert max(map(len, MergeVocabulary().extended(merges).tokens)) <= train.MAX_TOKEN_BYTES
 
 
 @given(WORDS, st.integers(0, 20))
 def test_pruned_tokens_cut_text_by_the_shortest_path(words, count):
-    candidates = train.token_bytes(train.train_words(counted(words), 100, EFFORT))
-    tokens = [piece.text for piece in prune.choose_pieces(counted(words), candidates, count, train.RULES, EFFORT)]
+    candidates = MergeVocabulary().extended(train.train_words(counted(words), 100, RUNNER)).tokens
+    vocabulary = prune.choose_pieces(counted(words), candidates, count, train.PHRASE_RULES, RUNNER)
+    tokens = [piece.text for piece in vocabulary.pieces]
     assert len(set(tokens)) == len(tokens) <= count
     assert all(char in tokens or char.isascii() for token in tokens for char in token)
-    fewest = prune.token_counter(counted(words).pieces, tokens, 2)(len(tokens))
+    fewest = prune.token_counter(counted(words).pieces, vocabulary, 2)(len(tokens))
     assert fewest == sum(reference.fewest_tokens(word, set(tokens)) for word in words)
 
 
@@ -143,3 +145,11 @@ def test_the_most_frequent_do_not_depend_on_the_order_of_counting():
     kept = [counted(dict(order)).most_frequent(40, 10**6) for order in (words.items(), reversed(words.items()))]
     assert set(kept[0].pieces.strings()) == set(kept[1].pieces.strings())
     assert sorted(kept[0].counts) == [2] * 10 + [3] * 30
+
+
+def test_a_vocabulary_may_number_its_bytes_and_start_its_own_tokens_anywhere():
+    backwards = tuple(reversed(range(256)))
+    base = MergeVocabulary((*(bytes([byte]) for byte in backwards), b"<s>"), (), 257, backwards)
+    vocabulary = base.extended([(backwards[97], backwards[98])])
+    assert (vocabulary.tokens[257], vocabulary.learned_merges[0].result) == (b"ab", 257)
+    assert vocabulary.encode(Ragged.of([b"abc", b"a", b"b"]), 1).tolist() == [257, 156, 158, 157]

@@ -14,8 +14,9 @@ from filelock import FileLock
 from helpers import MODES, ROOT, bpe, built, files_of, posix_only, recipe, write
 
 import hubtok
-from hubtok.artifact.folder import check_replaceable, read_artifact
-from hubtok.kinds.ctc.build import Builder
+from hubtok.artifact.folder import read_artifact
+from hubtok.artifact.staging import check_replaceable
+from hubtok.stages import build
 
 
 @pytest.mark.parametrize(("span", "segmentation"), MODES[1:])
@@ -41,7 +42,7 @@ def test_a_stopped_build_leaves_the_earlier_output(cli, monkeypatch, stop):
         raise stop
 
     before = files_of(built(rows=["a"]).folder)
-    monkeypatch.setattr(Builder, "card", fail)
+    monkeypatch.setattr(build, "write_card", fail)
     cli("build", recipe(rows=["b"]), code=getattr(stop, "exit_code", 1 if isinstance(stop, OSError) else 130))
     assert (files_of("dist/tok"), os.listdir("dist")) == (before, ["tok"])
 
@@ -127,7 +128,8 @@ def test_an_edit_made_during_the_build_is_kept():
 REBUILD = """
 import sys
 from pathlib import Path
-from hubtok.artifact.folder import check_replaceable, read_artifact, staged, write_files
+from hubtok.artifact.folder import read_artifact
+from hubtok.artifact.staging import check_replaceable, staged, write_files
 
 files = read_artifact(Path(sys.argv[1])).files
 print("ready", flush=True)

@@ -1,7 +1,10 @@
 """The shape of the package and the truth of its manual."""
 
 import ast
+import doctest
+import importlib
 import re
+import shutil
 import subprocess
 import sys
 
@@ -12,10 +15,10 @@ import hubtok
 from hubtok.kinds import KINDS
 
 LAYERS = [
-    {"cli", "torch", "cleaner", "__main__", "__init__"},
+    {"cli", "torch", "__main__", "__init__"},
+    {"cleaner"},
     {"runner", "analysis"},
-    {"result"},
-    {"publishing"},
+    {"result", "publishing"},
     {"kinds"},
     {"stages", "exports"},
     {"comparison"},
@@ -23,7 +26,8 @@ LAYERS = [
     {"hub", "cleaning"},
     {"recipe"},
     {"counting", "native", "parallel", "display", "progress"},
-    {"errors", "version", "records", "provenance"},
+    {"provenance"},
+    {"errors", "version", "records"},
 ]
 MODULES = sorted((ROOT / "hubtok").rglob("*.py"))
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -55,6 +59,26 @@ def test_no_code_outside_the_kinds_names_one():
             node.value for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.Constant)
         }
         assert not constants & KINDS.keys(), path
+        assert not [text for text in constants if "Wav2Vec2" in str(text) or text == "dropped"], path
+
+
+@pytest.mark.parametrize(
+    "module",
+    [
+        "runner",
+        "kinds",
+        "progress",
+        "torch",
+        "errors",
+        "engine.vocabulary",
+        "kinds.prefix.table",
+        "artifact.tokenizer_json",
+    ],
+)
+def test_the_examples_in_docstrings_are_true(module):
+    shutil.copytree(ROOT / "recipes", "recipes")
+    results = doctest.testmod(importlib.import_module(f"hubtok.{module}"), extraglobs={"hubtok": hubtok})
+    assert (results.failed, results.attempted > 0) == (0, True)
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["check", *sorted((ROOT / "recipes").glob("*.yaml"))]])
@@ -77,7 +101,7 @@ def test_the_manuals_recipes_validate_and_its_links_lead_somewhere(page):
 def test_the_manual_names_every_key():
     text, schema = (
         "".join(page.read_text("utf-8") for page in PAGES),
-        hubtok.recipe.load.json_schema(hubtok.kinds.RECIPES),
+        hubtok.recipe.load.json_schema(hubtok.kinds.recipe_models()),
     )
     keys = {key for model in schema["$defs"].values() for key in model["properties"]}
     assert not [key for key in keys if not re.search(rf"[`.]{key}[`.]", text)]

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from helpers import GPT2, MARATHI, ROOT, add_settings, bpe, built, dataset_card, files_of, parquet, recipe, write
@@ -149,7 +150,7 @@ def test_a_lasting_outage_ends_with_the_build_kept(hub, cli, monkeypatch, fault)
 
     hub.fault("POST", "/preupload/", call=outage)
     done = cli("run", recipe(rows=["a"]), "--json", code=1)
-    assert "hubtok publish dist/tok" in done.json["error"]
+    assert f"hubtok publish {Path('dist/tok')}" in done.json["error"]
     assert published(hub) in ({}, files_of(done.json["folder"]))
     hub.faults.clear()
     monkeypatch.setenv("HUBTOK_TIMEOUT", "5")

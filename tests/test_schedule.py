@@ -4,6 +4,7 @@ import pytest
 from helpers import add_settings, files_of, recipe
 
 import hubtok
+from hubtok import provenance
 from hubtok.artifact import card, manifest
 
 REPO = "tester/tok"
@@ -24,10 +25,12 @@ def statuses(hub):
 @pytest.fixture
 def upgrade(monkeypatch):
     def install():
-        for module in (manifest, card):
+        for module in (manifest, card, provenance):
             monkeypatch.setattr(module, "__version__", "99.0")
+        provenance.code_versions.cache_clear()
 
-    return install
+    yield install
+    provenance.code_versions.cache_clear()
 
 
 def test_an_upgrade_rebuilds(hub, upgrade):

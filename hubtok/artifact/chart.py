@@ -2,78 +2,95 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hubtok.artifact.markup import svg_templates
 from hubtok.display import inert
 
 CHART = "hubtok-chart.svg"
-_LEFT, _RIGHT, _TOP, _BOTTOM = 64, 700, 44, 236
+
+# The edges of the plot, in pixels.
+_LEFT = 64
+_RIGHT = 700
+_TOP = 44
+_BOTTOM = 236
+
+_FEWEST_BAR_SLOTS = 8  # fewer bars than this are not stretched to fill the width
+_MOST_TICKS = 7
 
 
 class Bar(NamedTuple):
-    label: str
+    label: str  # an empty one is not drawn
     value: float  # above zero
     marked: bool = False  # drawn in the second colour
 
 
-class Axis(NamedTuple):
-    place: Callable[[float], float]
+class _Axis(NamedTuple):
+    place: Callable[[float], float]  # from a value to its pixel
     ticks: list[float]
 
 
-def _log_axis(values: Sequence[float]) -> Axis:
-    low, high = math.floor(math.log10(min(values))), math.ceil(math.log10(max(values)))
-    ticks, floor = [10.0**power for power in range(high, low - 1, -1 - (high - low) // 8)], low - 0.3  # no bar is flat
-    return Axis(
-        lambda value: round(_BOTTOM - (math.log10(value) - floor) / (high - floor) * (_BOTTOM - _TOP), 1), ticks
-    )
+def _log_axis(values: Sequence[float]) -> _Axis:
+    """A vertical axis with ticks at powers of ten."""
+    lowest_power = math.floor(math.log10(min(values)))
+    highest_power = math.ceil(math.log10(max(values)))
+    stride = 1 + (highest_power - lowest_power) // 8
+    floor = lowest_power - 0.3  # so that no bar is flat
+
+    def place(value: float) -> float:
+        share = (math.log10(value) - floor) / (highest_power - floor)
+        return round(_BOTTOM - share * (_BOTTOM - _TOP), 1)
+
+    return _Axis(place, [10.0**power for power in range(highest_power, lowest_power - 1, -stride)])
 
 
-def _linear_axis(most: float, start: int, end: int) -> Axis:
-    unit = 10.0 ** math.floor(math.log10(most / 6))
-    step = next(unit * factor for factor in (1, 2, 5, 10) if most / (unit * factor) <= 7)
+def _linear_axis(most: float, start: int, end: int) -> _Axis:
+    """An axis from zero at pixel `start`, with ticks at 1, 2 or 5 times a power of ten."""
+    unit = 10.0 ** math.floor(math.log10(most / (_MOST_TICKS - 1)))
+    step = next(unit * factor for factor in (1, 2, 5, 10) if most / (unit * factor) <= _MOST_TICKS)
     count = math.ceil(most / step)
-    return Axis(
-        lambda value: round(start + value / (count * step) * (end - start), 1), [n * step for n in range(count + 1)]
-    )
+
+    def place(value: float) -> float:
+        return round(start + value / (count * step) * (end - start), 1)
+
+    return _Axis(place, [number * step for number in range(count + 1)])
 
 
 def _number(value: float) -> str:
     return f"{value:,.10f}".rstrip("0").rstrip(".")
 
 
-def _render(title: str, x_title: str, y_axis: Axis, unit: str = "", **marks: Any) -> bytes:
+def _render(title: str, x_title: str, y_axis: _Axis, unit: str = "", **marks: object) -> bytes:
     frame = {"left": _LEFT, "right": _RIGHT, "top": _TOP, "bottom": _BOTTOM}
     y_ticks = [(y_axis.place(tick), _number(tick) + unit) for tick in y_axis.ticks]
-    parts: dict[str, Any] = {"bars": [], "points": [], "rule": None} | marks
+    all_marks = {"bars": [], "points": [], "rule": None, **marks}
     template = svg_templates().get_template("chart.svg.j2")
-    return template.render(title=inert(title), x_title=x_title, y_ticks=y_ticks, **frame, **parts).encode() + b"\n"
+    return template.render(title=inert(title), x_title=x_title, y_ticks=y_ticks, **frame, **all_marks).encode() + b"\n"
 
 
 def bar_chart(
     title: str, x_title: str, bars: list[Bar], unit: str = "", rule: tuple[float, str] | None = None
 ) -> bytes:
-    """Bars on a log scale, with a dashed `rule` across them. An empty label is not drawn."""
-    axis, width = (
-        _log_axis([bar.value for bar in bars] + ([rule[0]] if rule else [])),
-        (_RIGHT - _LEFT) / max(len(bars), 8),
-    )
-    drawn = [
-        (round(_LEFT + (n + 0.1) * width, 1), axis.place(bar.value), round(0.8 * width, 1), bar.marked)
-        for n, bar in enumerate(bars)
-    ]
-    x_ticks = [(round(_LEFT + (n + 0.5) * width, 1), inert(bar.label)) for n, bar in enumerate(bars) if bar.label]
-    return _render(
-        title, x_title, axis, unit, bars=drawn, x_ticks=x_ticks, rule=rule and (axis.place(rule[0]), rule[1])
-    )
+    """Bars on a log scale. `rule` is the value and the label of a dashed line across them."""
+    values = [bar.value for bar in bars]
+    if rule:
+        values.append(rule[0])
+    axis = _log_axis(values)
+    width = (_RIGHT - _LEFT) / max(len(bars), _FEWEST_BAR_SLOTS)
+    drawn = []
+    x_ticks = []
+    for slot, bar in enumerate(bars):
+        drawn.append((round(_LEFT + (slot + 0.1) * width, 1), axis.place(bar.value), round(0.8 * width, 1), bar.marked))
+        if bar.label:
+            x_ticks.append((round(_LEFT + (slot + 0.5) * width, 1), inert(bar.label)))
+    drawn_rule = (axis.place(rule[0]), rule[1]) if rule else None
+    return _render(title, x_title, axis, unit, bars=drawn, x_ticks=x_ticks, rule=drawn_rule)
 
 
 def line_chart(title: str, x_title: str, points: Sequence[Sequence[float]]) -> bytes:
-    across, up = (
-        _linear_axis(max(x for x, _ in points), _LEFT, _RIGHT),
-        _linear_axis(max(y for _, y in points), _BOTTOM, _TOP),
-    )
-    x_ticks = [(across.place(tick), _number(tick)) for tick in across.ticks]
-    drawn = [(across.place(x), up.place(y)) for x, y in points]
-    return _render(title, x_title, up, points=drawn, x_ticks=x_ticks, last=f"{points[-1][1]:.2f}")
+    """A line through (x, y) points, with the last value written beside its end."""
+    x_axis = _linear_axis(max(x for x, _ in points), _LEFT, _RIGHT)
+    y_axis = _linear_axis(max(y for _, y in points), _BOTTOM, _TOP)
+    x_ticks = [(x_axis.place(tick), _number(tick)) for tick in x_axis.ticks]
+    drawn = [(x_axis.place(x), y_axis.place(y)) for x, y in points]
+    return _render(title, x_title, y_axis, points=drawn, x_ticks=x_ticks, last=f"{points[-1][1]:.2f}")

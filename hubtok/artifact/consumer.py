@@ -8,11 +8,12 @@ import tempfile
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from hubtok.artifact.store import LOADED_FILES, Store
 from hubtok.display import shortened
 from hubtok.errors import OutsideError, UnreadableError
+from hubtok.records import JsonObject
 
 
 class LoadError(UnreadableError):
@@ -20,6 +21,8 @@ class LoadError(UnreadableError):
 
 
 class Description(NamedTuple):
+    """What a loaded tokenizer says of itself."""
+
     class_name: str
     size: int  # len(tokenizer)
     base_size: int  # tokenizer.vocab_size
@@ -33,11 +36,15 @@ class Description(NamedTuple):
 
 
 class Encoded(NamedTuple):
+    """The ids of some texts."""
+
     ids: list[list[int]]
     changed: dict[int, str]  # what the texts that do not round-trip came back as
 
 
 class Consumer(ExitStack):
+    """The process in which tokenizers are loaded. It starts on first use, and ends with the `with` block."""
+
     def __init__(self) -> None:
         super().__init__()
         self._loaded: list[tuple[dict[str, bytes], Loaded]] = []
@@ -63,20 +70,25 @@ class Consumer(ExitStack):
         self._process.poll()
 
     def ask(self, name: str, function: str, folder: Path, *arguments: object) -> Any:
-        process, line = self._process, ""
+        """Call a function of consumer_process.py on the tokenizer in `folder`, which errors call `name`."""
+        process = self._process
         assert process.stdin and process.stdout
-        with suppress(BrokenPipeError):
+        line = ""
+        with suppress(OSError):  # the process has ended
             print(json.dumps([function, str(folder), *arguments]), file=process.stdin, flush=True)
             line = process.stdout.readline()
         if not line:
-            last = "".join((self._scratch / "log").read_text(errors="replace").splitlines()[-1:])
-            raise OutsideError(f"The process that loads {name} ended with code {process.wait()}. {last}".strip())
-        if "error" in (answer := json.loads(line)):
-            cause = shortened(" ".join(answer["error"].replace(str(folder), name).split()), 400)
-            raise LoadError(f"transformers cannot load {name}: {cause}")
+            log = (self._scratch / "log").read_text(errors="replace").splitlines()
+            last_line = log[-1] if log else ""
+            raise OutsideError(f"The process that loads {name} ended with code {process.wait()}. {last_line}".strip())
+        answer = json.loads(line)
+        if "error" in answer:
+            cause = " ".join(answer["error"].replace(str(folder), name).split())
+            raise LoadError(f"transformers cannot load {name}: {shortened(cause, 400)}")
         return answer["result"]
 
     def load(self, store: Store) -> "Loaded":
+        """Copy a store's tokenizer files to where the process can load them. The same files are copied once."""
         if not store.has_tokenizer:
             raise LoadError(f"{store.name} holds no tokenizer: it has no tokenizer.json, vocab.json or the like.")
         files = store.subset(LOADED_FILES)
@@ -105,7 +117,9 @@ class Loaded:
     """A tokenizer as `AutoTokenizer.from_pretrained(folder)` gives it."""
 
     def __init__(self, consumer: Consumer, name: str, folder: Path) -> None:
-        self._consumer, self.name, self._folder = consumer, name, folder
+        self.name = name
+        self._consumer = consumer
+        self._folder = folder
 
     def named(self, name: str) -> "Loaded":
         """The same tokenizer, under the name that messages should give it."""
@@ -116,37 +130,43 @@ class Loaded:
 
     @cached_property
     def description(self) -> Description:
+        """Its vocabulary, its special tokens and its class."""
         return Description(**self._ask("describe"))
 
     @cached_property
-    def backend(self) -> dict[str, Any]:
-        return json.loads(self.description.backend or "{}")  # type: ignore[no-any-return]
+    def backend(self) -> JsonObject:
+        """tokenizer.json as it is once loaded. Empty for a tokenizer that is written in Python."""
+        return cast(JsonObject, json.loads(self.description.backend or "{}"))
 
     @cached_property
-    def backend_in_file(self) -> dict[str, Any]:
+    def backend_in_file(self) -> JsonObject:
         """tokenizer.json as `tokenizers` reads it, before transformers alters it. Empty if there is no such file."""
-        return json.loads(self._ask("backend_in_file") or "{}")  # type: ignore[no-any-return]
+        return cast(JsonObject, json.loads(self._ask("backend_in_file") or "{}"))
 
-    def attributes(self, names: list[str]) -> dict[str, Any]:
+    def attributes(self, names: list[str]) -> JsonObject:
         """The loaded tokenizer's attributes of these names, where it has them."""
         return self._ask("attributes", names) if names else {}
 
     def encode_pairs(self, pairs: list[tuple[str, str]]) -> dict[str, list[list[int]]]:
         """The ids and the token type ids of each pair of texts."""
-        return self._ask("encode_pairs", pairs)  # type: ignore[no-any-return]
+        return cast(dict[str, list[list[int]]], self._ask("encode_pairs", pairs))
 
-    def processor(self) -> tuple[str, dict[str, Any]]:
+    def processor(self) -> tuple[str, JsonObject]:
         """The class that `AutoProcessor` gives, and its feature extractor's settings."""
         answer = self._ask("processor")
         return answer["class_name"], answer["settings"]
 
     def encode(self, texts: list[str], framed: bool = False) -> Encoded:
-        """`framed` adds the special tokens that the tokenizer puts round a text."""
-        answer = self._ask("encode", texts, framed) if texts else {"ids": [], "changed": {}}
+        """Encode and decode the texts. `framed` adds the special tokens that the tokenizer puts round a text."""
+        if not texts:
+            return Encoded([], {})
+        answer = self._ask("encode", texts, framed)
         return Encoded(answer["ids"], {int(n): text for n, text in answer["changed"].items()})
 
     def cuts(self, texts: list[str]) -> list[list[int]] | None:
-        return self._ask("cuts", texts)  # type: ignore[no-any-return]
+        """For each text, where each token after the first starts; -1 is inside a character. None with no backend."""
+        return cast(list[list[int]] | None, self._ask("cuts", texts))
 
     def unreachable(self, raw_bytes: dict[str, int]) -> int | None:
-        return self._ask("unreachable", raw_bytes)  # type: ignore[no-any-return]
+        """How many tokens the model never chooses, even for their own text. None if that cannot be told."""
+        return cast(int | None, self._ask("unreachable", raw_bytes))

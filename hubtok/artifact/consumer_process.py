@@ -10,33 +10,51 @@ import sys
 from functools import lru_cache
 from typing import Any
 
+Answer = dict[str, Any]
+
 ROLES = ("pad", "bos", "eos", "unk", "sep", "cls", "mask")
 _IMPOSSIBLE = {0xC0, 0xC1, *range(0xF5, 0x100)}  # bytes that no UTF-8 text holds
 
 
 @lru_cache(maxsize=2)
 def _load(folder: str) -> Any:
-    from transformers import AutoTokenizer, PreTrainedTokenizerFast, Wav2Vec2CTCTokenizer
+    """The folder's tokenizer, with no truncation or padding of its own."""
+    from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
     names = set(os.listdir(folder))
     try:
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     except (ValueError, OSError, TypeError):
+        # A lone tokenizer.json or vocab.json names no class, but only one class can read it.
         if "config.json" in names or "merges.txt" in names or names.isdisjoint({"tokenizer.json", "vocab.json"}):
             raise
-        bare = (
-            PreTrainedTokenizerFast if "tokenizer.json" in names else Wav2Vec2CTCTokenizer
-        )  # files that name no class
-        tokenizer = bare.from_pretrained(folder)
-    if backend := getattr(tokenizer, "backend_tokenizer", None):
+        if "tokenizer.json" in names:
+            tokenizer = PreTrainedTokenizerFast.from_pretrained(folder)
+        else:
+            tokenizer = AutoTokenizer.from_pretrained(folder, tokenizer_type="wav2vec2")
+    backend = _backend(tokenizer)
+    if backend:
         backend.no_truncation()
         backend.no_padding()
     return tokenizer
 
 
-def describe(folder: str) -> dict[str, Any]:
+def _backend(tokenizer: Any) -> Any:
+    """The `tokenizers.Tokenizer` inside, or None for a tokenizer that is written in Python."""
+    return getattr(tokenizer, "backend_tokenizer", None)
+
+
+def _is_ctc(tokenizer: Any) -> bool:
+    """Whether it has a word delimiter, and joins repeated tokens when it decodes."""
+    return hasattr(type(tokenizer), "word_delimiter_token")
+
+
+def describe(folder: str) -> Answer:
+    """The fields of `consumer.Description`."""
     tokenizer = _load(folder)
-    backend, is_ctc = getattr(tokenizer, "backend_tokenizer", None), "Wav2Vec2" in type(tokenizer).__name__
+    backend = _backend(tokenizer)
+    is_ctc = _is_ctc(tokenizer)
+    roles = {role: getattr(tokenizer, f"{role}_token") for role in ROLES}
     vocab = tokenizer.get_vocab()
     if not all(isinstance(number, int) for number in vocab.values()):
         raise ValueError("its vocabulary does not map each token to one id")
@@ -45,13 +63,13 @@ def describe(folder: str) -> dict[str, Any]:
         "size": len(tokenizer),
         "base_size": tokenizer.vocab_size,
         "vocab": vocab,
-        "roles": {role: str(token) for role in ROLES if (token := getattr(tokenizer, f"{role}_token"))},
+        "roles": {role: str(token) for role, token in roles.items() if token},
         "specials": sorted({str(token) for token in tokenizer.added_tokens_decoder.values() if token.special}),
         "added": {
             token.content: [token.single_word, token.lstrip, token.rstrip, token.normalized]
             for token in tokenizer.added_tokens_decoder.values()
         },
-        "backend": backend and backend.to_str(),
+        "backend": backend.to_str() if backend else None,
         "delimiter": tokenizer.word_delimiter_token if is_ctc else None,
         "changes_case": is_ctc and bool(getattr(tokenizer, "do_lower_case", False)),
     }
@@ -65,7 +83,7 @@ def backend_in_file(folder: str) -> str | None:
     return str(Tokenizer.from_file(path).to_str()) if os.path.exists(path) else None
 
 
-def attributes(folder: str, names: list[str]) -> dict[str, Any]:
+def attributes(folder: str, names: list[str]) -> Answer:
     """The tokenizer's attributes of these names, where it has them and they are plain values or tokens."""
     tokenizer = _load(folder)
     values = {name: getattr(tokenizer, name, None) for name in names}
@@ -73,14 +91,15 @@ def attributes(folder: str, names: list[str]) -> dict[str, Any]:
     return {name: value for name, value in plain.items() if isinstance(value, str | int | float | list)}
 
 
-def encode_pairs(folder: str, pairs: list[list[str]]) -> dict[str, Any]:
+def encode_pairs(folder: str, pairs: list[list[str]]) -> Answer:
     """The ids and the token type ids of each pair of texts."""
     firsts, seconds = zip(*pairs, strict=True)
     encoded = _load(folder)(list(firsts), list(seconds), return_token_type_ids=True, verbose=False)
     return {key: encoded[key] for key in ("input_ids", "token_type_ids")}
 
 
-def processor(folder: str) -> dict[str, Any]:
+def processor(folder: str) -> Answer:
+    """The class that `AutoProcessor` gives, and its feature extractor's plain settings."""
     from transformers import AutoProcessor
 
     loaded = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
@@ -92,48 +111,59 @@ def processor(folder: str) -> dict[str, Any]:
     }
 
 
-def encode(folder: str, texts: list[str], framed: bool) -> dict[str, Any]:
+def encode(folder: str, texts: list[str], framed: bool) -> Answer:
     """The ids of each text, and which texts do not come back as they were."""
     tokenizer = _load(folder)
     ids = tokenizer(texts, add_special_tokens=framed, return_attention_mask=False, verbose=False)["input_ids"]
-    labels = {"group_tokens": False} if "Wav2Vec2" in type(tokenizer).__name__ else {}
+    labels = {"group_tokens": False} if _is_ctc(tokenizer) else {}
     decoded = [tokenizer.decode(row, **labels) for row in ids]
     return {"ids": ids, "changed": {n: back for n, back in enumerate(decoded) if back != texts[n]}}
 
 
+def _token_starts(spans: list[tuple[int, int]], tokens: list[str]) -> list[int]:
+    starts = []
+    for number in range(1, len(spans)):
+        start = spans[number][0]
+        # Two tokens that share a character have overlapping spans. So has a lone word mark, which covers no text.
+        overlaps = start < spans[number - 1][1] and tokens[number - 1] != "▁"
+        starts.append(-1 if overlaps else start)
+    return starts
+
+
 def cuts(folder: str, texts: list[str]) -> list[list[int]] | None:
     """For each text, the character at which each token after the first starts; -1 for inside a character."""
-    if not (backend := getattr(_load(folder), "backend_tokenizer", None)):
+    backend = _backend(_load(folder))
+    if backend is None:
         return None
-    found = []
-    for encoding in backend.encode_batch(texts, add_special_tokens=False):
-        spans, tokens = encoding.offsets, encoding.tokens
-        inside = (
-            start < end and token != "▁" for (_, end), (start, _), token in zip(spans, spans[1:], tokens, strict=False)
-        )
-        found.append([-1 if split else start for split, (start, _) in zip(inside, spans[1:], strict=True)])
-    return found
+    encodings = backend.encode_batch(texts, add_special_tokens=False)
+    return [_token_starts(encoding.offsets, encoding.tokens) for encoding in encodings]
 
 
 def unreachable(folder: str, raw_bytes: dict[str, int]) -> int | None:
     """How many tokens the model never chooses, even for their own text. `raw_bytes` names the one-byte tokens."""
-    if not (backend := getattr(_load(folder), "backend_tokenizer", None)):
+    backend = _backend(_load(folder))
+    if backend is None:
         return None
-    model, added = backend.model, {token.content for token in backend.get_added_tokens_decoder().values()}
+    model = backend.model
     if getattr(model, "continuing_subword_prefix", None) or getattr(model, "end_of_word_suffix", None):
-        return None
+        return None  # a token's own text is then not what it is written as
     vocab = backend.get_vocab(with_added_tokens=False)
-    shadowed = sum(
-        byte in _IMPOSSIBLE or (len(token) > 1 and byte < 128 and chr(byte) in vocab)
-        for token, byte in raw_bytes.items()
-    )
-    return shadowed + sum(len(model.tokenize(token)) > 1 for token in vocab.keys() - added - raw_bytes.keys())
+    added = {token.content for token in backend.get_added_tokens_decoder().values()}
+
+    count = 0
+    for token, byte in raw_bytes.items():
+        has_own_character = len(token) > 1 and chr(byte).isascii() and chr(byte) in vocab
+        count += byte in _IMPOSSIBLE or has_own_character
+    for token in vocab.keys() - added - raw_bytes.keys():
+        count += len(model.tokenize(token)) > 1
+    return count
 
 
 _FUNCTIONS = (describe, backend_in_file, attributes, processor, encode, encode_pairs, cuts, unreachable)
 
 
 def main() -> None:
+    """Answer requests until the input ends."""
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever the libraries print
     sys.modules["torch"] = None  # type: ignore[assignment]  # no tokenizer needs it, and it doubles the start-up time

@@ -2,14 +2,17 @@
 
 import hashlib
 import json
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from hubtok.errors import InputError
 from hubtok.hub.readme import README, Readme
 from hubtok.hub.snapshot import Digest
+from hubtok.provenance import BUILDING_LIBRARIES, code_versions, outside_code_hash
 from hubtok.recipe.schema import Recipe
+from hubtok.records import Inputs, JsonObject, Measurements
 from hubtok.version import MANIFEST, __version__
 
 FORMAT = 2
@@ -18,49 +21,56 @@ FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
 
 class NewerFormatError(InputError):
-    pass
+    """A later release of hubtok wrote the folder or the repo."""
 
 
 def json_bytes(data: object, indent: int | None = 2) -> bytes:
+    """A JSON file as hubtok writes it: UTF-8, with no escapes for other scripts, and with a final line end."""
     return json.dumps(data, ensure_ascii=False, indent=indent, allow_nan=False).encode() + b"\n"
 
 
-def fingerprint(recipe: Recipe, inputs: dict[str, Any]) -> str:
-    """Of all that decides the files."""
-    return hashlib.sha256(json.dumps([__version__, recipe.essence(), inputs]).encode()).hexdigest()
+def fingerprint(recipe: Recipe, inputs: Inputs) -> str:
+    """A hash of all that decides a build's files: the code and its libraries, the recipe, and what is read."""
+    code = [code_versions(BUILDING_LIBRARIES), outside_code_hash(type(recipe))]
+    return hashlib.sha256(json.dumps([code, recipe.essence(), inputs]).encode()).hexdigest()
 
 
 def digest(name: str, data: bytes) -> Digest:
+    """A file's hashes, as the manifest records them. Of the README, only hubtok's section counts."""
     return Digest.of(Readme.parse(data).hashed_part() if name == README else data)
 
 
 class Manifest(BaseModel):
+    """The manifest of any format. docs/architecture.md describes its keys."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     format: int
     hubtok: str
     kind: str
     fingerprint: str
-    recipe: dict[str, Any]
-    cleaning: dict[str, Any] | None
-    inputs: dict[str, Any]
-    measurements: dict[str, Any]
+    # Another release may have written these four, so they are kept as they are.
+    recipe: JsonObject
+    cleaning: JsonObject | None
+    inputs: JsonObject
+    measurements: JsonObject
     files: dict[FileName, str]  # SHA-256
     git_ids: dict[FileName, str]  # by which the Hub lists small files, so that they can be checked unread
     # From format 2 on:
-    settings: dict[FileName, dict[str, Any]] = {}  # what hubtok wrote into each config, and atop the README
-    shared_metadata: dict[str, list[Any]] = {}  # values atop the published README that a person had set first
+    settings: dict[FileName, JsonObject] = {}  # what hubtok wrote into each config, and atop the README
+    shared_metadata: dict[str, list[str]] = {}  # values atop the published README that a person had set first
 
     @classmethod
     def of(
         cls,
         recipe: Recipe,
-        cleaning: dict[str, Any] | None,
-        inputs: dict[str, Any],
-        measurements: dict[str, Any],
+        cleaning: Mapping[str, object] | None,
+        inputs: Inputs,
+        measurements: Measurements,
         files: dict[str, bytes],
-        settings: dict[str, dict[str, Any]],
+        settings: dict[str, JsonObject],
     ) -> "Manifest":
+        """The manifest of a new build."""
         digests = {name: digest(name, files[name]) for name in sorted(files)}
         return cls(
             format=FORMAT,
@@ -68,9 +78,9 @@ class Manifest(BaseModel):
             kind=recipe.kind,
             fingerprint=fingerprint(recipe, inputs),
             recipe=recipe.record(),
-            cleaning=cleaning,
-            inputs=inputs,
-            measurements=measurements,
+            cleaning=dict(cleaning) if cleaning else None,
+            inputs=dict(inputs),
+            measurements=dict(measurements),
             files={name: found.sha256 for name, found in digests.items()},
             git_ids={name: found.git for name, found in digests.items() if name != README},
             settings=settings,
@@ -78,9 +88,11 @@ class Manifest(BaseModel):
 
     @classmethod
     def parse(cls, data: bytes, where: str) -> "Manifest":
+        """Read a stored manifest. `where` names its folder or repo, for errors."""
         try:
             fields = json.loads(data)
-            if isinstance(fields, dict) and isinstance(number := fields.get("format"), int) and number > FORMAT:
+            number = fields.get("format") if isinstance(fields, dict) else None
+            if isinstance(number, int) and number > FORMAT:
                 raise NewerFormatError(f"{where} is in format {number}, from a newer hubtok. Upgrade hubtok.")
             return cls.model_validate(fields)
         except ValidationError as error:
@@ -91,7 +103,9 @@ class Manifest(BaseModel):
         raise InputError(f"The {MANIFEST} of {where} is damaged ({cause}). Build the recipe again.")
 
     def digest(self, name: str) -> Digest:
+        """The recorded hashes of a file."""
         return Digest(self.files[name], self.git_ids.get(name, ""))
 
     def encode(self) -> bytes:
+        """The manifest as a file."""
         return json_bytes(self.model_dump(exclude_defaults=True))

@@ -1,19 +1,40 @@
 """How well any tokenizer serves a text. Every figure comes from the tokenizer as a consumer loads it."""
 
 import math
+from collections.abc import Mapping
 from itertools import chain
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import regex
+from numpy.typing import NDArray
 
 from hubtok.artifact.consumer import Encoded, Loaded
-from hubtok.artifact.vocabulary import Vocabulary
+from hubtok.artifact.tokenizer_json import TokenizerJson
 from hubtok.progress import Table
 
+HELDOUT_SAMPLE_BYTES = 4 << 20
+TRAINING_SAMPLE_BYTES = 1 << 20
 RENYI_ORDER = 2.5
 _LETTER_CHARACTERS = 100_000  # finding grapheme clusters is slow, so that figure uses the start of the sample
-_COLUMNS = {
+
+
+class Figures(TypedDict):
+    """A tokenizer's figures on one text. docs/bpe.md defines them. None means that one does not apply."""
+
+    vocab_size: int
+    tokens: int
+    bytes_per_token: float
+    tokens_per_word: float
+    cuts_inside_letters_percent: float | None
+    vocabulary_use_percent: float
+    unreachable_tokens: int | None
+    renyi_efficiency: float
+    unknown_percent: float
+    round_trips: bool
+
+
+_ROWS = {  # each figure's title and format
     "vocab_size": ("Vocabulary", "{:,}"),
     "bytes_per_token": ("Bytes per token", "{:.2f}"),
     "tokens_per_word": ("Tokens per word", "{:.2f}"),
@@ -27,7 +48,7 @@ _COLUMNS = {
 
 
 def percent(part: float, whole: float) -> float:
-    """To six significant digits, so that a rare event never shows as none."""
+    """`part` as a percentage of `whole`, to six significant digits, so that a rare event never shows as none."""
     return float(f"{100 * part / whole:.6g}") if whole else 0.0
 
 
@@ -38,44 +59,65 @@ def leading(rows: list[str], characters: int, longest: int) -> list[str]:
 
 
 def _cuts_inside_letters(tokenizer: Loaded, rows: list[str]) -> float | None:
+    """The percentage of the cuts between tokens that fall inside a grapheme cluster."""
     texts = leading(rows, _LETTER_CHARACTERS, _LETTER_CHARACTERS // 10)
-    if (cuts := tokenizer.cuts(texts)) is None:
+    cuts = tokenizer.cuts(texts)
+    if cuts is None:
         return None
-    edges = ({0, *(found.end() for found in regex.finditer(r"\X", text))} for text in texts)
-    inside = sum(cut not in between for row, between in zip(cuts, edges, strict=True) for cut in row)
+    inside = 0
+    for text, text_cuts in zip(texts, cuts, strict=True):
+        between_letters = {0, *(letter.end() for letter in regex.finditer(r"\X", text))}
+        inside += sum(cut not in between_letters for cut in text_cuts)
     return percent(inside, sum(map(len, cuts)))
 
 
-def frequencies(encoded: Encoded, size: int) -> Any:
-    return np.bincount(np.fromiter(chain.from_iterable(encoded.ids), np.int64), minlength=size)
+def _renyi_efficiency(counts: NDArray[np.int64], size: int) -> float:
+    """The Rényi entropy of the tokens' frequencies, over the most that a vocabulary of this size can have."""
+    if not counts.any():
+        return 0.0
+    entropy = math.log(((counts / counts.sum()) ** RENYI_ORDER).sum()) / (1 - RENYI_ORDER)
+    return abs(entropy) / math.log(max(size, 2))
 
 
-def measure(tokenizer: Loaded, rows: list[str], encoded: Encoded | None = None) -> dict[str, Any]:
-    encoded, description = encoded or tokenizer.encode(rows), tokenizer.description
-    counts = frequencies(encoded, description.size)
-    tokens, size = int(counts.sum()), description.size
-    entropy = math.log(((counts / tokens) ** RENYI_ORDER).sum()) / (1 - RENYI_ORDER) if tokens else 0
-    unknown = description.vocab.get(description.roles.get("unk", ""))
-    byte_tokens = Vocabulary(tokenizer.backend).raw_bytes() if tokenizer.backend else {}
+def measure(tokenizer: Loaded, rows: list[str], encoded: Encoded | None = None) -> Figures:
+    """Take every figure on the rows. Pass `encoded` if the tokenizer has encoded them already."""
+    encoded = encoded or tokenizer.encode(rows)
+    description = tokenizer.description
+    size = description.size
+    counts = np.bincount(np.fromiter(chain.from_iterable(encoded.ids), np.int64), minlength=size)
+    tokens = int(counts.sum())
+    text_bytes = sum(len(row.encode()) for row in rows)
+    words = sum(len(row.split()) for row in rows)
+
+    # A text that round-trips has nothing unknown, though it may spell out the unknown token's name.
+    unknown_id = description.vocab.get(description.roles.get("unk", ""))
+    unknown = int(counts[unknown_id]) if unknown_id is not None and encoded.changed else 0
+    byte_tokens = TokenizerJson(tokenizer.backend).raw_bytes() if tokenizer.backend else {}
     return {
         "vocab_size": size,
         "tokens": tokens,
-        "bytes_per_token": round(sum(len(row.encode()) for row in rows) / max(tokens, 1), 4),
-        "tokens_per_word": round(tokens / max(sum(len(row.split()) for row in rows), 1), 4),
+        "bytes_per_token": round(text_bytes / max(tokens, 1), 4),
+        "tokens_per_word": round(tokens / max(words, 1), 4),
         "cuts_inside_letters_percent": _cuts_inside_letters(tokenizer, rows),
         "vocabulary_use_percent": percent(int(np.count_nonzero(counts)), size),
         "unreachable_tokens": tokenizer.unreachable(byte_tokens),
-        "renyi_efficiency": round(abs(entropy) / math.log(max(size, 2)), 4),
-        "unknown_percent": 0.0 if unknown is None or not encoded.changed else percent(counts[unknown], tokens),
+        "renyi_efficiency": round(_renyi_efficiency(counts, size), 4),
+        "unknown_percent": percent(unknown, tokens),
         "round_trips": not encoded.changed,
     }
 
 
-def comparison(measured: dict[str, dict[str, Any]]) -> Table:
+def _cell(value: object, form: str) -> str:
+    if value is None:
+        return "n/a"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return form.format(value)
+
+
+def comparison(measured: Mapping[str, Figures]) -> Table:
     """A row for each figure and a column for each tokenizer, which fits a narrow page."""
-
-    def cell(value: Any, form: str) -> str:
-        return "n/a" if value is None else ("no", "yes")[value] if isinstance(value, bool) else form.format(value)
-
-    rows = [[title, *(cell(one[key], form) for one in measured.values())] for key, (title, form) in _COLUMNS.items()]
+    rows = []
+    for key, (title, form) in _ROWS.items():
+        rows.append([title, *(_cell(figures.get(key), form) for figures in measured.values())])
     return Table(["", *measured], rows, "l" + "r" * len(measured))

@@ -1,4 +1,4 @@
-"""Stored files behind one face: a folder, a Hub repo at one commit, or files in memory."""
+"""Read stored files in one way, whether they are in a folder, in a Hub repo at one commit, or in memory."""
 
 import hashlib
 import json
@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from hubtok.artifact.manifest import Manifest, NewerFormatError, digest
 from hubtok.errors import InputError, RefusedError, UnreadableError
 from hubtok.hub.readme import README
 from hubtok.hub.snapshot import Digest, NoRepoError, Snapshot, input_snapshot
 from hubtok.recipe.schema import REPO_ID
+from hubtok.records import JsonObject
 from hubtok.version import MANIFEST
 
 TOKENIZER_JSON = "tokenizer.json"
@@ -42,18 +42,23 @@ Edits = dict[str, bytes | None]  # each file's new content; None deletes it
 
 @dataclass
 class Store:
-    name: str
-    names: frozenset[str]  # of the files at its top
+    """A set of files that does not change. Each is read once, when it is first needed."""
+
+    name: str  # for messages
+    names: frozenset[str]  # of its files; of a folder, only those at the top
     _reader: Callable[[str], bytes]
     snapshot: Snapshot | None = None  # its listing has each file's hash
     _read: dict[str, bytes] = field(default_factory=dict)
 
     @classmethod
     def of(cls, name: str, files: dict[str, bytes]) -> "Store":
+        """Files in memory."""
         return cls(name, frozenset(files), files.__getitem__)
 
     @classmethod
     def of_folder(cls, name: str, folder: Path) -> "Store":
+        """The files at the top of a folder."""
+
         def read(file: str) -> bytes:
             try:
                 return (folder / file).read_bytes()
@@ -64,14 +69,16 @@ class Store:
 
     @classmethod
     def of_snapshot(cls, snapshot: Snapshot, name: str = "") -> "Store":
+        """A Hub repo at one commit. Other people's repos are read through the Hub client's cache."""
         read = snapshot.read if snapshot.address.own else snapshot.download
         return cls(name or snapshot.address.repo, frozenset(snapshot.files), read, snapshot)
 
     @classmethod
     def open(cls, place: str | os.PathLike[str], folder: Path = Path(), revision: str | None = None) -> "Store":
-        """A folder, a tokenizer.json, or a Hub id with an optional `@revision`."""
+        """Open what a user named: a folder or a tokenizer.json, relative to `folder`, or `ID` or `ID@revision`."""
         name = os.fspath(place)
-        path, (repo, _, at) = folder / os.path.expanduser(name), name.partition("@")
+        path = folder / os.path.expanduser(name)
+        repo, _, at = name.partition("@")
         if os.path.isdir(path):
             return cls.of_folder(name, path)
         if os.path.isfile(path):
@@ -86,11 +93,13 @@ class Store:
             raise error.or_local(name, folder) from None
 
     def read(self, name: str) -> bytes:
+        """A file's content."""
         if name not in self._read:
             self._read[name] = self._reader(name)
         return self._read[name]
 
     def subset(self, names: Iterable[str]) -> dict[str, bytes]:
+        """The content of those of the named files that exist."""
         return {name: self.read(name) for name in names if name in self.names}
 
     def edited(self, edits: Mapping[str, bytes | None]) -> "Store":
@@ -119,8 +128,8 @@ class Store:
             return self.snapshot.holds(name, Digest.of(data))
         return self.read(name) == data
 
-    def json(self, name: str) -> dict[str, Any]:
-        """Empty if there is no such file."""
+    def json(self, name: str) -> JsonObject:
+        """A JSON file's object. It is empty if there is no such file."""
         try:
             data = json.loads(self.read(name)) if name in self.names else {}
         except (ValueError, RecursionError) as error:
@@ -131,17 +140,21 @@ class Store:
 
     @property
     def has_tokenizer(self) -> bool:
+        """Whether there is a vocabulary file that transformers may load."""
         return not self.names.isdisjoint(VOCABULARY_FILES)
 
+    def _content_id(self, name: str) -> str:
+        listed = self.snapshot.files[name].hash if self.snapshot else None
+        return listed or Digest.of(self.read(name)).git
+
     def tokenizer_hash(self) -> str:
-        """Of the tokenizer's files. On the Hub it comes from the listing, with no download."""
-        listed = self.snapshot.files if self.snapshot else {}
-        names = [name for name in TOKENIZER_FILES if name in self.names]
-        hashes = {name: (listed and listed[name].hash) or Digest.of(self.read(name)).git for name in names}
-        return hashlib.sha256(json.dumps(hashes).encode()).hexdigest()
+        """A hash of the tokenizer's files. On the Hub it comes from the listing, with no download."""
+        ids = {name: self._content_id(name) for name in TOKENIZER_FILES if name in self.names}
+        return hashlib.sha256(json.dumps(ids).encode()).hexdigest()
 
     @cached_property
     def manifest(self) -> Manifest | None:
+        """The store's hubtok.json, or None if it has none."""
         return Manifest.parse(self.read(MANIFEST), self.name) if MANIFEST in self.names else None
 
     @cached_property

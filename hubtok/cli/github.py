@@ -3,27 +3,23 @@
 import json
 import os
 import sys
-from typing import Any
 
 from hubtok.artifact.markup import code, text
 from hubtok.display import inert
+from hubtok.records import JsonObject
 
 _FIGURES = {"vocab_size": "Vocabulary", "bytes_per_token": "Bytes per token", "unknown_percent": "Unknown (%)"}
 _GRAVITY = ("up-to-date", "dry-run", "built", "published", "pull-request", "failed", "refused")
 
 
-def _summary(result: dict[str, Any]) -> str:
+def _summary(result: JsonObject) -> str:
+    """One recipe's result, as Markdown."""
     lines = [f"### {code(result['recipe'])}: {result['status']}", ""]
     if result["url"]:
-        lines.append(
-            f"- [{text(result['repo'])}](<{result['url']}>)"
-            + (f", commit `{result['commit'][:7]}`" if result["commit"] else "")
-        )
-    lines += [
-        f"- {title}: {result['measurements'][key]:,}"
-        for key, title in _FIGURES.items()
-        if key in result["measurements"]
-    ]
+        commit = f", commit `{result['commit'][:7]}`" if result["commit"] else ""
+        lines.append(f"- [{text(result['repo'])}](<{result['url']}>){commit}")
+    measurements = result["measurements"]
+    lines += [f"- {title}: {measurements[key]:,}" for key, title in _FIGURES.items() if key in measurements]
     lines += [f"- Would {change} {code(name)}" for name, change in result.get("changes", {}).items()]
     lines += [f"- **Warning:** {text(warning)}" for warning in result["warnings"]]
     if result["error"]:
@@ -32,7 +28,7 @@ def _summary(result: dict[str, Any]) -> str:
 
 
 def main() -> None:
-    """Of several recipes, the outputs are those of the one that most needs attention."""
+    """Write the summary and the outputs. Of several recipes, the outputs are those of the gravest status."""
     results = [json.loads(line) for line in sys.stdin]
     gravest = max(results, key=lambda result: _GRAVITY.index(result["status"]), default={"status": "failed"})
     with open(os.environ["GITHUB_STEP_SUMMARY"], "a", encoding="utf-8", newline="\n") as summary:

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from enum import StrEnum
 from itertools import cycle
 from pathlib import Path
 from typing import Annotated
@@ -14,18 +13,14 @@ from hubtok.cli import flags
 from hubtok.cli.terminal import Terminal, safe
 from hubtok.display import size_text
 from hubtok.errors import InputError, RefusedError, plural
+from hubtok.exports import EXPORT_FORMATS, export_format
 
 _COLOURS = ("black on #a5d8ff", "black on #ffd8a8", "black on #b2f2bb", "black on #eebefa")
-
-
-class Format(StrEnum):
-    tiktoken = "tiktoken"
-    pairs = "pairs"
-    tokens = "tokens"
+_FORMAT_HELP = "; ".join(f"{entry.name}: {entry.summary}" for entry in EXPORT_FORMATS.values()) + "."
 
 
 def _print_tokens(terminal: Terminal, tokens: list[str], ids: list[int]) -> None:
-    """Each id follows its token. Terminals disagree on the width of Indic text, so columns would not line up."""
+    """Print each token, followed by its id. Terminals disagree on the width of Indic text, so no columns."""
     line = Text()
     for token, number, colour in zip(map(safe, tokens), ids, cycle(_COLOURS), strict=False):
         cell = Text.assemble((token, colour), (f"[{number}]", "dim"), " ")
@@ -34,6 +29,15 @@ def _print_tokens(terminal: Terminal, tokens: list[str], ids: list[int]) -> None
             line = Text()
         line += cell
     terminal.output.print(line, soft_wrap=True)
+
+
+def _given_text(argument: str) -> str:
+    """The text itself, or stdin for `-`."""
+    data = sys.stdin.buffer.read() if argument == "-" else os.fsencode(argument)
+    try:
+        return data.decode()
+    except UnicodeError:
+        raise InputError("The text is not UTF-8. Convert it first.") from None
 
 
 def show(
@@ -50,23 +54,20 @@ def show(
 
     terminal = Terminal(as_json, quiet, debug)
     with terminal.command(), Consumer() as consumer:
-        try:
-            text = (sys.stdin.buffer.read() if text == "-" else os.fsencode(text)).decode()
-        except UnicodeError:
-            raise InputError("The text is not UTF-8. Convert it first.") from None
+        text = _given_text(text)
         loaded = consumer.load(Store.open(tokenizer))
-        encoded, names, size = loaded.encode([text]), readable_tokens(loaded), len(text.encode())
-        ids, tokens = encoded.ids[0], [names[number] for number in encoded.ids[0]]
+        encoded = loaded.encode([text])
+        (ids,) = encoded.ids
+        names = readable_tokens(loaded)
+        tokens = [names[number] for number in ids]
         terminal.json(
             {"tokenizer": tokenizer, "text": text, "ids": ids, "tokens": tokens, "round_trips": not encoded.changed}
         )
         if not as_json:
             _print_tokens(terminal, tokens, ids)
-            terminal.line(
-                "",
-                "",
-                f"{plural(len(ids), 'token')}, {plural(size, 'byte')}, {size / max(len(ids), 1):.2f} bytes per token",
-            )
+            size = len(text.encode())
+            compression = f"{size / max(len(ids), 1):.2f} bytes per token"
+            terminal.line("", "", f"{plural(len(ids), 'token')}, {plural(size, 'byte')}, {compression}")
             if encoded.changed:
                 terminal.warn(f"It does not round-trip, and decodes as: {encoded.changed[0]}")
 
@@ -87,14 +88,15 @@ def compare(
     debug: flags.Debug = False,
 ) -> None:
     """Measure tokenizers, in a table for each text."""
+    from hubtok.analysis.compare import compare as compare_tokenizers
     from hubtok.artifact.measure import comparison
-    from hubtok.kinds.compare import measure_on
 
     terminal = Terminal(as_json, quiet, debug)
     with terminal.command():
-        for sample, measured in measure_on(tokenizers, texts, workers, terminal):
+        for sample, measured in compare_tokenizers(tokenizers, texts, workers, terminal):
+            text_record = {key: value for key, value in sample.items() if key != "heldout"}
             for name, measurements in measured.items():
-                terminal.json({"tokenizer": name, "text": sample, "measurements": measurements})
+                terminal.json({"tokenizer": name, "text": text_record, "measurements": measurements})
             if not as_json:
                 terminal.table(comparison(measured), always=True)
                 text = sample["name"] if sample["whole"] else f"a sample of {sample['name']}"
@@ -109,9 +111,9 @@ def diff(
     debug: flags.Debug = False,
 ) -> None:
     """Say whether a model trained on OLD survives NEW."""
+    from hubtok.analysis.diff import difference
     from hubtok.artifact.consumer import Consumer
     from hubtok.artifact.store import Store
-    from hubtok.kinds.compare import difference
 
     terminal = Terminal(as_json, quiet, debug)
     with terminal.command(), Consumer() as consumer:
@@ -120,17 +122,17 @@ def diff(
         if breaks:
             terminal.line("✗ ", "red", f"A model trained on {old} does not survive {new}:")
             terminal.exit_code = RefusedError.exit_code
+        elif notices:
+            terminal.line("✓ ", "green", f"A model trained on {old} survives {new}:")
         else:
-            terminal.line(
-                "✓ ", "green", f"A model trained on {old} survives {new}{':' if notices else ': they behave the same.'}"
-            )
+            terminal.line("✓ ", "green", f"A model trained on {old} survives {new}: they behave the same.")
         for line in (*breaks, *notices):
             terminal.line("  - ", "", line)
 
 
 def export(
     tokenizer: Annotated[str, typer.Argument(metavar="FOLDER", help="A folder, or a Hub id.")],
-    format: Annotated[Format, typer.Option("--format", help="tiktoken's ranks, a pair table, or k2's tokens.txt.")],
+    format: Annotated[str, typer.Option("--format", metavar="FORMAT", help=_FORMAT_HELP)],
     out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The file to write.")],
     force: Annotated[bool, typer.Option("--force", help="Replace FILE if it holds something else.")] = False,
     as_json: flags.Json = False,
@@ -139,13 +141,13 @@ def export(
 ) -> None:
     """Write a tokenizer in another runtime's format."""
     from hubtok.artifact.consumer import Consumer
-    from hubtok.artifact.folder import write_file
+    from hubtok.artifact.staging import write_file
     from hubtok.artifact.store import Store
-    from hubtok.kinds import compare
 
     terminal = Terminal(as_json, quiet, debug)
     with terminal.command(), Consumer() as consumer:
-        exported = compare.export(Store.open(tokenizer), format.value, consumer)
+        write = export_format(format).writer()
+        exported = write(Store.open(tokenizer), consumer)
         write_file(out, exported.data, replace=force)
         terminal.done("Wrote", f"{out}  {size_text(len(exported.data))}")
         for name, value in exported.details.items():

@@ -1,7 +1,6 @@
 """`check`, `init` and `schema`."""
 
 import json
-from importlib.resources import files
 from pathlib import Path
 from typing import Annotated
 
@@ -31,11 +30,14 @@ def check(
                 from hubtok.runner import check_online
 
                 check_online(recipe, terminal)
-            terminal.done("Valid", f"{path}{'; its sources can be read, and its repo written' * online}")
+                terminal.done("Valid", f"{path}; its sources can be read, and its repo written")
+            else:
+                terminal.done("Valid", str(path))
         result = hubtok.Result(str(path), warnings=terminal.warnings)
-        terminal.json(
-            result.failed(caught[0]).record() if caught else result.record() | {"status": "valid", "repo": recipe.repo}
-        )
+        if caught:
+            terminal.json(result.failed(caught[0]).record())
+        else:
+            terminal.json(result.record() | {"status": "valid", "repo": recipe.repo})
     raise typer.Exit(terminal.exit_code)
 
 
@@ -51,13 +53,14 @@ def init(
 
     from hubtok.kinds import KINDS
 
-    terminal, path = Terminal(as_json, quiet, debug), out or Path(f"{kind}.yaml")
+    terminal = Terminal(as_json, quiet, debug)
+    path = out or Path(f"{kind}.yaml")
+    to_stdout = str(path) == "-"
     with terminal.command():
         if kind not in KINDS:
             raise InputError(f"There is no kind {kind}. {suggestion(kind, KINDS)}")
-        template = Template(files(KINDS[kind].package).joinpath("example.yaml.j2").read_text("utf-8"))
-        text = template.render(kind=kind, file="RECIPE" if str(path) == "-" else path.name) + "\n"
-        if str(path) == "-":
+        text = Template(KINDS[kind].example).render(kind=kind, file="RECIPE" if to_stdout else path.name) + "\n"
+        if to_stdout:
             print(text, end="")
             return
         if path.exists():
@@ -70,7 +73,7 @@ def init(
 
 def schema(as_json: Annotated[bool, typer.Option("--json", help="On one line.")] = False) -> None:
     """Print the recipe's JSON Schema, for editors."""
-    from hubtok.kinds import RECIPES
+    from hubtok.kinds import recipe_models
     from hubtok.recipe.load import json_schema
 
-    print(json.dumps(json_schema(RECIPES), indent=None if as_json else 2))
+    print(json.dumps(json_schema(recipe_models()), indent=None if as_json else 2))

@@ -1,6 +1,7 @@
 """`run`, `build` and `publish`."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -15,31 +16,39 @@ from hubtok.result import Result
 _STEPS = {"published": "Published", "up-to-date": "Up to date", "pull-request": "Proposed"}
 
 
+def _print_result(terminal: Terminal, result: Result) -> None:
+    """Print the last line of a run that did not fail. A build has printed its own."""
+    if result.status in _STEPS:
+        terminal.result(_STEPS[result.status], f"{result.url}  (commit {(result.commit or '')[:7]})")
+    elif result.status == "dry-run" and result.changes:
+        changes = "".join(f"\n{change:<7}{name}" for name, change in result.changes.items())
+        terminal.result("Dry run", f"{result.repo} would get one commit:{changes}")
+    elif result.status == "dry-run":
+        terminal.result("Dry run", f"{result.repo} would not change")
+
+
 def _report(terminal: Terminal, recipe: str | None, work: Callable[[], Result]) -> None:
+    """Do the work, and print its result or its error."""
     terminal.warnings = []
     with terminal.catching() as caught:
         result = work()
-    if caught:
-        result = (caught[0].result or Result(recipe, warnings=terminal.warnings)).failed(caught[0])
-    elif result.status == "dry-run":
-        changes = "".join(f"\n{change:<7}{name}" for name, change in result.changes.items())
-        terminal.result(
-            "Dry run", f"{result.repo} would get one commit:{changes}" if changes else f"{result.repo} would not change"
-        )
-    elif result.status in _STEPS:
-        terminal.result(_STEPS[result.status], f"{result.url}  (commit {(result.commit or '')[:7]})")
+        _print_result(terminal, result)
+    for error in caught:
+        result_so_far = error.result or Result(recipe, warnings=terminal.warnings)
+        result = result_so_far.failed(error)
     terminal.json(result.record())
 
 
 def _each(
     terminal: Terminal, paths: list[Path], overrides: list[str] | None, work: Callable[["hubtok.Recipe"], Result]
 ) -> None:
-    """One failed recipe does not stop the others."""
-    folders: dict[str, Path] = {}
+    """Do the work for each recipe, and exit with the highest code. One failed recipe does not stop the others."""
+    first_to_build: dict[str, Path] = {}  # by the folder's name
 
-    def one(path: Path) -> Result:
+    def load_and_work(path: Path) -> Result:
         recipe = hubtok.load_recipe(path, overrides or ())
-        if (first := folders.setdefault(recipe.name, path)).resolve() != path.resolve():
+        first = first_to_build.setdefault(recipe.name, path)
+        if first.resolve() != path.resolve():
             raise InputError(
                 f"{path} and {first} both build {recipe.name}. Give each its own `repo`, or run them apart."
             )
@@ -47,8 +56,8 @@ def _each(
 
     for number, path in enumerate(paths):
         if len(paths) > 1:
-            terminal.heading("\n" * bool(number) + str(path))
-        _report(terminal, str(path), lambda: one(path))  # noqa: B023
+            terminal.heading(f"\n{path}" if number else str(path))
+        _report(terminal, str(path), partial(load_and_work, path))
     raise typer.Exit(terminal.exit_code)
 
 

@@ -46,6 +46,8 @@ def _wrapped(line: str, width: int) -> Iterator[str]:
 
 
 class Terminal(Reporter):
+    """The reporter that prints. With `as_json`, stdout gets only `json` records, and all else goes to stderr."""
+
     def __init__(self, as_json: bool = False, quiet: bool = False, debug: bool = False) -> None:
         super().__init__()
         self.as_json = as_json
@@ -84,6 +86,7 @@ class Terminal(Reporter):
             self.line(" " * _INDENT, "", message)
 
     def heading(self, text: str) -> None:
+        """Print the name of the recipe whose lines follow."""
         if not self._quiet:
             self.output.print(Text(safe(text), "bold"), soft_wrap=True)
 
@@ -94,6 +97,7 @@ class Terminal(Reporter):
         self.line("… ", "yellow", message, self.errors)
 
     def table(self, table: Table, always: bool = False) -> None:
+        """Print a table, less its empty columns. With `always`, it is a result that --quiet keeps."""
         if self._quiet and not always:
             return
         self._end_bar()
@@ -104,11 +108,13 @@ class Terminal(Reporter):
             drawn.add_column(
                 Text(safe(table.header[n])), justify="right" if right else "left", overflow="fold", no_wrap=n == 0
             )
-        for row in table.rows:
-            drawn.add_row(*(Text(safe(row[n])) for n in used), style="yellow" if "dropped" in row[1:] else None)
+        for number, row in enumerate(table.rows):
+            style = "yellow" if number in table.highlighted else None
+            drawn.add_row(*(Text(safe(row[n])) for n in used), style=style)
         self.output.print("", drawn, "")
 
     def json(self, record: object) -> None:
+        """Print one line of JSON, if --json was given."""
         if self.as_json:
             print(redact(json.dumps(record)), flush=True)
 
@@ -138,8 +144,9 @@ class Terminal(Reporter):
 
     def _end_bar(self) -> None:
         with self._bar_lock:
-            if bar := self._bar:
-                self._bar = None
+            bar = self._bar
+            self._bar = None
+            if bar:
                 bar.stop()
 
     @contextmanager
@@ -179,6 +186,7 @@ class Terminal(Reporter):
 
 
 def _explained(error: BaseException) -> HubtokError:
+    """Any error as one that a user can read."""
     if isinstance(error, HubtokError):
         return error
     if isinstance(error, MemoryError):

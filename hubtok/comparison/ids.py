@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from hubtok.artifact.consumer import Description, Loaded
-from hubtok.artifact.vocabulary import Vocabulary
+from hubtok.artifact.tokenizer_json import TokenizerJson
 from hubtok.display import shortened, token_text
 from hubtok.errors import listing, plural
 
@@ -15,7 +15,7 @@ def readable_tokens(tokenizer: Loaded) -> dict[int, str]:
     """Each token as a person would write it, by id."""
     if not tokenizer.backend:
         return {number: token_text(token) for token, number in tokenizer.description.vocab.items()}
-    vocabulary = Vocabulary(tokenizer.backend)
+    vocabulary = TokenizerJson(tokenizer.backend)
     return {number: token_text(vocabulary.bytes_of(number)) for number in vocabulary.tokens}
 
 

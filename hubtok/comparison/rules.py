@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from hubtok.artifact.vocabulary import steps
+from hubtok.artifact.tokenizer_json import steps
 from hubtok.display import shortened
 from hubtok.engine import patterns
+from hubtok.records import JsonObject
 
 TITLES = {
     "normalizer": "the normalisation",
@@ -33,11 +34,11 @@ _PLAIN_TEMPLATE = {
 _CONTEXT = 12  # characters shown before the first that differs
 
 
-def _split(pattern: str, behavior: str = "Isolated") -> dict[str, Any]:
+def _split(pattern: str, behavior: str = "Isolated") -> JsonObject:
     return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": False}
 
 
-def _pre_tokenizer_steps(pre_tokenizer: Any) -> Iterator[dict[str, Any]]:
+def _pre_tokenizer_steps(pre_tokenizer: Any) -> Iterator[JsonObject]:
     for step in steps(pre_tokenizer):
         if step == _split(patterns.SENTENCE_END, "MergedWithPrevious"):
             yield _split(patterns.SENTENCE)
@@ -51,26 +52,26 @@ def _pre_tokenizer_steps(pre_tokenizer: Any) -> Iterator[dict[str, Any]]:
             yield {"type": "ByteLevel"}
 
 
-def _post_processor_steps(post_processor: Any) -> Iterator[dict[str, Any]]:
+def _post_processor_steps(post_processor: Any) -> Iterator[JsonObject]:
     for step in steps(post_processor):
         does_nothing = step == _PLAIN_TEMPLATE or (step["type"] == "ByteLevel" and not step["trim_offsets"])
         if not does_nothing:
             yield step
 
 
-def _decoder_steps(decoder: Any) -> Iterator[dict[str, Any]]:
+def _decoder_steps(decoder: Any) -> Iterator[JsonObject]:
     for step in steps(decoder):
         yield {"type": "ByteLevel"} if step["type"] == "ByteLevel" else step  # as a decoder it reads no setting
 
 
-def _model_settings(model: dict[str, Any]) -> dict[str, Any]:
+def _model_settings(model: JsonObject) -> JsonObject:
     settings = {key: value for key, value in model.items() if key not in ("vocab", "merges")}
     if not model.get("unk_token"):
         settings.pop("fuse_unk", None)
     return {key: value for key, value in settings.items() if value or key == "unk_id"}
 
 
-def _rules(backend: dict[str, Any]) -> dict[str, Any]:
+def _rules(backend: JsonObject) -> JsonObject:
     """Every part of a tokenizer.json but its vocabulary, in one spelling. A part that is not known here stays."""
     model = backend["model"]
     scored = isinstance(model["vocab"], list)
@@ -95,7 +96,7 @@ def value_change(before: Any, after: Any) -> str:
     return f"from {lead}{shortened(old_text[start:], 48)} to {lead}{shortened(new_text[start:], 48)}"
 
 
-def rule_changes(old: dict[str, Any], new: dict[str, Any], leaving_out: Iterable[str] = ()) -> dict[str, str]:
+def rule_changes(old: JsonObject, new: JsonObject, leaving_out: Iterable[str] = ()) -> dict[str, str]:
     """A description of each rule that differs, by its key. `old` and `new` are as `tokenizers` serialises them."""
     before = _rules(old)
     after = _rules(new)

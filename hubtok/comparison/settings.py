@@ -6,6 +6,7 @@ from hubtok.artifact.consumer import Loaded
 from hubtok.artifact.store import TOKENIZER_CONFIG, Store
 from hubtok.comparison.difference import Difference
 from hubtok.comparison.rules import value_change
+from hubtok.records import JsonObject
 
 # These make transformers load code or files that the comparison never sees.
 OPAQUE_SETTINGS = ("auto_map", "fast_tokenizer_files")
@@ -33,7 +34,7 @@ def token_content(value: Any) -> Any:
     return value
 
 
-def _class_name(config: dict[str, Any]) -> str | None:
+def _class_name(config: JsonObject) -> str | None:
     name = config.get("tokenizer_class")
     return _SAME_CLASSES.get(str(name), name)
 
@@ -68,7 +69,7 @@ def setting_changes(old: Store, new: Store, old_loaded: Loaded, new_loaded: Load
     return Difference(tuple(breaks), tuple(notices))
 
 
-def record_changes(what: str, before: dict[str, Any], after: dict[str, Any]) -> list[str]:
+def record_changes(what: str, before: JsonObject, after: JsonObject) -> list[str]:
     """Describe each key of two records whose value differs, or that only one of them has."""
     keys = sorted(key for key in before.keys() | after.keys() if before.get(key) != after.get(key))
     return [f"{what} {key} was {before.get(key)}, and is {after.get(key)}" for key in keys]

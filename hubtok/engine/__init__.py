@@ -1,1 +1,3 @@
 """The BPE engine: split, count, merge, prune. Arrays in, arrays out; it knows no recipes, files or Hub."""
+
+BYTE_VALUES = 256

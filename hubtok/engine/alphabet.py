@@ -5,11 +5,10 @@ The first symbols are the bytes. Each character of more than one byte follows, i
 
 import numpy as np
 
+from hubtok.engine import BYTE_VALUES
 from hubtok.engine.merge import SYMBOL, UNSPELLED
 from hubtok.engine.split import SPACE, character_classes
 from hubtok.native import ASCII_CHARACTERS, CODE_POINTS, Array, Ragged, count_code_points, decode, kernel
-
-BYTE_VALUES = 256
 
 
 @kernel

@@ -103,9 +103,3 @@ def apply_merges(sequences: Ragged, merges: Array, workers: int) -> Ragged:
         for task in tasks:
             task.result()
     return Ragged.sized(work.data[work.data != _GONE], sizes)
-
-
-def encode_bytes(pieces: Ragged, merges: list[tuple[int, int]], workers: int) -> Array:
-    """The ids of all the pieces, end to end, where ids 0-255 are the bytes and merge `n` makes id `256 + n`."""
-    table = np.array([(*pair, number) for number, pair in enumerate(merges, 256)], np.int64).reshape(-1, 3)
-    return apply_merges(Ragged(pieces.data.astype(np.int32), pieces.offsets), table, workers).data

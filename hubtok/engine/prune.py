@@ -5,16 +5,17 @@ candidates, and pruned again.
 """
 
 import re
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from hubtok.counting import Counted
+from hubtok.engine import BYTE_VALUES
 from hubtok.engine.alphabet import Alphabet, symbols_of
-from hubtok.engine.lattice import Lattice
+from hubtok.engine.lattice import Lattice, Worth
 from hubtok.engine.merge import Corpus, Rules, learn_merges
-from hubtok.engine.train import Effort
+from hubtok.engine.train import Runner
+from hubtok.engine.vocabulary import Piece, PieceVocabulary
 from hubtok.native import Array, Ragged
 
 SURPLUS = 3  # candidates to start from, for each token wanted
@@ -26,78 +27,106 @@ _USE_WEIGHT = 0.1  # two tokens that cover for each other both show no loss; the
 _BYTE_NAME = re.compile(r"<0x..>")  # the byte-fallback decoder would read such a token as a byte
 
 
-class Piece(NamedTuple):
-    text: str
-    uses: int
-
-
 class _Pool:
-    """Text, and the tokens that compete for it: the alphabet's symbols, then the candidates."""
+    """Weighted text, and the tokens that compete for it: the bytes, the longer characters, then the candidates.
+
+    A subset of them is an array `alive` with a flag for each.
+    """
 
     def __init__(self, alphabet: Alphabet, text: Ragged, weights: Array, candidates: list[str], workers: int) -> None:
         self.names = alphabet.names + candidates
+        self._first_candidate = len(alphabet.spellings)
         self._spelled = alphabet.translate(Ragged.of(name.encode() for name in candidates))
-        self._characters, self._unit = len(alphabet.spellings), weights.min() if len(weights) else 1
+        self._one_use = weights.min() if len(weights) else 1  # the weight of a piece that was seen once
         self.lattice = Lattice(text, weights, alphabet.symbols()["size"], self._spelled, workers)
 
     def _needed(self, alive: Array) -> Array:
         """The bytes, and each character inside a live token: the stock model costs a missing one differently."""
-        needed = np.arange(len(alive)) < 256
-        needed[self._spelled.data[np.repeat(alive[self._characters :], np.diff(self._spelled.offsets))]] = True
+        needed = np.arange(len(alive)) < BYTE_VALUES
+        in_live_token = np.repeat(alive[self._first_candidate :], np.diff(self._spelled.offsets))
+        needed[self._spelled.data[in_live_token]] = True
         return needed
+
+    def _value(self, worth: Worth, commonness: Array, tokens: Array) -> Array:
+        """Estimate what each of the tokens is worth on new text.
+
+        A token's first use is discounted, since anything can be seen once. A common string is worth keeping though
+        longer tokens hide it here, since new words will need it.
+        """
+        uses = worth.uses[tokens] / self._one_use
+        loss = worth.loss[tokens] / self._one_use
+        discount = 1 - 1 / np.maximum(uses, 1)
+        value: Array = (loss + _USE_WEIGHT * uses) * discount + commonness[tokens]
+        return value.round(6)
 
     def prune(self, count: int) -> tuple[Array, Array]:
         """Which tokens stay, `count` besides the bytes if there are so many, and how often each is used."""
         alive = np.ones(len(self.names), bool)
-        fallback = np.log(np.maximum(self.lattice.occurrences() / self._unit, 1))
+        commonness = np.log(np.maximum(self.lattice.occurrences() / self._one_use, 1))
         while True:
-            worth, surplus = self.lattice.assess(alive), int(alive.sum()) - 256 - count
+            worth = self.lattice.assess(alive)
+            surplus = int(alive.sum()) - BYTE_VALUES - count
             if surplus <= 0:
                 return alive, worth.uses
-            free = np.flatnonzero(alive & ~self._needed(alive))
-            uses, loss = worth.uses[free] / self._unit, worth.loss[free] / self._unit
-            # What counts is the worth on new text. A token's first use is discounted, since anything can be seen once;
-            # and a common string is worth keeping though longer tokens hide it here, since new words will need it.
-            value = (loss + _USE_WEIGHT * uses) * (1 - 1 / np.maximum(uses, 1)) + fallback[free]
+            droppable = np.flatnonzero(alive & ~self._needed(alive))
+            value = self._value(worth, commonness, droppable)
+            least_valuable_first = droppable[np.lexsort((-droppable, value))]  # of equals, the later goes first
             step = int(max(surplus * _STEP, count * _LEAST_STEP, 1))
-            alive[free[np.lexsort((-free, value.round(6)))[: min(step, surplus)]]] = False
+            alive[least_valuable_first[: min(step, surplus)]] = False
 
 
 def _usable(tokens: list[str]) -> list[str]:
+    """The distinct tokens that are longer than a character. Single characters are in the pool already."""
     return [token for token in dict.fromkeys(tokens) if len(token) > 1 and not _BYTE_NAME.fullmatch(token)]
 
 
-def _whole_characters(tokens: list[bytes]) -> list[str]:
-    return [text for token in tokens if (text := token.decode("utf-8", "ignore")).encode() == token]
+def _whole_characters(tokens: Iterable[bytes]) -> list[str]:
+    """The tokens that hold no part of a character, as text."""
+    found = []
+    for token in tokens:
+        text = token.decode("utf-8", "ignore")
+        if text.encode() == token:
+            found.append(text)
+    return found
 
 
 def _regrown(pool: _Pool, alive: Array, weights: Array, rules: Rules, count: int) -> list[str]:
     """The live tokens, and `count` merges of them as the text is now cut."""
-    names, corpus = list(pool.names), Corpus(pool.lattice.segment(alive), weights, np.zeros(0))
-    merges, _ = learn_merges(corpus, symbols_of(names), rules, count, lambda done: None)
+    corpus = Corpus(pool.lattice.segment(alive), weights, np.zeros(0))
+    merges, _ = learn_merges(corpus, symbols_of(pool.names), rules, count, lambda done: None)
+    names = list(pool.names)
     for left, right, _ in merges.tolist():
         names.append(names[left] + names[right])
-    return [name for name, live in zip(names, [*alive, *[True] * len(merges)], strict=True) if live]
+    survivors = [name for name, live in zip(pool.names, alive, strict=True) if live]
+    return survivors + names[len(pool.names) :]
 
 
-def choose_pieces(text: Counted, candidates: list[bytes], count: int, rules: Rules, effort: Effort) -> list[Piece]:
-    """Up to `count` tokens besides the bytes, that cut `text` into few pieces. The most used comes first."""
-    alphabet, names = Alphabet(text.pieces), _whole_characters(candidates)
+def choose_pieces(
+    text: Counted, candidates: Iterable[bytes], count: int, rules: Rules, runner: Runner
+) -> PieceVocabulary:
+    """Choose up to `count` tokens besides the bytes, so that they cut `text` into few pieces."""
+    alphabet = Alphabet(text.pieces)
     sequences = alphabet.translate(text.pieces)
-    for done in range(_REGROWTHS + 1):
-        effort.progress("Pruning", done, _REGROWTHS + 1)
-        pool = _Pool(alphabet, sequences, text.counts, _usable(names), effort.workers)
+    names = _whole_characters(candidates)
+    for rounds_done in range(_REGROWTHS + 1):
+        runner.progress("Pruning", rounds_done, _REGROWTHS + 1)
+        pool = _Pool(alphabet, sequences, text.counts, _usable(names), runner.workers)
         alive, uses = pool.prune(count)
-        if done < _REGROWTHS:
+        if rounds_done < _REGROWTHS:
             names = _regrown(pool, alive, text.counts, rules, int(count * _FRESH))
-    pieces = [Piece(pool.names[token], int(uses[token])) for token in np.flatnonzero(alive)[256:]]
-    return sorted(pieces, key=lambda piece: (-piece.uses, piece.text))
+    pieces = [Piece(pool.names[token], int(uses[token])) for token in np.flatnonzero(alive)[BYTE_VALUES:]]
+    pieces.sort(key=lambda piece: (-piece.uses, piece.text))
+    return PieceVocabulary(tuple(pieces))
 
 
-def token_counter(text: Ragged, tokens: list[str], workers: int) -> Callable[[int], int]:
-    """A function that gives the fewest tokens in `text`, using the bytes and only the first so many of `tokens`."""
-    alphabet, longer = Alphabet(text, Ragged.of(token.encode() for token in tokens)), [t for t in tokens if len(t) > 1]
+def token_counter(text: Ragged, vocabulary: PieceVocabulary, workers: int) -> Callable[[int], int]:
+    """A function that gives the fewest tokens in `text`, using the bytes and only the first so many pieces."""
+    pieces = [piece.text for piece in vocabulary.pieces]
+    alphabet = Alphabet(text, Ragged.of(piece.encode() for piece in pieces))
+    longer = [piece for piece in pieces if len(piece) > 1]
     pool = _Pool(alphabet, alphabet.translate(text), np.ones(text.size, np.int64), longer, workers)
-    rank = {token: number for number, token in enumerate(tokens)}
-    ranks = np.array([-1] * 256 + [rank.get(name, len(tokens)) for name in pool.names[256:]])
+
+    rank_of = {piece: rank for rank, piece in enumerate(pieces)}
+    ranks = np.array([rank_of.get(name, len(pieces)) for name in pool.names])
+    ranks[:BYTE_VALUES] = -1  # the bytes are always there
     return lambda count: pool.lattice.token_count(ranks < count)

@@ -1,4 +1,7 @@
-"""The three ways to grow a BPE vocabulary: inside words, across words, and over one byte stream."""
+"""The three ways to grow a BPE vocabulary: inside words, across words, and over one byte stream.
+
+Each returns the pairs that it merged, in order, starting from the byte tokens.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,93 +13,94 @@ from hubtok.engine.alphabet import Alphabet, frequencies
 from hubtok.engine.encode import apply_merges
 from hubtok.engine.merge import Corpus, Rules, learn_merges
 from hubtok.engine.split import Splitter
+from hubtok.engine.vocabulary import Pair
 from hubtok.native import Array, Ragged
 
 MAX_TOKEN_BYTES = 128
 MAX_TOKEN_WORDS = 4
-RULES = Rules(MAX_TOKEN_BYTES, MAX_TOKEN_WORDS)
+WORD_RULES = Rules(MAX_TOKEN_BYTES)
+PHRASE_RULES = Rules(MAX_TOKEN_BYTES, MAX_TOKEN_WORDS)
 WORD_SHARE = 0.8  # of a phrase vocabulary's merges, learned inside words first
 
-Merges = list[tuple[int, int]]
+_SPLIT_AT_ONCE = 4 << 20  # bytes
 
 
-class Effort(NamedTuple):
+def _ignore_progress(step: str, done: int, total: int) -> None:
+    pass
+
+
+class Runner(NamedTuple):
+    """How training is run: on how many threads, and whom it tells of its progress. Neither changes the result."""
+
     workers: int = 1
-    progress: Callable[[str, int, int], None] = lambda step, done, total: None
+    progress: Callable[[str, int, int], None] = _ignore_progress
+
+    def merging(self, total: int, done_before: int = 0) -> Callable[[int], None]:
+        """The function to call with the number of merges that one stage has made."""
+        return lambda done: self.progress("Merging", done_before + done, total)
 
 
-def token_bytes(merges: Merges) -> list[bytes]:
-    tokens = [bytes([byte]) for byte in range(256)]
-    for left, right in merges:
-        tokens.append(tokens[left] + tokens[right])
-    return tokens
-
-
-def _as_ids(merges: Array, symbols: Array) -> Merges:
+def _as_pairs(merges: Array, symbols: Array) -> list[Pair]:
+    """Translate rows of (left, right, result) symbols into pairs of token ids."""
     return [(left, right) for left, right in symbols["id"][merges[:, :2]].tolist()]
 
 
-def _corpus(alphabet: Alphabet, sequences: Ragged, weights: Array, symbols: int) -> Corpus:
-    """Weigh the characters in front of `sequences` by how often they stand alone in the rest."""
-    spelled = len(alphabet.longer)
-    uses = frequencies(Ragged(sequences.data, sequences.offsets[spelled:]), weights, symbols)
+def _corpus(alphabet: Alphabet, sequences: Ragged, weights: Array, symbol_count: int) -> Corpus:
+    """Weigh the spelled-out characters in front of `sequences` by how often each stands alone in the rest."""
+    text = Ragged(sequences.data, sequences.offsets[len(alphabet.longer) :])
+    uses = frequencies(text, weights, symbol_count)
     return Corpus(sequences, np.concatenate([uses[alphabet.longer], weights]), alphabet.longer)
 
 
-def _learn_words(
-    alphabet: Alphabet, words: Counted, rules: Rules, count: int, report: Callable[[int], None]
+def _learn_in_words(
+    alphabet: Alphabet, words: Counted, rules: Rules, count: int, progress: Callable[[int], None]
 ) -> tuple[Array, Array]:
     symbols = alphabet.symbols()
-    corpus = _corpus(alphabet, alphabet.translate(words.pieces, spelled_first=True), words.counts, len(symbols))
-    return learn_merges(corpus, symbols, rules, count, report)
+    sequences = alphabet.translate(words.pieces, spelled_first=True)
+    return learn_merges(_corpus(alphabet, sequences, words.counts, len(symbols)), symbols, rules, count, progress)
 
 
-def train_words(words: Counted, count: int, effort: Effort) -> Merges:
-    """Up to `count` merges, none across the edge of a word."""
-    learned = _learn_words(
-        Alphabet(words.pieces),
-        words,
-        Rules(MAX_TOKEN_BYTES),
-        count,
-        lambda done: effort.progress("Merging", done, count),
-    )
-    return _as_ids(*learned)
+def train_words(words: Counted, count: int, runner: Runner) -> list[Pair]:
+    """Learn up to `count` merges, none across the edge of a word."""
+    merges, symbols = _learn_in_words(Alphabet(words.pieces), words, WORD_RULES, count, runner.merging(count))
+    return _as_pairs(merges, symbols)
 
 
 def damped(sentences: Counted) -> Counted:
     """Weigh a sentence by the root of its count. Boilerplate that is repeated whole says little about new text."""
-    return Counted(sentences.pieces, np.rint(4 * np.sqrt(sentences.counts)).astype(np.int64))
+    weights = np.rint(4 * np.sqrt(sentences.counts))  # the factor keeps some precision in whole numbers
+    return Counted(sentences.pieces, weights.astype(np.int64))
 
 
 def words_in(sentences: Counted, split: Splitter) -> Counted:
+    """Count the words of weighted sentences. Each word takes the weight of its sentence."""
     counter = PieceCounter()
-    for first, last in sentences.pieces.parts(len(sentences.pieces.data) // (4 << 20) + 1):
-        some = sentences.pieces.take(np.arange(first, last))
-        words = split(some)
-        counter.add(words, sentences.counts[first + np.searchsorted(some.offsets, words.offsets[:-1], "right") - 1])
+    part_count = len(sentences.pieces.data) // _SPLIT_AT_ONCE + 1
+    for first, last in sentences.pieces.parts(part_count):
+        part = sentences.pieces.take(np.arange(first, last))
+        words = split(part)
+        sentence_of_word = first + np.searchsorted(part.offsets, words.offsets[:-1], "right") - 1
+        counter.add(words, sentences.counts[sentence_of_word])
     return counter.result()
 
 
-def train_phrases(words: Counted, sentences: Counted, count: int, effort: Effort) -> Merges:
-    """Up to `count` merges: first inside words, then anywhere inside a sentence."""
+def train_phrases(words: Counted, sentences: Counted, count: int, runner: Runner) -> list[Pair]:
+    """Learn up to `count` merges: first inside words, then anywhere inside a sentence."""
     alphabet = Alphabet(words.pieces, sentences.pieces)
-    first, symbols = _learn_words(
-        alphabet, words, RULES, int(count * WORD_SHARE), lambda done: effort.progress("Merging", done, count)
-    )
+    in_words, symbols = _learn_in_words(alphabet, words, PHRASE_RULES, int(count * WORD_SHARE), runner.merging(count))
+
     # The published tokenizer runs the first merges over whole sentences, so the second stage starts from just that.
-    sequences = apply_merges(alphabet.translate(sentences.pieces, spelled_first=True), first, effort.workers)
-    second, symbols = learn_merges(
-        _corpus(alphabet, sequences, sentences.counts, len(symbols)),
-        symbols,
-        RULES,
-        count - len(first),
-        lambda done: effort.progress("Merging", len(first) + done, count),
-    )
-    return _as_ids(np.concatenate([first, second]), symbols)
+    sequences = apply_merges(alphabet.translate(sentences.pieces, spelled_first=True), in_words, runner.workers)
+    corpus = _corpus(alphabet, sequences, sentences.counts, len(symbols))
+    progress = runner.merging(count, done_before=len(in_words))
+    across_words, symbols = learn_merges(corpus, symbols, PHRASE_RULES, count - len(in_words), progress)
+    return _as_pairs(np.concatenate([in_words, across_words]), symbols)
 
 
-def train_stream(stream: Array, count: int, effort: Effort) -> Merges:
-    """Up to `count` merges of the textbook algorithm, over one stream of bytes."""
-    corpus = Corpus(Ragged(stream.astype(np.int32), np.array([0, len(stream)])), np.ones(1, np.int64), np.zeros(0))
-    symbols, rules = Alphabet(Ragged.of([])).symbols(), Rules(first_seen_wins=True)
-    return _as_ids(*learn_merges(corpus, symbols, rules, count, lambda done: effort.progress("Merging", done, count)))
+def train_stream(stream: Array, count: int, runner: Runner) -> list[Pair]:
+    """Learn up to `count` merges by the textbook algorithm, over one stream of bytes."""
+    sequence = Ragged(stream.astype(np.int32), np.array([0, len(stream)]))
+    corpus = Corpus(sequence, np.ones(1, np.int64), np.zeros(0))
+    byte_symbols = Alphabet(Ragged.of([])).symbols()
+    merges, symbols = learn_merges(corpus, byte_symbols, Rules(first_seen_wins=True), count, runner.merging(count))
+    return _as_pairs(merges, symbols)

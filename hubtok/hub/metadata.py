@@ -8,6 +8,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from hubtok.errors import RefusedError
+from hubtok.records import JsonObject
 
 TASK = "tokenization"  # marks hubtok's results in `model-index`
 _INDEX = "model-index"
@@ -22,9 +23,7 @@ class MergedMetadata(NamedTuple):
     notices: tuple[str, ...]
 
 
-def merged_metadata(
-    published: str, built: str, set_before: dict[str, Any] | None, shared_before: Shared
-) -> MergedMetadata:
+def merged_metadata(published: str, built: str, set_before: JsonObject | None, shared_before: Shared) -> MergedMetadata:
     """Put the `built` metadata into the `published`, and take out what hubtok `set_before` and sets no longer.
 
     Lists are joined. With no record of what hubtok set before, a value that it sets now is taken to be its own.
@@ -63,7 +62,7 @@ def merged_metadata(
     return MergedMetadata(stream.getvalue(), shared, tuple(notices))
 
 
-def _parsed(yaml: YAML, text: str) -> dict[str, Any] | None:
+def _parsed(yaml: YAML, text: str) -> JsonObject | None:
     try:
         metadata = yaml.load(text)
     except (YAMLError, ValueError) as error:
@@ -79,7 +78,7 @@ def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _own_values(set_before: dict[str, Any], shared_before: Shared) -> dict[str, list[Any]]:
+def _own_values(set_before: JsonObject, shared_before: Shared) -> dict[str, list[Any]]:
     """The values that are there only because hubtok set them."""
     return {
         key: [item for item in _as_list(value) if item not in shared_before.get(key, [])]
@@ -88,7 +87,7 @@ def _own_values(set_before: dict[str, Any], shared_before: Shared) -> dict[str, 
     }
 
 
-def _shared_values(published: dict[str, Any], built: dict[str, Any], own: dict[str, list[Any]]) -> Shared:
+def _shared_values(published: JsonObject, built: JsonObject, own: dict[str, list[Any]]) -> Shared:
     """The values that hubtok sets now, and that a person has set already."""
     shared = {}
     for key in sorted(built.keys() - {_INDEX}):
@@ -99,7 +98,7 @@ def _shared_values(published: dict[str, Any], built: dict[str, Any], own: dict[s
     return shared
 
 
-def _remove(metadata: dict[str, Any], key: str, values: list[Any]) -> None:
+def _remove(metadata: JsonObject, key: str, values: list[Any]) -> None:
     """Take the values out of a key, and the key out if that leaves it with none."""
     items = _as_list(metadata.get(key))
     present = [value for value in values if value in items]

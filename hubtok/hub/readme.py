@@ -1,13 +1,15 @@
 """A README that people and hubtok share. hubtok owns the marked section and the metadata keys that it sets."""
 
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hubtok.errors import RefusedError
 from hubtok.hub.metadata import Shared, merged_metadata
+from hubtok.records import JsonObject
 
 README = "README.md"
-BEGIN, END = "<!-- hubtok:begin -->", "<!-- hubtok:end -->"
+BEGIN = "<!-- hubtok:begin -->"
+END = "<!-- hubtok:end -->"
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _REPO_LINE = re.compile(r'^repo = "[^"\n]*"$', re.MULTILINE)
@@ -16,15 +18,24 @@ _REPO_LINE = re.compile(r'^repo = "[^"\n]*"$', re.MULTILINE)
 def _front_and_body(data: bytes) -> tuple[str, str]:
     text = data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
     front = _FRONT_MATTER.match(text)
-    return (front[1], text[front.end() :]) if front else ("", text)
+    if not front:
+        return "", text
+    return front[1], text[front.end() :]
+
+
+def _marker_lines(marker: str, body: str) -> list[re.Match[str]]:
+    return list(re.finditer(rf"^[ \t]*{marker}[ \t]*$", body, re.MULTILINE))
 
 
 def front_matter(data: bytes) -> str:
+    """The YAML between the --- lines atop a README. Empty if it has none."""
     return _front_and_body(data)[0]
 
 
 class Readme(NamedTuple):
-    front: str
+    """A README, cut at its metadata and at hubtok's markers."""
+
+    front: str  # the metadata
     before: str
     section: str | None  # between the markers
     after: str
@@ -32,7 +43,8 @@ class Readme(NamedTuple):
     @classmethod
     def parse(cls, data: bytes) -> "Readme":
         header, body = _front_and_body(data)
-        begins, ends = (list(re.finditer(rf"^[ \t]*{marker}[ \t]*$", body, re.MULTILINE)) for marker in (BEGIN, END))
+        begins = _marker_lines(BEGIN, body)
+        ends = _marker_lines(END, body)
         if not begins and not ends:
             return cls(header, body, None, "")
         if len(begins) != 1 or len(ends) != 1 or begins[0].start() > ends[0].start():
@@ -40,13 +52,16 @@ class Readme(NamedTuple):
                 f"{README} must have one {BEGIN} line and then one {END} line, or neither. "
                 "As it is, hubtok cannot tell its own text from yours: mend the markers."
             )
-        return cls(header, body[: begins[0].start()], body[begins[0].end() : ends[0].start()], body[ends[0].end() :])
+        (begin,) = begins
+        (end,) = ends
+        return cls(header, body[: begin.start()], body[begin.end() : end.start()], body[end.end() :])
 
     def hashed_part(self) -> bytes:
         """The section, less the repo id in its snippets, whose owner is not known until it is published."""
         return _REPO_LINE.sub("repo", self.section or "").encode("utf-8", "surrogateescape")
 
     def encode(self) -> bytes:
+        """The README as a file."""
         front = f"---\n{self.front}---\n" if self.front else ""
         return f"{front}{self.before}{BEGIN}{self.section}{END}{self.after}".encode("utf-8", "surrogateescape")
 
@@ -58,7 +73,7 @@ class MergedReadme(NamedTuple):
 
 
 def merged_readme(
-    published: bytes | None, built: bytes, repo: str, set_before: dict[str, Any] | None, shared_before: Shared
+    published: bytes | None, built: bytes, repo: str, set_before: JsonObject | None, shared_before: Shared
 ) -> MergedReadme:
     """Put hubtok's section and metadata into the published README, and keep all else.
 

@@ -16,15 +16,18 @@ _used: set[str] = set()
 
 
 def remember(token: str) -> None:
+    """Note a token that is in use, so that it is hidden from now on."""
     _used.add(token)
 
 
 def known_secrets() -> list[str]:
+    """The tokens in use and in the environment, the longest first."""
     values = {*_used, *(os.environ.get(name, "").strip() for name in _VARIABLES)}
     return sorted((value for value in values if len(value) >= _SHORTEST), key=len, reverse=True)
 
 
 def redact(text: str) -> str:
+    """`text` with stars in place of every known token, and of anything shaped like a Hub token."""
     for secret in known_secrets():
         text = text.replace(secret, "***")
     return _SHAPE.sub("***", text)

@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from huggingface_hub import HfApi, constants, get_session
 from huggingface_hub.errors import HfHubHTTPError
@@ -15,6 +14,7 @@ from hubtok.hub.client import api, call, refusal, write_token
 from hubtok.hub.snapshot import NoRepoError, NoRevisionError, Snapshot, snapshot
 from hubtok.progress import Reporter
 from hubtok.recipe.schema import Destination
+from hubtok.records import JsonObject
 
 T = TypeVar("T")
 NO_CREDENTIAL = (
@@ -31,8 +31,12 @@ class Head(NamedTuple):
 
 
 class Target:
+    """The repo that a recipe publishes to. Making one sends no request."""
+
     def __init__(self, destination: Destination, reporter: Reporter, allow_id_change: bool = False) -> None:
-        self.destination, self.settings, self._reporter = destination, destination.publish, reporter
+        self.destination = destination
+        self.settings = destination.publish
+        self._reporter = reporter
         self.on_id_change = "allow" if allow_id_change else self.settings.on_id_change
 
     def request(self, action: Callable[[HfApi], T]) -> T:
@@ -49,8 +53,8 @@ class Target:
             raise refusal(error, doing) from None
 
     @cached_property
-    def _account(self) -> dict[str, Any] | None:
-        """Unknown under trusted publishing, whose token may fail `whoami`."""
+    def _account(self) -> JsonObject | None:
+        """The answer to `whoami`. None with no token, and under trusted publishing, whose token may fail it."""
         if os.environ.get("HF_OIDC_RESOURCE") or not write_token():
             return None
         return self.ask("accept the token", lambda hub: hub.whoami())
@@ -65,28 +69,41 @@ class Target:
         """The id with its owner; the bare name if there is no credential to take one from."""
         if "/" in self.destination.repo:
             return self.destination.repo
-        owner = os.environ.get("HF_OIDC_RESOURCE", "").split("/")[-2:][0] or self.user
+        resource = os.environ.get("HF_OIDC_RESOURCE", "")  # OWNER/NAME, with `datasets/` or the like before it
+        owner = resource.split("/")[-2:][0] if resource else self.user
         return f"{owner}/{self.destination.repo}" if owner else self.destination.repo
 
     def is_named(self, repo: str) -> bool:
         """Whether `repo` is this one. The owner is looked up only if the names agree."""
-        return repo == self.destination.repo or (repo.rpartition("/")[2] == self.destination.name and repo == self.repo)
+        if repo == self.destination.repo:
+            return True
+        return repo.rpartition("/")[2] == self.destination.name and repo == self.repo
 
     @property
     def url(self) -> str:
+        """The page of the branch."""
         branch = "" if self.settings.branch == "main" else f"/tree/{self.settings.branch}"
         return f"{constants.ENDPOINT}/{self.repo}{branch}"
 
     def at(self, revision: str) -> Snapshot | None:
-        with suppress(NoRepoError, NoRevisionError):
-            return snapshot(self.repo, revision, own=True) if "/" in self.repo else None
-        return None
+        """The repo at a branch, a tag or a commit. None if there is no such repo or revision."""
+        if "/" not in self.repo:
+            return None
+        try:
+            return snapshot(self.repo, revision, own=True)
+        except (NoRepoError, NoRevisionError):
+            return None
 
     def head(self) -> Head:
-        found = self.at(self.settings.branch)
-        head = Head(found or (self.at("main") if self.settings.branch != "main" else None), bool(found))
+        """What a commit would go on top of. Refuses a repo whose visibility is not what the recipe says."""
+        on_branch = self.at(self.settings.branch)
+        if on_branch or self.settings.branch == "main":
+            head = Head(on_branch, on_branch is not None)
+        else:
+            head = Head(self.at("main"), False)
         if head.files and self.settings.private not in (None, head.files.private):
-            actual, asked = ("private", "false") if head.files.private else ("public", "true")
+            actual = "private" if head.files.private else "public"
+            asked = str(self.settings.private).lower()
             raise RefusedError(
                 f"{self.repo} is {actual}, but the recipe says `publish.private: {asked}`. "
                 "Change the repo's visibility in its settings on the Hub, or change the recipe."
@@ -134,6 +151,8 @@ class Target:
         return self._role in ("write", None) and self.repo.partition("/")[0] in (self.user, *owners)
 
     def _check_metadata(self, front_matter: str, tolerated: tuple[int, ...]) -> None:
+        """Ask the Hub whether it will accept the card's metadata."""
+
         def validate(hub: HfApi) -> list[dict[str, str]]:
             content = {"content": f"---\n{front_matter}---\n", "repoType": "model"}
             headers = build_hf_headers(token=hub.token)
@@ -142,11 +161,13 @@ class Target:
                 hf_raise_for_status(response)
             return list(response.json().get("errors", []))
 
-        if errors := self.ask("check the card's metadata", validate, tolerated):
+        errors = self.ask("check the card's metadata", validate, tolerated)
+        if errors:
             causes = "; ".join(error.get("message", "") for error in errors)
             raise InputError(f"The Hub refuses the card's metadata: {causes}. Correct `card` in the recipe.")
 
     def create(self) -> None:
+        """Create the repo. It is private unless the recipe says otherwise."""
         private = self.settings.private is not False
         self.ask(f"create {self.repo}", lambda hub: hub.create_repo(self.repo, private=private), tolerated=(409,))
         if self.settings.private is None:
@@ -156,24 +177,30 @@ class Target:
             )
 
     def create_branch(self, start: str) -> None:
+        """Create the branch at the commit `start`."""
         branch = self.settings.branch
         self.ask(f"create {branch}", lambda hub: hub.create_branch(self.repo, branch=branch, revision=start), (409,))
 
     def tagged(self) -> Snapshot | None:
-        found = self.at(self.settings.tag) if self.settings.tag else None
-        if self.settings.tag == self.settings.branch:
-            raise InputError(f"publish.tag and publish.branch are both {self.settings.tag}. Give the tag another name.")
-        return found
+        """The repo at the recipe's tag, if the recipe has one and it exists."""
+        tag = self.settings.tag
+        if tag == self.settings.branch:
+            raise InputError(f"publish.tag and publish.branch are both {tag}. Give the tag another name.")
+        return self.at(tag) if tag else None
 
     def tag_clash(self, tagged: Snapshot) -> RefusedError:
+        """The error for a tag that names another tokenizer."""
         return RefusedError(
             f"The tag {self.settings.tag} of {self.repo} already points to other files (commit {tagged.commit[:7]}). "
             "Tags never move: set a new `publish.tag`."
         )
 
     def create_tag(self, commit: str) -> None:
-        if not (tag := self.settings.tag):
+        """Put the recipe's tag, if it has one, on a commit."""
+        tag = self.settings.tag
+        if not tag:
             return
         self.ask(f"create the tag {tag}", lambda hub: hub.create_tag(self.repo, tag=tag, revision=commit), (409,))
-        if (tagged := self.tagged()) and tagged.commit != commit:  # a 409 is our own lost answer, or a rival's tag
+        tagged = self.tagged()  # a 409 follows a lost answer to this same request, or a rival's tag
+        if tagged and tagged.commit != commit:
             raise RefusedError(f"Commit {commit[:7]} is published, but meanwhile the tag {tag} was put elsewhere.")

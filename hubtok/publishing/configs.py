@@ -5,8 +5,9 @@ from typing import Any
 
 from hubtok.artifact.store import CONFIG_FILES, TOKENIZER_JSON, Store
 from hubtok.errors import InputError
+from hubtok.records import JsonObject
 
-Settings = dict[str, Any]
+Settings = JsonObject  # the keys of one config
 
 # The parts of a tokenizer.json that a person may fill in where hubtok leaves them empty.
 _OPTIONAL_PARTS = ("post_processor", "padding", "truncation")

@@ -3,16 +3,13 @@
 from typing import NamedTuple
 
 from hubtok.artifact.card import CARD_FILES
-from hubtok.artifact.manifest import Manifest, json_bytes
+from hubtok.artifact.manifest import Manifest
 from hubtok.artifact.store import CONFIG_FILES, OVERRIDING_FILES, VOCABULARY_FILES, Store
 from hubtok.hub.pull_requests import NoPullRequestsError, PullRequests
-from hubtok.hub.readme import README, Readme
 from hubtok.hub.snapshot import Snapshot
 from hubtok.hub.target import Head, Target
 from hubtok.publishing.configs import holds_settings, published_settings
 from hubtok.publishing.outcome import Outcome
-from hubtok.recipe.document import to_yaml
-from hubtok.version import MANIFEST
 
 
 class Current(NamedTuple):
@@ -88,19 +85,3 @@ def _current_proposal(target: Target, base: Snapshot, fingerprint: str) -> Curre
     if manifest is None:
         return None
     return Current(Outcome("pull-request", proposal.url, proposal.files.commit, {}), store, manifest)
-
-
-def built_files(current: Current) -> dict[str, bytes]:
-    """The files as the build wrote them: downloaded, less what people have added to the configs and the README."""
-    store = current.store
-    manifest = current.manifest.model_copy(update={"shared_metadata": {}})
-    files = {MANIFEST: manifest.encode()}
-    for name in manifest.files:
-        if name == README:
-            section = Readme.parse(store.read(README)).section
-            files[name] = Readme(to_yaml(manifest.settings[README]), "\n", section, "\n").encode()
-        elif store.is_as_recorded(name):
-            files[name] = store.read(name)
-        else:
-            files[name] = json_bytes(manifest.settings[name])
-    return files

@@ -1,7 +1,5 @@
 """What the previous publish set in the files that hubtok shares with people."""
 
-from typing import Any
-
 from pydantic import ValidationError
 
 from hubtok.artifact.card import dataset_ids, metadata
@@ -10,6 +8,7 @@ from hubtok.artifact.store import CONFIG_FILES, TOKENIZER_CONFIG, TOKENIZER_JSON
 from hubtok.hub.readme import README
 from hubtok.kinds import KINDS
 from hubtok.publishing.configs import Settings, published_settings
+from hubtok.records import JsonObject
 
 _FORMAT_1_SPECIAL_TOKENS = {"eos": "<|endoftext|>", "pad": "<|pad|>"}
 
@@ -38,12 +37,12 @@ def _format_1_metadata(manifest: Manifest) -> Settings:
         recipe = kind.recipe.model_validate(manifest.recipe)
     except (KeyError, ValidationError):
         return {}
-    return metadata(recipe, kind.library, kind.tags) | {"datasets": dataset_ids(manifest.inputs)}
+    return metadata(recipe, kind.library, kind.tags) | {"datasets": dataset_ids(manifest.inputs.get("dataset", []))}
 
 
 def _format_1_special_tokens(manifest: Manifest) -> Settings:
     """The only keys of a format 1 tokenizer_config.json that a later build may leave out."""
-    tokens: dict[str, Any] = manifest.recipe.get("options", {}).get("special_tokens", _FORMAT_1_SPECIAL_TOKENS)
+    tokens: JsonObject = manifest.recipe.get("options", {}).get("special_tokens", _FORMAT_1_SPECIAL_TOKENS)
     return {
         "additional_special_tokens" if role == "extra" else f"{role}_token": token for role, token in tokens.items()
     }

@@ -58,7 +58,7 @@ def _record_difference(repo: Store, artifact: Artifact, replacing: bool) -> Diff
             return Difference((f"the published {MANIFEST} is damaged, so its cleaning rules cannot be compared",))
         return Difference()
     kind = artifact.manifest.kind
-    if earlier.kind in KINDS and KINDS[earlier.kind].package == KINDS[kind].package:
+    if earlier.kind in KINDS and KINDS[earlier.kind].stored() == KINDS[kind].stored():
         return cleaning_changes(repo, Store.of(kind, artifact.files))
     if replacing:
         return Difference()
@@ -71,13 +71,13 @@ class _Gate:
     def __init__(self, repo: Store, artifact: Artifact, consumer: Consumer) -> None:
         self.built = Store.of(str(artifact.folder), artifact.loaded_files)
         self.repo = repo.edited(_deleted_files(repo, artifact))
-        self.stored = KINDS[artifact.manifest.kind].stored
+        self.stored = KINDS[artifact.manifest.kind].stored()
         self.consumer = consumer
         self.retired: Edits = dict.fromkeys(_retired_files(repo, artifact))
 
     def verdict(self) -> Verdict:
         built_files = self.built.subset(self.built.names)
-        if not signs_of_a_model(self.repo.names):
+        if not signs_of_a_model(self.repo.names) and self.repo.names.isdisjoint(self.built.names):
             return Verdict(self.retired | built_files, Difference())
         if not self.built.has_tokenizer:
             # It overwrites only its own files, and leaves any tokenizer or model as it is.

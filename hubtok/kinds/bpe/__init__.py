@@ -1,136 +1,26 @@
 """`bpe` and `marathi-bpe`: a subword tokenizer in which any string round-trips."""
 
-import re
-from typing import Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+from hubtok.kinds.bpe.recipe import BpeRecipe, MarathiRecipe
+from hubtok.stages.kind import AnyStages, Kind, read_template
 
-from hubtok.engine.patterns import BUILT_IN
-from hubtok.errors import suggestion
-from hubtok.recipe.schema import Card, Format, Languages, Place, Recipe, Section, Text, Texts
-
-MAX_VOCAB_SIZE = 1_000_000
+if TYPE_CHECKING:
+    from hubtok.comparison.stored import Stored
 
 
-def _usable_pattern(pattern: str) -> str:
-    if pattern in BUILT_IN:
-        return pattern
-    if re.fullmatch(r"[\w-]+", pattern):
-        raise ValueError(f"must name a pattern or be a regular expression. {suggestion(pattern.lower(), BUILT_IN)}")
-    if re.search(r"(?<!\\)\(\?[a-z]*x[a-z-]*[:)]", pattern):
-        raise ValueError(
-            "uses verbose mode, which splits nothing in tokenizers 1.0. Write it on one line, without (?x)."
-        )
-    from tokenizers import Regex
+def _stages() -> AnyStages:
+    from hubtok.kinds.bpe.build import STAGES
 
-    try:
-        Regex(pattern)
-    except Exception as error:  # tokenizers raises nothing narrower
-        raise ValueError(f"is not a regular expression that tokenizers reads ({error}).") from None
-    return pattern
+    return STAGES
 
 
-def _survives(token: str) -> str:
-    if len(token.encode()) == 1 or re.fullmatch(r"<0x..>", token):
-        raise ValueError(f"cannot be {token!r}, which stands for a byte. Choose a name such as <|end|>.")
-    if not token.isascii() and re.fullmatch("[!-~¡-¬®-Ń]+", token):
-        raise ValueError(f"cannot be {token!r}: the byte-level decoder garbles it. Write it in ASCII.")
-    return token
+def _stored() -> "Stored":
+    from hubtok.kinds.bpe.stored import STORED
+
+    return STORED
 
 
-Special = Annotated[Text, AfterValidator(_survives)]
-
-
-class SpecialTokens(Section):
-    eos: Special | None = None
-    pad: Special | None = None
-    bos: Special | None = None
-    extra: Texts = Field(default=[])
-
-    @field_validator("extra")
-    @classmethod
-    def _each_survives(cls, tokens: list[str]) -> list[str]:
-        return [_survives(token) for token in tokens]
-
-    @property
-    def roles(self) -> dict[str, str]:
-        return {role: token for role in ("eos", "pad", "bos") if (token := getattr(self, role))}
-
-    @property
-    def tokens(self) -> tuple[str, ...]:
-        """In the order of their ids. One token may have two roles."""
-        return tuple(dict.fromkeys([*self.roles.values(), *self.extra]))
-
-
-class BpeOptions(Section):
-    special_tokens: SpecialTokens = SpecialTokens(eos="<|endoftext|>", pad="<|pad|>")
-    """Replaces the default whole; {} for none."""
-    vocab_size: int = 5000
-    """Exactly len(tokenizer), special tokens included."""
-    pattern: Annotated[Text, AfterValidator(_usable_pattern)] = "unicode"
-    """unicode, marathi, or a regular expression as tokenizers reads it."""
-    merges: Place | None = None
-    """The path of a pair table to wrap as it is."""
-    span: Literal["word", "phrase", "any"] = "word"
-    """How far a token may reach."""
-    segmentation: Literal["merges", "shortest"] = "merges"
-
-    @field_validator("vocab_size")
-    @classmethod
-    def _in_range(cls, size: int, info: ValidationInfo) -> int:
-        specials = len(info.data.get("special_tokens", SpecialTokens()).tokens)
-        if not 256 + specials <= size <= MAX_VOCAB_SIZE:
-            floor = f"the 256 bytes{f' and {specials} special tokens' * bool(specials)}"
-            raise ValueError(f"must be from {256 + specials} ({floor}) to {MAX_VOCAB_SIZE:,}, not {size}.")
-        return size
-
-    @field_validator("span")
-    @classmethod
-    def _fits_a_table(cls, span: str, info: ValidationInfo) -> str:
-        if info.data.get("merges") and span != "any":
-            raise ValueError("must be any with options.merges, which is wrapped as it is. Remove one of them.")
-        return span
-
-    @field_validator("segmentation")
-    @classmethod
-    def _fits_the_span(cls, segmentation: str, info: ValidationInfo) -> str:
-        if segmentation == "shortest" and (info.data.get("span") == "any" or info.data.get("merges")):
-            raise ValueError("cannot be shortest with `span: any` or options.merges. Use `span: phrase`, or `merges`.")
-        return segmentation
-
-    @model_validator(mode="after")
-    def _default_size_in_range(self) -> "BpeOptions":
-        if not self.merges and self.vocab_size < 256 + len(self.special_tokens.tokens):
-            raise ValueError("has more special tokens than the default vocab_size has room for. Set vocab_size.")
-        return self
-
-    @property
-    def reach(self) -> str:
-        """The span in force."""
-        return "any" if self.merges else self.span
-
-
-class BpeRecipe(Recipe):
-    plain_text: ClassVar[Format] = "documents"
-
-    kind: Literal["bpe"]
-    options: BpeOptions = BpeOptions()
-
-    @classmethod
-    def needs_dataset(cls, data: dict[str, object]) -> bool:
-        return not (isinstance(options := data.get("options"), dict) and options.get("merges"))
-
-
-class MarathiOptions(BpeOptions):
-    pattern: Annotated[Text, AfterValidator(_usable_pattern)] = "marathi"
-    """unicode, marathi, or a regular expression as tokenizers reads it."""
-
-
-class MarathiCard(Card):
-    language: Languages = Field(default=["mr"])
-
-
-class MarathiRecipe(BpeRecipe):
-    kind: Literal["marathi-bpe"]  # type: ignore[assignment]
-    options: MarathiOptions = MarathiOptions()
-    card: MarathiCard = MarathiCard()
+_EXAMPLE = read_template(__name__, "example.yaml.j2")
+BPE = Kind("bpe", BpeRecipe, _stages, _stored, _EXAMPLE, tags=("tokenizer", "bpe"))
+MARATHI_BPE = Kind("marathi-bpe", MarathiRecipe, _stages, _stored, _EXAMPLE, tags=BPE.tags)

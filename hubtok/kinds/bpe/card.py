@@ -1,91 +1,112 @@
-"""What a BPE tokenizer's card shows."""
+"""What a subword tokenizer's card shows."""
 
 import re
 from itertools import filterfalse, islice
-from typing import Any
+from pathlib import Path
+from typing import cast
 
 import numpy as np
 
 from hubtok.artifact.card import CardParts
 from hubtok.artifact.chart import line_chart
-from hubtok.artifact.measure import RENYI_ORDER, comparison, leading
-from hubtok.cleaning.rules import Cleaning
+from hubtok.artifact.consumer import Loaded
+from hubtok.artifact.measure import RENYI_ORDER, Figures, comparison, leading
 from hubtok.display import shortened, token_text
+from hubtok.engine.vocabulary import PieceVocabulary, Vocabulary
 from hubtok.hub.secrets import looks_private
-from hubtok.kinds.bpe import BpeOptions, SpecialTokens
+from hubtok.kinds.bpe.pattern import pattern_errors
+from hubtok.kinds.bpe.results import BpeMeasurements, TrainedBpe
 from hubtok.progress import Table
+from hubtok.stages.kind import Context, read_template
 
 _METRICS = {"vocab_size": "Vocabulary size", "bytes_per_token": "Bytes per token", "tokens_per_word": "Tokens per word"}
-_TOKENS_A_ROW = 6
+_TOKENS_PER_ROW = 6
 _MOST_SPECIALS = 20
 _EXAMPLE_ROWS = 200
-_LINE_OR_SENTENCE_END = r"\n|(?<=[.।] )|(?<=。)"
+_LINE_OR_SENTENCE_END = re.compile(r"\n|(?<=[.।] )|(?<=。)")
+_NOT_PROSE = re.compile(r"[\d=|()]")
 
 
-def example_text(rows: list[str]) -> str:
+def _example_text(rows: list[str]) -> str:
     """A short sentence of the measured text, of letters for the most part, from a row with nothing private in it."""
     public = list(islice(filterfalse(looks_private, rows), _EXAMPLE_ROWS))
-    lines = [line.strip() for row in leading(public, 50_000, 5_000) for line in re.split(_LINE_OR_SENTENCE_END, row)]
-    fitting = (
-        line for line in lines if line.isprintable() and 25 <= len(line) <= 70 and not re.search(r"[\d=|()]", line)
-    )
-    return next(fitting, "") or next((line[:50] for line in lines if line), "Hello, world!")
+    lines = [line.strip() for row in leading(public, 50_000, 5_000) for line in _LINE_OR_SENTENCE_END.split(row)]
+    for line in lines:
+        if line.isprintable() and 25 <= len(line) <= 70 and not _NOT_PROSE.search(line):
+            return line
+    return next((line[:50] for line in lines if line), "Hello, world!")
 
 
-def _samples(tokens: list[bytes]) -> dict[int, list[str]]:
-    """A few tokens from each quarter of those that were learned, and the last, by their first id."""
-    starts = {256 + (len(tokens) - 256) * quarter // 4 for quarter in range(4)} | {
-        max(len(tokens) - _TOKENS_A_ROW, 256)
-    }
-    rows = {start: [token_text(token) for token in tokens[start : start + _TOKENS_A_ROW]] for start in sorted(starts)}
-    return {
-        start: [shortened(token, 30) for token in row]
-        for start, row in rows.items()
-        if row and not any(map(looks_private, row))
-    }
+def _token_samples(vocabulary: Vocabulary) -> dict[int, list[str]]:
+    """A few tokens from each quarter of those that were learned, and the last few, by the first one's id."""
+    tokens = vocabulary.tokens
+    first = vocabulary.first_learned
+    starts = {first + (len(tokens) - first) * quarter // 4 for quarter in range(4)}
+    starts.add(max(len(tokens) - _TOKENS_PER_ROW, first))
+    samples = {}
+    for start in sorted(starts):
+        row = [token_text(token) for token in tokens[start : start + _TOKENS_PER_ROW]]
+        if row and not any(map(looks_private, row)):
+            samples[start] = [shortened(token, 30) for token in row]
+    return samples
 
 
-def _special_table(specials: SpecialTokens, first: int) -> Table:
-    rows = [
-        [token, str(number), ", ".join(role for role, named in specials.roles.items() if named == token) or "extra"]
-        for number, token in enumerate(specials.tokens[:_MOST_SPECIALS], first)
-    ]
-    more = len(specials.tokens) - len(rows)
-    return Table(["Special token", "Id", "Role"], rows + [["…", "", f"{more:,} more"]] * bool(more), "trl")
+def _special_table(special_ids: dict[str, int], roles: dict[str, str]) -> Table:
+    rows = []
+    for token, number in islice(special_ids.items(), _MOST_SPECIALS):
+        own_roles = [role for role, named in roles.items() if named == token]
+        rows.append([token, str(number), ", ".join(own_roles) or "extra"])
+    if len(special_ids) > _MOST_SPECIALS:
+        rows.append(["…", "", f"{len(special_ids) - _MOST_SPECIALS:,} more"])
+    return Table(["Special token", "Id", "Role"], rows, "trl")
 
 
-def _chart(options: BpeOptions, tokens: list[bytes], measurements: dict[str, Any]) -> bytes:
-    x_title = "vocabulary size" + ", keeping the most used tokens" * (options.segmentation == "shortest")
+def _chart(vocabulary: Vocabulary, measurements: BpeMeasurements) -> bytes:
+    """Compression against the size of the vocabulary. With no text to measure on, the tokens' mean length instead."""
+    x_title = "vocabulary size"
+    if isinstance(vocabulary, PieceVocabulary):
+        x_title += ", keeping the most used tokens"
     if "curve" in measurements:
         return line_chart("Bytes per token", x_title, measurements["curve"])
-    totals = np.cumsum([len(token) for token in tokens])
-    sizes = np.unique(np.linspace(256, len(tokens), 25).astype(int)).tolist()
-    return line_chart(
-        "Mean length of the tokens, in bytes", x_title, [(size, totals[size - 1] / size) for size in sizes]
-    )
+    totals = np.cumsum([len(token) for token in vocabulary.tokens])
+    sizes = np.unique(np.linspace(vocabulary.first_learned, len(totals), 25).astype(int)).tolist()
+    points = [(size, totals[size - 1] / size) for size in sizes]
+    return line_chart("Mean length of the tokens, in bytes", x_title, points)
 
 
-def card_parts(
-    options: BpeOptions,
-    cleaning: Cleaning,
-    tokens: list[bytes],
-    measurements: dict[str, Any],
-    example: str,
-    ids: list[int],
-) -> CardParts:
-    ordinary = tokens[: len(tokens) - len(options.special_tokens.tokens)]
-    left_to_the_user = cleaning.rewriting() or cleaning.collapsing()
+def card(trained: TrainedBpe, measurements: BpeMeasurements, folder: Path, context: Context) -> CardParts:
+    """The card's facts: an example as the written files encode it, some tokens, and the figures."""
+    options = trained.recipe.options
+    model = trained.model
+    cleaning = trained.pinned.corpus.cleaning
+    survey = trained.counts.survey
+
+    example = _example_text(survey.sample.rows if survey else [])
+    with pattern_errors(options.pattern):
+        (example_ids,) = Loaded(context.consumer, trained.recipe.name, folder).encode([example]).ids
+    tokens = model.tokens
+    figures = None
+    if survey:
+        figures = comparison({"This tokenizer": cast(Figures, measurements), **measurements["baselines"]})
+    cleaning_code = None
+    if cleaning.rewriting() or cleaning.collapsing():  # the tokenizer only normalises
+        cleaning_code = cleaning.code("from transformers import AutoTokenizer")
+
     facts = {
         "options": options,
         "example": example,
-        "example_tokens": [token_text(tokens[number]) for number in ids],
-        "samples": _samples(ordinary),
-        "specials": _special_table(options.special_tokens, len(ordinary)),
-        "figures": "text" in measurements and comparison({"This tokenizer": measurements, **measurements["baselines"]}),
+        "example_tokens": [token_text(tokens[number]) for number in example_ids],
+        "samples": _token_samples(model.vocabulary),
+        "specials": _special_table(model.special_ids, options.special_tokens.roles),
+        "figures": figures,
         "unicode": cleaning.rules.unicode,
-        "cleaning": left_to_the_user and cleaning.code("from transformers import AutoTokenizer"),
+        "cleaning": cleaning_code,
         "renyi_order": RENYI_ORDER,
     }
-    metrics = {key: title for key, title in _METRICS.items() if key in measurements}
-    size = {} if options.merges else {"vocab_size": options.vocab_size}
-    return CardParts(facts, metrics, _chart(options, ordinary, measurements), size)
+    return CardParts(
+        template=read_template(__package__, "card.md.j2"),
+        facts=facts,
+        metrics={key: title for key, title in _METRICS.items() if key in measurements},
+        chart=_chart(model.vocabulary, measurements),
+        options={} if options.merges else {"vocab_size": options.vocab_size},
+    )

@@ -14,6 +14,7 @@ _LONG_ROW = 1 << 20
 
 
 def special_pattern(specials: tuple[str, ...]) -> str:
+    """A regular expression that matches any special token, the longest first."""
     return "|".join(map(re.escape, sorted(specials, key=len, reverse=True)))
 
 
@@ -28,12 +29,12 @@ def only_specials(text: memoryview, specials: tuple[str, ...]) -> bool:
 
 
 def _occurs(special: bytes, text: bytes) -> bool:
-    """Looking for one byte is ten times as fast, and usually settles it."""
+    """Whether the text holds the token. Looking for one byte first is ten times as fast, and usually settles it."""
     return all(byte in text for byte in special[:2]) and special in text
 
 
 def _without(rows: Ragged, specials: tuple[str, ...]) -> Ragged:
-    """The published tokenizer cuts at a special token before it does anything else."""
+    """The text between special tokens. The published tokenizer cuts at those before it does anything else."""
     text = rows.data.tobytes() if specials else b""
     if not any(_occurs(special.encode(), text) for special in specials):
         return rows
@@ -43,6 +44,8 @@ def _without(rows: Ragged, specials: tuple[str, ...]) -> Ragged:
 
 @dataclass(frozen=True)
 class CountWords:
+    """Counts the pieces that a pattern cuts rows into."""
+
     pattern: str
     specials: tuple[str, ...]
 
@@ -52,12 +55,13 @@ class CountWords:
 
 @dataclass(frozen=True)
 class CountSentences:
-    """Of a `share` of the rows, chosen by their hashes. A very long row is sampled by sentence instead."""
+    """Counts the sentences of a `share` of the rows, chosen by hash. A very long row is sampled by sentence instead."""
 
     specials: tuple[str, ...]
     share: float = 1
 
     def _chosen(self, rows: Ragged) -> Array:
+        """Whether each row is in the share. 53 bits of its hash are compared, which a float holds exactly."""
         return (hash_strings(rows) >> np.uint64(11)) < self.share * (1 << 53)
 
     def __call__(self, rows: Ragged, counter: PieceCounter) -> None:

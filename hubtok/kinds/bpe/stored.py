@@ -1,22 +1,19 @@
-"""A stored subword tokenizer, whoever made it."""
+"""Recognise and compare stored subword tokenizers, whoever made them."""
 
 from hubtok.artifact.consumer import Consumer
 from hubtok.artifact.store import Store
 from hubtok.comparison import tokenizers
 from hubtok.comparison.difference import Difference
-from hubtok.kinds.bpe.exports import export_pairs, export_tiktoken
+from hubtok.comparison.stored import Stored
 from hubtok.kinds.ctc import stored as ctc
-from hubtok.kinds.token_list import export_tokens
-
-EXPORTS = {"tiktoken": export_tiktoken, "pairs": export_pairs, "tokens": export_tokens}
 
 
-def holds(store: Store) -> bool:
-    return store.has_tokenizer and not ctc.holds(store)
+def _holds(store: Store) -> bool:
+    return store.has_tokenizer and not ctc.STORED.holds(store)
 
 
-def diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:
-    """Any growth is a break: text would get ids that a model lacks."""
+def _diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:
+    """Compare two tokenizers. Any growth is a break, since text would get ids that a model lacks."""
     if not old.has_tokenizer:
         return None
     difference = tokenizers.tokenizer_difference(old, new, consumer)
@@ -30,5 +27,8 @@ def diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:
     return Difference(tuple(breaks), difference.notices)
 
 
-def departures(built: Store, among_others: Store, consumer: Consumer) -> list[str]:
+def _departures(built: Store, among_others: Store, consumer: Consumer) -> list[str]:
     return tokenizers.departures(consumer.load(built), consumer.load(among_others))
+
+
+STORED = Stored(_holds, _diff, _departures)

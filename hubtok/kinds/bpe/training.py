@@ -1,124 +1,176 @@
-"""From a corpus to a model, for each span and segmentation."""
+"""Count what each span trains on, and train a vocabulary on those counts."""
 
-from collections.abc import Callable
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from hubtok.artifact.measure import HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES
 from hubtok.corpus.corpus import Corpus, Survey
 from hubtok.counting import Counted
 from hubtok.display import size_text
-from hubtok.engine import prune, train
-from hubtok.engine.merge import Rules
+from hubtok.engine import BYTE_VALUES, prune, train
+from hubtok.engine.vocabulary import MergeVocabulary, Pair, Vocabulary
 from hubtok.errors import InputError
-from hubtok.kinds.base import Context
-from hubtok.kinds.bpe import BpeOptions
 from hubtok.kinds.bpe.counts import CountSentences, CountWords, only_specials
-from hubtok.kinds.bpe.models import MergeModel, Model, ShortestModel
 from hubtok.kinds.bpe.pairs import MAX_VOCABULARY_BYTES, too_long
 from hubtok.kinds.bpe.pattern import split_words
+from hubtok.kinds.bpe.recipe import BpeOptions
 from hubtok.native import Array
 
 MAX_STREAM_BYTES = 256 << 20
-MAX_DISTINCT, MAX_DISTINCT_BYTES = 5_000_000, 128 << 20
+MAX_DISTINCT = 5_000_000
+MAX_DISTINCT_BYTES = 128 << 20
 PHRASE_SAMPLE_BYTES = 100_000_000
-HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES = 4 << 20, 1 << 20
 
 
-class Training:
-    def __init__(self, corpus: Corpus, options: BpeOptions, context: Context) -> None:
-        self._corpus, self._options = corpus, options
-        self._effort = train.Effort(context.workers, context.reporter.progress)
-        self.bounds: list[str] = []  # which limits of size applied
+class Words(NamedTuple):
+    """What `span: word` trains on."""
 
-    @cached_property
-    def survey(self) -> Survey:
-        options = self._options
-        words = CountWords(options.pattern, options.special_tokens.tokens) if options.reach == "word" else None
-        survey = self._corpus.survey(words, HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES)
-        sample = survey.sample
-        name = sample.name if sample.whole else f"a sample of {sample.name}"
-        self._require_text(np.frombuffer("".join(sample.rows).encode(), np.uint8), name)
-        return survey
+    words: Counted
 
-    def _require_text(self, text: Array, name: str = "the training text") -> None:
-        """Refuse text that has nothing to learn from or to measure on."""
-        if only_specials(text.data, self._options.special_tokens.tokens):
+
+class Phrases(NamedTuple):
+    """What `span: phrase` trains on."""
+
+    words: Counted
+    sentences: Counted
+
+
+class Stream(NamedTuple):
+    """What `span: any` trains on."""
+
+    data: Array
+
+
+TrainingText = Words | Phrases | Stream
+
+
+@dataclass(frozen=True)
+class Counts:
+    """All that is kept of a corpus. It does not depend on `vocab_size` or on `segmentation`."""
+
+    survey: Survey | None  # None if the recipe names no text
+    text: TrainingText | None = None  # None if a pair table is wrapped
+    bounds: tuple[str, ...] = ()  # the limits of size that applied
+
+
+def read_stream(corpus: Corpus) -> Array:
+    """The training rows, joined into one array of bytes."""
+    batches = [np.zeros(0, np.uint8)]
+    size = 0
+    for _, rows in corpus.rows():
+        batches.append(rows.data)
+        size += len(rows.data)
+        if size > MAX_STREAM_BYTES:
             raise InputError(
-                f"There is nothing but special tokens and white space in {name}. "
-                "Check its files, `column` and `clean`, or change `options.special_tokens`."
+                f"`span: any` holds the corpus in memory, up to {MAX_STREAM_BYTES >> 20} MiB; this is more. "
+                "Use `span: phrase` or `span: word`, which take any size, or set `max_bytes` or `max_files`."
             )
+    return np.concatenate(batches)
 
-    @cached_property
-    def stream(self) -> Array:
-        batches, size = [np.zeros(0, np.uint8)], 0
-        for _, rows in self._corpus.rows():
-            batches.append(rows.data)
-            if (size := size + len(rows.data)) > MAX_STREAM_BYTES:
-                raise InputError(
-                    f"`span: any` holds the corpus in memory, up to {MAX_STREAM_BYTES >> 20} MiB; this is more. "
-                    "Use `span: phrase` or `span: word`, which take any size, or set `max_bytes` or `max_files`."
-                )
-        return np.concatenate(batches)
 
-    def _bounded(self, counted: Counted, what: str) -> Counted:
-        kept = counted.most_frequent(MAX_DISTINCT, MAX_DISTINCT_BYTES)
-        if kept is not counted:
-            self.bounds.append(
-                f"learned from the {kept.pieces.size:,} most frequent of {counted.pieces.size:,} distinct {what}"
-            )
-        return kept
-
-    def _sentences(self) -> Counted:
-        share = min(PHRASE_SAMPLE_BYTES / self.survey.bytes, 1)
-        if share < 1:
-            self.bounds.append(
-                f"learned from a hash-chosen sample of about {size_text(PHRASE_SAMPLE_BYTES)} of the rows"
-            )
-        counted = self._corpus.count(CountSentences(self._options.special_tokens.tokens, share), "Sampling")
-        return train.damped(self._bounded(counted, "sentences"))
-
-    def _learner(self) -> Callable[[int], Model]:
-        """Read the corpus, and return the function that learns a given number of tokens from it."""
-        options = self._options
-        effort = self._effort
-        grow: Callable[[int], train.Merges]
-        if options.span == "any":
-            stream = self.stream
-            _ = self.survey  # reports what was read
-            self._require_text(stream)
-            return lambda count: MergeModel(train.train_stream(stream, count, effort))
-        if options.span == "word":
-            text = self._bounded(self.survey.counted, "words")
-            self._require_text(text.pieces.data)
-            rules = Rules(train.MAX_TOKEN_BYTES)
-            grow = partial(train.train_words, text, effort=effort)
-        else:
-            text = self._sentences()
-            self._require_text(text.pieces.data)
-            rules = train.RULES
-            words = train.words_in(text, partial(split_words, pattern=options.pattern))
-            grow = partial(train.train_phrases, words, text, effort=effort)
-        if options.segmentation == "merges":
-            return lambda count: MergeModel(grow(count))
-        return lambda count: ShortestModel(
-            prune.choose_pieces(text, train.token_bytes(grow(prune.SURPLUS * (count + 256))), count, rules, effort)
+def _require_text(text: Array, options: BpeOptions, name: str = "the training text") -> None:
+    """Refuse text that has nothing to learn from or to measure on."""
+    if only_specials(text.data, options.special_tokens.tokens):
+        raise InputError(
+            f"There is nothing but special tokens and white space in {name}. "
+            "Check its files, `column` and `clean`, or change `options.special_tokens`."
         )
 
-    def model(self) -> Model:
-        reserved = 256 + len(self._options.special_tokens.tokens)
-        learn, count = self._learner(), self._options.vocab_size - reserved
-        model = learn(count)
-        if len(model[0]) < count:
-            while len(model[0]) < count:  # a smaller request can take another path, so prove the size that is offered
-                model = learn(count := len(model[0]))
-            raise InputError(
-                f"The corpus ({size_text(self.survey.bytes)}) is too small for {self._options.vocab_size:,} tokens. "
-                f"Set `options.vocab_size` from {reserved} to {reserved + count}, or add text."
-            )
-        if isinstance(model, MergeModel) and too_long(model.merges):
+
+def _survey(corpus: Corpus, options: BpeOptions, words: CountWords | None = None) -> Survey:
+    survey = corpus.survey(words, HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES)
+    sample = survey.sample
+    name = sample.name if sample.whole else f"a sample of {sample.name}"
+    _require_text(np.frombuffer("".join(sample.rows).encode(), np.uint8), options, name)
+    return survey
+
+
+def _most_frequent(counted: Counted, what: str) -> tuple[Counted, tuple[str, ...]]:
+    """The pieces that training has room for, and a note if that is not all of them."""
+    kept = counted.most_frequent(MAX_DISTINCT, MAX_DISTINCT_BYTES)
+    if kept is counted:
+        return kept, ()
+    return kept, (f"learned from the {kept.pieces.size:,} most frequent of {counted.pieces.size:,} distinct {what}",)
+
+
+def _count_words(corpus: Corpus, options: BpeOptions) -> Counts:
+    survey = _survey(corpus, options, CountWords(options.pattern, options.special_tokens.tokens))
+    words, bounds = _most_frequent(survey.counted, "words")
+    _require_text(words.pieces.data, options)
+    return Counts(survey, Words(words), bounds)
+
+
+def _count_phrases(corpus: Corpus, options: BpeOptions) -> Counts:
+    survey = _survey(corpus, options)
+    share = min(PHRASE_SAMPLE_BYTES / survey.bytes, 1)
+    counted = corpus.count(CountSentences(options.special_tokens.tokens, share), "Sampling")
+    sentences, bounds = _most_frequent(counted, "sentences")
+    if share < 1:
+        bounds = (f"learned from a hash-chosen sample of about {size_text(PHRASE_SAMPLE_BYTES)} of the rows", *bounds)
+    _require_text(sentences.pieces.data, options)
+    sentences = train.damped(sentences)
+    words = train.words_in(sentences, partial(split_words, pattern=options.pattern))
+    return Counts(survey, Phrases(words, sentences), bounds)
+
+
+def _count_stream(corpus: Corpus, options: BpeOptions) -> Counts:
+    stream = read_stream(corpus)
+    survey = _survey(corpus, options)
+    _require_text(stream, options)
+    return Counts(survey, Stream(stream))
+
+
+def count_corpus(corpus: Corpus, options: BpeOptions) -> Counts:
+    """Read the corpus as the options' span needs it."""
+    if options.merges:
+        has_text = corpus.sources.train or corpus.sources.heldout
+        return Counts(_survey(corpus, options) if has_text else None)
+    counters = {"word": _count_words, "phrase": _count_phrases, "any": _count_stream}
+    return counters[options.span](corpus, options)
+
+
+def _learn_pairs(text: TrainingText, count: int, runner: train.Runner) -> list[Pair]:
+    if isinstance(text, Words):
+        return train.train_words(text.words, count, runner)
+    if isinstance(text, Phrases):
+        return train.train_phrases(text.words, text.sentences, count, runner)
+    return train.train_stream(text.data, count, runner)
+
+
+def _learn(text: TrainingText, segmentation: str, count: int, runner: train.Runner) -> Vocabulary:
+    """Learn `count` tokens, or as many as the text allows."""
+    if segmentation == "merges" or isinstance(text, Stream):
+        pairs = _learn_pairs(text, count, runner)
+        if too_long(pairs):
             raise InputError(
                 f"The tokens add up to over {MAX_VOCABULARY_BYTES >> 20} MiB: the merges have run out of repeats "
                 "and are copying the corpus. Lower `options.vocab_size`, or use `span: phrase`."
             )
-        return model
+        return MergeVocabulary().extended(pairs)
+    candidates = MergeVocabulary().extended(_learn_pairs(text, prune.SURPLUS * (BYTE_VALUES + count), runner)).tokens
+    if isinstance(text, Words):
+        return prune.choose_pieces(text.words, candidates, count, train.WORD_RULES, runner)
+    return prune.choose_pieces(text.sentences, candidates, count, train.PHRASE_RULES, runner)
+
+
+def train_vocabulary(counts: Counts, options: BpeOptions, runner: train.Runner) -> Vocabulary:
+    """Learn exactly the tokens that `vocab_size` has room for. If the corpus is too small, say what size works."""
+    assert counts.text is not None and counts.survey is not None
+    reserved = BYTE_VALUES + len(options.special_tokens.tokens)
+    wanted = options.vocab_size - reserved
+    count = wanted
+    while True:
+        vocabulary = _learn(counts.text, options.segmentation, count, runner)
+        learned = len(vocabulary.tokens) - vocabulary.first_learned
+        if learned == count:
+            break
+        count = learned  # a smaller request can take another path, so the size that is offered is tried first
+    if count < wanted:
+        raise InputError(
+            f"The corpus ({size_text(counts.survey.bytes)}) is too small for {options.vocab_size:,} tokens. "
+            f"Set `options.vocab_size` from {reserved} to {reserved + count}, or add text."
+        )
+    return vocabulary

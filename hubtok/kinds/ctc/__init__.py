@@ -1,57 +1,25 @@
 """`ctc-char`: a character vocabulary for CTC speech models, with the files of a `Wav2Vec2Processor`."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+from hubtok.kinds.ctc.recipe import CtcRecipe
+from hubtok.stages.kind import AnyStages, Kind, read_template
 
-from hubtok.recipe.schema import Clean, Percent, Place, Recipe, Section, Sources, UnicodeForm, Whitespace, matching
-
-
-def _joined(value: object) -> object:
-    if not isinstance(value, list):
-        return value
-    if longer := [item for item in value if not isinstance(item, str) or len(item) != 1]:
-        raise ValueError(f"lists {longer[0]!r}, which is not one character. List each by itself, in quotes.")
-    return "".join(value)
+if TYPE_CHECKING:
+    from hubtok.comparison.stored import Stored
 
 
-Characters = Annotated[str, BeforeValidator(_joined, json_schema_input_type=str | list[str])]
+def _stages() -> AnyStages:
+    from hubtok.kinds.ctc.build import STAGES
+
+    return STAGES
 
 
-class CtcOptions(Section):
-    nullable: ClassVar[tuple[str, ...]] = ("word_delimiter",)
+def _stored() -> "Stored":
+    from hubtok.kinds.ctc.stored import STORED
 
-    cutoff_percent: Percent = 0.01
-    """Drop characters below this percentage of all characters."""
-    keep: Characters = ""
-    """Characters kept whatever their count."""
-    drop: Characters = ""
-    """Characters dropped whatever their count."""
-    word_delimiter: Annotated[
-        str,
-        matching(r"(?s).", 'one character, in quotes, such as "|"'),
-        BeforeValidator(lambda value: " " if value is None else value, json_schema_input_type=str | None),
-    ] = "|"
-    """Stands for the space. " " makes the space its own token."""
-    base: Place | None = None
-    """A CTC tokenizer (Hub id or folder) whose ids are all kept."""
-    sampling_rate: Annotated[int, Field(ge=1)] = 16000
-
-    @field_validator("drop")
-    @classmethod
-    def _not_also_kept(cls, drop: str, info: ValidationInfo) -> str:
-        if both := sorted(set(drop) & set(info.data.get("keep", "")) - {" "}):
-            raise ValueError(f"and options.keep both have {' '.join(both)}. Take each out of one.")
-        return drop
+    return STORED
 
 
-class CtcClean(Clean):
-    unicode: UnicodeForm = "NFC"
-    whitespace: Whitespace = "collapse"
-
-
-class CtcRecipe(Recipe):
-    kind: Literal["ctc-char"]
-    dataset: Sources
-    clean: CtcClean = CtcClean()
-    options: CtcOptions = CtcOptions()
+_EXAMPLE = read_template(__name__, "example.yaml.j2")
+CTC_CHAR = Kind("ctc-char", CtcRecipe, _stages, _stored, _EXAMPLE, tags=("tokenizer", "ctc", "wav2vec2"))

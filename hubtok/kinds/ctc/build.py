@@ -1,171 +1,126 @@
-"""Build a CTC vocabulary, and prove that `AutoProcessor` gives it back."""
+"""The stages of a CTC vocabulary's build."""
 
-from pathlib import Path
-from typing import Any
-
-from hubtok.artifact.card import CardParts
-from hubtok.artifact.consumer import Loaded
-from hubtok.artifact.measure import leading
-from hubtok.artifact.store import Store
-from hubtok.cleaning.rules import Cleaning
+from hubtok.artifact.store import TOKENIZER_CONFIG, Store
 from hubtok.corpus.corpus import Corpus
-from hubtok.corpus.source import Sources
-from hubtok.display import percent_text, shortened, token_text
-from hubtok.errors import InputError, listing, plural
-from hubtok.kinds.base import Context
-from hubtok.kinds.baselines import baseline_inputs, open_baselines
-from hubtok.kinds.ctc import CtcRecipe
-from hubtok.kinds.ctc.card import card_parts
-from hubtok.kinds.ctc.characters import Census, CountCharacters, coverage
-from hubtok.kinds.ctc.layout import Layout, extractor_settings
-from hubtok.kinds.verification import unverified
+from hubtok.display import shortened
+from hubtok.errors import InputError, plural
+from hubtok.kinds.ctc.card import card
+from hubtok.kinds.ctc.census_views import census_table, census_warnings
+from hubtok.kinds.ctc.characters import Census, CountCharacters
+from hubtok.kinds.ctc.layout import VOCAB_JSON, Layout, extractor_settings
+from hubtok.kinds.ctc.recipe import CtcOptions, CtcRecipe
+from hubtok.kinds.ctc.results import OWN_REPO, CtcCounts, CtcPinned, TrainedCtc
+from hubtok.kinds.ctc.verify import verify
+from hubtok.stages.baselines import baseline_inputs, open_baselines
+from hubtok.stages.kind import Context, Stages
+from hubtok.stages.text import open_corpus
 
 SAMPLE_BYTES = 5 << 20
-_ENCODED_CHARACTERS = 50_000  # the CTC tokenizer is plain Python
-_OWN_REPO = "this repo"
 
 
-class Builder:
-    def __init__(self, recipe: CtcRecipe, context: Context) -> None:
-        self._recipe, self._options, self._context, self._reporter = recipe, recipe.options, context, context.reporter
-        cleaning = Cleaning.of(recipe.clean, recipe.card.language)
-        self.corpus = Corpus(
-            Sources(recipe, context.reporter), cleaning, context.workers, context.scheduler, context.reporter
-        )
-        self._baselines, (self._base, base_input) = open_baselines(recipe), self._pin_base()
-        self.inputs = (
-            self.corpus.inputs | ({"base": base_input} if base_input else {}) | baseline_inputs(self._baselines)
-        )
+def _own_vocabulary(context: Context) -> Store | None:
+    """The recipe's own repo, if it has a vocabulary yet."""
+    own = context.published
+    if own is None:
+        head = context.target.head().files
+        own = Store.of_snapshot(head) if head else None
+    return own if own and own.has_tokenizer else None
 
-    def _pin_base(self) -> tuple[Store | None, str | None]:
-        """The base, and what stands for it in the fingerprint. One that is the published vocabulary has not changed."""
-        place, (target, published) = self._options.base, (self._context.target, self._context.published)
-        if not place:
-            return None, None
-        if not (self._recipe.folder / place).exists() and target.is_named(place):
-            if not (own := published) and (head := target.head().files):
-                own = Store.of_snapshot(head)
-            return (own if own and own.has_tokenizer else None), _OWN_REPO
-        base = Store.open(place, self._recipe.folder)
-        earlier = published.readable_manifest if published else None
-        content = base.tokenizer_hash()
-        if published and earlier and earlier.inputs.get("base", content) != content:
-            same = base.json("vocab.json") == published.json("vocab.json")
-            if same and extractor_settings(base) == extractor_settings(published):
-                return base, earlier.inputs["base"]
-        return base, content
 
-    def _start(self) -> Layout:
-        if not self._base:
-            if self._options.base:
-                self._reporter.warn(
-                    f"The base {self._options.base} has no vocabulary yet, or is hidden: starting afresh."
-                )
-            return Layout.fresh(self._options)
-        layout = Layout.of_base(self._base, self._options, self._context.consumer)
-        if self._base.json("tokenizer_config.json").get("do_lower_case"):
-            self._reporter.warn(
-                f"{self._base.name} upper-cases its input, and this tokenizer will not. Set `clean.case: upper`."
-            )
-        if staying := sorted(set(self._options.drop) & set(layout.tokens) - {layout.delimiter}):
-            self._reporter.warn(
-                f"`options.drop` cannot take {' '.join(staying)} from the base, whose ids are all kept."
-            )
-        return layout
+def _base_hash(base: Store, published: Store | None) -> str:
+    """What stands for the base in the fingerprint. A base that has become the published vocabulary has not changed."""
+    content = base.tokenizer_hash()
+    earlier = published.readable_manifest if published else None
+    if published is None or earlier is None or earlier.inputs.get("base", content) == content:
+        return content
+    same_vocabulary = base.json(VOCAB_JSON) == published.json(VOCAB_JSON)
+    if same_vocabulary and extractor_settings(base) == extractor_settings(published):
+        return str(earlier.inputs["base"])
+    return content
 
-    def _collision(self, delimiter: str, count: int) -> InputError:
-        rows = ((part, row.decode()) for part, batch in self.corpus.rows() for row in batch.strings())
-        part, row = next((part, row) for part, row in rows if delimiter in row)
-        start = max(row.index(delimiter) - 40, 0)
-        return InputError(
-            f"The text holds the word delimiter {delimiter} {plural(count, 'time')}, first in {part.file.name}: "
-            f"{'…' * bool(start)}{shortened(row[start:], 80)}\n"
+
+def pin(recipe: CtcRecipe, context: Context) -> CtcPinned:
+    """Pin the corpus, the baselines and the base."""
+    corpus = open_corpus(recipe, context)
+    baselines = open_baselines(recipe)
+    inputs = corpus.inputs.copy()
+    place = recipe.options.base
+    base = None
+    if place and not (recipe.folder / place).exists() and context.target.is_named(place):
+        base = _own_vocabulary(context)
+        inputs["base"] = OWN_REPO
+    elif place:
+        base = Store.open(place, recipe.folder)
+        inputs["base"] = _base_hash(base, context.published)
+    return CtcPinned(inputs | baseline_inputs(baselines), corpus, baselines, base)
+
+
+def _starting_layout(base: Store | None, options: CtcOptions, context: Context) -> Layout:
+    """The base's ids, or with no base the special tokens and the delimiter."""
+    warn = context.reporter.warn
+    if base is None:
+        if options.base:
+            warn(f"The base {options.base} has no vocabulary yet, or is hidden: starting afresh.")
+        return Layout.fresh(options)
+    layout = Layout.of_base(base, options, context.consumer)
+    if base.json(TOKENIZER_CONFIG).get("do_lower_case"):
+        warn(f"{base.name} upper-cases its input, and this tokenizer will not. Set `clean.case: upper`.")
+    staying = sorted(set(options.drop) & set(layout.tokens) - {layout.delimiter})
+    if staying:
+        warn(f"`options.drop` cannot take {' '.join(staying)} from the base, whose ids are all kept.")
+    return layout
+
+
+def _first_row_with(character: str, corpus: Corpus) -> str:
+    """The file that first holds the character, and the text around it."""
+    for part, batch in corpus.rows():
+        for row in map(bytes.decode, batch.strings()):
+            if character in row:
+                start = max(row.index(character) - 40, 0)
+                lead = "…" if start else ""
+                return f"{part.file.name}: {lead}{shortened(row[start:], 80)}"
+    return "the training text"
+
+
+def count(recipe: CtcRecipe, pinned: CtcPinned, context: Context) -> CtcCounts:
+    """Read the base, which may be refused at once, and then count the corpus's characters."""
+    start = _starting_layout(pinned.base, recipe.options, context)
+    survey = pinned.corpus.survey(CountCharacters(), SAMPLE_BYTES, SAMPLE_BYTES)
+    census = Census.of(survey)
+    delimiter = start.delimiter
+    if delimiter != " " and delimiter in census.counts:
+        raise InputError(
+            f"The text holds the word delimiter {delimiter} {plural(census.counts[delimiter], 'time')}, "
+            f"first in {_first_row_with(delimiter, pinned.corpus)}\n"
             f'Replace it, as in `clean.replace: {{"{delimiter}": "."}}`, or choose another `options.word_delimiter`.'
         )
+    return CtcCounts(start, survey, census)
 
-    def build(self) -> dict[str, bytes]:
-        start = self._start()
-        self._survey = self.corpus.survey(CountCharacters(), SAMPLE_BYTES, SAMPLE_BYTES)
-        self._census = census = Census.of(self._survey)
-        if start.delimiter != " " and start.delimiter in census.counts:
-            raise self._collision(start.delimiter, census.counts[start.delimiter])
-        self._layout = start.extended(census.chosen(self._options))
-        self._known = self._layout.known
-        if self._known.isdisjoint(census.counts.keys() - {" "}):
-            raise InputError(
-                "No character is left in the vocabulary. Lower `options.cutoff_percent` (a percentage), or drop fewer."
-            )
-        self._dropped = [char for char in census.counts if char not in self._known]
-        appended = f", {len(self._layout.tokens) - len(start.tokens):,} appended to the base" * bool(self._base)
-        self._reporter.table(census.table(self._known))
-        self._reporter.done(
-            "Built", f"{plural(len(self._layout.tokens), 'token')}{appended}, {len(self._dropped):,} dropped"
+
+def train(recipe: CtcRecipe, pinned: CtcPinned, counts: CtcCounts, context: Context) -> Layout:
+    """Add the characters that pass the cutoff, and report on those that do not."""
+    census = counts.census
+    layout = counts.start.extended(census.chosen(recipe.options))
+    if layout.known.isdisjoint(census.counts.keys() - {" "}):
+        raise InputError(
+            "No character is left in the vocabulary. Lower `options.cutoff_percent` (a percentage), or drop fewer."
         )
-        for warning in census.warnings(self._dropped, self._options):
-            self._reporter.warn(warning)
-        return self._layout.files()
 
-    def _check(self, loaded: Loaded) -> None:
-        layout, found, vocab = self._layout, loaded.description, self._layout.vocab
-        if (
-            found.vocab != vocab
-            or not found.size == found.base_size == len(vocab)
-            or (found.roles, found.delimiter) != (layout.roles, layout.delimiter)
-        ):
-            raise unverified("the vocabulary or the special tokens differ once loaded")
-        name, settings = loaded.processor()
-        if name != layout.processor_class or settings.get("sampling_rate") != layout.extractor.get("sampling_rate"):
-            raise unverified(f"AutoProcessor gives a {name} at {settings.get('sampling_rate')} Hz")
-        names = [token for token in vocab if len(token) > 1]
-        rows = [
-            f"{char}{char} {char}"
-            for char in vocab
-            if len(char) == 1 and not char.isspace() and char != layout.delimiter
-        ]
-        rows += leading(self._survey.sample.rows, _ENCODED_CHARACTERS, 2000)
-        rows = [row for row in rows if not any(name in row for name in names)]
-        encoded, unknown = loaded.encode(rows), vocab.get(layout.roles.get("unk", ""))
-        for n, row in enumerate(rows):
-            if encoded.ids[n] != [vocab.get(char, unknown) for char in row.replace(" ", layout.delimiter)]:
-                raise unverified(f"{shortened(row)!r} gets other ids than its characters'")
-            if self._known.issuperset(row) and encoded.changed.get(n, row.strip()) != row.strip():
-                raise unverified(f"{shortened(row)!r} decodes as {shortened(encoded.changed[n])!r}")
+    dropped = census.dropped(layout.known)
+    summary = [plural(len(layout.tokens), "token")]
+    if pinned.base:
+        summary.append(f"{len(layout.tokens) - len(counts.start.tokens):,} appended to the base")
+    summary.append(f"{len(dropped):,} dropped")
+    context.reporter.table(census_table(census, layout.known))
+    context.reporter.done("Built", ", ".join(summary))
+    for warning in census_warnings(census, dropped, recipe.options):
+        context.reporter.warn(warning)
+    return layout
 
-    def verify(self, folder: Path) -> dict[str, Any]:
-        consumer, sample = self._context.consumer, self._survey.sample
-        self._check(loaded := Loaded(consumer, self._recipe.name, folder))
-        found, text = coverage(sample.rows, self._known), sample.record()
-        unknown = found["unknown_characters"]
-        self._reporter.done(
-            "Verified", f"AutoProcessor loads it; {percent_text(found['unknown_percent'])} unknown on {sample.name}"
-        )
-        if unknown:
-            words, rows = (percent_text(found[f"unknown_{what}_percent"]) for what in ("words", "rows"))
-            named = listing((f"{token_text(char)} ({count:,})" for char, count in unknown.items()), 8)
-            self._reporter.note(f"{named}: in {words} of words and {rows} of rows")
-        return {
-            "vocab_size": loaded.description.size,
-            "total_characters": self._census.total,
-            "dropped": {char: self._census.counts[char] for char in self._dropped},
-            "training": {"rows": self._survey.rows, "bytes": self._survey.bytes},
-            "text": text,
-            "bytes_per_token": round(text["bytes"] / sum(map(len, sample.rows)), 4),
-            **found,
-            "baselines": {name: self._baseline(consumer.load(store)) for name, store in self._baselines.items()},
-        }
 
-    def _baseline(self, loaded: Loaded) -> dict[str, Any]:
-        found, rows = loaded.description, self._survey.sample.rows
-        if not found.delimiter:
-            raise InputError(
-                f"{loaded.name} is not a CTC tokenizer, so it has no coverage to compare. Correct `card.baselines`."
-            )
-        shares = coverage([row.upper() for row in rows] if found.changes_case else rows, {*found.vocab, " "})
-        return {"vocab_size": found.size} | {key: value for key, value in shares.items() if key.endswith("_percent")}
+def write(trained: TrainedCtc) -> dict[str, bytes]:
+    """The vocabulary, the tokenizer's config and the feature extractor's."""
+    return trained.model.files()
 
-    def card(self, measurements: dict[str, Any], folder: Path) -> CardParts:
-        parts = card_parts(self._options, self._layout, self._census, self._survey.sample.rows, measurements)
-        cleaning = self.corpus.cleaning.code("from transformers import AutoProcessor")
-        return parts._replace(
-            facts=parts.facts | {"cleaning": cleaning, "own_base": self.inputs.get("base") == _OWN_REPO}
-        )
+
+STAGES = Stages(pin, count, train, write, verify, card)

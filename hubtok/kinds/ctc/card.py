@@ -1,54 +1,63 @@
 """What a CTC vocabulary's card shows."""
 
 from itertools import islice
-from typing import Any
+from pathlib import Path
+from typing import cast
 
 from hubtok.artifact.card import CardParts
 from hubtok.artifact.measure import leading
 from hubtok.display import percent_text, token_text
 from hubtok.hub.secrets import looks_private
-from hubtok.kinds.ctc import CtcOptions
+from hubtok.kinds.ctc.census_views import census_chart, census_table
 from hubtok.kinds.ctc.characters import Census
-from hubtok.kinds.ctc.layout import Layout
+from hubtok.kinds.ctc.results import OWN_REPO, CtcMeasurements, Shares, TrainedCtc
 from hubtok.progress import Table
+from hubtok.stages.kind import Context, read_template
 
 _METRICS = {"vocab_size": "Vocabulary size", "unknown_percent": "Unknown characters (%)"}
 _EXAMPLE_ROWS = 1000
-_SHARES = {
-    "unknown_percent": "Unknown characters",
-    "unknown_words_percent": "Words that hold one",
-    "unknown_rows_percent": "Rows that hold one",
-}
+_EXAMPLE_LENGTH = 24  # characters, as nearly as the rows allow
 
 
-def _figures(measured: dict[str, dict[str, Any]]) -> Table:
-    rows = [["Vocabulary", *(f"{one['vocab_size']:,}" for one in measured.values())]]
-    rows += [[title, *(percent_text(one[key]) for one in measured.values())] for key, title in _SHARES.items()]
+def _figures(measured: dict[str, Shares]) -> Table:
+    """A column for each tokenizer."""
+    columns = measured.values()
+    rows = [
+        ["Vocabulary", *(f"{one['vocab_size']:,}" for one in columns)],
+        ["Unknown characters", *(percent_text(one["unknown_percent"]) for one in columns)],
+        ["Words that hold one", *(percent_text(one["unknown_words_percent"]) for one in columns)],
+        ["Rows that hold one", *(percent_text(one["unknown_rows_percent"]) for one in columns)],
+    ]
     return Table(["", *measured], rows, "l" + "r" * len(measured))
 
 
 def _example(rows: list[str], known: set[str], census: Census) -> str:
     """A short row that the vocabulary covers, with nothing private in it; failing that, its commonest character."""
     usable = (row for row in rows if known.issuperset(row) and "<" not in row and not looks_private(row))
-    covered = leading(list(islice(usable, _EXAMPLE_ROWS)), 20_000, 40)
-    chosen = min(covered, key=lambda row: abs(len(row) - 24), default="").strip()
+    candidates = leading(list(islice(usable, _EXAMPLE_ROWS)), 20_000, 40)
+    chosen = min(candidates, key=lambda row: abs(len(row) - _EXAMPLE_LENGTH), default="").strip()
     return chosen or next(char for char in census.counts if char in known and char != " ")
 
 
-def card_parts(
-    options: CtcOptions, layout: Layout, census: Census, rows: list[str], measurements: dict[str, Any]
-) -> CardParts:
-    example = _example(rows, layout.known, census)
+def card(trained: TrainedCtc, measurements: CtcMeasurements, folder: Path, context: Context) -> CardParts:
+    """The card's facts: an example with its cleaning, the ids that a model needs, the figures and the characters."""
+    options = trained.recipe.options
+    layout = trained.model
+    census = trained.counts.census
+    example = _example(trained.counts.survey.sample.rows, layout.known, census)
     facts = {
         "layout": layout,
         "ids": {role: layout.tokens.index(token) for role, token in layout.roles.items()},
+        "cleaning": trained.pinned.corpus.cleaning.code("from transformers import AutoProcessor"),
         "example": example,
         "example_tokens": [token_text(char) for char in example.replace(" ", layout.delimiter)],
-        "figures": _figures({"This tokenizer": measurements, **measurements["baselines"]}),
-        "characters": census.table(layout.known),
+        "figures": _figures({"This tokenizer": cast(Shares, measurements), **measurements["baselines"]}),
+        "characters": census_table(census, layout.known),
         "unknown": [token_text(char) for char in measurements["unknown_characters"]],
         "dropped": [token_text(char) for char in measurements["dropped"]],
         "cutoff": f"{options.cutoff_percent:g}",
         "base": options.model_dump(mode="json")["base"],
+        "own_base": trained.pinned.inputs.get("base") == OWN_REPO,
     }
-    return CardParts(facts, _METRICS, census.chart(layout.known, options.cutoff_percent))
+    chart = census_chart(census, layout.known, options.cutoff_percent)
+    return CardParts(read_template(__package__, "card.md.j2"), facts, _METRICS, chart)

@@ -1,27 +1,29 @@
-"""Count a corpus's characters, choose those that are kept, and say what became of the rest."""
+"""Count a corpus's characters, choose those that are kept, and measure what that leaves unknown."""
 
 import re
-import unicodedata
-from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from hubtok.artifact.chart import Bar, bar_chart
 from hubtok.artifact.measure import percent
 from hubtok.corpus.corpus import Survey
 from hubtok.counting import PieceCounter
-from hubtok.display import character_name, token_text
-from hubtok.errors import listing, plural
-from hubtok.kinds.ctc import CtcOptions
+from hubtok.kinds.ctc.recipe import CtcOptions
 from hubtok.native import Ragged, count_code_points
-from hubtok.progress import Table
 
 _TAG = re.compile(rb"<[^<>\s][^<>]{0,40}>|\[[^\[\]\s][^\[\]]{0,40}\]|\{[^{}\s][^{}]{0,40}\}")
-_WHOLE_TABLE = 80  # rows; a longer table shows its two ends and the cutoff
-_BARS = 180
+_TAG_OPENERS = b"<[{"
+
+
+def _tags_opened_by(opener: int, rows: Ragged) -> Ragged:
+    """Everything that looks like a tag, and starts with this byte."""
+    text = rows.data.tobytes()
+    starts = np.flatnonzero(rows.data == opener)
+    row_ends = rows.offsets[np.searchsorted(rows.offsets, starts, "right")]
+    matches = (_TAG.match(text, start, end) for start, end in zip(starts.tolist(), row_ends.tolist(), strict=True))
+    return Ragged.of(match[0] for match in matches if match)
 
 
 @dataclass(frozen=True)
@@ -32,109 +34,61 @@ class CountCharacters:
         counts = count_code_points(rows)
         points = np.flatnonzero(counts)
         counter.add(Ragged.of(chr(point).encode() for point in points), counts[points])
-        for opener in (byte for byte in b"<[{" if counts[byte]):
-            starts, text = np.flatnonzero(rows.data == opener), rows.data.tobytes()
-            ends = rows.offsets[np.searchsorted(rows.offsets, starts, "right")]
-            found = (_TAG.match(text, start, end) for start, end in zip(starts.tolist(), ends.tolist(), strict=True))
-            counter.add(Ragged.of(tag[0] for tag in found if tag))
+        for opener in _TAG_OPENERS:
+            if counts[opener]:
+                counter.add(_tags_opened_by(opener, rows))
 
 
 class Census(NamedTuple):
-    counts: dict[str, int]  # the commonest first, rows counting as joined by one space
+    """How often each character and each tag occurs in the training text, the commonest first."""
+
+    counts: dict[str, int]  # the rows count as joined by one space
     tags: dict[str, int]
 
     @classmethod
     def of(cls, survey: Survey) -> "Census":
         pieces, counts = survey.counted
-        found = dict(zip((piece.decode() for piece in pieces.strings()), counts.tolist(), strict=True))
+        found = dict(zip(map(bytes.decode, pieces.strings()), counts.tolist(), strict=True))
         found[" "] = found.get(" ", 0) + survey.rows - 1
         ranked = sorted(found.items(), key=lambda item: (-item[1], item[0]))
-        return cls({c: n for c, n in ranked if len(c) == 1 and n}, {tag: n for tag, n in ranked if len(tag) > 1})
+        characters = {piece: count for piece, count in ranked if len(piece) == 1 and count}
+        tags = {piece: count for piece, count in ranked if len(piece) > 1}
+        return cls(characters, tags)
 
     @property
     def total(self) -> int:
         return sum(self.counts.values())
 
     def chosen(self, options: CtcOptions) -> set[str]:
+        """The characters that get an id: those at or above the cutoff, less `drop`, and with `keep`."""
         least = Fraction(str(options.cutoff_percent)) * self.total / 100  # exact: 0.01 is no binary fraction
         frequent = {char for char, count in self.counts.items() if count >= least}
-        return (frequent - set(options.drop) | set(options.keep)) - {" "}
+        chosen = (frequent - set(options.drop)) | set(options.keep)
+        return chosen - {" "}
 
-    def warnings(self, dropped: list[str], options: CtcOptions) -> Iterator[str]:
-        letters = [char for char in dropped if unicodedata.category(char)[0] in "LM" and char not in options.drop]
-        if letters:
-            named = listing((f"{token_text(char)} ({self.counts[char]:,})" for char in letters), 10)
-            keep = f'`options.keep: "{"".join(sorted(letters))}"`' if len(letters) <= 20 else "`options.keep`"
-            yield (
-                f"The cutoff drops {plural(len(letters), 'letter')}, which a model could then never write: {named}. "
-                f"To keep them, set {keep}, or lower `options.cutoff_percent`."
-            )
-        if self.tags:
-            shapes = {"<": "'<[^<>]*>'", "[": r"'\[[^\[\]]*\]'", "{": r"'\{[^{}]*\}'"}
-            patterns = ", ".join(dict.fromkeys(shapes[tag[0]] for tag in self.tags))
-            yield (
-                f"The text holds tags: {listing((f'{tag} ({count:,})' for tag, count in self.tags.items()), 6)}. "
-                "Their characters are counted as speech, and a special token's name encodes as that token. "
-                f"To take them out, set `clean.remove: [{patterns}]`."
-            )
-
-    def table(self, known: set[str]) -> Table:
-        total, rows = self.total, []
-        for char, count in self.counts.items():
-            hard_to_see = unicodedata.category(char)[0] in "CZM" or not (char.isascii() or char.isalnum())
-            status = "kept" if char in known else "dropped"
-            rows.append(
-                [
-                    token_text(char),
-                    f"{count:,}",
-                    f"{100 * count / total:.4f}",
-                    status,
-                    character_name(char) * hard_to_see,
-                ]
-            )
-        if len(rows) > _WHOLE_TABLE:
-            kept, dropped = ([row for row in rows if row[3] == status] for status in ("kept", "dropped"))
-            rows = _shortened(kept, 15, 5) + _shortened(dropped, 10, 0)
-        return Table(["Character", "Count", "Percent", "Status", "Name"], rows, "trrll")
-
-    def chart(self, known: set[str], cutoff: float) -> bytes:
-        chars, total = list(self.counts), self.total
-        stride = next(n * 10**power for power in range(5) for n in (1, 2, 5) if n * 10**power * _BARS >= len(chars))
-        ranks = range(0, len(chars), stride)
-        named = len(chars) <= 70
-        labels = [
-            token_text(chars[rank]) if named else f"{max(rank, 1):,}" * (n % 20 == 0) for n, rank in enumerate(ranks)
-        ]
-        bars = [
-            Bar(
-                label if len(label) < 3 or not named else "·",
-                100 * self.counts[chars[rank]] / total,
-                chars[rank] not in known,
-            )
-            for rank, label in zip(ranks, labels, strict=True)
-        ]
-        x_title = f"characters by {'frequency' if named else 'rank'}"
-        x_title += "; orange ones are dropped" * any(bar.marked for bar in bars)
-        return bar_chart(
-            "Share of the training text", x_title, bars, "%", (cutoff, f"cutoff, {cutoff:g}%") if cutoff else None
-        )
+    def dropped(self, known: set[str]) -> dict[str, int]:
+        """The characters that have no id, with their counts."""
+        return {char: count for char, count in self.counts.items() if char not in known}
 
 
-def _shortened(rows: list[list[str]], first: int, last: int) -> list[list[str]]:
-    if (hidden := len(rows) - first - last) <= 1:
-        return rows
-    return [*rows[:first], ["…", "", "", rows[0][3], f"{hidden:,} more"], *rows[len(rows) - last :]]
+class Coverage(NamedTuple):
+    """The characters of a text that have no id, and the shares of the text that they touch."""
+
+    unknown_percent: float
+    unknown_words_percent: float
+    unknown_rows_percent: float
+    unknown_characters: dict[str, int]  # the commonest first
 
 
-def coverage(rows: list[str], known: set[str]) -> dict[str, Any]:
-    """The unknown characters of a text, and the shares of it that they touch."""
+def coverage(rows: list[str], known: set[str]) -> Coverage:
+    """Measure how much of the rows the `known` characters cannot write."""
     counts = count_code_points(Ragged.of([" ".join(rows).encode()]))
     unknown = {chr(point): int(counts[point]) for point in np.flatnonzero(counts) if chr(point) not in known}
-    touched = [row for row in rows if not unknown.keys().isdisjoint(row)] if unknown else []
-    words = sum(not unknown.keys().isdisjoint(word) for row in touched for word in row.split(" "))
-    return {
-        "unknown_percent": percent(sum(unknown.values()), int(counts.sum())),
-        "unknown_words_percent": percent(words, sum(len(row.split()) for row in rows)),
-        "unknown_rows_percent": percent(len(touched), len(rows)),
-        "unknown_characters": dict(sorted(unknown.items(), key=lambda item: -item[1])),
-    }
+    touched_rows = [row for row in rows if not unknown.keys().isdisjoint(row)] if unknown else []
+    touched_words = sum(not unknown.keys().isdisjoint(word) for row in touched_rows for word in row.split(" "))
+    return Coverage(
+        unknown_percent=percent(sum(unknown.values()), int(counts.sum())),
+        unknown_words_percent=percent(touched_words, sum(len(row.split()) for row in rows)),
+        unknown_rows_percent=percent(len(touched_rows), len(rows)),
+        unknown_characters=dict(sorted(unknown.items(), key=lambda item: -item[1])),
+    )

@@ -1,12 +1,15 @@
 """A CTC vocabulary's ids and settings, fresh or taken from a base, and the files that hold them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hubtok.artifact.consumer import Consumer
 from hubtok.artifact.manifest import json_bytes
-from hubtok.artifact.store import EXTRACTOR_CONFIG, PROCESSOR_CONFIG, Store
+from hubtok.artifact.store import EXTRACTOR_CONFIG, PROCESSOR_CONFIG, TOKENIZER_CONFIG, Store
 from hubtok.errors import InputError, UnreadableError
-from hubtok.kinds.ctc import CtcOptions
+from hubtok.kinds.ctc.recipe import CtcOptions
+from hubtok.records import JsonObject
+
+VOCAB_JSON = "vocab.json"
 
 _ROLES = {"pad": "<pad>", "bos": "<s>", "eos": "</s>", "unk": "<unk>"}
 _FLAGS = {"lstrip": False, "normalized": False, "rstrip": False, "single_word": False}
@@ -21,7 +24,7 @@ _EXTRACTOR = {
 }
 
 
-def extractor_settings(store: Store) -> dict[str, Any] | None:
+def extractor_settings(store: Store) -> JsonObject | None:
     """A store's feature extractor, with the defaults filled in. Newer repos nest it in the processor's file."""
     given = store.json(PROCESSOR_CONFIG).get("feature_extractor") or store.json(EXTRACTOR_CONFIG)
     if not isinstance(given, dict):
@@ -35,7 +38,7 @@ def extractor_settings(store: Store) -> dict[str, Any] | None:
 
 def language_vocabularies(store: Store) -> dict[str, dict[str, int]]:
     """Each language's vocabulary in a nested vocab.json, as MMS has it. Empty for a plain one."""
-    nested = {key: value for key, value in store.json("vocab.json").items() if isinstance(value, dict)}
+    nested = {key: value for key, value in store.json(VOCAB_JSON).items() if isinstance(value, dict)}
     for language, vocab in nested.items():
         if not all(isinstance(number, int) for number in vocab.values()):
             raise UnreadableError(f"In the vocab.json of {store.name}, {language} does not map tokens to ids.")
@@ -43,32 +46,39 @@ def language_vocabularies(store: Store) -> dict[str, dict[str, int]]:
 
 
 def _delimiter_setting(delimiter: str) -> object:
-    """transformers 5.27 ignores a delimiter that is written as a string, and uses `|`. All versions heed this form."""
-    return delimiter if delimiter == "|" else {"__type": "AddedToken", "content": delimiter, **_FLAGS, "special": False}
+    """The delimiter in a form that every version heeds. transformers 5.27 ignores a plain string, and uses `|`."""
+    if delimiter == "|":
+        return delimiter
+    return {"__type": "AddedToken", "content": delimiter, **_FLAGS, "special": False}
 
 
 def as_meant(store: Store) -> Store:
     """Someone else's tokenizer, with its delimiter written so that it is heeded."""
-    config = store.json("tokenizer_config.json")
-    if not isinstance(delimiter := config.get("word_delimiter_token"), str) or delimiter == "|":
+    config = store.json(TOKENIZER_CONFIG)
+    delimiter = config.get("word_delimiter_token")
+    if not isinstance(delimiter, str) or delimiter == "|":
         return store
     mended = json_bytes(config | {"word_delimiter_token": _delimiter_setting(delimiter)})
-    return store.edited({"tokenizer_config.json": mended})
+    return store.edited({TOKENIZER_CONFIG: mended})
 
 
 class Layout(NamedTuple):
+    """A CTC tokenizer and its feature extractor."""
+
     tokens: list[str]  # by id
-    roles: dict[str, str]
-    delimiter: str
-    extractor: dict[str, Any]
+    roles: dict[str, str]  # the tokens that are pad, bos, eos and unk
+    delimiter: str  # stands for the space
+    extractor: JsonObject  # the feature extractor's settings
 
     @classmethod
     def fresh(cls, options: CtcOptions) -> "Layout":
+        """The special tokens and the delimiter, with wav2vec 2.0's feature extractor."""
         extractor = _EXTRACTOR | {"sampling_rate": options.sampling_rate, "return_attention_mask": True}
         return cls([*_ROLES.values(), options.word_delimiter], _ROLES, options.word_delimiter, extractor)
 
     @classmethod
     def of_base(cls, base: Store, options: CtcOptions, consumer: Consumer) -> "Layout":
+        """Every id and setting of an existing CTC tokenizer."""
         if language_vocabularies(base):
             raise InputError(
                 f"{base.name} has a vocabulary for each language. Save one to a folder, and use that as the base."
@@ -94,8 +104,9 @@ class Layout(NamedTuple):
 
     @property
     def processor_class(self) -> str:
-        bert = self.extractor.get("feature_extractor_type") == "SeamlessM4TFeatureExtractor"
-        return "Wav2Vec2BertProcessor" if bert else "Wav2Vec2Processor"
+        if self.extractor.get("feature_extractor_type") == "SeamlessM4TFeatureExtractor":
+            return "Wav2Vec2BertProcessor"
+        return "Wav2Vec2Processor"
 
     @property
     def vocab(self) -> dict[str, int]:
@@ -104,13 +115,14 @@ class Layout(NamedTuple):
     @property
     def known(self) -> set[str]:
         """The characters of a text that have an id."""
-        return set(self.tokens) - {self.delimiter} | {" "}
+        return (set(self.tokens) - {self.delimiter}) | {" "}
 
     def extended(self, characters: set[str]) -> "Layout":
+        """This layout with the new ones among `characters` appended, in code point order."""
         return self._replace(tokens=self.tokens + sorted(characters - set(self.tokens)))
 
     def files(self) -> dict[str, bytes]:
-        """Written by hand: `save_pretrained` of transformers 5 writes files that version 4 refuses."""
+        """The files, written by hand: `save_pretrained` of transformers 5 writes files that version 4 refuses."""
         special = {
             str(n): {"content": token, **_FLAGS, "special": True}
             for n, token in enumerate(self.tokens)
@@ -126,7 +138,7 @@ class Layout(NamedTuple):
             "clean_up_tokenization_spaces": False,
         }
         return {
-            "vocab.json": json_bytes(self.vocab),
-            "tokenizer_config.json": json_bytes(config),
-            "preprocessor_config.json": json_bytes(self.extractor | {"processor_class": self.processor_class}),
+            VOCAB_JSON: json_bytes(self.vocab),
+            TOKENIZER_CONFIG: json_bytes(config),
+            EXTRACTOR_CONFIG: json_bytes(self.extractor | {"processor_class": self.processor_class}),
         }

@@ -1,26 +1,25 @@
-"""A stored CTC tokenizer, whoever made it."""
+"""Recognise and compare stored CTC tokenizers, whoever made them."""
 
 from hubtok.artifact.consumer import Consumer, Description
-from hubtok.artifact.store import Store
+from hubtok.artifact.store import TOKENIZER_CONFIG, TOKENIZER_JSON, Store
 from hubtok.comparison import tokenizers
 from hubtok.comparison.difference import Difference
 from hubtok.comparison.ids import vocab_changes
 from hubtok.comparison.settings import record_changes
+from hubtok.comparison.stored import Stored
 from hubtok.display import token_text
 from hubtok.errors import listing, plural
-from hubtok.kinds.ctc.layout import as_meant, extractor_settings, language_vocabularies
-from hubtok.kinds.token_list import export_tokens
+from hubtok.kinds.ctc.layout import VOCAB_JSON, as_meant, extractor_settings, language_vocabularies
 
 _EXTRACTOR = "the feature extractor's"
 
-EXPORTS = {"tokens": export_tokens}
 
-
-def holds(store: Store) -> bool:
-    named = str(store.json("tokenizer_config.json").get("tokenizer_class"))
-    return "vocab.json" in store.names and (
-        "Wav2Vec2" in named or store.names.isdisjoint({"merges.txt", "tokenizer.json"})
-    )
+def _holds(store: Store) -> bool:
+    """A vocab.json is a CTC vocabulary if the config says so, or if no subword tokenizer's file goes with it."""
+    if VOCAB_JSON not in store.names:
+        return False
+    class_name = str(store.json(TOKENIZER_CONFIG).get("tokenizer_class"))
+    return "Wav2Vec2" in class_name or store.names.isdisjoint({"merges.txt", TOKENIZER_JSON})
 
 
 def _extractor_difference(old: Store, new: Store) -> Difference:
@@ -67,7 +66,8 @@ def _with_growth(difference: Difference, before: Description, after: Description
     return difference._replace(notices=(*difference.notices, notice))
 
 
-def diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:
+def _diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:
+    """Compare the tokenizers, every language of them, and the feature extractors."""
     extractor = _extractor_difference(old, new)
     if not old.has_tokenizer:  # a pretrained model has a feature extractor, and no vocabulary yet
         return extractor if extractor_settings(old) else None
@@ -80,8 +80,11 @@ def diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:
     return _with_growth(difference, consumer.load(old).description, consumer.load(new).description)
 
 
-def departures(built: Store, among_others: Store, consumer: Consumer) -> list[str]:
+def _departures(built: Store, among_others: Store, consumer: Consumer) -> list[str]:
     found = tokenizers.departures(consumer.load(built), consumer.load(among_others))
     wanted = extractor_settings(built) or {}
     actual = extractor_settings(among_others) or {}
     return found + record_changes(_EXTRACTOR, wanted, {key: actual.get(key) for key in wanted})
+
+
+STORED = Stored(_holds, _diff, _departures)

@@ -1,38 +1,25 @@
 """`prefix-table`: for each token, its longest proper prefix that is also a token."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING
 
-from pydantic import Field, field_validator
+from hubtok.kinds.prefix.recipe import PrefixRecipe
+from hubtok.stages.kind import AnyStages, Kind, read_template
 
-from hubtok.recipe.schema import Card, Place, Recipe, Section, Text
-
-GPT2 = "openai-community/gpt2"
-TABLE_FILE, TENSOR = "prefix_table.safetensors", "prefix_table"
-MAX_ROWS = 10_000_000
+if TYPE_CHECKING:
+    from hubtok.comparison.stored import Stored
 
 
-class PrefixOptions(Section):
-    tokenizer: Place = GPT2
-    """A Hub id, a folder, or tiktoken:NAME."""
-    revision: Text = "main"
-    """Of a Hub id."""
-    vocab_size: Annotated[int, Field(ge=1, le=MAX_ROWS)] | None = None
-    """Rows in the table, for a padded embedding. Default: the tokenizer's size."""
+def _stages() -> AnyStages:
+    from hubtok.kinds.prefix.build import STAGES
+
+    return STAGES
 
 
-class PrefixCard(Card):
-    @field_validator("baselines", mode="before")
-    @classmethod
-    def _has_no_baselines(cls, _: object) -> None:
-        raise ValueError("does not apply to prefix-table, which measures no text. Remove it.")
+def _stored() -> "Stored":
+    from hubtok.kinds.prefix.stored import STORED
+
+    return STORED
 
 
-class PrefixRecipe(Recipe):
-    kind: Literal["prefix-table"]
-    options: PrefixOptions = PrefixOptions()
-    card: PrefixCard = PrefixCard()
-
-    @field_validator("dataset", "heldout", "clean", "checks", mode="before")
-    @classmethod
-    def _reads_no_text(cls, _: object) -> None:
-        raise ValueError("does not apply to prefix-table, which reads only `options.tokenizer`. Remove it.")
+_EXAMPLE = read_template(__name__, "example.yaml.j2")
+PREFIX_TABLE = Kind("prefix-table", PrefixRecipe, _stages, _stored, _EXAMPLE, "safetensors", ("prefix-table",))

@@ -1,7 +1,7 @@
-"""Build a prefix table, and check every row of the written file against the definition."""
+"""The stages of a prefix table's build. Verification checks every row of the written file against the definition."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from safetensors.numpy import save
@@ -10,83 +10,145 @@ from hubtok.artifact.card import CardParts
 from hubtok.artifact.chart import Bar, bar_chart
 from hubtok.artifact.store import Store
 from hubtok.display import shortened, token_text
-from hubtok.kinds.base import Context
-from hubtok.kinds.prefix import TABLE_FILE, TENSOR, PrefixRecipe
-from hubtok.kinds.prefix.stored import read_table
-from hubtok.kinds.prefix.table import chain_depths, prefix_table
+from hubtok.kinds.prefix.recipe import PrefixRecipe
+from hubtok.kinds.prefix.stored import TABLE_FILE, TENSOR, read_table
+from hubtok.kinds.prefix.table import NO_PREFIX, IdTable, TokenBytes, chain_depths, prefix_table
 from hubtok.kinds.prefix.tokens import TokenSource
-from hubtok.kinds.verification import unverified
+from hubtok.records import Measurements, TokenizerRecord
+from hubtok.stages.kind import Context, Pinned, Stages, Trained, read_template
+from hubtok.stages.verification import VerificationError
 
+_METRICS = {"entries_with_a_prefix": "Tokens with a prefix", "mean_depth": "Mean chain depth"}
 _DEEPEST_BAR = 24
+_DEEPEST_EXAMPLE = 5
+_EXAMPLES = 5
 
 
-class Builder:
-    corpus = None
+@dataclass(frozen=True)
+class PrefixPinned(Pinned):
+    source: TokenSource
 
-    def __init__(self, recipe: PrefixRecipe, context: Context) -> None:
-        self._options, self._reporter = recipe.options, context.reporter
-        self._source = TokenSource(recipe.options.tokenizer, recipe.folder, recipe.options.revision)
-        self._name = recipe.options.model_dump(mode="json")["tokenizer"]
-        snapshot = self._source.store and self._source.store.snapshot
-        # Publishing into the tokenizer's own repo moves its commit, so there only the content can count.
-        commit = {"commit": snapshot.commit} if snapshot and not context.target.is_named(snapshot.address.repo) else {}
-        self.inputs = {"tokenizer": {"name": self._name, **commit, "sha256": self._source.hash()}}
 
-    def build(self) -> dict[str, bytes]:
-        tokens, commit = self._source.tokens, self.inputs["tokenizer"].get("commit")
-        self._reporter.done("Read", f"{self._name}{f'@{commit[:7]}' if commit else ''}  {len(tokens):,} tokens")
-        self._table = prefix_table(tokens, self._options.vocab_size or len(tokens))
-        self._reporter.done("Built", f"{len(self._table):,} rows, {np.count_nonzero(self._table >= 0):,} with a prefix")
-        return {TABLE_FILE: save({TENSOR: self._table})}
+class PrefixMeasurements(Measurements):
+    tokens: int
+    entries_with_a_prefix: int
+    mean_depth: float  # a token's depth is the number of prefixes that follow one another from it
+    max_depth: int
+    tokens_by_depth: list[int]
 
-    def verify(self, folder: Path) -> dict[str, Any]:
-        table, tokens = read_table(Store.of_folder(folder.name, folder)), self._source.tokens
-        lowest = {token: number for number, token in reversed(list(enumerate(tokens))) if token}
-        sizes = sorted({len(token) for token in lowest}, reverse=True)
-        expected = np.full(self._options.vocab_size or len(tokens), -1)
-        for number, token in enumerate(tokens):
-            found = (lowest.get(token[:size]) for size in sizes if size < len(token)) if token else ()
-            expected[number] = next((prefix for prefix in found if prefix is not None), -1)
-        if not np.array_equal(table, expected):
-            raise unverified("the written table is not that of the longest prefixes")
-        self._reporter.done("Verified", "safetensors loads it; every row agrees with a plain search")
-        depths = chain_depths(table)[[number for number, token in enumerate(tokens) if token]]
-        return {
-            "vocab_size": len(table),
-            "tokens": len(tokens),
-            "entries_with_a_prefix": int(np.count_nonzero(table >= 0)),
-            "mean_depth": round(float(depths.mean()), 4) if len(depths) else 0.0,
-            "max_depth": int(depths.max(initial=0)),
-            "tokens_by_depth": np.bincount(depths).tolist(),
-        }
 
-    def _chain(self, number: int) -> list[str]:
-        chain = []
-        while number >= 0:
-            chain.append(shortened(token_text(self._source.tokens[number] or b""), 24))
-            number = self._table[number]
-        return chain
+TrainedTable = Trained[PrefixRecipe, PrefixPinned, TokenBytes, IdTable]
 
-    def card(self, measurements: dict[str, Any], folder: Path) -> CardParts:
-        tokens, depths = self._source.tokens, chain_depths(self._table)
-        words = [
-            n
-            for n, token in enumerate(tokens)
-            if token and 0 < depths[n] < 6 and len(token) > 5 and "\\x" not in token_text(token)
-        ]
-        words = words or np.flatnonzero((depths > 0) & (depths < 6)).tolist()
-        counts = measurements["tokens_by_depth"]
-        counts = [*counts[:_DEEPEST_BAR], sum(counts[_DEEPEST_BAR:])]
-        bars = [Bar(f"{depth}{'+' * (depth == _DEEPEST_BAR)}", count) for depth, count in enumerate(counts) if count]
-        chart = (
-            bar_chart("Tokens by the depth of their prefix chain", "prefixes that follow one another", bars)
-            if bars
-            else None
-        )
-        facts = {
-            "chains": {n: self._chain(n) for n in words[:: len(words) // 5 + 1]},
-            "source": self.inputs["tokenizer"],
-        }
-        metrics = {"entries_with_a_prefix": "Tokens with a prefix", "mean_depth": "Mean chain depth"}
-        pin = {"revision": commit} if (commit := self.inputs["tokenizer"].get("commit")) else {}
-        return CardParts(facts, metrics, chart, {"tokenizer": self._name, **pin})
+
+def pin(recipe: PrefixRecipe, context: Context) -> PrefixPinned:
+    """Pin the tokenizer whose table is wanted."""
+    options = recipe.options
+    source = TokenSource(options.tokenizer, recipe.folder, options.revision)
+    record: TokenizerRecord = {"name": options.model_dump(mode="json")["tokenizer"], "sha256": source.hash()}
+    snapshot = source.store.snapshot if source.store else None
+    # Publishing into the tokenizer's own repo moves its commit, so there only the content can count.
+    if snapshot and not context.target.is_named(snapshot.address.repo):
+        record["commit"] = snapshot.commit
+    return PrefixPinned({"tokenizer": record}, None, source)
+
+
+def count(recipe: PrefixRecipe, pinned: PrefixPinned, context: Context) -> TokenBytes:
+    """Read each token's bytes."""
+    tokens = pinned.source.tokens
+    record = pinned.inputs["tokenizer"]
+    name = f"{record['name']}@{record['commit'][:7]}" if "commit" in record else record["name"]
+    context.reporter.done("Read", f"{name}  {len(tokens):,} tokens")
+    return tokens
+
+
+def train(recipe: PrefixRecipe, pinned: PrefixPinned, tokens: TokenBytes, context: Context) -> IdTable:
+    """Find each token's longest prefix."""
+    table = prefix_table(tokens, recipe.options.vocab_size or len(tokens))
+    context.reporter.done("Built", f"{len(table):,} rows, {np.count_nonzero(table != NO_PREFIX):,} with a prefix")
+    return table
+
+
+def write(trained: TrainedTable) -> dict[str, bytes]:
+    """The table, as safetensors."""
+    return {TABLE_FILE: save({TENSOR: trained.model})}
+
+
+def _table_by_plain_search(tokens: TokenBytes, rows: int) -> IdTable:
+    lowest_id: dict[bytes, int] = {}
+    for number, token in enumerate(tokens):
+        if token:
+            lowest_id.setdefault(token, number)
+    longest_first = sorted({len(token) for token in lowest_id}, reverse=True)
+    table = np.full(rows, NO_PREFIX)
+    for number, token in enumerate(tokens):
+        if token:
+            prefixes = (token[:size] for size in longest_first if size < len(token))
+            table[number] = next((lowest_id[prefix] for prefix in prefixes if prefix in lowest_id), NO_PREFIX)
+    return table
+
+
+def verify(trained: TrainedTable, folder: Path, context: Context) -> PrefixMeasurements:
+    """Read the written table back, compare it with a plain search, and measure its chains."""
+    tokens = trained.counts
+    table = read_table(Store.of_folder(folder.name, folder))
+    if not np.array_equal(table, _table_by_plain_search(tokens, trained.recipe.options.vocab_size or len(tokens))):
+        raise VerificationError("the written table is not that of the longest prefixes")
+    context.reporter.done("Verified", "safetensors loads it; every row agrees with a plain search")
+    depths = chain_depths(table)[[number for number, token in enumerate(tokens) if token]]
+    return {
+        "vocab_size": len(table),
+        "tokens": len(tokens),
+        "entries_with_a_prefix": int(np.count_nonzero(table != NO_PREFIX)),
+        "mean_depth": round(float(depths.mean()), 4) if len(depths) else 0.0,
+        "max_depth": int(depths.max(initial=0)),
+        "tokens_by_depth": np.bincount(depths).tolist(),
+    }
+
+
+def _chain(number: int, tokens: TokenBytes, table: IdTable) -> list[str]:
+    """A token, its prefix, that one's prefix, and so on."""
+    chain = []
+    while number != NO_PREFIX:
+        chain.append(shortened(token_text(tokens[number] or b""), 24))
+        number = table[number]
+    return chain
+
+
+def _example_chains(tokens: TokenBytes, table: IdTable) -> dict[int, list[str]]:
+    """A few short chains from across the vocabulary, of readable words if it has any."""
+    depths = chain_depths(table)
+    short = np.flatnonzero((depths > 0) & (depths <= _DEEPEST_EXAMPLE)).tolist()
+    words = [number for number in short if _is_word(tokens[number] or b"")]
+    chosen = words or short
+    return {number: _chain(number, tokens, table) for number in chosen[:: len(chosen) // _EXAMPLES + 1]}
+
+
+def _is_word(token: bytes) -> bool:
+    return len(token) > 5 and "\\x" not in token_text(token)
+
+
+def _depth_chart(tokens_by_depth: list[int]) -> bytes | None:
+    counts = {str(depth): count for depth, count in enumerate(tokens_by_depth[:_DEEPEST_BAR])}
+    counts[f"{_DEEPEST_BAR}+"] = sum(tokens_by_depth[_DEEPEST_BAR:])
+    bars = [Bar(label, count) for label, count in counts.items() if count]
+    if not bars:
+        return None
+    return bar_chart("Tokens by the depth of their prefix chain", "prefixes that follow one another", bars)
+
+
+def card(trained: TrainedTable, measurements: PrefixMeasurements, folder: Path, context: Context) -> CardParts:
+    """The card's facts: the tokenizer that the table fits, and some chains of prefixes."""
+    source = trained.pinned.inputs["tokenizer"]
+    options = {"tokenizer": source["name"]}
+    if "commit" in source:
+        options["revision"] = source["commit"]
+    return CardParts(
+        template=read_template(__package__, "card.md.j2"),
+        facts={"chains": _example_chains(trained.counts, trained.model), "source": source},
+        metrics=_METRICS,
+        chart=_depth_chart(measurements["tokens_by_depth"]),
+        options=options,
+    )
+
+
+STAGES = Stages(pin, count, train, write, verify, card)

@@ -1,30 +1,29 @@
-"""A stored prefix table, whoever made it."""
+"""Read and compare stored prefix tables, whoever made them."""
 
 import json
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load
 
 from hubtok.artifact.consumer import Consumer, LoadError
 from hubtok.artifact.store import Store
 from hubtok.comparison.difference import Difference
+from hubtok.comparison.stored import Stored
 from hubtok.errors import listing, plural
-from hubtok.kinds.base import Exported
-from hubtok.kinds.prefix import TABLE_FILE, TENSOR
+from hubtok.kinds.prefix.table import IdTable
 
-EXPORTS: dict[str, Callable[[Store, Consumer], Exported]] = {}
+TABLE_FILE = "prefix_table.safetensors"
+TENSOR = "prefix_table"
 
 
-def holds(store: Store) -> bool:
+def _holds(store: Store) -> bool:
     return TABLE_FILE in store.names
 
 
-def read_table(store: Store) -> NDArray[Any]:
-    if not holds(store):
+def read_table(store: Store) -> IdTable:
+    """The table in a folder or a repo."""
+    if not _holds(store):
         raise LoadError(f"{store.name} has no {TABLE_FILE}. Name a repo or folder built from a prefix-table recipe.")
     try:
         table = load(store.read(TABLE_FILE))[TENSOR]
@@ -44,8 +43,8 @@ def _other_contents(store: Store) -> set[str]:
     return set(json.loads(data[8 : 8 + header_size])) - {TENSOR}
 
 
-def diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:
-    if not holds(old):
+def _diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:
+    if not _holds(old):
         return None
     before = read_table(old)
     after = read_table(new)
@@ -62,6 +61,4 @@ def diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:
     return Difference(tuple(breaks))
 
 
-def departures(built: Store, among_others: Store, consumer: Consumer) -> list[str]:
-    """No other file bears on how a table loads."""
-    return []
+STORED = Stored(_holds, _diff)

@@ -1,14 +1,13 @@
-"""The tokenizers that a card measures beside ours."""
-
-from typing import Any
+"""The tokenizers that a card measures beside the one that is built."""
 
 from hubtok.artifact.store import Store
 from hubtok.errors import InputError
 from hubtok.recipe.schema import Recipe
+from hubtok.records import Inputs
 
 
 def open_baselines(recipe: Recipe) -> dict[str, Store]:
-    """By the name that the card gives them."""
+    """Open each of `card.baselines`, by the name that the card gives it."""
     names = recipe.card.model_dump(mode="json")["baselines"]
     stores = {name: Store.open(place, recipe.folder) for name, place in zip(names, recipe.card.baselines, strict=True)}
     for store in stores.values():
@@ -17,5 +16,8 @@ def open_baselines(recipe: Recipe) -> dict[str, Store]:
     return stores
 
 
-def baseline_inputs(baselines: dict[str, Store]) -> dict[str, Any]:
-    return {"baselines": {name: store.tokenizer_hash() for name, store in baselines.items()}} if baselines else {}
+def baseline_inputs(baselines: dict[str, Store]) -> Inputs:
+    """The baselines' hashes, since their figures are on the card."""
+    if not baselines:
+        return {}
+    return {"baselines": {name: store.tokenizer_hash() for name, store in baselines.items()}}

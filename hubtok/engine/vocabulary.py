@@ -1,0 +1,95 @@
+"""A trained vocabulary as a value. Every id is explicit, so nothing else need know where the learned tokens start."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hubtok.engine import BYTE_VALUES
+from hubtok.engine.encode import apply_merges
+from hubtok.native import Array, Ragged
+
+Pair = tuple[int, int]  # the ids of two tokens that merge into the next free id
+
+BYTE_TOKENS = tuple(bytes([byte]) for byte in range(BYTE_VALUES))
+
+
+class Merge(NamedTuple):
+    """Two tokens, and the token that they make, by their ids."""
+
+    left: int
+    right: int
+    result: int
+
+
+class Piece(NamedTuple):
+    """A token for fewest-token encoding, and its weighted uses in the training text."""
+
+    text: str
+    uses: int
+
+
+@dataclass(frozen=True)
+class MergeVocabulary:
+    """Tokens that are made by applying merges in order. By default it holds only the bytes, each under its value.
+
+    >>> vocabulary = MergeVocabulary().extended([(97, 98), (256, 99)])
+    >>> vocabulary.tokens[vocabulary.first_learned :]
+    (b'ab', b'abc')
+    """
+
+    tokens: tuple[bytes, ...] = BYTE_TOKENS  # by id
+    merges: tuple[Merge, ...] = ()
+    first_learned: int = BYTE_VALUES  # the tokens below this id were given, not learned
+    byte_ids: tuple[int, ...] = tuple(range(BYTE_VALUES))  # the id of each byte's token
+
+    @property
+    def learned_merges(self) -> list[Merge]:
+        return [merge for merge in self.merges if merge.result >= self.first_learned]
+
+    def extended(self, pairs: Iterable[Pair]) -> "MergeVocabulary":
+        """This vocabulary with one more token for each pair."""
+        tokens = list(self.tokens)
+        merges = list(self.merges)
+        for left, right in pairs:
+            merges.append(Merge(left, right, len(tokens)))
+            tokens.append(tokens[left] + tokens[right])
+        return MergeVocabulary(tuple(tokens), tuple(merges), self.first_learned, self.byte_ids)
+
+    def extended_size(self, pairs: Iterable[Pair], limit: int) -> int:
+        """How many bytes the pairs' tokens would add, without making them. Counting stops once `limit` is passed."""
+        sizes = [len(token) for token in self.tokens]
+        total = 0
+        for left, right in pairs:
+            sizes.append(sizes[left] + sizes[right])
+            total += sizes[-1]
+            if total > limit:
+                break
+        return total
+
+    def encode(self, pieces: Ragged, workers: int) -> Array:
+        """The ids of all the pieces, end to end. No merge crosses from one piece to the next."""
+        symbols = np.array(self.byte_ids, np.int32)[pieces.data]
+        merges = np.array(self.merges, np.int64).reshape(-1, 3)
+        return apply_merges(Ragged(symbols, pieces.offsets), merges, workers).data
+
+
+@dataclass(frozen=True)
+class PieceVocabulary:
+    """Tokens of whole characters, for encoding by the fewest tokens."""
+
+    pieces: tuple[Piece, ...]  # the most used first
+    given: tuple[bytes, ...] = BYTE_TOKENS  # the tokens whose ids come before the pieces'
+
+    @property
+    def first_learned(self) -> int:
+        return len(self.given)
+
+    @property
+    def tokens(self) -> tuple[bytes, ...]:
+        """By id."""
+        return (*self.given, *(piece.text.encode() for piece in self.pieces))
+
+
+Vocabulary = MergeVocabulary | PieceVocabulary

@@ -1,0 +1,42 @@
+"""Write a stored tokenizer in other runtimes' formats. This is the formats' registry.
+
+`hubtok --help` imports this module, so each format's own module is imported only when it is used.
+"""
+
+from hubtok.errors import InputError, suggestion
+from hubtok.exports.format import ExportFormat, Writer
+
+
+def _tiktoken() -> Writer:
+    from hubtok.exports.tiktoken import write_ranks
+
+    return write_ranks
+
+
+def _pairs() -> Writer:
+    from hubtok.exports.pairs import write_pairs
+
+    return write_pairs
+
+
+def _tokens() -> Writer:
+    from hubtok.exports.tokens import write_tokens
+
+    return write_tokens
+
+
+EXPORT_FORMATS = {
+    entry.name: entry
+    for entry in (
+        ExportFormat("tiktoken", "tiktoken's ranks", _tiktoken),
+        ExportFormat("pairs", "a pair table", _pairs),
+        ExportFormat("tokens", "k2's tokens.txt", _tokens),
+    )
+}
+
+
+def export_format(name: str) -> ExportFormat:
+    """The format of this name."""
+    if name not in EXPORT_FORMATS:
+        raise InputError(f"There is no export format {name}. {suggestion(name, EXPORT_FORMATS)}")
+    return EXPORT_FORMATS[name]

@@ -1,0 +1,112 @@
+"""Write a trained tokenizer as the stock files that transformers loads.
+
+They are written by hand, since `save_pretrained` of transformers 5 writes files that version 4 refuses.
+"""
+
+import math
+
+from hubtok.artifact.manifest import json_bytes
+from hubtok.artifact.store import TOKENIZER_CONFIG, TOKENIZER_JSON
+from hubtok.artifact.tokenizer_json import byte_level
+from hubtok.engine import patterns
+from hubtok.engine.vocabulary import MergeVocabulary, PieceVocabulary
+from hubtok.kinds.bpe.model import BpeModel
+from hubtok.kinds.bpe.recipe import BpeOptions
+from hubtok.records import JsonObject
+
+# In a Unigram model a token costs so much that the fewest always win, and commoner tokens get a credit that breaks
+# ties. Whole numbers add up exactly, so ties fall the same way in every version of tokenizers.
+_COST = 4096
+_MOST_CREDIT = 15
+
+_BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
+_BYTE_FALLBACK_DECODER = {"type": "Sequence", "decoders": [{"type": "ByteFallback"}, {"type": "Fuse"}]}
+_SPECIAL_FLAGS = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False, "special": True}
+
+
+def _bpe_model(vocabulary: MergeVocabulary) -> JsonObject:
+    names = [byte_level(token) for token in vocabulary.tokens]
+    return {
+        "type": "BPE",
+        "dropout": None,
+        "unk_token": None,
+        "byte_fallback": False,
+        "vocab": {name: number for number, name in enumerate(names)},
+        "merges": [f"{names[merge.left]} {names[merge.right]}" for merge in vocabulary.merges],
+    }
+
+
+def _scored_byte(byte: bytes) -> list[str | float]:
+    """An ASCII byte is its own character. Any other has a name, which costs more than spelling that name out."""
+    if byte.isascii():
+        return [byte.decode(), float(_MOST_CREDIT // 2 - _COST)]
+    return [f"<0x{byte[0]:02X}>", -8.0 * _COST]
+
+
+def _unigram_model(vocabulary: PieceVocabulary) -> JsonObject:
+    vocab = [_scored_byte(byte) for byte in vocabulary.given]
+    most_uses = max((piece.uses for piece in vocabulary.pieces), default=0)
+    for piece in vocabulary.pieces:
+        credit = max(_MOST_CREDIT + round(math.log((piece.uses + 1) / (most_uses + 1))), 0)
+        vocab.append([piece.text, float(credit - _COST)])
+    unknown_id = vocabulary.given.index(b"\xff")  # the model needs one, and never gives it: no text holds this byte
+    return {"type": "Unigram", "unk_id": unknown_id, "byte_fallback": True, "vocab": vocab}
+
+
+def _split(pattern: str, behavior: str) -> JsonObject:
+    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": False}
+
+
+def _splits(options: BpeOptions) -> list[JsonObject]:
+    """The steps that cut text into the pieces that no token crosses."""
+    if options.effective_span == "word":
+        return [_split(patterns.BUILT_IN.get(options.pattern, options.pattern), "Isolated")]
+    if options.effective_span == "phrase":
+        return [_split(patterns.SENTENCE_END, "MergedWithPrevious")]
+    return []
+
+
+def _tokenizer_json(model: BpeModel, options: BpeOptions, unicode: str) -> JsonObject:
+    steps = _splits(options)
+    decoder: JsonObject
+    if isinstance(model.vocabulary, MergeVocabulary):
+        steps.append(_BYTE_LEVEL)
+        decoder = _BYTE_LEVEL
+        stock_model = _bpe_model(model.vocabulary)
+    else:
+        decoder = _BYTE_FALLBACK_DECODER
+        stock_model = _unigram_model(model.vocabulary)
+    return {
+        "version": "1.0",
+        "truncation": None,
+        "padding": None,
+        "added_tokens": [{"id": n, "content": token, **_SPECIAL_FLAGS} for token, n in model.special_ids.items()],
+        "normalizer": None if unicode == "none" else {"type": unicode},
+        "pre_tokenizer": steps[0] if len(steps) == 1 else {"type": "Sequence", "pretokenizers": steps},
+        "post_processor": None,
+        "decoder": decoder,
+        "model": stock_model,
+    }
+
+
+def _tokenizer_config(model: BpeModel, options: BpeOptions) -> JsonObject:
+    specials = options.special_tokens
+    config: JsonObject = {"tokenizer_class": "PreTrainedTokenizerFast"}
+    for role, token in specials.roles.items():
+        config[f"{role}_token"] = token
+    if specials.extra:
+        config["additional_special_tokens"] = list(dict.fromkeys(specials.extra))
+    config["added_tokens_decoder"] = {
+        str(number): {"content": token, **_SPECIAL_FLAGS} for token, number in model.special_ids.items()
+    }
+    config["clean_up_tokenization_spaces"] = False
+    config["model_input_names"] = ["input_ids", "attention_mask"]
+    return config
+
+
+def tokenizer_files(model: BpeModel, options: BpeOptions, unicode: str) -> dict[str, bytes]:
+    """tokenizer.json and its config. `unicode` is the normal form that the tokenizer applies, or "none"."""
+    return {
+        TOKENIZER_JSON: json_bytes(_tokenizer_json(model, options, unicode), indent=None),
+        TOKENIZER_CONFIG: json_bytes(_tokenizer_config(model, options)),
+    }

@@ -1,0 +1,149 @@
+"""Prove that `AutoTokenizer` cuts text as training did, and measure how well it does."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from hubtok.artifact.consumer import Encoded, Loaded
+from hubtok.artifact.measure import comparison, measure
+from hubtok.artifact.probes import PROBES
+from hubtok.cleaning.rules import chained
+from hubtok.corpus.corpus import Survey
+from hubtok.display import shortened
+from hubtok.engine.prune import token_counter
+from hubtok.engine.split import split_sentences
+from hubtok.engine.vocabulary import MergeVocabulary, Vocabulary
+from hubtok.kinds.bpe.counts import special_pattern
+from hubtok.kinds.bpe.pattern import pattern_errors, split_words
+from hubtok.kinds.bpe.recipe import BpeOptions
+from hubtok.kinds.bpe.results import BpeMeasurements, TrainedBpe
+from hubtok.native import Array, Ragged
+from hubtok.stages.kind import Context
+from hubtok.stages.verification import VerificationError
+
+_CURVE_POINTS = 24
+_NEVER_MATCHES = "(?!)"
+_OTHER_IDS = "AutoTokenizer gives other ids than training did"
+
+
+class _Compression(NamedTuple):
+    """The size of a text without its special tokens."""
+
+    bytes: int
+    tokens: dict[int, int]  # by how many of the learned tokens are kept
+
+
+def _split(rows: Ragged, options: BpeOptions) -> Ragged:
+    """Cut text as the published pre-tokenizer should."""
+    if options.effective_span == "word":
+        return split_words(rows, options.pattern)
+    if options.effective_span == "phrase":
+        return split_sentences(rows)
+    return rows
+
+
+def _curve_sizes(vocabulary: Vocabulary) -> list[int]:
+    """How many learned tokens each point of the curve keeps. The points are closer together where it bends."""
+    learned = len(vocabulary.tokens) - vocabulary.first_learned
+    return sorted({round(learned * (point / _CURVE_POINTS) ** 2) for point in range(_CURVE_POINTS + 1)})
+
+
+def _tokens_by_merges_kept(vocabulary: MergeVocabulary, ids: Array) -> list[int]:
+    """The text's length in tokens with 0, 1, 2... learned merges. Undoing a merge gives the cut without it."""
+    uses = np.bincount(ids, minlength=len(vocabulary.tokens)).tolist()
+    totals = [len(ids)]
+    for left, right, result in reversed(vocabulary.learned_merges):
+        uses[left] += uses[result]
+        uses[right] += uses[result]
+        totals.append(totals[-1] + uses[result])
+    return totals[::-1]
+
+
+def _check_ids(vocabulary: Vocabulary, pieces: Ragged, ids: Array, workers: int) -> dict[int, int]:
+    """Check that `ids` are what the vocabulary makes of the pieces. Returns the token count for each curve size."""
+    sizes = _curve_sizes(vocabulary)
+    if isinstance(vocabulary, MergeVocabulary):
+        if not np.array_equal(vocabulary.encode(pieces, workers), ids):
+            raise VerificationError(_OTHER_IDS)
+        totals = _tokens_by_merges_kept(vocabulary, ids)
+        return {size: totals[size] for size in sizes}
+
+    # Paths of equal length are all right. The round trip has shown that the one taken spells the text.
+    count_tokens = token_counter(pieces, vocabulary, workers)
+    counts = {size: count_tokens(size) for size in sizes}
+    if counts[len(vocabulary.pieces)] != len(ids):
+        raise VerificationError(_OTHER_IDS)
+    return counts
+
+
+def _check_encoding(trained: TrainedBpe, rows: list[str], encoded: Encoded, workers: int) -> _Compression:
+    """Check the round trip and the ids of the rows, as the consumer encoded them."""
+    options = trained.recipe.options
+    normalise = chained(trained.pinned.corpus.cleaning.normalising())
+    at_specials = re.compile(f"({special_pattern(options.special_tokens.tokens) or _NEVER_MATCHES})")
+    segments = [[normalise(text) for text in at_specials.split(row)] for row in rows]  # text and specials, by turns
+    for number, decoded in encoded.changed.items():
+        if decoded != "".join(segments[number]):
+            raise VerificationError(f"{shortened(rows[number])!r} decodes as {shortened(decoded)!r}")
+
+    vocabulary = trained.model.vocabulary
+    pieces = _split(Ragged.of(text.encode() for row in segments for text in row[::2]), options)
+    ids = np.fromiter(chain.from_iterable(encoded.ids), np.int64)
+    ordinary_ids = ids[ids < len(vocabulary.tokens)]
+    return _Compression(len(pieces.data), _check_ids(vocabulary, pieces, ordinary_ids, workers))
+
+
+def _check_description(trained: TrainedBpe, loaded: Loaded) -> None:
+    found = loaded.description
+    special_ids = trained.model.special_ids
+    same_size = found.size == len(trained.model.tokens)
+    same_roles = found.roles == trained.recipe.options.special_tokens.roles
+    if not (same_size and same_roles and special_ids.items() <= found.vocab.items()):
+        raise VerificationError("the size or the special tokens differ once loaded")
+
+
+def _measure(trained: TrainedBpe, survey: Survey, loaded: Loaded, context: Context) -> BpeMeasurements:
+    """Check the sample's ids, and measure the tokenizer and its baselines on it."""
+    rows = survey.sample.rows
+    with pattern_errors(trained.recipe.options.pattern), ThreadPoolExecutor(1) as pool:
+        encoded = loaded.encode(rows)
+        measuring = pool.submit(measure, loaded, rows, encoded)  # it mostly waits for the consumer
+        compression = _check_encoding(trained, rows, encoded, context.workers)
+        figures = measuring.result()
+    baselines = {name: measure(context.consumer.load(store), rows) for name, store in trained.pinned.baselines.items()}
+
+    summary = f"AutoTokenizer loads it; {figures['bytes_per_token']:.2f} bytes per token on {survey.sample.name}"
+    context.reporter.done("Verified", summary)
+    if baselines:
+        context.reporter.table(comparison({trained.recipe.name: figures} | baselines))
+
+    unlearned = trained.model.vocabulary.first_learned + len(trained.model.special_ids)
+    measurements = cast(BpeMeasurements, dict(figures))
+    measurements["training"] = {"rows": survey.rows, "bytes": survey.bytes, "bounds": list(trained.counts.bounds)}
+    measurements["text"] = survey.sample.record()
+    measurements["curve"] = [
+        [unlearned + learned, round(compression.bytes / max(tokens, 1), 4)]
+        for learned, tokens in compression.tokens.items()
+    ]
+    measurements["baselines"] = baselines
+    return measurements
+
+
+def verify(trained: TrainedBpe, folder: Path, context: Context) -> BpeMeasurements:
+    """Load the written files as a consumer does, check them on awkward texts and on the sample, and measure them."""
+    options = trained.recipe.options
+    loaded = Loaded(context.consumer, trained.recipe.name, folder)
+    _check_description(trained, loaded)
+    probes = [*PROBES, " a ".join(options.special_tokens.tokens)]
+    with pattern_errors(options.pattern):
+        _check_encoding(trained, probes, loaded.encode(probes, framed=True), context.workers)
+
+    survey = trained.counts.survey
+    if survey is None:
+        context.reporter.done("Verified", "AutoTokenizer loads it; there is no text to measure on")
+        return {"vocab_size": loaded.description.size, "unknown_percent": 0.0}
+    return _measure(trained, survey, loaded, context)

@@ -1,0 +1,49 @@
+"""What the stages of a CTC vocabulary's build hand to one another."""
+
+from dataclasses import dataclass
+from typing import TypedDict
+
+from hubtok.artifact.store import Store
+from hubtok.corpus.corpus import Corpus, Survey
+from hubtok.kinds.ctc.characters import Census
+from hubtok.kinds.ctc.layout import Layout
+from hubtok.kinds.ctc.recipe import CtcRecipe
+from hubtok.records import Measurements
+from hubtok.stages.kind import Pinned, Trained
+
+OWN_REPO = "this repo"  # stands in the inputs for a base that is the recipe's own repo
+
+
+@dataclass(frozen=True)
+class CtcPinned(Pinned):
+    corpus: Corpus
+    baselines: dict[str, Store]
+    base: Store | None
+
+
+@dataclass(frozen=True)
+class CtcCounts:
+    start: Layout  # the ids before any character of the corpus is added
+    survey: Survey
+    census: Census
+
+
+TrainedCtc = Trained[CtcRecipe, CtcPinned, CtcCounts, Layout]
+
+
+class Shares(TypedDict):
+    """The size of a vocabulary, and the shares of a text that it cannot write."""
+
+    vocab_size: int
+    unknown_percent: float
+    unknown_words_percent: float
+    unknown_rows_percent: float
+
+
+class CtcMeasurements(Measurements):
+    total_characters: int
+    dropped: dict[str, int]  # the characters of the training text that have no id, and their counts
+    unknown_words_percent: float
+    unknown_rows_percent: float
+    unknown_characters: dict[str, int]  # likewise, of the measured text
+    baselines: dict[str, Shares]

@@ -1,0 +1,37 @@
+"""The recipe of `prefix-table`."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from hubtok.recipe.schema import Card, Place, Recipe, Section, Text
+
+GPT2 = "openai-community/gpt2"
+MAX_ROWS = 10_000_000
+
+
+class PrefixOptions(Section):
+    tokenizer: Place = GPT2
+    """A Hub id, a folder, or tiktoken:NAME."""
+    revision: Text = "main"
+    """Of a Hub id."""
+    vocab_size: Annotated[int, Field(ge=1, le=MAX_ROWS)] | None = None
+    """Rows in the table, for a padded embedding. Default: the tokenizer's size."""
+
+
+class PrefixCard(Card):
+    @field_validator("baselines", mode="before")
+    @classmethod
+    def _has_no_baselines(cls, _: object) -> None:
+        raise ValueError("does not apply to prefix-table, which measures no text. Remove it.")
+
+
+class PrefixRecipe(Recipe):
+    kind: Literal["prefix-table"]
+    options: PrefixOptions = PrefixOptions()
+    card: PrefixCard = PrefixCard()
+
+    @field_validator("dataset", "heldout", "clean", "checks", mode="before")
+    @classmethod
+    def _reads_no_text(cls, _: object) -> None:
+        raise ValueError("does not apply to prefix-table, which reads only `options.tokenizer`. Remove it.")

@@ -1,0 +1,56 @@
+"""Take a pinned recipe through its kind's stages, into a built folder."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+from hubtok.artifact.card import metadata, write_card
+from hubtok.artifact.folder import Artifact
+from hubtok.artifact.manifest import Manifest
+from hubtok.artifact.staging import check_replaceable, staged, write_files
+from hubtok.artifact.store import CONFIG_FILES
+from hubtok.hub.readme import README
+from hubtok.recipe.schema import Recipe
+from hubtok.records import Measurements
+from hubtok.stages.checks import enforce_checks
+from hubtok.stages.kind import Context, Kind, Pinned, Trained
+from hubtok.version import MANIFEST
+
+
+def build_folder(
+    kind: Kind,
+    recipe: Recipe,
+    pinned: Pinned,
+    folder: Path,
+    context: Context,
+    force: bool,
+    on_measured: Callable[[Measurements], None],
+) -> Artifact:
+    """Count, train, write, verify and write the card. The folder appears only if all of that succeeds.
+
+    `force` discards edits to an earlier build. `on_measured` gets the figures before the recipe's checks see them.
+    """
+    stages = kind.stages()
+    check_replaceable(folder, force)
+    counts = stages.count(recipe, pinned, context)
+    model = stages.train(recipe, pinned, counts, context)
+    trained = Trained(recipe, pinned, counts, model)
+    files = stages.write(trained)
+
+    with staged(folder, force) as staging:
+        write_files(staging, files)
+        measurements = stages.verify(trained, staging, context)
+        on_measured(measurements)
+        enforce_checks(recipe.checks, measurements)
+
+        parts = stages.card(trained, measurements, staging, context)
+        card = write_card(recipe, metadata(recipe, kind.library, kind.tags), pinned.inputs, measurements, parts)
+        settings = {name: json.loads(files[name]) for name in CONFIG_FILES if name in files}
+        settings[README] = card.metadata
+        cleaning = pinned.corpus.cleaning.record() if pinned.corpus else None
+        manifest = Manifest.of(recipe, cleaning, pinned.inputs, measurements, files | card.files, settings)
+        records = card.files | {MANIFEST: manifest.encode()}
+        write_files(staging, records)
+
+    context.reporter.done("Wrote", str(folder))
+    return Artifact(folder, manifest, files | records)

@@ -1,0 +1,105 @@
+"""What a kind of artifact must provide: a recipe model, six stages, and a way to compare its stored files.
+
+`hubtok --help` and `hubtok check` import this module, so it imports nothing heavy.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+
+from hubtok.progress import Reporter
+from hubtok.recipe.schema import Recipe
+from hubtok.records import Inputs, Measurements
+
+if TYPE_CHECKING:
+    from hubtok.artifact.card import CardParts
+    from hubtok.artifact.consumer import Consumer
+    from hubtok.artifact.store import Store
+    from hubtok.comparison.stored import Stored
+    from hubtok.corpus.corpus import Corpus
+    from hubtok.hub.target import Target
+
+
+class Context(NamedTuple):
+    """What the stages of one run share."""
+
+    reporter: Reporter
+    consumer: Consumer
+    target: Target
+    workers: int
+    scheduler: str | None = None  # the address of a Dask cluster to count on
+    published: Store | None = None  # the target repo's files; known only when the run publishes
+
+
+@dataclass(frozen=True)
+class Pinned:
+    """A recipe's inputs, each fixed to a commit or a hash. A kind extends this with what else it has opened."""
+
+    inputs: Inputs
+    corpus: Corpus | None  # None for a kind that reads no text
+
+
+RecipeT = TypeVar("RecipeT", bound=Recipe)
+PinnedT = TypeVar("PinnedT", bound=Pinned)
+CountsT = TypeVar("CountsT")
+ModelT = TypeVar("ModelT")
+MeasurementsT = TypeVar("MeasurementsT", bound=Measurements)
+
+
+@dataclass(frozen=True)
+class Trained(Generic[RecipeT, PinnedT, CountsT, ModelT]):
+    """A recipe, and the results of the first three stages for it."""
+
+    recipe: RecipeT
+    pinned: PinnedT
+    counts: CountsT
+    model: ModelT
+
+
+@dataclass(frozen=True)
+class Stages(Generic[RecipeT, PinnedT, CountsT, ModelT, MeasurementsT]):
+    """The stages of a build. Each is a function of the earlier ones' results, and keeps no state.
+
+    So one result of `count` can be given to `train` many times, with recipes that differ in how they train.
+    """
+
+    pin: Callable[[RecipeT, Context], PinnedT]
+    """Fix the inputs. This is all that an up-to-date run does, so it reads no text."""
+    count: Callable[[RecipeT, PinnedT, Context], CountsT]
+    """Read the inputs, and keep what training needs."""
+    train: Callable[[RecipeT, PinnedT, CountsT, Context], ModelT]
+    """Choose the vocabulary."""
+    write: Callable[[Trained[RecipeT, PinnedT, CountsT, ModelT]], dict[str, bytes]]
+    """The files that consumers load, by name."""
+    verify: Callable[[Trained[RecipeT, PinnedT, CountsT, ModelT], Path, Context], MeasurementsT]
+    """Load the files from the folder as a consumer does, check them, and measure them."""
+    card: Callable[[Trained[RecipeT, PinnedT, CountsT, ModelT], MeasurementsT, Path, Context], CardParts]
+    """What the model card shows."""
+
+
+AnyStages = Stages[Any, Any, Any, Any, Any]
+
+
+@dataclass(frozen=True)
+class Kind:
+    """An entry of the registry in `hubtok.kinds`.
+
+    `stages` and `stored` are functions, so that a kind imports its libraries only when it is used.
+    """
+
+    name: str  # as `kind` gives it in a recipe
+    recipe: type[Recipe]
+    stages: Callable[[], AnyStages]
+    stored: Callable[[], Stored]
+    example: str  # a Jinja template of the recipe that `hubtok init` writes; it is given `kind` and `file`
+    library: str = "transformers"  # that consumers load the files with
+    tags: tuple[str, ...] = ()  # for the card's metadata
+
+
+def read_template(package: str, name: str) -> str:
+    """The text of a template that lies in a kind's package."""
+    return files(package).joinpath(name).read_text("utf-8")

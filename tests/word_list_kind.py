@@ -1,0 +1,69 @@
+"""A kind from outside the package, in one module: the commonest words of a corpus, a word a line."""
+
+from typing import Literal
+
+from hubtok.artifact.card import CardParts
+from hubtok.comparison.stored import Stored
+from hubtok.native import Ragged
+from hubtok.recipe.schema import Recipe, Section, Sources
+from hubtok.stages.kind import Kind, Pinned, Stages
+from hubtok.stages.text import open_corpus
+from hubtok.stages.verification import VerificationError
+
+FILE = "list.txt"
+CARD = """{% extends "base.md.j2" %}
+{% block summary %}The {{ m.vocab_size }} commonest words, from {{ first | code }} down.{% endblock %}
+"""
+
+
+class Options(Section):
+    size: int = 100
+
+
+class WordListRecipe(Recipe):
+    kind: Literal["word-list"]
+    dataset: Sources
+    options: Options = Options()
+
+
+class CountWords:
+    def __call__(self, rows, counter):
+        counter.add(Ragged.of(word for row in rows.strings() for word in row.split()))
+
+    def __repr__(self):
+        return "words between white space"  # part of the cache's key
+
+
+def pin(recipe, context):
+    corpus = open_corpus(recipe, context)
+    return Pinned(corpus.inputs, corpus)
+
+
+def count(recipe, pinned, context):
+    return pinned.corpus.survey(CountWords(), 1000, 1000)
+
+
+def train(recipe, pinned, survey, context):
+    words, counts = survey.counted
+    ranked = sorted(zip(-counts, words.strings(), strict=True))
+    return [word for _, word in ranked[: recipe.options.size]]
+
+
+def write(trained):
+    return {FILE: b"\n".join(trained.model)}
+
+
+def verify(trained, folder, context):
+    if (folder / FILE).read_bytes().split() != trained.model:
+        raise VerificationError("the list does not read back")
+    return {"vocab_size": len(trained.model), "text": trained.counts.sample.record()}
+
+
+def card(trained, measurements, folder, context):
+    return CardParts(CARD, {"first": trained.model[0].decode()}, {"vocab_size": "Words"})
+
+
+STAGES = Stages(pin, count, train, write, verify, card)
+STORED = Stored.byte_for_byte(FILE)
+EXAMPLE = "kind: word-list\ndataset: ./corpus\nrepo: my-words"
+WORD_LIST = Kind("word-list", WordListRecipe, lambda: STAGES, lambda: STORED, EXAMPLE, library="hubtok")
