@@ -10,7 +10,27 @@ from hubtok.errors import InputError
 
 
 def load_cleaner(repo_or_folder: str | os.PathLike[str], revision: str | None = None) -> Callable[[str], str]:
-    """The function that cleans a transcript as training did. A CTC tokenizer cannot do that itself."""
+    """Load the function that cleans a row of text as a tokenizer's training text was cleaned.
+
+    A CTC tokenizer cannot clean text itself, so pass each transcript through this function before encoding it.
+
+    Args:
+        repo_or_folder: A Hub repo id, or a folder that hubtok built.
+        revision: A branch, tag or commit of the repo. By default, its main branch.
+
+    Returns:
+        A function from a row to the cleaned row.
+
+    Raises:
+        InputError: There is no such tokenizer, or it records no cleaning rules that this hubtok understands.
+        OutsideError: The Hub could not be read.
+
+    Example:
+        For a recipe with `clean: {case: lower, punctuation: strip, whitespace: collapse}`:
+
+            clean = hubtok.load_cleaner("me/ami-ctc")
+            clean("Okay, it's  DONE.")  # "okay it's done"
+    """
     store = Store.open(repo_or_folder, Path(), revision)
     if not store.manifest or not store.manifest.cleaning:
         raise InputError(f"{store.name} records no cleaning rules. Name a tokenizer that hubtok built.")

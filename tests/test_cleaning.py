@@ -1,4 +1,5 @@
 import base64
+import json
 import random
 import re
 import signal
@@ -55,7 +56,7 @@ def test_training_the_stored_rules_and_the_cards_code_agree(rules, rows, languag
 
 @pytest.mark.parametrize("form", ["NFC", "NFKC"])
 def test_the_fast_path_is_right_for_every_character(form):
-    cleaning = Cleaning(Clean(unicode=form, whitespace="collapse"))
+    cleaning = Cleaning.of(Clean(unicode=form, whitespace="collapse"), [])
     chars = [char for char in map(chr, range(sys.maxunicode)) if unicodedata.category(char) not in ("Cn", "Co", "Cs")]
     rows = [f"a{char}b" for char in chars] + [unicodedata.normalize("NFD", char) for char in chars]
     assert in_training(cleaning, rows) == list(map(cleaning.function(), rows))
@@ -64,7 +65,13 @@ def test_the_fast_path_is_right_for_every_character(form):
 @pytest.mark.parametrize(
     ("rules", "language", "text", "cleaned"),
     [
-        pytest.param({"punctuation": "strip"}, "mr", "मराठी भाषा वार्\u200dया", "मराठी भाषा वार्\u200dया", id="case-13"),
+        pytest.param(
+            {"punctuation": "strip"},
+            "mr",
+            "मराठी भाषा वार्\u200dया",
+            "मराठी भाषा वार्\u200dया",
+            id="vowel signs and joiners are not punctuation",
+        ),
         ({"punctuation": "strip", "whitespace": "collapse"}, "en", "'It's well-made,' l’a।", "It's well made l’a"),
         ({"case": "lower"}, "tr", "IŞIK İyi", "ışık iyi"),
         ({"case": "upper"}, "az", "iı", "İI"),
@@ -72,7 +79,7 @@ def test_the_fast_path_is_right_for_every_character(form):
         ({"replace": {"a": "b", "b": "C"}, "remove": ["CC"], "case": "lower"}, "en", "ab a", " c"),
     ],
 )
-def test_the_rules(rules, language, text, cleaned):
+def test_each_rule_cleans_as_its_language_needs(rules, language, text, cleaned):
     assert in_training(Cleaning.of(Clean(**rules), [language]), [text]) == [cleaned]
 
 
@@ -82,6 +89,51 @@ def test_the_published_cleaner_and_the_card_do_what_training_did(hub):
     code = re.search(r"```python\n(.*?)\nrepo =", hub.files("tester/tok")["README.md"].decode(), re.DOTALL)[1]
     for clean in (hubtok.load_cleaner("tester/tok"), hubtok.load_cleaner(result.folder), defined_by(code)):
         assert clean("Iz 1, x") == "ı```< x"
+
+
+STORED = (
+    '{"unicode": "NFC", "replace": [["b", "c"], ["a", "b"]], "remove": ["x+"], "case": "lower", '
+    '"punctuation": "strip", "whitespace": "collapse", "turkish": true, "by_tokenizers": false}'
+)
+
+
+def test_the_stored_form_of_the_rules_stays_the_same():
+    section = Clean(
+        unicode="NFC",
+        replace={"b": "c", "a": "b"},
+        remove="x+",
+        case="lower",
+        punctuation="strip",
+        whitespace="collapse",
+    )
+    cleaning = Cleaning.of(section, ["tr"])
+    assert json.dumps(cleaning.record()) == STORED
+    assert Cleaning.from_record(json.loads(STORED)) == cleaning
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("case", "title"), ("unicode", None), ("remove", "ab"), ("remove", ["("]), ("replace", ["ab"]), ("turkish", "no")],
+)
+def test_a_stored_rule_that_is_not_understood_is_refused(key, value):
+    with pytest.raises(hubtok.InputError, match=f"cleaning.{key} in hubtok.json"):
+        Cleaning.from_record(json.loads(STORED) | {key: value})
+
+
+CLEANING_ALONE = """
+import json, sys
+before = set(sys.modules)
+from hubtok.cleaning.rules import Cleaning
+
+print(Cleaning.from_record(json.loads(sys.argv[1])).function()("Iab,  xx"))
+print(*sorted({name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names))
+"""
+
+
+def test_stored_rules_need_no_library_but_regex():
+    command = [sys.executable, "-X", "utf8", "-c", CLEANING_ALONE, STORED]
+    output = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
+    assert output.splitlines() == ["ıbc", "hubtok regex"]
 
 
 def test_a_folder_with_no_rules_is_refused(tmp_path):
@@ -108,12 +160,14 @@ def test_a_pattern_that_backtracks_is_refused(cli, short_limit, pattern, row):
 
 def test_the_time_limit_grows_with_the_row(short_limit, monkeypatch):
     monkeypatch.setattr(removal, "SECONDS_PER_MILLION_CHARACTERS", 10)
-    assert in_training(Cleaning(Clean(remove=[ADDRESS])), ["to a@b.example," * 200_000]) == ["to" + " " * 200_000]
+    assert in_training(Cleaning.of(Clean(remove=[ADDRESS]), []), ["to a@b.example," * 200_000]) == [
+        "to" + " " * 200_000
+    ]
 
 
 def test_time_spent_on_other_threads_does_not_count(short_limit, monkeypatch):
     monkeypatch.setattr(time, "thread_time", lambda: 0)  # as if this thread had waited all along
-    assert in_training(Cleaning(Clean(remove=[ADDRESS])), ["x" * 11_000 + " a@b"]) == ["x" * 11_000 + " "]
+    assert in_training(Cleaning.of(Clean(remove=[ADDRESS]), []), ["x" * 11_000 + " a@b"]) == ["x" * 11_000 + " "]
 
 
 def test_the_stored_cleaner_has_no_time_limit(short_limit):

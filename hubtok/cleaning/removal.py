@@ -36,10 +36,12 @@ class TimedRemoval:
     """A function that removes a pattern's matches from a row, and raises `InputError` if that takes too long."""
 
     def __init__(self, pattern: str) -> None:
+        """Compile the pattern."""
         self._pattern = regex.compile(pattern)
         self._untimed_length = _untimed_length(pattern)
 
     def __call__(self, row: str) -> str:
+        """The row without the pattern's matches."""
         if len(row) <= self._untimed_length:  # reading the clock takes several times as long as cleaning a short row
             return self._remove(row, None)
         with suppress(TimeoutError):
@@ -47,6 +49,7 @@ class TimedRemoval:
         return self._remove_slowly(row)
 
     def _remove(self, row: str, timeout: float | None) -> str:
+        """Make one attempt, which raises `TimeoutError` after `timeout` seconds."""
         cleaned: str = self._pattern.sub("", row, timeout=timeout)
         return cleaned
 
@@ -66,6 +69,7 @@ class TimedRemoval:
             timeout *= 2
 
     def _refusal(self, row: str, limit: float) -> InputError:
+        """The error for a row that took over `limit` seconds."""
         return InputError(
             f"The pattern {self._pattern.pattern} of `clean.remove` takes over {limit:.0f} seconds on one row, of "
             f"{len(row):,} characters: {shortened(row, 30)!r}. It backtracks: give its repeats a bound, as in "

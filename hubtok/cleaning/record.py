@@ -1,0 +1,68 @@
+"""The cleaning rules as `hubtok.json` stores them."""
+
+from collections.abc import Mapping
+from typing import Literal, TypedDict, cast, get_args
+
+import regex
+
+from hubtok.errors import InputError
+
+UnicodeForm = Literal["NFC", "NFKC", "none"]
+Case = Literal["keep", "lower", "upper"]
+Punctuation = Literal["keep", "strip"]
+Whitespace = Literal["keep", "collapse"]
+
+
+class CleaningRecord(TypedDict):
+    """A `Cleaning` as JSON."""
+
+    unicode: UnicodeForm
+    replace: list[list[str]]  # pairs of old and new text; a list, since their order matters
+    remove: list[str]
+    case: Case
+    punctuation: Punctuation
+    whitespace: Whitespace
+    turkish: bool
+    by_tokenizers: bool
+
+
+def _is_replacement(pair: object) -> bool:
+    """Whether a value is two strings, of which the first is not empty."""
+    if not isinstance(pair, list) or len(pair) != 2:
+        return False
+    old, new = pair
+    return isinstance(old, str) and isinstance(new, str) and old != ""
+
+
+def _is_pattern(pattern: object) -> bool:
+    """Whether a value is a regular expression."""
+    if not isinstance(pattern, str):
+        return False
+    try:
+        regex.compile(pattern)
+    except (regex.error, ValueError, OverflowError, RecursionError):
+        return False
+    return True
+
+
+def checked_record(stored: Mapping[str, object]) -> CleaningRecord:
+    """Check stored JSON. Raises `InputError` if a rule is missing or not understood."""
+    replace = stored.get("replace")
+    remove = stored.get("remove")
+    validity = {
+        "unicode": stored.get("unicode") in get_args(UnicodeForm),
+        "replace": isinstance(replace, list) and all(_is_replacement(pair) for pair in replace),
+        "remove": isinstance(remove, list) and all(_is_pattern(pattern) for pattern in remove),
+        "case": stored.get("case") in get_args(Case),
+        "punctuation": stored.get("punctuation") in get_args(Punctuation),
+        "whitespace": stored.get("whitespace") in get_args(Whitespace),
+        "turkish": isinstance(stored.get("turkish"), bool),
+        "by_tokenizers": isinstance(stored.get("by_tokenizers"), bool),
+    }
+    for key, is_valid in validity.items():
+        if not is_valid:
+            raise InputError(
+                f"cleaning.{key} in hubtok.json is missing or not understood. "
+                "Upgrade hubtok, or build the tokenizer again."
+            )
+    return cast(CleaningRecord, stored)
