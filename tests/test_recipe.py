@@ -67,7 +67,7 @@ def test_bad_recipes_name_the_cause(text, message):
         load(text)
 
 
-def test_case_22_scalars_mean_what_the_key_says():
+def test_scalars_mean_what_the_key_says():
     recipe = load(
         "kind: ctc-char\nrepo: a\ndataset: {path: a/b, revision: 0123456, config: 20231101.10}\n"
         "card: {language: no}\noptions: {cutoff_percent: 1e-2}\n"
@@ -88,6 +88,11 @@ def test_overrides_reach_any_key():
     assert recipe.record()["options"]["special_tokens"] == {}
     with pytest.raises(hubtok.InputError, match=r"--set: options\.vocab_sise .* Did you mean vocab_size"):
         load(BPE, "options.vocab_sise=1")
+
+
+def test_merged_keys_yield_to_earlier_merges_and_to_a_mappings_own():
+    recipe = load(BPE + "publish: {<<: [{tag: a, branch: x}, {tag: b, private: true}], branch: own}\n")
+    assert (recipe.publish.tag, recipe.publish.private, recipe.publish.branch) == ("a", True, "own")
 
 
 def test_heldout_inherits_from_the_dataset():

@@ -3,7 +3,7 @@
 import codecs
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path, PurePath
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -25,6 +25,7 @@ from pydantic import (
 )
 
 from hubtok.errors import InputError, RefusedError
+from hubtok.records import JsonObject
 
 REPO_ID = re.compile(r"(?!.*(?:--|\.\.|\.git$))(?:\w[\w.-]{0,95}(?<![.-])/)?\w[\w.-]{0,95}(?<![.-])", re.ASCII)
 KEY_ORDER = ("kind", "dataset", "heldout", "repo", "clean", "options", "checks", "publish", "card")
@@ -32,7 +33,10 @@ Format = Literal["text", "documents", "jsonl", "json", "csv", "tsv", "parquet", 
 
 
 def matching(pattern: str | re.Pattern[str], what: str) -> AfterValidator:
+    """A validator that accepts only text that matches `pattern`, and otherwise asks for `what`."""
+
     def check(value: str) -> str:
+        """Return the value if it matches."""
         if not re.fullmatch(pattern, value):
             raise ValueError(f"must be {what}, not {value!r}.")
         return value
@@ -41,23 +45,27 @@ def matching(pattern: str | re.Pattern[str], what: str) -> AfterValidator:
 
 
 def _recorded(path: str) -> str:
-    """An absolute path says where one machine keeps its files, which is no part of the artifact."""
+    """A path as it is stored. An absolute one keeps only its name, since its folder is one machine's affair."""
     return PurePath(path).name if os.path.isabs(path) else path
 
 
 def _listed(value: object) -> list[object]:
+    """A list as it is, and any other value as a list of one."""
     return value if isinstance(value, list) else [value]
 
 
 def _one_or_more(item: Any) -> BeforeValidator:
+    """A validator that lets a list of one `item` be written as the bare item."""
     return BeforeValidator(_listed, json_schema_input_type=item | list[item])
 
 
 def _in_case(change: Callable[[str], str]) -> BeforeValidator:
+    """A validator that strips text and changes its case before it is checked."""
     return BeforeValidator(lambda value: change(value.strip()) if isinstance(value, str) else value)
 
 
 def _known_encoding(name: str) -> str:
+    """Python's own name for an encoding. Refuses an unknown one."""
     try:
         "".encode(name)
     except LookupError:
@@ -66,6 +74,7 @@ def _known_encoding(name: str) -> str:
 
 
 def _compiles(expression: str) -> str:
+    """Return a regular expression if it is valid."""
     try:
         regex.compile(expression)
     except (regex.error, ValueError, OverflowError, RecursionError) as error:
@@ -90,19 +99,26 @@ Languages = Annotated[list[Language], _one_or_more(str)]
 Texts = Annotated[list[Text], _one_or_more(str)]
 UnicodeForm = Annotated[Literal["NFC", "NFKC", "none"], _in_case(lambda form: form.upper().replace("NONE", "none"))]
 Whitespace = Literal["keep", "collapse"]
+DataFiles = Annotated[
+    Annotated[dict[str, Places], Tag("(mapping)")] | Annotated[Places, Tag("(list)")],
+    Discriminator(lambda value: "(mapping)" if isinstance(value, dict) else "(list)"),
+]
 
 
 class Section(BaseModel):
+    """A mapping in a recipe. It refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
     nullable: ClassVar[tuple[str, ...]] = ()  # keys where null is a value
 
     @model_validator(mode="before")
     @classmethod
     def _null_is_absent(cls, data: object) -> object:
+        """Drop the keys that are null, so that they take their defaults."""
         if not isinstance(data, dict):
             return data
-        unset = cls.model_fields.keys() - cls.nullable
-        return {key: value for key, value in data.items() if value is not None or key not in unset}
+        not_nullable = cls.model_fields.keys() - cls.nullable
+        return {key: value for key, value in data.items() if value is not None or key not in not_nullable}
 
 
 class PartialSource(Section):
@@ -113,13 +129,7 @@ class PartialSource(Section):
     split: Text | None = None
     revision: Text | None = None
     data_dir: Place | None = None
-    data_files: (
-        Annotated[
-            Annotated[dict[str, Places], Tag("(mapping)")] | Annotated[Places, Tag("(list)")],
-            Discriminator(lambda value: "(mapping)" if isinstance(value, dict) else "(list)"),
-        ]
-        | None
-    ) = None
+    data_files: DataFiles | None = None
     column: Text | None = None
     """The text column's name, or its number from 1 in a table without a header."""
     format: Annotated[Format, _in_case(str.lower)] | None = None
@@ -137,21 +147,27 @@ class Source(PartialSource):
 
 
 def _as_sources(value: object) -> object:
+    """A list of sources, in which bare text stands for a source with that path."""
     return [{"path": item} if isinstance(item, str) else item for item in _listed(value)]
 
 
 def _sources(model: Any) -> BeforeValidator:
+    """A validator that takes a path, one `model`, or a list of either."""
     return BeforeValidator(_as_sources, json_schema_input_type=str | model | list[str | model])
 
 
 def _share(text: str) -> str:
+    """Return a held-out share such as 2% if it is in range."""
     if not text.endswith("%") or not 0.0001 <= float(text[:-1]) < 100:
         raise ValueError(f"must be a share above 0% and below 100%, such as 2%, or a source; not {text!r}.")
     return text
 
 
 def _heldout_form(value: object) -> str:
-    return "(share)" if isinstance(value, str) and re.fullmatch(r"-?(\d*\.\d+|\d+ ?%|\d*\.\d+ ?%)", value) else "(list)"
+    """Whether `heldout` is meant as a share or as sources. A near miss such as 0.02 counts as a share."""
+    if isinstance(value, str) and re.fullmatch(r"-?(\d*\.\d+|\d+ ?%|\d*\.\d+ ?%)", value):
+        return "(share)"
+    return "(list)"
 
 
 Sources = Annotated[list[Source], Field(min_length=1), _sources(Source)]
@@ -181,16 +197,17 @@ class Checks(Section):
     max_unknown_percent: Percent | None = None
     min_bytes_per_token: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
 
-    def enforce(self, measurements: dict[str, Any]) -> None:
+    def enforce(self, measurements: Mapping[str, Any]) -> None:
+        """Raise `RefusedError` if a check fails. Each is named for a bound and a figure: `max_unknown_percent`."""
         failures = []
         for check, limit in self.model_dump(exclude_none=True).items():
             bound, _, figure = check.partition("_")
             if figure not in measurements:
                 raise InputError(f"checks.{check} needs text to measure on. Add `heldout`, or remove the check.")
-            if measurements[figure] > limit if bound == "max" else measurements[figure] < limit:
-                failures.append(
-                    f"checks.{check} is {limit:g}, but {measurements['text']['name']} gives {measurements[figure]:g}."
-                )
+            value = measurements[figure]
+            has_failed = value > limit if bound == "max" else value < limit
+            if has_failed:
+                failures.append(f"checks.{check} is {limit:g}, but {measurements['text']['name']} gives {value:g}.")
         if failures:
             raise RefusedError(
                 "\n".join([*failures, "Nothing is written. Change the data or the options, or ease the check."])
@@ -198,6 +215,8 @@ class Checks(Section):
 
 
 class Publish(Section):
+    """How the repo is written to."""
+
     private: bool | None = None
     """Unset: a new repo is private and an existing one stays as it is. Set: also refuse a repo that differs."""
     branch: GitName = "main"
@@ -206,6 +225,8 @@ class Publish(Section):
 
 
 class Card(Section):
+    """What the model card says beyond the measurements."""
+
     license: Annotated[str, _in_case(str.lower), matching(r"[a-z0-9.+-]+", "a Hub id such as apache-2.0")] | None = None
     license_name: Annotated[str, matching(r"[a-z0-9.-]+", "lower-case letters, digits, dots and dashes")] | None = None
     """With `license: other`."""
@@ -225,10 +246,33 @@ class Destination(Section):
 
     @property
     def name(self) -> str:
+        """The repo's name without its owner."""
         return self.repo.rpartition("/")[2]
 
 
 class Recipe(Destination):
+    """A validated recipe: what to build, from which text, and where to publish it. It cannot be changed.
+
+    `hubtok.load_recipe` makes one from a file, and raises `InputError` with the line and the fix of every fault. The
+    result is of the kind's own subclass, which has that kind's options and defaults.
+
+    Attributes:
+        kind: What to build.
+        dataset: The sources to train on, always as a list; None if there are none.
+        heldout: The text to measure on: a share such as "2%", a list of sources, or None.
+        repo: The Hub repo to publish to.
+        clean: What is done to each row.
+        options: The kind's own settings.
+        checks: Bounds on the measurements, which stop a build that breaks them.
+        publish: The branch, tag and visibility, and what to do if ids change.
+        card: The model card's licence, languages, tags and description.
+
+    Example:
+        recipe = hubtok.load_recipe("recipe.yaml", ["options.vocab_size=8000"])
+        recipe.options.vocab_size  # 8000
+        recipe.dataset[0].path  # "./corpus.txt"
+    """
+
     plain_text: ClassVar[Format] = "text"  # how a plain text file is read
 
     version: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)] = 1
@@ -244,24 +288,29 @@ class Recipe(Destination):
     _folder: Path = PrivateAttr(Path())
 
     def model_post_init(self, context: Any) -> None:
-        self._file = context["file"] if context else self._file
+        """Note the file that the recipe came from, which the loader passes as the context."""
+        if context:
+            self._file = context["file"]
         self._folder = self._file.absolute().parent
 
     @classmethod
     def needs_dataset(cls, data: dict[str, object]) -> bool:
-        """For a kind in which that depends on other keys."""
+        """Whether a recipe with these keys needs `dataset`. A kind overrides this if that depends on other keys."""
         return False
 
     @field_validator("heldout")
     @classmethod
     def _has_a_path(cls, heldout: object, info: ValidationInfo) -> object:
+        """Refuse a `heldout` that takes its rows from a dataset when there is none."""
         inherits = not isinstance(heldout, list) or any(source.path is None for source in heldout)
-        if inherits and "dataset" in info.data and not info.data["dataset"]:
+        has_no_dataset = "dataset" in info.data and not info.data["dataset"]  # an invalid one is not in `info.data`
+        if inherits and has_no_dataset:
             raise ValueError("needs a dataset to take its rows from. Add `dataset`, or give heldout a `path`.")
         return heldout
 
     @property
     def file(self) -> Path:
+        """The file that the recipe was read from."""
         return self._file
 
     @property
@@ -271,30 +320,42 @@ class Recipe(Destination):
 
     @property
     def heldout_percent(self) -> float:
+        """The held-out share of the rows, or 0 if `heldout` is not a share."""
         return float(self.heldout[:-1]) if isinstance(self.heldout, str) else 0.0
 
     @property
     def heldout_sources(self) -> list[Source]:
+        """The held-out sources in full. One with no `path` is made from each source of `dataset`, less its limits."""
+        if not isinstance(self.heldout, list):
+            return []
         sources = []
-        for given in self.heldout if isinstance(self.heldout, list) else []:
+        for given in self.heldout:
             own = {key: value for key, value in given if value is not None}
-            for parent in [] if given.path else self.dataset or []:
-                inherited: dict[str, Any] = {key: value for key, value in parent if not key.startswith("max_")}
-                sources.append(Source(**inherited | own))
-            sources += [Source(**own)] if given.path else []
+            if given.path:
+                sources.append(Source(**own))
+                continue
+            for parent in self.dataset or []:
+                inherited = {key: value for key, value in parent if not key.startswith("max_")}
+                sources.append(Source(**(inherited | own)))
         return sources
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> JsonObject:
         """The recipe as it is stored: no defaults, no absolute paths, the keys in the manual's order."""
         data = self.model_dump(mode="json", exclude_defaults=True)
         return {key: data[key] for key in KEY_ORDER if data.get(key)}
 
-    def essence(self) -> dict[str, Any]:
+    def essence(self) -> JsonObject:
         """The part of `record` that decides the files."""
-        return {key: value for key, value in self.record().items() if key != "publish"} | {"repo": self.name}
+        record = self.record()
+        record.pop("publish", None)
+        record["repo"] = self.name
+        return record
 
 
 def local_path(place: str, folder: Path) -> Path | None:
     """The path that `place` names, if it exists or can only be a path; None if it may be a Hub id."""
     path = folder / os.path.expanduser(place)
-    return path if os.path.lexists(path) or "/" not in place or not REPO_ID.fullmatch(place) else None
+    may_be_hub_id = "/" in place and REPO_ID.fullmatch(place) is not None
+    if may_be_hub_id and not os.path.lexists(path):
+        return None
+    return path

@@ -1,0 +1,175 @@
+"""Read YAML. Every scalar is read as text, so that only the schema decides what `no` or `0123456` means."""
+
+import json
+import re
+import warnings
+from pathlib import Path
+
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.error import YAMLError
+
+from hubtok.errors import InputError
+from hubtok.recipe.document import YAML_TAG, Document, Key, Value, dotted
+
+MAX_BYTES = 256 * 1024
+MAX_DEPTH = 16
+MAX_VALUES = 50_000  # with aliases expanded
+MAX_TEXT = 4 * MAX_BYTES  # likewise
+
+_PLAIN_TAGS = {YAML_TAG + name for name in ("str", "int", "float", "bool", "null", "timestamp", "value", "map", "seq")}
+_HINTS = {
+    "\\t": "Indent with spaces, not tabs.",
+    "escape": "Inside double quotes a backslash starts an escape: use single quotes.",
+    "`": "Remove the ``` lines.",
+    "single document": "A recipe file holds one recipe.",
+}
+_USUAL_HINT = "Check the indentation, and quote a value that holds any of : # | [ ] { } * & % @"
+
+
+def read_document(file: Path) -> Document:
+    """Read a recipe file, in UTF-8, UTF-16 or UTF-32. Raises `InputError` if it cannot be read as YAML."""
+    try:
+        with file.open("rb") as stream:
+            raw = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{file}: cannot read the recipe: {error.strerror}. `hubtok init KIND` writes one.") from None
+    if len(raw) > MAX_BYTES:
+        raise InputError(f"{file}: a recipe may be at most {MAX_BYTES // 1024} KiB. Is this the corpus instead?")
+    try:
+        text = raw.decode(json.detect_encoding(raw))
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{file}:{line}: the recipe is not UTF-8. Save it as UTF-8.") from None
+    document = Document(str(file))
+    document.data = parse(document, re.sub(r"\r\n?", "\n", text))
+    return document
+
+
+def parse(document: Document, text: str, key: Key = ()) -> Value:
+    """The value of some YAML that stands at `key`. Notes its lines and lesser problems in `document`.
+
+    Raises `InputError` if the text is not YAML, or is too deep or too large.
+    """
+    with warnings.catch_warnings(action="ignore"):  # about anchors that are defined twice, which YAML allows
+        try:
+            node = YAML(typ="safe", pure=True).compose(text)
+        except YAMLError as error:
+            raise InputError(_syntax_message(document.name, error, text)) from None
+        except (AssertionError, ValueError, OverflowError) as error:  # a bad %YAML line or \U escape
+            raise InputError(f"{document.name}:1: this is not YAML 1.2: {error}.") from None
+        except RecursionError:
+            raise InputError(f"{document.name}:1: nested deeper than the limit of {MAX_DEPTH} levels.") from None
+    if not node:
+        return None
+    return _Converter(document).convert(node, key, 0)
+
+
+def _syntax_message(name: str, error: YAMLError, text: str) -> str:
+    """A syntax error with its line, and a hint at the likeliest cause."""
+    problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+    context = getattr(error, "context", None) or ""
+    is_unclosed = re.search("quoted|flow|simple key", context)  # the fault is then where the value starts
+    mark = getattr(error, "context_mark" if is_unclosed else "problem_mark", None)
+    line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
+    hints = [hint for sign, hint in _HINTS.items() if sign in f"{context} {problem}"]
+    hint = hints[0] if hints else _USUAL_HINT
+    no_break_space = re.search("(?m)(?:^ *|:)\xa0", text)
+    if no_break_space:
+        line = text.count("\n", 0, no_break_space.end())
+        hint = "This line has a no-break space: type a plain one."
+    lines = text.split("\n")
+    shown = lines[line].strip()[:100] if line < len(lines) else ""
+    return f"{name}:{line + 1}: this is not valid YAML: {problem}. {hint}\n    {shown}".rstrip()
+
+
+def _line_of(node: Node) -> int:
+    """The line on which a node starts, from 1."""
+    return int(node.start_mark.line) + 1
+
+
+class _Converter:
+    """Turns YAML nodes into plain values, within the limits of depth and size."""
+
+    def __init__(self, document: Document) -> None:
+        """Note lines and problems in `document`."""
+        self._document = document
+        self._values = 0
+        self._characters = 0
+
+    def convert(self, node: Node, key: Key, depth: int) -> Value:
+        """The value of the node at `key`."""
+        self._check_limits(node, depth)
+        if str(node.tag) not in _PLAIN_TAGS and node.value != "<<":
+            self._document.complain(key, f"{dotted(key)} has the YAML tag {node.tag}. Remove it, or quote the value.")
+        if isinstance(node, MappingNode):
+            return self._mapping(node, key, depth)
+        if isinstance(node, SequenceNode):
+            return self._sequence(node, key, depth)
+        if node.tag == YAML_TAG + "null":
+            return None
+        return self._scalar(node.value, key)
+
+    def _check_limits(self, node: Node, depth: int) -> None:
+        """Count a node, and raise `InputError` if it is one too many or too deep."""
+        where = f"{self._document.name}:{_line_of(node)}"
+        self._values += 1
+        if isinstance(node, ScalarNode):
+            self._characters += len(node.value)
+        if depth > MAX_DEPTH:
+            raise InputError(f"{where}: nested deeper than the limit of {MAX_DEPTH} levels.")
+        if self._values > MAX_VALUES or self._characters > MAX_TEXT:
+            raise InputError(
+                f"{where}: with its aliases expanded, the recipe is over the limit of {MAX_VALUES:,} values or 1 MiB."
+            )
+
+    def _scalar(self, text: str, key: Key) -> str:
+        """A scalar's text with its surrogate pairs joined: JSON writes a character beyond U+FFFF as two escapes."""
+        units = text.encode("utf-16-le", "surrogatepass")
+        without_lone_halves = units.decode("utf-16-le", "ignore").encode("utf-16-le")
+        if without_lone_halves != units:
+            self._document.complain(key, f"{dotted(key)} holds half a surrogate pair. Write the character itself.")
+        return units.decode("utf-16-le", "replace")
+
+    def _sequence(self, node: SequenceNode, key: Key, depth: int) -> list[Value]:
+        """The items of a sequence."""
+        items = []
+        for number, item in enumerate(node.value):
+            item_key = (*key, number)
+            self._document.lines[item_key] = _line_of(item)
+            items.append(self.convert(item, item_key, depth + 1))
+        return items
+
+    def _mapping(self, node: MappingNode, key: Key, depth: int) -> dict[str, Value]:
+        """The entries of a mapping. Its own keys win over those that `<<` merges in, and earlier merges over later."""
+        document = self._document
+        merged: dict[str, Value] = {}
+        own: dict[str, Value] = {}
+        for name_node, value_node in node.value:
+            line = _line_of(name_node)
+            if name_node.tag == YAML_TAG + "merge" and not isinstance(value_node, ScalarNode):
+                merged = self._merged(value_node, key, depth) | merged
+                continue
+            if not isinstance(name_node, ScalarNode):
+                document.complain_at_line(line, "a key must be text. Put it in quotes.")
+                continue
+            name = self._scalar(name_node.value, key)
+            entry_key = (*key, name)
+            if name in own:
+                first_line = document.lines[entry_key]
+                message = f"{dotted(entry_key)} is repeated. Keep this one or the one on line {first_line}."
+                document.complain_at_line(line, message)
+                continue
+            document.lines[entry_key] = line
+            own[name] = self.convert(value_node, entry_key, depth + 1)
+        return merged | own
+
+    def _merged(self, node: Node, key: Key, depth: int) -> dict[str, Value]:
+        """The entries that one `<<` brings in, from a mapping or a list of them."""
+        parents = node.value if isinstance(node, SequenceNode) else [node]
+        merged: dict[str, Value] = {}
+        for parent in parents:
+            inherited = self.convert(parent, key, depth + 1)
+            if not isinstance(inherited, dict):
+                inherited = {"<<": inherited}  # the schema then refuses it as an unknown key
+            merged = inherited | merged
+        return merged
