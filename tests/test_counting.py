@@ -2,17 +2,19 @@
 
 import os
 import random
+import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 
 import pytest
-from helpers import MARATHI, bpe, corpus_of, files_of, jsonl, parquet, rows_of, write
+from helpers import MARATHI, bpe, corpus_of, files_of, jsonl, parquet, recipe, rows_of, write
 
 import hubtok
-from hubtok.corpus import source
+from hubtok.corpus import cluster, mapreduce, source
 from hubtok.corpus.cache import TallyCache
 from hubtok.corpus.formats import plain
 from hubtok.kinds.bpe import training
@@ -22,9 +24,23 @@ WORDS = " ".join(MARATHI).split()
 ROWS = [" ".join(random.Random(number).choices(WORDS, k=8)) for number in range(600)]
 
 
+COUNT_WORDS = CountWords("marathi", ())
+
+
+def survey_of(dataset, kind="ctc-char", **keys):
+    return corpus_of(dataset, kind, **keys).survey(COUNT_WORDS, 5000, 5000)
+
+
+def counts_in(counted):
+    return dict(zip(counted.pieces.strings(), counted.counts, strict=True))
+
+
+def figures(survey):
+    return counts_in(survey.counted), (survey.rows, survey.bytes, survey.sample)
+
+
 def tally(dataset, kind="ctc-char", **keys):
-    survey = corpus_of(dataset, kind, **keys).survey(CountWords("marathi", ()), 5000, 5000)
-    return dict(zip(survey.counted.pieces.strings(), survey.counted.counts, strict=True)), survey[1:]
+    return figures(survey_of(dataset, kind, **keys))
 
 
 def cached():
@@ -39,6 +55,62 @@ def test_splitting_a_file_changes_nothing(monkeypatch, name, keys):
     monkeypatch.setattr(source, "SHARD_BYTES", 3000)
     assert tally({"path": name, **keys}, heldout="10%") == whole
     assert len(cached()) > 5
+
+
+@pytest.mark.parametrize("keys", [{}, {"heldout": "30%"}])
+def test_each_source_has_its_own_survey_and_they_sum_to_the_whole(monkeypatch, keys):
+    monkeypatch.setattr(source, "SHARD_BYTES", 9000)
+    write("a.txt", "\n".join(ROWS[:300]))
+    write("b.txt", "\n".join(ROWS[300:320]))
+    write("c.txt", "\n".join(ROWS[320:]))
+    write("all.txt", "\n".join(ROWS[:500] + ROWS[300:320]))
+    dataset = ["a.txt", "b.txt", {"path": "c.txt", "max_rows": 180}, "b.txt"]
+    alone = [tally(one, **keys) for one in dataset]
+
+    survey = survey_of(dataset, **keys)
+    assert [figures(one) for one in survey.sources] == alone
+    whole = survey_of("all.txt", **keys)
+    assert figures(survey) == figures(whole)
+    assert survey.counted.pieces.strings() == whole.counted.pieces.strings()
+
+    corpus = corpus_of(dataset, **keys)
+    assert [counts_in(one) for one in corpus.count_by_source(COUNT_WORDS, "Counting")] == [one[0] for one in alone]
+    assert counts_in(corpus.count(COUNT_WORDS, "Counting")) == counts_in(whole.counted)
+
+
+def test_each_held_out_source_has_its_own_sample():
+    write("a.txt", "trained")
+    write("x.txt", "one")
+    write("y.txt", "two")
+    survey = survey_of("a.txt", heldout=["x.txt", "y.txt"])
+    assert [one.sample for one in survey.heldout_sources] == [
+        (["one"], "x.txt", True, True),
+        (["two"], "y.txt", True, True),
+    ]
+    assert survey.sources[0].sample is None
+    assert sorted(survey.sample.rows) == ["one", "two"]
+    assert survey.sample.name == "x.txt and y.txt"
+
+
+def test_the_survey_of_a_single_source_is_not_copied():
+    write("a.txt", "a b")
+    survey = survey_of("a.txt")
+    assert survey.counted is survey.sources[0].counted
+    assert survey.sample is survey.sources[0].sample
+
+
+def test_small_sources_are_read_at_the_same_time(monkeypatch):
+    both_started = threading.Barrier(2, timeout=30)
+    tally_shard = mapreduce.tally_shard
+
+    def tally_once_both_have_started(*arguments):
+        both_started.wait()
+        return tally_shard(*arguments)
+
+    monkeypatch.setattr(mapreduce, "tally_shard", tally_once_both_have_started)
+    write("a.txt", "a")
+    write("b.txt", "b")
+    assert tally(["a.txt", "b.txt"])[0] == {b"a": 1, b"b": 1}
 
 
 def test_limits_take_the_first_so_many():
@@ -102,6 +174,27 @@ def test_a_new_size_counts_nothing_again_and_a_damaged_cache_only_costs_time(cli
         path.write_bytes(path.read_bytes().replace(b"\xe0\xa4", b"\xe0\xa5"))
     assert "from the cache" not in cli("build", bpe(ROWS)).out
     assert files_of("dist/tok") == first
+
+
+def test_a_change_to_the_reading_code_counts_again(tmp_path):
+    copy = tmp_path / "copy" / "hubtok"
+    shutil.copytree(Path(hubtok.__file__).parent, copy)  # with its compiled kernels
+    command = [sys.executable, "-m", "hubtok", "build", recipe(rows=ROWS[:5])]
+    environment = os.environ | {"PYTHONPATH": str(copy.parent)}
+
+    def build():
+        return subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", check=True).stdout
+
+    build()
+    assert "1 of 1 shard from the cache" in build()
+    with (copy / "corpus" / "formats" / "detect.py").open("a", encoding="utf-8") as code:
+        code.write("CHANGED = True\n")
+    assert "from the cache" not in build()
+
+
+def test_a_dask_worker_with_other_code_is_refused():
+    with pytest.raises(hubtok.OutsideError, match=r"A worker has hubtok \S+ \(\w{16}\).* this machine has other code"):
+        cluster._on_worker([], None, "other code")
 
 
 def test_an_entry_with_any_bit_flipped_is_counted_again():

@@ -10,16 +10,26 @@ from hubtok.cleaning.rules import CONTROLS, Cleaning, chained
 from hubtok.counting import PieceCounter
 from hubtok.native import CODE_POINTS, Array, Ragged, byte_at, characters, code_points, decode, hash_strings, kernel
 
-_SPACE, _DROPPED = 1, 2
+# What collapsing does with a character.
+_KEPT = 0
+_SPACE = 1
+_DROPPED = 2
+
+_SPACE_BYTE = ord(" ")
+_LAST_SPACE = 0x3000  # no later code point is white space
+_FIRST_PLANE = 0x10000  # the code points that take up to three bytes
+_FIRST_NON_ASCII_BYTE = 0x80
+_FIRST_LEAD_OF_FOUR_BYTES = 0xF0
 
 
 def _members(pattern: str, limit: int) -> Array:
+    """The code points below `limit` that a character class matches."""
     return code_points("".join(regex.findall(pattern, characters(0, limit))))
 
 
 @cache
 def _unstable(form: str, limit: int) -> Array:
-    """The characters that normalising may change, or join to or swap with the one before."""
+    """A table of the code points below `limit` that normalising may change, or join to or swap with the one before."""
     table = np.zeros(CODE_POINTS, np.uint8)
     table[_members(rf"[\P{{ccc=0}}\P{{{form}_QC=Y}}]+", limit)] = 1
     return table
@@ -27,68 +37,109 @@ def _unstable(form: str, limit: int) -> Array:
 
 @cache
 def _spacing() -> Array:
+    """A table of what collapsing does with each code point."""
     table = np.zeros(CODE_POINTS, np.uint8)
-    table[[point for point in range(0x3001) if chr(point).isspace()]] = _SPACE
-    table[_members(CONTROLS, 0x10000)] = _DROPPED
+    table[[point for point in range(_LAST_SPACE + 1) if chr(point).isspace()]] = _SPACE
+    table[_members(CONTROLS, _FIRST_PLANE)] = _DROPPED
     return table
 
 
 @kernel
 def _copy_unstable_spans(rows: Ragged, unstable: Array, spans: Ragged, row_of: Array) -> int:
-    """Copy out each run of unstable characters with the character before it. These normalise independently."""
-    count = size = 0
+    """Copy each run of unstable characters, with the character before it, into `spans`. Returns how many there are.
+
+    Such spans normalise independently, so a row changes only if one of its spans does. `row_of[n]` becomes the row of
+    span `n`. Invariant: `spans` holds `count` spans in `size` bytes, and the next copy starts at `copy_from`.
+
+    With ´ for a combining accent, the rows ["cafe´s", "tea", "o´´"] give the spans ["e´", "o´´"] and the rows [0, 2].
+    """
+    count = 0
+    size = 0
     for row in range(len(rows.offsets) - 1):
-        at, end = rows.offsets[row], rows.offsets[row + 1]
-        copied, inside = at, False
+        at = rows.offsets[row]
+        end = rows.offsets[row + 1]
+        copy_from = at
+        in_span = False
         while at < end:
             point, after = decode(rows.data, at)
             if not byte_at(unstable, point):
-                copied, inside = at, False
+                copy_from = at
+                in_span = False
             else:
-                for k in range(copied, after):
+                for k in range(copy_from, after):
                     spans.data[size] = rows.data[k]
                     size += 1
-                count += not inside
-                spans.offsets[count], row_of[count - 1], copied, inside = size, row, after, True
+                if not in_span:
+                    count += 1
+                spans.offsets[count] = size
+                row_of[count - 1] = row
+                copy_from = after
+                in_span = True
             at = after
     return count
 
 
 def _rewritten(rows: Ragged, function: Callable[[str], str]) -> Ragged:
+    """Apply a function to each row as a Python string."""
     return Ragged.of(function(row.decode()).encode() for row in rows.strings())
 
 
-def _normalised(rows: Ragged, form: str, function: Callable[[str], str]) -> Ragged:
-    if (highest := rows.data.max(initial=0)) < 0x80:
+def _unstable_spans(rows: Ragged, unstable: Array) -> tuple[Ragged, Array]:
+    """The spans that normalising may change, and the row of each."""
+    most = len(rows.data) // 2 + 1  # no ASCII character is unstable, so a span has two bytes or more
+    spans = Ragged(np.empty_like(rows.data), np.zeros(most + 1, np.int64))
+    row_of = np.empty(most, np.int64)
+    count = _copy_unstable_spans(rows.frozen(), unstable, spans, row_of)
+    return Ragged(spans.data, spans.offsets[: count + 1]), row_of[:count]
+
+
+def _normalised(rows: Ragged, form: str, normalise: Callable[[str], str]) -> Ragged:
+    """Normalise a batch. `normalise` is tried on each distinct unstable span, and run only on rows that will change."""
+    highest_byte = rows.data.max(initial=0)
+    if highest_byte < _FIRST_NON_ASCII_BYTE:
         return rows
-    most = len(rows.data) // 2 + 1  # no ASCII character is unstable
-    spans, row_of = Ragged(np.empty_like(rows.data), np.zeros(most + 1, np.int64)), np.empty(most, np.int64)
-    count = _copy_unstable_spans(
-        rows.frozen(), _unstable(form, CODE_POINTS if highest >= 0xF0 else 0x10000), spans, row_of
-    )
-    spans, counter = Ragged(spans.data, spans.offsets[: count + 1]), PieceCounter()
+    limit = CODE_POINTS if highest_byte >= _FIRST_LEAD_OF_FOUR_BYTES else _FIRST_PLANE
+    spans, row_of = _unstable_spans(rows, _unstable(form, limit))
+
+    counter = PieceCounter()
     counter.add(spans)
-    changing = [span for span in counter.result().pieces.strings() if function(span.decode()).encode() != span]
+    distinct = counter.result().pieces.strings()
+    changing = [span for span in distinct if normalise(span.decode()).encode() != span]
     if not changing:
         return rows
-    touched = np.unique(row_of[:count][np.isin(hash_strings(spans), hash_strings(Ragged.of(changing)))])
+
+    span_changes = np.isin(hash_strings(spans), hash_strings(Ragged.of(changing)))
+    changing_rows = np.unique(row_of[span_changes])
+    old_then_new = Ragged.joined([rows, _rewritten(rows.take(changing_rows), normalise)])
     order = np.arange(rows.size)
-    order[touched] = rows.size + np.arange(len(touched))
-    return Ragged.joined([rows, _rewritten(rows.take(touched), function)]).take(order)
+    order[changing_rows] = rows.size + np.arange(len(changing_rows))
+    return old_then_new.take(order)
 
 
 @kernel
 def _collapse(rows: Ragged, spacing: Array, result: Ragged) -> None:
+    """Copy rows into `result` without control characters, and with one space between words and none at the ends.
+
+    Invariant: the `size` bytes written never end in a space, and `space_pending` says that one is due before the next
+    character of the row. So the result is never longer than the input.
+
+    [" a \\t b ", "c\\0d"] gives ["a b", "cd"].
+    """
     size = 0
     for row in range(len(rows.offsets) - 1):
-        at, end, gap = rows.offsets[row], rows.offsets[row + 1], False
+        at = rows.offsets[row]
+        end = rows.offsets[row + 1]
+        space_pending = False
         while at < end:
             point, after = decode(rows.data, at)
-            if byte_at(spacing, point) == _SPACE:
-                gap = size > result.offsets[row]
-            elif not byte_at(spacing, point):
-                result.data[np.uint64(size)] = 32
-                size, gap = size + gap, False
+            action = byte_at(spacing, point)
+            if action == _SPACE:
+                space_pending = size > result.offsets[row]
+            elif action == _KEPT:
+                # To save a branch the space is always written. If none is due, the character overwrites it.
+                result.data[np.uint64(size)] = _SPACE_BYTE
+                size += int(space_pending)
+                space_pending = False
                 for k in range(at, after):
                     result.data[np.uint64(size + k - at)] = rows.data[np.uint64(k)]
                 size += after - at
@@ -97,20 +148,25 @@ def _collapse(rows: Ragged, spacing: Array, result: Ragged) -> None:
 
 
 def _collapsed(rows: Ragged) -> Ragged:
+    """Collapse the white space of a batch."""
     result = Ragged(np.empty(len(rows.data), np.uint8), np.zeros(rows.size + 1, np.int64))
     _collapse(rows.frozen(), _spacing(), result)
     return Ragged(result.data[: result.offsets[-1]], result.offsets)
 
 
 def batch_cleaner(cleaning: Cleaning) -> Callable[[Ragged], Ragged]:
+    """A function that does to a batch what `cleaning.function()` does to each row, with a time limit on patterns."""
     normalising = cleaning.normalising()
     rewriting = cleaning.rewriting(timed=True)
 
     def clean(rows: Ragged) -> Ragged:
+        """Clean one batch."""
         if rewriting:
             rows = _rewritten(rows, chained(normalising + rewriting))
         elif normalising:
             rows = _normalised(rows, cleaning.rules.unicode, chained(normalising))
-        return _collapsed(rows) if cleaning.rules.whitespace == "collapse" else rows
+        if cleaning.rules.whitespace == "collapse":
+            rows = _collapsed(rows)
+        return rows
 
     return clean

@@ -9,32 +9,22 @@ import json
 import os
 import tempfile
 import time
-import unicodedata
-from collections import Counter
 from contextlib import suppress
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 
 from hubtok.corpus.source import Shard, shard_key
 from hubtok.corpus.tally import Job, Tally
+from hubtok.corpus.totals import Totals
 from hubtok.counting import Counted
 from hubtok.native import Ragged
 from hubtok.progress import Reporter
-from hubtok.version import __version__
+from hubtok.provenance import COUNTING_LIBRARIES, code_versions
 
 KEPT_DAYS = 30  # since last use
 _KEPT_SECONDS = {".tally": KEPT_DAYS * 86400, ".partial": 3600}  # only a killed process leaves a partial file
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-
-
-@cache
-def versions() -> str:
-    """Of all whose Unicode tables or code decide a count."""
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("tokenizers", "regex"))
-    return f"hubtok {__version__}, {libraries}, Unicode {unicodedata.unidata_version}"
 
 
 def _checksum(path: Path, archive: bytes) -> bytes:
@@ -45,7 +35,8 @@ def _checksum(path: Path, archive: bytes) -> bytes:
 
 
 def _encode(tally: Tally) -> bytes:
-    facts = json.dumps([tally.totals, tally.formats, tally.skipped]).encode()
+    """A tally as a NumPy archive."""
+    totals = json.dumps(tally.totals.record()).encode()
     archive = io.BytesIO()
     np.savez(
         archive,
@@ -54,18 +45,19 @@ def _encode(tally: Tally) -> bytes:
         counts=tally.counted.counts,
         sample=tally.sample.data,
         sample_offsets=tally.sample.offsets,
-        facts=np.frombuffer(facts, np.uint8),
+        totals=np.frombuffer(totals, np.uint8),
         allow_pickle=False,
     )
     return archive.getvalue()
 
 
 def _decode(archive: bytes) -> Tally:
+    """The tally in an archive that `_encode` made."""
     with np.load(io.BytesIO(archive)) as arrays:
         counted = Counted(Ragged(arrays["pieces"], arrays["pieces_offsets"]), arrays["counts"])
         sample = Ragged(arrays["sample"], arrays["sample_offsets"])
-        totals, formats, skipped = json.loads(arrays["facts"].tobytes())
-    return Tally(counted, sample, Counter(totals), Counter(formats), Counter(skipped))
+        totals = Totals.from_record(json.loads(arrays["totals"].tobytes()))
+    return Tally(counted, sample, totals)
 
 
 def _write_entry(path: Path, archive: bytes) -> None:
@@ -80,14 +72,25 @@ def _write_entry(path: Path, archive: bytes) -> None:
         Path(partial).unlink(missing_ok=True)
 
 
+def _cache_folder() -> Path:
+    """Where hubtok keeps its caches: HUBTOK_CACHE, or else a folder in the user's cache."""
+    user_cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    folder = os.environ.get("HUBTOK_CACHE") or os.path.join(user_cache, "hubtok")
+    return Path(os.path.expanduser(folder))
+
+
 class TallyCache:
+    """The tallies of earlier runs, one file for each shard and job."""
+
     def __init__(self, reporter: Reporter) -> None:
-        usual = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "hubtok")
-        self._folder = Path(os.path.expanduser(os.environ.get("HUBTOK_CACHE") or usual), "counts")
+        """Find the cache's folder, which is made on the first write."""
+        self._folder = _cache_folder() / "counts"
         self._reporter = reporter
 
     def path(self, shard: Shard, job: Job) -> Path:
-        key = json.dumps([versions(), shard_key(shard), job.cleaning.record(), repr(job.counting), job[2:]])
+        """Where a tally is kept. Its name is a hash of the code, the libraries, the shard's content and the job."""
+        settings = job._asdict() | {"cleaning": job.cleaning.record(), "counting": repr(job.counting)}
+        key = json.dumps([code_versions(COUNTING_LIBRARIES), shard_key(shard), settings])
         return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()}.tally"
 
     def get(self, path: Path) -> Tally | None:

@@ -1,13 +1,17 @@
 """Tally the shards of some sources: from the cache where it has them, else on threads or on a cluster."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, suppress
+from itertools import groupby, islice
+from typing import NamedTuple
 
 from hubtok.corpus.cache import TallyCache
 from hubtok.corpus.files import DamagedDownloadError
-from hubtok.corpus.source import PinnedSource, Shard
-from hubtok.corpus.tally import LIMIT_REACHED, UNLIMITED, Job, Limit, Sum, Tally, tally_shard
+from hubtok.corpus.limits import NO_LIMIT
+from hubtok.corpus.source import Shard, total_size
+from hubtok.corpus.tally import Advance, Job, Tally, sum_tallies, tally_shard
+from hubtok.corpus.totals import Amount
 from hubtok.errors import HubtokError
 from hubtok.parallel import ordered_map
 from hubtok.progress import Reporter
@@ -15,77 +19,122 @@ from hubtok.progress import Reporter
 _DOWNLOAD_ATTEMPTS = 3
 
 
-def limit_of(source: PinnedSource) -> Limit:
-    return Limit(source.source.max_rows or UNLIMITED, int(source.source.max_bytes or UNLIMITED))
+class Task(NamedTuple):
+    """The shards of one source, and the job to do on them. The job's limit is on all the shards together."""
 
-
-def limit_after(limit: Limit, rows: int, size: int) -> Limit:
-    return Limit(*(left if left == UNLIMITED else left - used for left, used in zip(limit, (rows, size), strict=True)))
+    shards: list[Shard]
+    job: Job
 
 
 class MapReduce:
-    def __init__(self, step: str, workers: int, scheduler: str | None, reporter: Reporter) -> None:
-        self._step, self._workers, self._scheduler, self._reporter = step, workers, scheduler, reporter
-        self._cache, self._lock, self._over = TallyCache(reporter), threading.Lock(), False
-        self._tally: Callable[[Shard, Job, Callable[[int], None]], Tally] = tally_shard
-        self._done = self._total = self.shards = self.cached = 0
+    """One pass over some sources. Afterwards `shards` is how many it tallied, and `cached` how many the cache had."""
 
-    def run(self, sources: list[PinnedSource], job: Job) -> Tally:
-        planned, total = [(source.shards(), limit_of(source)) for source in sources], Sum(job.sample_bytes)
-        self._total = sum(part.size for shards, _ in planned for shard in shards for part in shard)
+    def __init__(self, step: str, workers: int, scheduler: str | None, reporter: Reporter) -> None:
+        """Prepare a pass whose progress is shown as `step`. With a `scheduler` it runs on that Dask cluster."""
+        self.shards = 0
+        self.cached = 0
+        self._step = step
+        self._workers = workers
+        self._scheduler = scheduler
+        self._reporter = reporter
+        self._cache = TallyCache(reporter)
+        self._tally_shard: Callable[[Shard, Job, Advance], Tally] = tally_shard
+        self._lock = threading.Lock()
+        self._is_over = False
+        self._done_bytes = 0
+        self._total_bytes = 0
+
+    def run(self, tasks: list[Task]) -> list[Tally]:
+        """One tally for each task, in their order."""
+        self._total_bytes = sum(total_size(shard) for task in tasks for shard in task.shards)
+        tallies: list[Tally] = []
         with ExitStack() as stack:
             if self._scheduler:
                 from hubtok.corpus.cluster import Cluster
 
                 cluster = stack.enter_context(closing(Cluster(self._scheduler)))
-                self._tally, self._workers = cluster.tally, max(2 * cluster.threads(), self._workers)
-            stack.callback(setattr, self, "_over", True)
-            for shards, limit in planned:
-                for tally in self._within(shards, job, limit):
-                    total.add(tally)
+                self._tally_shard = cluster.tally
+                self._workers = max(2 * cluster.threads(), self._workers)
+            stack.callback(self._stop_workers)
+            for has_limit, neighbours in groupby(tasks, key=lambda task: task.job.limit != NO_LIMIT):
+                if has_limit:
+                    tallies += [sum_tallies(self._up_to_limit(task), task.job.sample_bytes) for task in neighbours]
+                else:
+                    tallies += self._run_together(list(neighbours))
         self._cache.prune()
-        return total.result()
+        return tallies
 
-    def _within(self, shards: list[Shard], job: Job, limit: Limit) -> Iterator[Tally]:
-        """Shards that surely fit the limit go in parallel; the one that reaches it is read with the limit."""
-        largest = Limit(0, 0)
-        while shards:
-            set_limits = [(left, most) for left, most in zip(limit, largest, strict=True) if left < UNLIMITED]
-            fitting = min((most and left // (2 * most) for left, most in set_limits), default=len(shards))
-            wave, shards = shards[: max(fitting, 1)], shards[max(fitting, 1) :]
-            each = job if fitting else job._replace(limit=limit)
-            with closing(ordered_map(lambda shard: self._one(shard, each), wave, self._workers)) as tallies:  # noqa: B023
+    def _stop_workers(self) -> None:
+        """Make the threads that are still reading stop when they next report progress."""
+        self._is_over = True
+
+    def _in_parallel(self, work: list[tuple[Shard, Job]]) -> Generator[Tally]:
+        """The tally of each shard under its job, in order."""
+        return ordered_map(lambda shard_and_job: self._cached_tally(*shard_and_job), work, self._workers)
+
+    def _run_together(self, tasks: list[Task]) -> list[Tally]:
+        """One tally for each of some tasks with no limit. They share the workers, so small sources run in parallel."""
+        work = [(shard, task.job) for task in tasks for shard in task.shards]
+        with closing(self._in_parallel(work)) as tallies:
+            return [sum_tallies(islice(tallies, len(task.shards)), task.job.sample_bytes) for task in tasks]
+
+    def _up_to_limit(self, task: Task) -> Iterator[Tally]:
+        """The tallies of a task's first shards, up to its limit.
+
+        Shards that are likely to fit are read whole, in parallel. The one that reaches the limit is read with what is
+        left of it, a second time if need be.
+        """
+        waiting = task.shards
+        limit = task.job.limit
+        largest = Amount()
+        while waiting:
+            fitting = limit.shards_likely_to_fit(largest)
+            read_whole = fitting > 0
+            wave = waiting[: max(fitting, 1)]
+            waiting = waiting[len(wave) :]
+            job = task.job._replace(limit=NO_LIMIT if read_whole else limit)
+            with closing(self._in_parallel([(shard, job) for shard in wave])) as tallies:
                 for shard, tally in zip(wave, tallies, strict=True):
-                    used = Limit(tally.totals["read rows"], tally.totals["read bytes"])
-                    if fitting and min(limit_after(limit, *used)) <= 0:
-                        tally = self._one(shard, job._replace(limit=limit))
+                    used = tally.totals.read
+                    if read_whole and limit.is_reached_by(used):
+                        tally = self._cached_tally(shard, job._replace(limit=limit))
                     yield tally
-                    if tally.skipped[LIMIT_REACHED]:
+                    if tally.totals.limit_reached:
                         return
-                    limit, largest = limit_after(limit, *used), Limit(*map(max, largest, used))
+                    limit = limit.after(used)
+                    largest = Amount(max(largest.rows, used.rows), max(largest.bytes, used.bytes))
 
-    def _one(self, shard: Shard, job: Job) -> Tally:
-        left = sum(part.size for part in shard)
+    def _cached_tally(self, shard: Shard, job: Job) -> Tally:
+        """Take a shard's tally from the cache, or else make and store it. Reports progress."""
+        bytes_left = total_size(shard)
 
         def advance(size: int) -> None:
-            nonlocal left
-            if self._over:
+            """Report progress, never more in all than the shard's size."""
+            nonlocal bytes_left
+            if self._is_over:
                 raise HubtokError("The run is over.")
             with self._lock:
-                self._done, left = self._done + min(size, left), max(left - size, 0)
-                self._reporter.progress(self._step, self._done, self._total, in_bytes=True)
+                size = min(size, bytes_left)
+                bytes_left -= size
+                self._done_bytes += size
+                self._reporter.progress(self._step, self._done_bytes, self._total_bytes, in_bytes=True)
 
         path = self._cache.path(shard, job)
-        if not (cached := self._cache.get(path)):
-            self._cache.put(path, tally := self._tally_intact(shard, job, advance))
-        advance(left)
+        tally = self._cache.get(path)
+        was_cached = tally is not None
+        if tally is None:
+            tally = self._tally_intact(shard, job, advance)
+            self._cache.put(path, tally)
+        advance(bytes_left)
         with self._lock:
-            self.shards, self.cached = self.shards + 1, self.cached + bool(cached)
-        return cached or tally
+            self.shards += 1
+            if was_cached:
+                self.cached += 1
+        return tally
 
-    def _tally_intact(self, shard: Shard, job: Job, advance: Callable[[int], None]) -> Tally:
+    def _tally_intact(self, shard: Shard, job: Job, advance: Advance) -> Tally:
         """Tally a shard, and start it again if a file of it turns out to have been damaged on the way."""
         for _ in range(_DOWNLOAD_ATTEMPTS - 1):
             with suppress(DamagedDownloadError):
-                return self._tally(shard, job, advance)
-        return self._tally(shard, job, advance)
+                return self._tally_shard(shard, job, advance)
+        return self._tally_shard(shard, job, advance)

@@ -2,10 +2,10 @@
 
 import hashlib
 import json
+import math
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from hubtok.corpus.files import COMPRESSED, HubFile, Part, Reading, bare_name, named_format
 from hubtok.corpus.formats.detect import can_be_split
@@ -16,20 +16,29 @@ from hubtok.hub.snapshot import NoRepoError
 from hubtok.parallel import ordered_map
 from hubtok.progress import Reporter
 from hubtok.recipe.schema import Format, Recipe, Source, local_path
+from hubtok.records import Inputs, SourceRecord
 
 SHARD_BYTES = 32 << 20
 _HUB_PARQUET_SHARD_BYTES = 256 << 20  # mostly audio, and each shard fetches the footer again
 _SHARD_FILES = 2000
+_SLOW_FILE_COST = 6  # how much more work a byte is in a compressed or a remote file
 
 Shard = list[Part]
+PartKey = tuple[str, str, Reading, int, int]
 
 
 class PinnedSource:
+    """One source, fixed to a Hub commit or to a list of local files."""
+
     def __init__(self, source: Source, folder: Path, plain: Format, pins: Pins, reporter: Reporter) -> None:
-        self.source, self.excluded, self._reporter = source, set[str](), reporter
-        reading = Reading(plain, source.format, source.column, source.encoding)
+        """Find a source under `folder` or on the Hub. Its plain text files are read as `plain`."""
+        self.source = source
+        self.excluded: set[str] = set()  # the identities of held-out files
         self.hub: HubDataset | None = None
-        if path := local_path(source.path, folder):
+        self._reporter = reporter
+        reading = Reading(plain, source.format, source.column, source.encoding)
+        path = local_path(source.path, folder)
+        if path:
             self._local = Selection(source, path, folder, reading)
         else:
             try:
@@ -39,122 +48,205 @@ class PinnedSource:
 
     @cached_property
     def _all_parts(self) -> list[Part]:
-        return self.hub.parts if self.hub else [self._local.part(name) for name in self._local.names]
+        """One part for each of the source's files."""
+        if self.hub:
+            return self.hub.parts
+        return [self._local.part(name) for name in self._local.names]
 
     @property
-    def identities(self) -> set[str]:
-        return {part.file.identity for part in self.parts}
+    def _parts_not_held_out(self) -> list[Part]:
+        """The files that are not excluded."""
+        if not self.excluded:  # finding a file's identity costs system calls
+            return self._all_parts
+        return [part for part in self._all_parts if part.file.identity not in self.excluded]
 
     @property
     def parts(self) -> list[Part]:
-        kept = [part for part in self._all_parts if not self.excluded or part.file.identity not in self.excluded]
-        return kept[: self.source.max_files]
+        """The files to read, each as one part."""
+        return self._parts_not_held_out[: self.source.max_files]
+
+    @property
+    def identities(self) -> set[str]:
+        """The identities of the files to read."""
+        return {part.file.identity for part in self.parts}
 
     @property
     def passed(self) -> Counter[str]:
         """The files that are not read, by the reason."""
-        held = sum(part.file.identity in self.excluded for part in self._all_parts) if self.excluded else 0
-        beyond = len(self._all_parts) - held - len(self.parts)
-        return (self.hub or self._local).passed + Counter({"held-out file": held, "file beyond max_files": beyond})
+        available = len(self._parts_not_held_out)
+        left_out = Counter(
+            {"held-out file": len(self._all_parts) - available, "file beyond max_files": available - len(self.parts)}
+        )
+        selection = self.hub or self._local
+        return selection.passed + left_out
 
-    def record(self, workers: int) -> dict[str, Any]:
-        """What was read, for the manifest and the fingerprint."""
+    @property
+    def _recorded_path(self) -> str:
+        """The path as it is stored, which is never absolute."""
+        path: str = self.source.model_dump(mode="json")["path"]
+        return path
+
+    @property
+    def heldout_name(self) -> str:
+        """What messages call this source when it is held out."""
+        if self.source.split:
+            return f"the {self.source.split} split"
+        return self._recorded_path
+
+    def record(self, workers: int) -> SourceRecord:
+        """What is read, for the manifest and the fingerprint. Local files are hashed, on `workers` threads."""
         if self.hub:
-            named = self.hub.source.model_dump(mode="json", include={"config", "split"}, exclude_none=True)
-            converted = {"converted": True} if self.hub.converted else {}  # the commit is then the conversion's
-            return {"dataset": self.hub.source.path, **named, "commit": self.hub.files.commit, **converted}
-        groups, digests = _grouped(self.parts), list[Any]()
-        done, total = 0, sum(part.size for part in self.parts)
-        for group, keys in zip(groups, ordered_map(shard_key, groups, workers), strict=True):
-            done, digests = done + sum(part.size for part in group), digests + keys
+            return _hub_record(self.hub)
+        groups = _grouped(self.parts)
+        total = total_size(self.parts)
+        done = 0
+        keys: list[PartKey] = []
+        for group, group_keys in zip(groups, ordered_map(shard_key, groups, workers), strict=True):
+            keys += group_keys
+            done += total_size(group)
             self._reporter.progress("Hashing", done, total, in_bytes=True)
-        whole = hashlib.sha256(json.dumps(digests).encode()).hexdigest()
-        return {"path": self.source.model_dump(mode="json")["path"], "files": len(digests), "sha256": whole}
+        digest = hashlib.sha256(json.dumps(keys).encode()).hexdigest()
+        return {"path": self._recorded_path, "files": len(keys), "sha256": digest}
 
     def shards(self) -> list[Shard]:
-        """Small files go together and large ones are split, by their sizes alone: the workers change nothing."""
+        """Cut the source into shards: small files go together, and large ones are split.
+
+        Only the files decide the cuts, so the number of workers changes nothing.
+        """
         parts = []
         for part in self.parts:
-            remote_parquet = isinstance(part.file, HubFile) and named_format(part.file.name) == "parquet"
-            among = -(-part.file.size // (_HUB_PARQUET_SHARD_BYTES if remote_parquet else SHARD_BYTES))
-            among = among if among > 1 and not _is_compressed(part) and can_be_split(part) else 1
+            among = _part_count(part)
             parts += [part._replace(number=number, among=among) for number in range(among)]
         return _grouped(parts)
 
 
+def _hub_record(hub: HubDataset) -> SourceRecord:
+    """The record of a Hub dataset."""
+    record: SourceRecord = {"dataset": hub.source.path}
+    if hub.source.config is not None:
+        record["config"] = hub.source.config
+    if hub.source.split is not None:
+        record["split"] = hub.source.split
+    record["commit"] = hub.files.commit
+    if hub.converted:
+        record["converted"] = True
+    return record
+
+
+def total_size(parts: list[Part]) -> int:
+    """The size of some parts together, in bytes as they are stored."""
+    return sum(part.size for part in parts)
+
+
 def _is_compressed(part: Part) -> bool:
-    """By its name, which costs no request."""
+    """Whether a file's name says that it is compressed. Unlike its content, that costs no request."""
     return part.file.name.lower().endswith(COMPRESSED)
 
 
+def _part_count(part: Part) -> int:
+    """How many parts a file is split into."""
+    shard_bytes = SHARD_BYTES
+    if isinstance(part.file, HubFile) and named_format(part.file.name) == "parquet":
+        shard_bytes = _HUB_PARQUET_SHARD_BYTES
+    if part.file.size <= shard_bytes or _is_compressed(part) or not can_be_split(part):
+        return 1
+    return math.ceil(part.file.size / shard_bytes)
+
+
+def _cost(part: Part) -> int:
+    """The work of reading a part, in bytes of a plain local file."""
+    cost = part.size
+    if isinstance(part.file, HubFile) or _is_compressed(part):
+        cost *= _SLOW_FILE_COST
+    return max(cost, SHARD_BYTES // _SHARD_FILES)
+
+
 def _grouped(parts: list[Part]) -> list[Shard]:
-    """A compressed or a remote file is more work than its size says, so fewer of them go together."""
+    """Group neighbouring parts into shards of about equal work. A part of a split file starts a new shard."""
     shards: list[Shard] = []
     room = 0
     for part in parts:
-        plain = not isinstance(part.file, HubFile) and not _is_compressed(part)
-        weight = max(part.size * (1 if plain else 6), SHARD_BYTES // _SHARD_FILES)
-        if weight > room or part.among > 1:
+        cost = _cost(part)
+        if cost > room or part.among > 1:
             shards.append([])
             room = SHARD_BYTES
         shards[-1].append(part)
-        room -= weight
+        room -= cost
     return shards
 
 
-def shard_key(shard: Shard) -> list[Any]:
-    """All that decides a shard's rows: its content, what its name says of its format, and the recipe's word."""
-    names = (bare_name(part.file.name) for part in shard)
-    return [
-        [p.file.digest, named_format(n) or n, p.reading, p.number, p.among] for p, n in zip(shard, names, strict=True)
-    ]
+def shard_key(shard: Shard) -> list[PartKey]:
+    """All that decides a shard's rows: its content, what its names say of the format, and the recipe's settings."""
+    keys = []
+    for part in shard:
+        name = bare_name(part.file.name)
+        format_or_name = named_format(name) or name
+        keys.append((part.file.digest, format_or_name, part.reading, part.number, part.among))
+    return keys
 
 
-def describe(record: dict[str, Any]) -> str:
+def describe(record: SourceRecord) -> str:
     """A source's record in a few words."""
     if "dataset" in record:
         return f"{record['dataset']}@{record['commit'][:7]}"
-    return record["path"] + (f" ({plural(record['files'], 'file')})" if record["files"] > 1 else "")  # type: ignore[no-any-return]
+    if record["files"] > 1:
+        return f"{record['path']} ({plural(record['files'], 'file')})"
+    return record["path"]
+
+
+def _exclude_heldout_files(train: list[PinnedSource], heldout: list[PinnedSource]) -> bool:
+    """Keep held-out files out of each training source, unless they are all it has. Returns whether none is shared."""
+    heldout_files = {identity for source in heldout for identity in source.identities}
+    if not heldout_files:
+        return True
+    for source in train:
+        source.excluded |= heldout_files
+        if not source.parts:
+            source.excluded -= heldout_files
+    return all(heldout_files.isdisjoint(source.identities) for source in train)
+
+
+def _local_only(sources: list[PinnedSource]) -> list[PinnedSource]:
+    """The sources that are not on the Hub."""
+    return [source for source in sources if not source.hub]
 
 
 class Sources:
     """A recipe's dataset and held-out sources, pinned."""
 
     def __init__(self, recipe: Recipe, reporter: Reporter) -> None:
+        """Pin each source. Held-out local files leave the training sources at once, since that needs no request."""
         pins: Pins = {}
-        self.train, self.heldout = (
-            [PinnedSource(source, recipe.folder, recipe.plain_text, pins, reporter) for source in sources]
-            for sources in (recipe.dataset or [], recipe.heldout_sources)
-        )
-        self.heldout_percent, self._reporter = recipe.heldout_percent, reporter
-        self._exclude([source for source in self.train if not source.hub], [s for s in self.heldout if not s.hub])
 
-    @staticmethod
-    def _exclude(train: list[PinnedSource], heldout: list[PinnedSource]) -> bool:
-        """Keep held-out files out of training, unless they are all there is. Returns whether none is shared."""
-        held = {identity for source in heldout for identity in source.identities}
-        for source in train if held else []:
-            source.excluded |= held
-            if not source.parts:
-                source.excluded -= held
-        return not held or all(held.isdisjoint(source.identities) for source in train)
+        def pin(source: Source) -> PinnedSource:
+            """Pin a source. Those of one Hub dataset and revision get the same commit."""
+            return PinnedSource(source, recipe.folder, recipe.plain_text, pins, reporter)
+
+        self.train = [pin(source) for source in recipe.dataset or []]
+        self.heldout = [pin(source) for source in recipe.heldout_sources]
+        self.heldout_percent = recipe.heldout_percent
+        self._reporter = reporter
+        _exclude_heldout_files(_local_only(self.train), _local_only(self.heldout))
 
     def set_heldout_apart(self) -> bool:
-        """Whether there is held-out text that training never sees. Lists a Hub dataset's files."""
-        if not (apart := self._exclude(self.train, self.heldout)):
+        """Keep held-out files out of training, which lists a Hub dataset's files.
+
+        Returns whether there is held-out text that training never sees.
+        """
+        if not _exclude_heldout_files(self.train, self.heldout):
             self._reporter.warn("`heldout` names files that are trained on, so the figures are on training text.")
-        return apart and bool(self.heldout or self.heldout_percent)
+            return False
+        return bool(self.heldout or self.heldout_percent)
 
     def local_bytes(self) -> int:
-        return sum(part.size for source in self.train if not source.hub for part in source.parts)
+        """The size of the local training files."""
+        return sum(total_size(source.parts) for source in _local_only(self.train))
 
-    @property
-    def heldout_name(self) -> str:
-        given = (source.source.model_dump(mode="json") for source in self.heldout)
-        return " and ".join(
-            dict.fromkeys(f"the {one['split']} split" if one["split"] else one["path"] for one in given)
-        )
-
-    def record(self, workers: int) -> dict[str, Any]:
-        both = {"dataset": self.train, "heldout": self.heldout}
-        return {key: [source.record(workers) for source in sources] for key, sources in both.items() if sources}
+    def record(self, workers: int) -> Inputs:
+        """The record of each source, for the manifest and the fingerprint."""
+        inputs: Inputs = {}
+        if self.train:
+            inputs["dataset"] = [source.record(workers) for source in self.train]
+        if self.heldout:
+            inputs["heldout"] = [source.record(workers) for source in self.heldout]
+        return inputs
