@@ -29,13 +29,6 @@ def bare_name(name: str) -> str:
     return stem if suffix in COMPRESSED else last
 
 
-def named_format(name: str) -> Format | None:
-    """The format that a file's name claims, as the registry of formats gives it."""
-    from hubtok.corpus.formats import registry  # its readers import this module
-
-    return registry.named_format(name)
-
-
 @dataclass(frozen=True)
 class LocalFile:
     """A file on disk, as it was when it was listed."""

@@ -7,8 +7,9 @@ from collections import Counter
 from functools import cached_property
 from pathlib import Path
 
-from hubtok.corpus.files import COMPRESSED, HubFile, Part, Reading, bare_name, named_format
+from hubtok.corpus.files import COMPRESSED, HubFile, Part, Reading, bare_name
 from hubtok.corpus.formats.detect import can_be_split
+from hubtok.corpus.formats.registry import named_format
 from hubtok.corpus.local import Selection
 from hubtok.corpus.remote import HubDataset, Pins
 from hubtok.errors import plural

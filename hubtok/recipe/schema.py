@@ -3,7 +3,7 @@
 import codecs
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path, PurePath
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -24,7 +24,6 @@ from pydantic import (
     model_validator,
 )
 
-from hubtok.errors import InputError, RefusedError
 from hubtok.records import JsonObject
 
 REPO_ID = re.compile(r"(?!.*(?:--|\.\.|\.git$))(?:\w[\w.-]{0,95}(?<![.-])/)?\w[\w.-]{0,95}(?<![.-])", re.ASCII)
@@ -196,22 +195,6 @@ class Checks(Section):
 
     max_unknown_percent: Percent | None = None
     min_bytes_per_token: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
-
-    def enforce(self, measurements: Mapping[str, Any]) -> None:
-        """Raise `RefusedError` if a check fails. Each is named for a bound and a figure: `max_unknown_percent`."""
-        failures = []
-        for check, limit in self.model_dump(exclude_none=True).items():
-            bound, _, figure = check.partition("_")
-            if figure not in measurements:
-                raise InputError(f"checks.{check} needs text to measure on. Add `heldout`, or remove the check.")
-            value = measurements[figure]
-            has_failed = value > limit if bound == "max" else value < limit
-            if has_failed:
-                failures.append(f"checks.{check} is {limit:g}, but {measurements['text']['name']} gives {value:g}.")
-        if failures:
-            raise RefusedError(
-                "\n".join([*failures, "Nothing is written. Change the data or the options, or ease the check."])
-            )
 
 
 class Publish(Section):
