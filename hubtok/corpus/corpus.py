@@ -130,6 +130,8 @@ class Corpus:
             amount = f"{plural(totals.kept.rows, 'row')}, {size_text(totals.kept.bytes)} of text"
             self._reporter.done(label, f"{names}  {amount}")
             self._reporter.note("; ".join(_details(totals, sources, run)))
+            for warning in totals.warnings:
+                self._reporter.warn(warning)
         return tallies
 
     def _measurable_bytes(self, totals: Totals) -> int:

@@ -185,6 +185,8 @@ class Reading(NamedTuple):
     format: Format | None = None
     column: str | None = None
     encoding: str | None = None
+    extract: str | None = None
+    split: str | None = None
 
 
 class Part(NamedTuple):
@@ -213,6 +215,7 @@ class ReadStats:
     advance: Callable[[int], None] = lambda size: None
     formats: dict[str, str] = field(default_factory=dict)  # by file
     skipped: Counter[str] = field(default_factory=Counter)  # rows and lines, by what they were
+    warnings: list[str] = field(default_factory=list)  # doubts that do not stop the reading
 
     def read_as(self, part: Part, format: str) -> None:
         """Record a file's format, replacing any earlier record. Only its first part does, so that it counts once."""

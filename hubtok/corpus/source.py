@@ -37,7 +37,7 @@ class PinnedSource:
         self.excluded: set[str] = set()  # the identities of held-out files
         self.hub: HubDataset | None = None
         self._reporter = reporter
-        reading = Reading(plain, source.format, source.column, source.encoding)
+        reading = Reading(plain, source.format, source.column, source.encoding, source.extract, source.split)
         path = local_path(source.path, folder)
         if path:
             self._local = Selection(source, path, folder, reading)

@@ -14,7 +14,7 @@ from hubtok.corpus.limits import NO_LIMIT, Limit, limited
 from hubtok.corpus.sampling import Sampler, split_heldout
 from hubtok.corpus.source import Shard
 from hubtok.corpus.streams import BLOCK_BYTES, MAX_ROW_BYTES
-from hubtok.corpus.totals import Amount, Totals
+from hubtok.corpus.totals import MOST_WARNINGS, Amount, Totals
 from hubtok.counting import Counted, PieceCounter
 from hubtok.errors import InputError
 from hubtok.native import Ragged
@@ -116,6 +116,7 @@ def tally_shard(shard: Shard, job: Job, advance: Advance = lambda size: None) ->
             job.counting(rows, counter)
     totals.formats = Counter(stats.formats.values())
     totals.skipped = Counter({reason: count for reason, count in stats.skipped.items() if count > 0})
+    totals.warnings = stats.warnings[:MOST_WARNINGS]
     return Tally(counter.result(), sampler.result(), totals)
 
 

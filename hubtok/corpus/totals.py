@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass, field
 from hubtok.native import Ragged
 from hubtok.records import JsonObject
 
+MOST_WARNINGS = 3
+
 
 @dataclass(frozen=True)
 class Amount:
@@ -34,6 +36,7 @@ class Totals:
     formats: Counter[str] = field(default_factory=Counter)  # files, by the format that they were read as
     skipped: Counter[str] = field(default_factory=Counter)  # rows and lines, by the reason
     limit_reached: bool = False  # `max_rows` or `max_bytes` ended the reading
+    warnings: list[str] = field(default_factory=list)  # the first few of the readers' doubts
 
     def __add__(self, other: "Totals") -> "Totals":
         """The figures of both readings together."""
@@ -44,6 +47,7 @@ class Totals:
             formats=self.formats + other.formats,
             skipped=self.skipped + other.skipped,
             limit_reached=self.limit_reached or other.limit_reached,
+            warnings=[*self.warnings, *other.warnings][:MOST_WARNINGS],
         )
 
     def record(self) -> JsonObject:
@@ -55,6 +59,7 @@ class Totals:
             "formats": self.formats,
             "skipped": self.skipped,
             "limit_reached": self.limit_reached,
+            "warnings": self.warnings,
         }
 
     @classmethod
@@ -67,4 +72,5 @@ class Totals:
             formats=Counter(record["formats"]),
             skipped=Counter(record["skipped"]),
             limit_reached=record["limit_reached"],
+            warnings=record["warnings"],
         )

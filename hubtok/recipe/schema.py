@@ -81,6 +81,14 @@ def _compiles(expression: str) -> str:
     return expression
 
 
+def _has_one_group(expression: str) -> str:
+    """Return a regular expression if it is valid and captures exactly one group."""
+    groups = regex.compile(_compiles(expression)).groups
+    if groups != 1:
+        raise ValueError(f"must have one group in ( ), round the text, not {groups}. Write any other as (?: ).")
+    return expression
+
+
 Text = Annotated[str, Field(min_length=1)]
 Place = Annotated[Text, PlainSerializer(_recorded)]  # a Hub id or a local path
 Places = Annotated[list[Place], _one_or_more(str)]
@@ -133,6 +141,8 @@ class PartialSource(Section):
     """The text column's name, or its number from 1 in a table without a header."""
     format: Annotated[Format, _in_case(str.lower)] | None = None
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    extract: Annotated[Text, AfterValidator(_has_one_group)] | None = None
+    """A regular expression with one group, which is the text of each row."""
     max_files: Count | None = None
     max_rows: Count | None = None
     max_bytes: Annotated[ByteSize, Field(ge=1)] | None = None
