@@ -4,7 +4,7 @@ import hashlib
 import io
 import os
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import IO, TYPE_CHECKING, NamedTuple
@@ -202,6 +202,10 @@ class Part(NamedTuple):
         """About how many of the file's bytes the part has."""
         return self.file.size // self.among
 
+    def with_column(self, column: str | None) -> "Part":
+        """The same part, to be read as if the recipe had named this column."""
+        return self._replace(reading=self.reading._replace(column=column))
+
     def error(self, line: int | None, message: str, kind: type[InputError] = InputError) -> InputError:
         """An error whose message starts with the file's name, and the line if it is known."""
         place = f"{self.file.name}:{line}" if line else self.file.name
@@ -216,6 +220,7 @@ class ReadStats:
     formats: dict[str, str] = field(default_factory=dict)  # by file
     skipped: Counter[str] = field(default_factory=Counter)  # rows and lines, by what they were
     warnings: list[str] = field(default_factory=list)  # doubts that do not stop the reading
+    row_lines: Sequence[int] | None = None  # the line of each row of the latest batch, if its reader tells them
 
     def read_as(self, part: Part, format: str) -> None:
         """Record a file's format, replacing any earlier record. Only its first part does, so that it counts once."""

@@ -1,7 +1,8 @@
 """Which column holds the text, and an Arrow column as rows."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,16 @@ from hubtok.errors import InputError, listing
 from hubtok.native import Ragged
 
 TEXT_COLUMNS = ("text", "sentence", "transcription", "transcript", "content")
+# Where Lhotse's cuts and chats keep their text. These are read only if the file has none of `TEXT_COLUMNS`.
+LIST_COLUMNS = (
+    "supervisions.text",
+    "messages.content",
+    "conversation.content",
+    "conversations.content",
+    "conversations.value",
+)
+_TEXT_TYPES = ("string", "binary", "null")
+_LIST_TYPES = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 _LONGEST_NAME_SHOWN = 40
 _MOST_NAMES_SHOWN = 30
 
@@ -46,6 +57,93 @@ def choose_column(part: Part, names: list[str], line: int | None = None) -> str:
     cause = f"there is no column {wanted}" if wanted else f"no column is called {' or '.join(TEXT_COLUMNS)}"
     offered = listing((shortened(name, _LONGEST_NAME_SHOWN) for name in names), _MOST_NAMES_SHOWN)
     raise part.error(line, f"{cause}. Set `column` to one of: {offered}.", NoColumnError)
+
+
+def usual_list_column(names: Iterable[str]) -> str | None:
+    """The first of `LIST_COLUMNS` that is among `names`."""
+    present = set(names)
+    return next((name for name in LIST_COLUMNS if name in present), None)
+
+
+def list_advice(name: str) -> str:
+    """What to do about a column that was chosen for its name and holds lists, which may be of words or of rows."""
+    return f"Set `column: {name}` to read each of its values as a row, or set `column` to another."
+
+
+class ArrowColumn(NamedTuple):
+    """A column of an Arrow schema, however deep in structs and lists."""
+
+    path: tuple[str, ...]  # the names of the fields that lead to it
+    type: pa.DataType
+    in_list: bool
+
+    @property
+    def name(self) -> str:
+        """The name that `column` takes, such as `messages.content`."""
+        return ".".join(self.path)
+
+    @property
+    def holds_text(self) -> bool:
+        """Whether the values are strings."""
+        outer_type = str(self.type).partition("<")[0]  # "map" of "map<string, string>"
+        return any(word in outer_type for word in _TEXT_TYPES)
+
+    def values(self, batch: pa.RecordBatch) -> pa.Array:
+        """The column's values in a batch, with every list on the way opened."""
+        values = _without_lists(batch.column(self.path[0]))
+        for name in self.path[1:]:
+            fields = values.flatten()  # unlike `field`, this gives a null for a struct that is null
+            values = _without_lists(fields[values.type.get_field_index(name)])
+        return values
+
+
+def _without_lists(values: pa.Array) -> pa.Array:
+    """The items of an array of lists, end to end. Any other array is returned as it is."""
+    while isinstance(values.type, _LIST_TYPES):
+        values = values.flatten()
+    return values
+
+
+def _columns_under(column: ArrowColumn) -> Iterator[ArrowColumn]:
+    """The columns inside a struct or a list, or else the column itself. A dictionary is taken as its values."""
+    if pa.types.is_struct(column.type):
+        for field in column.type:
+            yield from _columns_under(ArrowColumn((*column.path, field.name), field.type, column.in_list))
+    elif isinstance(column.type, _LIST_TYPES):
+        yield from _columns_under(ArrowColumn(column.path, column.type.value_type, in_list=True))
+    elif pa.types.is_dictionary(column.type):
+        yield column._replace(type=column.type.value_type)
+    else:
+        yield column
+
+
+def arrow_columns(schema: pa.Schema) -> list[ArrowColumn]:
+    """Every column of a schema, in order."""
+    columns: list[ArrowColumn] = []
+    for field in schema:
+        columns += _columns_under(ArrowColumn((field.name,), field.type, in_list=False))
+    return columns
+
+
+def text_column(part: Part, schema: pa.Schema) -> ArrowColumn:
+    """Choose the text column of an Arrow schema, and check its type. A batch's rows are `rows_of(it.values(batch))`."""
+    columns = {column.name: column for column in arrow_columns(schema)}
+    for name, column in list(columns.items()):
+        # A message's content may be a list of typed parts, of which some have text.
+        content = name.removesuffix(".text")
+        if column.in_list and content != name and f"{content}.type" in columns:
+            is_asked_for = content == part.reading.column or content in LIST_COLUMNS
+            if is_asked_for:
+                columns[content] = column
+
+    if not part.reading.column and not candidates(columns, None):
+        part = part.with_column(usual_list_column(columns))
+    column = columns[choose_column(part, list(columns))]
+    if not column.holds_text:
+        raise part.error(None, f"the column {column.name} holds {column.type}, not text. Set `column` to one of text.")
+    if column.in_list and not part.reading.column:
+        raise part.error(None, f"the column {column.name} holds lists. {list_advice(column.name)}")
+    return column
 
 
 def rows_of(column: pa.Array, checked: bool = False) -> Ragged:

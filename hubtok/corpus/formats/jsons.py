@@ -2,33 +2,24 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
 from hubtok.corpus.files import Part, ReadStats
-from hubtok.corpus.formats.columns import candidates, choose_column, rows_of
+from hubtok.corpus.formats.columns import candidates, choose_column, list_advice, rows_of, usual_list_column
+from hubtok.corpus.formats.json_fields import flat, leaves, listed_texts, through_lists
 from hubtok.corpus.streams import LINE_FEED, Block, blocks
 from hubtok.native import Ragged
 from hubtok.records import JsonObject
 
 MAX_JSON_BYTES = 512 << 20
+_RECORDS_TO_CHOOSE_BY = 10_000
 _SPACE = " \t\n\ufeff"
 # Numbers keep their spelling, since they may be the text. NaN, which pandas writes, is a null.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda name: None, strict=False)
-
-
-def _flat(record: JsonObject, depth: int = 2) -> JsonObject:
-    """A record's fields, and its nested ones under names such as `translation.mr`."""
-    if depth == 0:
-        return record
-    nested = {}
-    for key, value in record.items():
-        if isinstance(value, dict):
-            for name, inner in _flat(value, depth - 1).items():
-                nested[f"{key}.{name}"] = inner
-    return nested | record
 
 
 def _column_of(part: Part, fields: JsonObject, known: str, line: int) -> str | None:
@@ -41,45 +32,71 @@ def _column_of(part: Part, fields: JsonObject, known: str, line: int) -> str | N
     return choose_column(part, found, line)
 
 
-def _texts(part: Part, records: Iterable[tuple[int, object]], starts_file: bool = True) -> Ragged:
-    """The text of each (line, record), where a record is an object, a string or a null.
+def _with_list_column(part: Part, records: Iterable[tuple[int, object]]) -> Part:
+    """Give the part the usual list column of the file's first records, if none of them has an ordinary text column."""
+    if part.reading.column:
+        return part
+    list_column = None
+    for _, record in records:
+        if not isinstance(record, dict):
+            continue
+        if candidates(flat(record), None):
+            return part
+        if list_column is None:
+            list_column = usual_list_column(through_lists(record))
+    return part.with_column(list_column)
+
+
+def _encoded(part: Part, text: object, column: str, line: int) -> bytes:
+    """A value of the text column as a row. A null is an empty one."""
+    if text is None:
+        return b""
+    if not isinstance(text, str):
+        what = f"the column {column}" if column else "a row"
+        advice = "Set `column` to one of text."
+        if column and isinstance(text, list):
+            advice = list_advice(column)
+        raise part.error(line, f"{what} holds {json.dumps(text)[:40]}, not text. {advice}")
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        half = ascii(error.object[error.start])
+        raise part.error(line, f"the text holds {half}, which is half a character. Mend the row.") from None
+
+
+def _texts(part: Part, records: Iterable[tuple[int, object]], starts_file: bool = True) -> Iterator[tuple[int, bytes]]:
+    """The rows of each (line, record), with that line. A record is an object, a string or a null.
 
     Some writers leave a null field out, so a record may lack the text column. But if the records start the file, one
     of them must have it.
     """
-    rows = []
+    fields_of = through_lists if part.reading.column else flat
     column = ""
-    first_fields: JsonObject = {}
+    first_record: JsonObject = {}
     for line, record in records:
         if not isinstance(record, dict):
-            text = record
+            value = record
         elif column and column in record:
-            text = record[column]
+            value = record[column]
         else:
-            fields = _flat(record)
-            if not first_fields:
-                first_fields = fields
+            fields = fields_of(record)
+            if not first_record:
+                first_record = record
             if column and column in fields:
-                text = fields[column]
+                value = fields[column]
             elif found := _column_of(part, fields, column, line):
                 column = found
-                text = fields[column]
+                value = fields[column]
             else:
-                text = None
+                value = None
 
-        if text is None:
-            text = ""
-        if not isinstance(text, str):
-            what = f"the column {column}" if column else "a row"
-            raise part.error(line, f"{what} holds {json.dumps(text)[:40]}, not text. Set `column` to one of text.")
-        try:
-            rows.append(text.encode())
-        except UnicodeEncodeError as error:
-            half = ascii(error.object[error.start])
-            raise part.error(line, f"the text holds {half}, which is half a character. Mend the row.") from None
-    if starts_file and first_fields and not column:
-        choose_column(part, list(first_fields), 1)  # raises the error that lists the columns
-    return Ragged.of(rows)
+        if isinstance(value, list) and isinstance(record, dict) and part.reading.column:
+            for text in listed_texts(value):
+                yield line, _encoded(part, text, column, line)
+        else:
+            yield line, _encoded(part, value, column, line)
+    if starts_file and first_record and not column:
+        choose_column(part, list(leaves(first_record)), 1)  # raises the error that lists the columns
 
 
 def _skip_space(text: str, at: int) -> int:
@@ -117,7 +134,9 @@ def _parse_with_python(part: Part, block: Block, stats: ReadStats) -> Ragged:
     lines = block.lines()
     stats.skipped["empty row"] += sum(not line.strip() for line in lines)
     starts_file = block.line == 1 and part.number == 0
-    return _texts(part, _values_by_line(part, lines, block.line), starts_file)
+    numbered = list(_texts(part, _values_by_line(part, lines, block.line), starts_file))
+    stats.row_lines = [line for line, _ in numbered]
+    return Ragged.of(row for _, row in numbered)
 
 
 def _parse_with_arrow(part: Part, block: Block) -> Ragged | None:
@@ -142,13 +161,25 @@ def _parse_with_arrow(part: Part, block: Block) -> Ragged | None:
         return None
 
 
+def first_jsonl_records(part: Part) -> Iterator[tuple[int, object]]:
+    """The records of the file's first block, each with its line, whichever part is given."""
+    whole = part._replace(number=0, among=1)
+    for block in islice(blocks(whole, ReadStats()), 1):
+        yield from _values_by_line(part, block.lines(), block.line)
+
+
 def read_jsonl(part: Part, stats: ReadStats) -> Iterator[Ragged]:
-    """Read JSON Lines: a row for each record."""
+    """Read JSON Lines: a row for each record, or for each value if the column passes through a list."""
+    with_column = None  # found only for a block that Arrow cannot parse, since that reads the file's start again
     for block in blocks(part, stats):
-        rows = _parse_with_arrow(part, block)
-        if rows is None:
-            rows = _parse_with_python(part, block, stats)
-        yield rows
+        rows = _parse_with_arrow(with_column or part, block)
+        if rows is not None:
+            stats.row_lines = range(block.line, block.line + rows.size)
+            yield rows
+            continue
+        if with_column is None:
+            with_column = _with_list_column(part, first_jsonl_records(part))
+        yield _parse_with_python(with_column, block, stats)
 
 
 def _split_records(columns: list[object], rows: list[object]) -> list[object]:
@@ -163,7 +194,7 @@ def _split_records(columns: list[object], rows: list[object]) -> list[object]:
 def _wrapped_records(document: JsonObject, column: str | None) -> list[object] | None:
     """The list that an object wraps: its only list of records with text, or else its only field."""
     lists = [value for value in document.values() if isinstance(value, list) and value]
-    tables = [rows for rows in lists if isinstance(rows[0], dict) and candidates(_flat(rows[0]), column)]
+    tables = [rows for rows in lists if isinstance(rows[0], dict) and candidates(flat(rows[0]), column)]
     if len(tables) == 1:
         return tables[0]
     if lists and len(document) == 1:
@@ -192,13 +223,17 @@ def _records(part: Part, document: object) -> list[object]:
             return texts
         return [document]
 
+    # {"data": [{"says": "a"}, {"says": "b"}]}, with the column `data.says`
+    if column and column.partition(".")[0] in document and column in through_lists(document):
+        return [document]
+
     # {"version": 1, "data": [{"text": "a"}, {"text": "b"}]}
     if wrapped := _wrapped_records(document, column):
         return wrapped
 
     # {"utt1": {"text": "a"}, "utt2": {"text": "b"}}
     holds_only_objects = all(isinstance(value, dict) for value in document.values())
-    if holds_only_objects and not candidates(_flat(document), column):
+    if holds_only_objects and not candidates(flat(document), column):
         return list(document.values())
     return [document]
 
@@ -210,8 +245,8 @@ def _numbered_records(part: Part, text: str) -> Iterator[tuple[int, object]]:
             yield line, record
 
 
-def read_json(part: Part, stats: ReadStats) -> Iterator[Ragged]:
-    """Read a whole JSON file as one batch."""
+def json_records(part: Part, stats: ReadStats) -> Iterator[tuple[int, object]]:
+    """All the records of a whole JSON file, each with the line on which its document starts."""
     chunks = []
     size = 0
     for block in blocks(part, stats, MAX_JSON_BYTES):
@@ -219,4 +254,12 @@ def read_json(part: Part, stats: ReadStats) -> Iterator[Ragged]:
         size += len(block.data)
         if size > MAX_JSON_BYTES:
             raise part.error(None, f"JSON is read whole, up to {MAX_JSON_BYTES >> 20} MiB. Save it as JSON Lines.")
-    yield _texts(part, _numbered_records(part, b"".join(chunks).decode()))
+    return _numbered_records(part, b"".join(chunks).decode())
+
+
+def read_json(part: Part, stats: ReadStats) -> Iterator[Ragged]:
+    """Read a whole JSON file as one batch."""
+    records = json_records(part, stats)
+    first_records = list(islice(records, _RECORDS_TO_CHOOSE_BY))
+    with_column = _with_list_column(part, first_records)
+    yield Ragged.of(row for _, row in _texts(with_column, chain(first_records, records)))

@@ -1,13 +1,13 @@
 """Parquet, the text column alone. From the Hub only that column's bytes are fetched, several row groups at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hubtok.corpus.files import HubFile, Part, RangeReader, ReadStats
-from hubtok.corpus.formats.columns import choose_column, rows_of
+from hubtok.corpus.formats.columns import ArrowColumn, arrow_columns, rows_of, text_column
 from hubtok.corpus.streams import BLOCK_BYTES
 from hubtok.native import Ragged
 from hubtok.parallel import ordered_map
@@ -17,13 +17,12 @@ _SMALL_GAP = 1 << 16  # cheaper to fetch than to spend one more request of the H
 _SPAN_BYTES = 16 << 20
 _LOCAL_BUFFER_BYTES = 1 << 20
 _ROW_OVERHEAD_BYTES = 64  # added to a row's stored size, which a dictionary encoding makes tiny
-_TEXT_TYPES = ("string", "binary", "null")
 
 
 class _Column(NamedTuple):
     """The text column."""
 
-    name: str  # with dots, if it is nested
+    arrow: ArrowColumn
     number: int  # among the file's physical columns
 
 
@@ -35,27 +34,20 @@ class _Span(NamedTuple):
     groups: list[int]
 
 
-def _leaves(fields: Iterable[pa.Field], prefix: str = "") -> Iterator[tuple[str, pa.DataType]]:
-    """The dotted name and the type of each field, with structs opened and dictionaries taken as their values."""
-    for field in fields:
-        name = prefix + field.name
-        if pa.types.is_struct(field.type):
-            yield from _leaves(field.type, f"{name}.")
-        elif pa.types.is_dictionary(field.type):
-            yield name, field.type.value_type
-        else:
-            yield name, field.type
+def _physical_width(type: pa.DataType) -> int:
+    """How many physical columns store a type: two for a map of strings, for example."""
+    if isinstance(type, pa.BaseExtensionType):
+        return _physical_width(type.storage_type)
+    if type.num_fields == 0:
+        return 1
+    return sum(_physical_width(type.field(index).type) for index in range(type.num_fields))
 
 
-def _text_column(part: Part, file: pq.ParquetFile) -> _Column:
-    """Choose the text column, and check its type."""
-    types = dict(_leaves(file.schema_arrow))
-    name = choose_column(part, list(types))
-    outer_type = str(types[name]).partition("<")[0]  # "list" of "list<item: string>"
-    if not any(word in outer_type for word in _TEXT_TYPES):
-        raise part.error(None, f"the column {name} holds {types[name]}, not text. Set `column` to one of text.")
-    paths = [column.path for column in file.schema]
-    return _Column(name, paths.index(name))
+def _stored(file: pq.ParquetFile, column: ArrowColumn) -> _Column:
+    """Find a column among the physical ones, which are in the same order but have other names inside lists."""
+    columns = arrow_columns(file.schema_arrow)
+    before = columns[: columns.index(column)]
+    return _Column(column, sum(_physical_width(other.type) for other in before))
 
 
 def _row_groups(part: Part, file: pq.ParquetFile) -> range:
@@ -96,11 +88,9 @@ def _batches(file: pq.ParquetFile, groups: list[int], column: _Column) -> Iterat
     chunks = [file.metadata.row_group(group).column(column.number) for group in groups]
     row_bytes = max(chunk.total_uncompressed_size / max(chunk.num_values, 1) for chunk in chunks)
     rows_per_batch = int(BLOCK_BYTES / (row_bytes + _ROW_OVERHEAD_BYTES)) + 1
-    for batch in file.iter_batches(rows_per_batch, groups, [column.name], use_threads=False):
-        texts = batch.column(0)
-        while pa.types.is_struct(texts.type):
-            (texts,) = texts.flatten()
-        yield rows_of(texts)
+    physical_name = file.schema.column(column.number).path
+    for batch in file.iter_batches(rows_per_batch, groups, [physical_name], use_threads=False):
+        yield rows_of(column.arrow.values(batch))
 
 
 def read_parquet(part: Part, stats: ReadStats) -> Iterator[Ragged]:
@@ -109,8 +99,8 @@ def read_parquet(part: Part, stats: ReadStats) -> Iterator[Ragged]:
     try:
         with remote if remote else part.file.open() as stream:
             file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=0 if remote else _LOCAL_BUFFER_BYTES)
-            column = _text_column(part, file)
-            stats.read_as(part, f"parquet, column {column.name}")
+            column = _stored(file, text_column(part, file.schema_arrow))
+            stats.read_as(part, f"parquet, column {column.arrow.name}")
             spans = _spans(file, _row_groups(part, file), column)
             ready = _prefetched(remote, spans) if remote else spans
             for span in ready:
