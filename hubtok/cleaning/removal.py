@@ -1,6 +1,7 @@
-"""Apply a pattern of `clean.remove` under a time limit, since a pattern that backtracks can take days on one row."""
+"""Apply a recipe's pattern under a time limit, since a pattern that backtracks can take days on one row."""
 
 import time
+from abc import ABC, abstractmethod
 from contextlib import suppress
 
 import regex
@@ -32,8 +33,10 @@ def _untimed_length(pattern: str) -> int:
     return int(steps ** (1 / degree))
 
 
-class TimedRemoval:
-    """A function that removes a pattern's matches from a row, and raises `InputError` if that takes too long."""
+class TimedPattern(ABC):
+    """A function that applies a pattern to a row, and raises `InputError` if that takes too long."""
+
+    key: str  # of the recipe, for the error
 
     def __init__(self, pattern: str) -> None:
         """Compile the pattern."""
@@ -41,19 +44,18 @@ class TimedRemoval:
         self._untimed_length = _untimed_length(pattern)
 
     def __call__(self, row: str) -> str:
-        """The row without the pattern's matches."""
+        """What the pattern makes of the row."""
         if len(row) <= self._untimed_length:  # reading the clock takes several times as long as cleaning a short row
-            return self._remove(row, None)
+            return self._apply(row, None)
         with suppress(TimeoutError):
-            return self._remove(row, _FIRST_TRY_SECONDS)
-        return self._remove_slowly(row)
+            return self._apply(row, _FIRST_TRY_SECONDS)
+        return self._apply_slowly(row)
 
-    def _remove(self, row: str, timeout: float | None) -> str:
+    @abstractmethod
+    def _apply(self, row: str, timeout: float | None) -> str:
         """Make one attempt, which raises `TimeoutError` after `timeout` seconds."""
-        cleaned: str = self._pattern.sub("", row, timeout=timeout)
-        return cleaned
 
-    def _remove_slowly(self, row: str) -> str:
+    def _apply_slowly(self, row: str) -> str:
         """Try until this thread has itself spent the limit on one attempt.
 
         The clock of `regex` also counts the other threads, and on Windows the time spent waiting for a processor.
@@ -63,7 +65,7 @@ class TimedRemoval:
         while True:
             started = time.thread_time()
             with suppress(TimeoutError):
-                return self._remove(row, timeout)
+                return self._apply(row, timeout)
             if time.thread_time() - started >= limit:
                 raise self._refusal(row, limit)
             timeout *= 2
@@ -71,7 +73,18 @@ class TimedRemoval:
     def _refusal(self, row: str, limit: float) -> InputError:
         """The error for a row that took over `limit` seconds."""
         return InputError(
-            f"The pattern {self._pattern.pattern} of `clean.remove` takes over {limit:.0f} seconds on one row, of "
+            f"The pattern {self._pattern.pattern} of `{self.key}` takes over {limit:.0f} seconds on one row, of "
             f"{len(row):,} characters: {shortened(row, 30)!r}. It backtracks: give its repeats a bound, as in "
             r"\S{1,64} for \S+, and put no repeat inside another."
         )
+
+
+class TimedRemoval(TimedPattern):
+    """A function that removes a pattern's matches from a row."""
+
+    key = "clean.remove"
+
+    def _apply(self, row: str, timeout: float | None) -> str:
+        """Make one attempt."""
+        cleaned: str = self._pattern.sub("", row, timeout=timeout)
+        return cleaned

@@ -212,6 +212,14 @@ class Part(NamedTuple):
         return kind(f"{place}: {message}")
 
 
+class Fields(NamedTuple):
+    """The first values of a file's fields, by which to judge whether the right one was taken for the text."""
+
+    chosen: str
+    columns: dict[str, list[str]]  # by what `column` would call each
+    by_name: bool = True  # whether it was chosen for its name, rather than for its place
+
+
 @dataclass
 class ReadStats:
     """What a reader reports as it goes. `advance` takes bytes of the file, and raises if the run is over."""
@@ -221,6 +229,7 @@ class ReadStats:
     skipped: Counter[str] = field(default_factory=Counter)  # rows and lines, by what they were
     warnings: list[str] = field(default_factory=list)  # doubts that do not stop the reading
     row_lines: Sequence[int] | None = None  # the line of each row of the latest batch, if its reader tells them
+    sample_fields: Callable[[], Fields] | None = None  # set by a reader that chooses among the file's fields
 
     def read_as(self, part: Part, format: str) -> None:
         """Record a file's format, replacing any earlier record. Only its first part does, so that it counts once."""

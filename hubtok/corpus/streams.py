@@ -54,6 +54,8 @@ _ARCHIVE = re.compile(
     rb"|.{257}ustar[\x00 ]",  # tar
     re.DOTALL,
 )
+_LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+(?:ext-.*\s+)*oid sha256:")
+_LFS_POINTER_SIZES = range(120, 400)  # no file of another size is opened to look for one
 _LINE_START = re.compile(rb"[\r\n](?=[\t ]*[^\x00- ])")  # of a line that is not blank
 
 
@@ -104,6 +106,16 @@ def first_bytes(part: Part) -> bytes:
     """The file's first bytes as they are stored, enough to tell a binary format by."""
     with part.file.open() as raw:
         return raw.read(_MAGIC_BYTES)
+
+
+def refuse_lfs_pointer(part: Part) -> None:
+    """Stop at the stub that Git leaves in place of a large file that it has not fetched."""
+    if part.file.size not in _LFS_POINTER_SIZES:
+        return
+    with part.file.open() as raw:
+        content = raw.read()
+    if _LFS_POINTER.match(content.removeprefix(codecs.BOM_UTF8)):
+        raise part.error(1, "this is a Git LFS pointer, not the file itself. Run `git lfs pull` in its repository.")
 
 
 def can_be_cut(part: Part) -> bool:

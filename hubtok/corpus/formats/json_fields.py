@@ -1,5 +1,7 @@
 """The fields of a JSON record by their dotted names, through nested objects and lists."""
 
+from collections.abc import Iterable
+
 from hubtok.records import JsonObject
 
 _DEEPEST_NAME = 6  # in keys
@@ -66,6 +68,16 @@ def leaves(record: JsonObject) -> dict[str, list[object]]:
     found: dict[str, list[object]] = {}
     _gather(record, (), found)
     return {name: values for name, values in found.items() if not any(isinstance(item, dict) for item in values)}
+
+
+def string_columns(records: Iterable[object]) -> dict[str, list[str]]:
+    """The strings in each field of some records."""
+    columns: dict[str, list[str]] = {}
+    for record in records:
+        if isinstance(record, dict):
+            for name, values in leaves(record).items():
+                columns.setdefault(name, []).extend(value for value in values if isinstance(value, str))
+    return columns
 
 
 def listed_texts(values: list[object]) -> list[object]:

@@ -8,15 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from hubtok.corpus.files import Part, ReadStats
+from hubtok.corpus.files import Fields, Part, ReadStats
 from hubtok.corpus.formats.columns import candidates, choose_column, list_advice, rows_of, usual_list_column
-from hubtok.corpus.formats.json_fields import flat, leaves, listed_texts, through_lists
+from hubtok.corpus.formats.json_fields import flat, leaves, listed_texts, string_columns, through_lists
 from hubtok.corpus.streams import LINE_FEED, Block, blocks
 from hubtok.native import Ragged
 from hubtok.records import JsonObject
 
 MAX_JSON_BYTES = 512 << 20
 _RECORDS_TO_CHOOSE_BY = 10_000
+_RECORDS_TO_JUDGE_BY = 200
 _SPACE = " \t\n\ufeff"
 # Numbers keep their spelling, since they may be the text. NaN, which pandas writes, is a null.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda name: None, strict=False)
@@ -45,6 +46,14 @@ def _with_list_column(part: Part, records: Iterable[tuple[int, object]]) -> Part
         if list_column is None:
             list_column = usual_list_column(through_lists(record))
     return part.with_column(list_column)
+
+
+def _fields(records: Iterable[tuple[int, object]]) -> Fields:
+    """The fields of the first records, read with no `column`. Bare strings are taken as a column called text."""
+    columns = string_columns(record for _, record in islice(records, _RECORDS_TO_JUDGE_BY))
+    usual = candidates(columns, None)
+    chosen = usual[0] if usual else usual_list_column(columns)
+    return Fields(chosen or "text", columns)
 
 
 def _encoded(part: Part, text: object, column: str, line: int) -> bytes:
@@ -161,7 +170,7 @@ def _parse_with_arrow(part: Part, block: Block) -> Ragged | None:
         return None
 
 
-def first_jsonl_records(part: Part) -> Iterator[tuple[int, object]]:
+def _first_jsonl_records(part: Part) -> Iterator[tuple[int, object]]:
     """The records of the file's first block, each with its line, whichever part is given."""
     whole = part._replace(number=0, among=1)
     for block in islice(blocks(whole, ReadStats()), 1):
@@ -170,6 +179,7 @@ def first_jsonl_records(part: Part) -> Iterator[tuple[int, object]]:
 
 def read_jsonl(part: Part, stats: ReadStats) -> Iterator[Ragged]:
     """Read JSON Lines: a row for each record, or for each value if the column passes through a list."""
+    stats.sample_fields = lambda: _fields(_first_jsonl_records(part))
     with_column = None  # found only for a block that Arrow cannot parse, since that reads the file's start again
     for block in blocks(part, stats):
         rows = _parse_with_arrow(with_column or part, block)
@@ -178,7 +188,7 @@ def read_jsonl(part: Part, stats: ReadStats) -> Iterator[Ragged]:
             yield rows
             continue
         if with_column is None:
-            with_column = _with_list_column(part, first_jsonl_records(part))
+            with_column = _with_list_column(part, _first_jsonl_records(part))
         yield _parse_with_python(with_column, block, stats)
 
 
@@ -245,7 +255,7 @@ def _numbered_records(part: Part, text: str) -> Iterator[tuple[int, object]]:
             yield line, record
 
 
-def json_records(part: Part, stats: ReadStats) -> Iterator[tuple[int, object]]:
+def _json_records(part: Part, stats: ReadStats) -> Iterator[tuple[int, object]]:
     """All the records of a whole JSON file, each with the line on which its document starts."""
     chunks = []
     size = 0
@@ -259,7 +269,8 @@ def json_records(part: Part, stats: ReadStats) -> Iterator[tuple[int, object]]:
 
 def read_json(part: Part, stats: ReadStats) -> Iterator[Ragged]:
     """Read a whole JSON file as one batch."""
-    records = json_records(part, stats)
+    records = _json_records(part, stats)
     first_records = list(islice(records, _RECORDS_TO_CHOOSE_BY))
     with_column = _with_list_column(part, first_records)
+    stats.sample_fields = lambda: _fields(first_records)
     yield Ragged.of(row for _, row in _texts(with_column, chain(first_records, records)))

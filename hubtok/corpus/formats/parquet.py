@@ -1,12 +1,13 @@
 """Parquet, the text column alone. From the Hub only that column's bytes are fetched, several row groups at a time."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hubtok.corpus.files import HubFile, Part, RangeReader, ReadStats
+from hubtok.corpus.files import Fields, HubFile, Part, RangeReader, ReadStats
 from hubtok.corpus.formats.columns import ArrowColumn, arrow_columns, rows_of, text_column
 from hubtok.corpus.streams import BLOCK_BYTES
 from hubtok.native import Ragged
@@ -14,6 +15,7 @@ from hubtok.parallel import ordered_map
 
 _REQUESTS_AT_ONCE = 4  # for each worker
 _SMALL_GAP = 1 << 16  # cheaper to fetch than to spend one more request of the Hub's quota on
+_ROWS_TO_JUDGE_BY = 200
 _SPAN_BYTES = 16 << 20
 _LOCAL_BUFFER_BYTES = 1 << 20
 _ROW_OVERHEAD_BYTES = 64  # added to a row's stored size, which a dictionary encoding makes tiny
@@ -93,6 +95,19 @@ def _batches(file: pq.ParquetFile, groups: list[int], column: _Column) -> Iterat
         yield rows_of(column.arrow.values(batch))
 
 
+def _fields(file: pq.ParquetFile, chosen: _Column) -> Fields:
+    """The first values of each column of strings. Binary ones, which hold audio, are not fetched."""
+    columns = {}
+    for column in arrow_columns(file.schema_arrow):
+        if column.type in (pa.string(), pa.large_string()):
+            physical_name = file.schema.column(_stored(file, column).number).path
+            batches = file.iter_batches(_ROWS_TO_JUDGE_BY, [0], [physical_name], use_threads=False)
+            for batch in islice(batches, 1):
+                values = column.values(batch).cast(pa.large_binary()).drop_null().to_pylist()
+                columns[column.name] = [value.decode("utf-8", "replace") for value in values]
+    return Fields(chosen.arrow.name, columns)
+
+
 def read_parquet(part: Part, stats: ReadStats) -> Iterator[Ragged]:
     """Read the text column of this part's row groups."""
     remote = RangeReader(part.file, read_ahead=False) if isinstance(part.file, HubFile) else None
@@ -101,6 +116,7 @@ def read_parquet(part: Part, stats: ReadStats) -> Iterator[Ragged]:
             file = pq.ParquetFile(stream, pre_buffer=False, buffer_size=0 if remote else _LOCAL_BUFFER_BYTES)
             column = _stored(file, text_column(part, file.schema_arrow))
             stats.read_as(part, f"parquet, column {column.arrow.name}")
+            stats.sample_fields = lambda: _fields(file, column)
             spans = _spans(file, _row_groups(part, file), column)
             ready = _prefetched(remote, spans) if remote else spans
             for span in ready:

@@ -6,7 +6,8 @@ from itertools import chain
 
 import numpy as np
 
-from hubtok.corpus.files import Part, ReadStats
+from hubtok.corpus.files import Fields, Part, ReadStats
+from hubtok.corpus.formats.fields import numbered_columns
 from hubtok.corpus.formats.tables import unquoted
 from hubtok.corpus.streams import LINE_FEED, MAX_ROW_BYTES, blocks, head
 from hubtok.native import Array, Ragged, kernel
@@ -25,6 +26,7 @@ def read_lines(part: Part, stats: ReadStats) -> Iterator[Ragged]:
         line_feeds = np.flatnonzero(np.frombuffer(ended, np.uint8) == LINE_FEED)
         text = np.frombuffer(block.data.replace(b"\n", b""), np.uint8)
         ends = line_feeds - np.arange(len(line_feeds))  # each moves left by the line feeds removed before it
+        stats.row_lines = range(block.line, block.line + len(ends))
         yield Ragged(text, np.concatenate([[0], ends]))
 
 
@@ -93,6 +95,7 @@ def read_kaldi(part: Part, stats: ReadStats) -> Iterator[Ragged]:
         for line in block.data.removesuffix(b"\n").split(b"\n"):
             fields = line.split(maxsplit=1)
             rows.append(fields[1] if len(fields) > 1 else b"")
+        stats.row_lines = range(block.line, block.line + len(rows))
         yield Ragged.of(rows)
 
 
@@ -113,10 +116,18 @@ def _ljspeech_field(part: Part, sample: list[list[str]]) -> int:
     return max(width - 1, _RAW_FIELD)
 
 
+def _ljspeech_fields(sample: list[list[str]], index: int) -> Fields:
+    """The fields after the id, of which the one at `index` was chosen."""
+    columns = numbered_columns(sample)
+    columns.pop("1", None)
+    return Fields(str(index + 1), columns, by_name=False)
+
+
 def read_ljspeech(part: Part, stats: ReadStats) -> Iterator[Ragged]:
     """Read a row from each `id|text|normalised text` line. A line with no normalised text gives its raw text."""
     sample = [line.split("|") for line in head(part) if line.strip()]
     index = _ljspeech_field(part, sample)
+    stats.sample_fields = lambda: _ljspeech_fields(sample, index)
     first_width = len(sample[0]) if sample else 0
     width = max(index + 1, first_width)
     falls_back_to_raw = index == _NORMALISED_FIELD and not part.reading.column
@@ -132,4 +143,5 @@ def read_ljspeech(part: Part, stats: ReadStats) -> Iterator[Ragged]:
             if not text and falls_back_to_raw and len(fields) > _RAW_FIELD:
                 text = fields[_RAW_FIELD]
             rows.append(text.encode())
+        stats.row_lines = range(block.line, block.line + len(rows))
         yield Ragged.of(rows)

@@ -171,12 +171,14 @@ def text_format(part: Part, claimed: Format) -> Format:
     """The format of a file that is named as text, or whose name says nothing. The recipe's `format` is believed."""
     if part.reading.format:
         return claimed
+    if part.reading.extract and not part.reading.column:
+        return "text"
     sample = Sample.of(part)
     if sample.filled:
         for sniffer in TEXT_SNIFFERS:
             if found := sniffer(part, sample):
                 return found
-    return part.reading.plain
+    return "text" if part.reading.extract else part.reading.plain
 
 
 def table_format(part: Part, claimed: Format) -> Format:

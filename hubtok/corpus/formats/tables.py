@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from hubtok.corpus.files import Part, ReadStats
+from hubtok.corpus.files import Fields, Part, ReadStats
 from hubtok.corpus.formats.columns import candidates, choose_column
+from hubtok.corpus.formats.split_column import Records, by_split
 from hubtok.corpus.streams import MAX_ROW_BYTES, head, lines
 from hubtok.errors import InputError
 from hubtok.native import Ragged
@@ -19,9 +20,8 @@ _MOST_TITLE_LINES = 2  # above the header of a table of one column
 _ROWS_TO_COMPARE = 8  # with a header, for their width
 _LONGEST_HEADER = 100_000  # characters; below the csv module's default limit
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
+_DIGITS = re.compile(r"\d+")
 _ROWS_AT_ONCE = 8192
-
-Records = Iterator[tuple[int, list[str]]]  # each row's line number and fields
 
 
 class Table(NamedTuple):
@@ -69,11 +69,28 @@ def _delimiters(start: list[str], tabs: bool) -> str:
     return _DELIMITERS
 
 
-def _has_table_above(start: list[str], table: Table) -> bool:
-    """Whether several lines above the header are as wide as it is, so that it is really a row."""
+def _as_wide_above(start: list[str], table: Table) -> int:
+    """How many lines above the header are as wide as it is."""
     width = _count_filled(table.header)
-    as_wide = [line for line in start[: table.above] if _count_filled(_cells(line, table.delimiter)) >= width]
-    return len(as_wide) > 1
+    return sum(_count_filled(_cells(line, table.delimiter)) >= width for line in start[: table.above])
+
+
+def _is_like_its_neighbour(start: list[str], table: Table) -> bool:
+    """Whether the header has a cell such as `u2` where the line below it, or else above, has one such as `u3`."""
+    below = [line for line in start[table.above + 1 : table.above + _ROWS_TO_COMPARE] if line.strip()]
+    neighbours = below or start[: table.above][-1:]
+    if not neighbours:
+        return False
+    for cell, other in zip(table.header, _cells(neighbours[0], table.delimiter), strict=False):
+        if _DIGITS.search(cell) and _DIGITS.sub("0", cell) == _DIGITS.sub("0", other):
+            return True
+    return False
+
+
+def _has_table_above(start: list[str], table: Table) -> bool:
+    """Whether the lines above the header show that it is really a row. A single one may be a title."""
+    as_wide = _as_wide_above(start, table)
+    return as_wide > 1 or (as_wide == 1 and _is_like_its_neighbour(start, table))
 
 
 def _rows_fit_header(start: list[str], table: Table) -> bool:
@@ -114,6 +131,33 @@ def _column_number(wanted: str | None) -> int | None:
     return None
 
 
+def _likeliest_delimiter(sample: list[str], signs: str) -> str:
+    """The delimiter that most lines have. Of several, the first that gives every line the same width."""
+
+    def evidence(sign: str) -> tuple[int, bool]:
+        """How many lines have the sign, and whether it cuts them all alike."""
+        widths = {len(_cells(line, sign)) for line in sample}
+        is_regular = len(widths) == 1 or sign == "\t"  # a tab is hardly ever text
+        return sum(sign in line for line in sample), is_regular
+
+    return max(signs, key=evidence)
+
+
+def _header_over_numbered_column(part: Part, start: list[str], tabs: bool) -> Table | None:
+    """The header of a table whose column is given by number, where a row whose text is "text" may pass for one."""
+    table = find_header(start, None, tabs)
+    if table is None or _is_like_its_neighbour(start, table):
+        return None
+    if len(table.header) == 1:
+        return table
+    below = "".join(start[table.first_row : table.first_row + 1])
+    stands_out = _DIGITS.search(below) and not _DIGITS.search(start[table.above])
+    if _as_wide_above(start, table) and not stands_out:
+        advice = "Put a header on the first line, and set `column` to a name."
+        raise part.error(table.above + 1, f"cannot tell whether this line is the header or a row. {advice}")
+    return table
+
+
 def _find_table(part: Part, tabs: bool) -> Table | None:
     """Work out the delimiter, the header and the text column from the first lines. None if the file is blank."""
     start = head(part)
@@ -127,11 +171,11 @@ def _find_table(part: Part, tabs: bool) -> Table | None:
             return table._replace(column=table.header.index(name))
 
     sample = [line for line in start[:_HEADER_WITHIN_LINES] if line.strip()]
-    delimiter = max(_delimiters(start, tabs), key=lambda sign: sum(sign in line for line in sample))
+    delimiter = _likeliest_delimiter(sample, _delimiters(start, tabs))
     first = next((line for line in sample if delimiter in line), sample[0])
     cells = _cells(first, delimiter)
     if number is not None and number <= len(cells):
-        table = find_header(start, None, tabs)
+        table = _header_over_numbered_column(part, start, tabs)
         if table is None:
             table = Table(delimiter, 0, cells, has_header=False)
         return table._replace(column=number - 1)
@@ -238,6 +282,16 @@ def _text_of(part: Part, table: Table, line: int, record: list[str]) -> str:
     return ""
 
 
+def _fields(part: Part, table: Table) -> Fields:
+    """The values of each column in the first rows."""
+    columns: dict[str, list[str]] = {name: [] for name in table.header if name}
+    for line in head(part)[table.first_row :]:
+        for name, cell in zip(table.header, _cells(line, table.delimiter), strict=False):
+            if name:
+                columns[name].append(cell)
+    return Fields(table.header[table.column], columns)
+
+
 def _read_table(part: Part, stats: ReadStats, tabs: bool) -> Iterator[Ragged]:
     """Read the text column of a table with any usual delimiter. `tabs` makes the tab the first to be tried."""
     table = _find_table(part, tabs)
@@ -245,14 +299,25 @@ def _read_table(part: Part, stats: ReadStats, tabs: bool) -> Iterator[Ragged]:
         return
     stats.skipped["title line"] += table.above
     quotes_may_be_text = table.delimiter == "\t" and part.reading.format != "csv"
-    if quotes_may_be_text and not _quotes_are_syntax(part, table):
-        records = _literal_records(part, table, stats)
-        texts = (unquoted(_text_of(part, table, line, record)) for line, record in records)
-    else:
-        records = _quoted_records(part, table, stats)
-        texts = (_text_of(part, table, line, record) for line, record in records)
-    while batch := list(islice(texts, _ROWS_AT_ONCE)):
-        yield Ragged.of(text.encode() for text in batch)
+    quotes_are_text = quotes_may_be_text and not _quotes_are_syntax(part, table)
+    read_records = _literal_records if quotes_are_text else _quoted_records
+    records = read_records(part, table, stats)
+    if table.has_header:
+        records = by_split(part, table.header, records, stats)
+    stats.sample_fields = lambda: _fields(part, table)
+    while True:
+        rows = []
+        row_lines = []
+        for line, record in islice(records, _ROWS_AT_ONCE):
+            text = _text_of(part, table, line, record)
+            if quotes_are_text:
+                text = unquoted(text)
+            rows.append(text.encode())
+            row_lines.append(line)
+        if not rows:
+            return
+        stats.row_lines = row_lines
+        yield Ragged.of(rows)
 
 
 def read_csv(part: Part, stats: ReadStats) -> Iterator[Ragged]:
