@@ -75,6 +75,7 @@ def test_the_suggested_key_reads_a_sample_file(name, choice, rows):
         "{text} 0.9{n}",
         "{text},0",
         "2024-01-0{n} 10:15:0{n} {text}",
+        "utt_0{n} spk_1 {n}.25 {n}.75 {text}",
         "SPEAKER_0{n}: {text}",
         "{text}|{n}",
         "anna | {text} | en",
@@ -166,7 +167,7 @@ def test_no_marathi_article_has_a_frame(data):
 
 @pytest.mark.parametrize("name", ["path-tab.txt", "speaker-last.txt"])
 def test_bpe_warns_and_goes_on(name):
-    result = built("bpe", dataset=f"./{case(name)}", options={"vocab_size": 270})
+    result = built("bpe", dataset=f"./{case(name)}", options={"vocab_size": 260})
     assert any("`column: 2`" in warning for warning in result.warnings)
 
 
@@ -193,6 +194,12 @@ def test_a_row_whose_text_is_text_is_no_header():
 def test_commas_in_every_text_do_not_hide_the_delimiter():
     write("a.csv", "anna;yes, please\nbob;no, no, no\n")
     assert rows_of({"path": "a.csv", "column": 2}) == ["yes, please", "no, no, no"]
+
+
+@pytest.mark.parametrize("space", ["\u00a0", "\u3000"])
+def test_any_space_ends_a_kaldi_id(space):
+    write("a.trans.txt", f"u1{space}good morning\nu2{space}yes\n")
+    assert rows_of("a.trans.txt") == ["good morning", "yes"]
 
 
 LABELLED = ["A: one", " ", "B: two", "three"]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from hubtok.corpus.formats.fields import FEWEST_ROWS, shown, yaml_string
+from hubtok.display import shortened
 
 _MOST = 0.7  # the share of the lines that must have a frame
 _PROBES = 8  # lines that are tried before all are
@@ -16,6 +17,11 @@ class Frame(NamedTuple):
     what: str  # completes "most lines ..."
     line: str  # one that has it
     advice: str  # the keys that read the text alone; completes "Set ..."
+
+    def message(self, plain: str) -> str:
+        """What to tell the user. `plain` is the format that reads the file as it is."""
+        cause = f"most lines {self.what}, as in {shortened(self.line, 80)!r}."
+        return f"{cause} Set {self.advice}; or `format: {plain}` if it is all text."
 
 
 def is_most(count: int, lines: list[str]) -> bool:

@@ -21,7 +21,11 @@ class _Mark(NamedTuple):
 _CLOCK = r"[0-9]+:[0-9]{2}[0-9:.,]*(?<![:.,])"
 _NUMBER = _Mark("a number", r"-?[0-9]+(?:\.[0-9]+)?")
 _ID = _Mark(
-    "an id", r"[\[(]?(?![0-9]+(?:st|nd|rd|th|s)\b)(?=[\w-]*[0-9])(?=[\w-]*[A-Za-z_]|\d+-\d+-)(?a:[\w-]{2,})[\])]?"
+    "an id",
+    r"[\[(]?"
+    r"(?![0-9]+(?:st|nd|rd|th|s)\b|0x)"  # not 2nd, 1990s or a number in code
+    r"(?=[\w-]*[0-9])(?=[\w-]*[A-Za-z_]|\d+-\d+-)"  # a digit, and a letter or two hyphens
+    r"(?a:[\w-]{2,})[\])]?",
 )
 _ANY_WORD_WITH_A_DIGIT = _Mark("an id", r"[^\s,;:]*\d[^\s,;:\]]*\]?")
 _MARKS = [

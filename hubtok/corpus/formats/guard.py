@@ -6,7 +6,6 @@ from itertools import pairwise
 from hubtok.corpus.files import Part, ReadStats
 from hubtok.corpus.formats.fields import FEWEST_ROWS, field_doubt, has_short_repeats, is_only_digits
 from hubtok.corpus.formats.frame_finders import find_frame
-from hubtok.display import shortened
 from hubtok.errors import InputError
 from hubtok.native import Ragged
 from hubtok.recipe.schema import Format
@@ -35,11 +34,7 @@ def _frame_doubt(part: Part, format: Format, rows: Ragged) -> InputError | None:
     frame = find_frame([line for line in lines if line.strip()])
     if frame is None:
         return None
-    return part.error(
-        lines.index(frame.line) + 1,
-        f"most lines {frame.what}, as in {shortened(frame.line, 80)!r}. "
-        f"Set {frame.advice}; or `format: {format}` if it is all text.",
-    )
+    return part.error(lines.index(frame.line) + 1, frame.message(format))
 
 
 def _field_doubt(part: Part, format: Format, rows: Ragged, stats: ReadStats) -> InputError | None:

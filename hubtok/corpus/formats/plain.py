@@ -94,6 +94,8 @@ def read_kaldi(part: Part, stats: ReadStats) -> Iterator[Ragged]:
         rows = []
         for line in block.data.removesuffix(b"\n").split(b"\n"):
             fields = line.split(maxsplit=1)
+            if fields and not fields[0].isascii():  # a no-break or an ideographic space may end the id
+                fields = [field.encode() for field in line.decode().split(maxsplit=1)]
             rows.append(fields[1] if len(fields) > 1 else b"")
         stats.row_lines = range(block.line, block.line + len(rows))
         yield Ragged.of(rows)

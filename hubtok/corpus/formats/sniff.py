@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from hubtok.corpus.files import Part, bare_name
 from hubtok.corpus.formats.columns import candidates
+from hubtok.corpus.formats.frame_finders import find_frame
 from hubtok.corpus.formats.tables import find_header
 from hubtok.corpus.streams import head
 from hubtok.errors import InputError
@@ -84,6 +85,15 @@ def _may_be_ids(part: Part, sample: Sample) -> InputError:
     )
 
 
+def _frame_beyond_ids(part: Part, sample: Sample) -> InputError | None:
+    """The error for lines that would still have a frame without their first words, so `format: kaldi` is no cure."""
+    after_ids = [line.split(maxsplit=1)[-1] for line in sample.filled]
+    frame = find_frame(sample.filled) if find_frame(after_ids) else None
+    if frame is None:
+        return None
+    return part.error(sample.lines.index(frame.line) + 1, frame.message(part.reading.plain))
+
+
 def _json_lines(part: Part, sample: Sample) -> Format | None:
     """JSON Lines: the first line is an object with a text column, or the recipe names a column."""
     record = _object_on(sample.filled[0])
@@ -152,7 +162,7 @@ def _refuse_leading_ids(part: Part, sample: Sample) -> None:
         return
     all_have_ids = all(_UTTERANCE_ID.match(line + " ") for line in lines)
     if all_have_ids and any(len(line.split()) > 1 for line in lines):
-        raise _may_be_ids(part, sample)
+        raise _frame_beyond_ids(part, sample) or _may_be_ids(part, sample)
 
 
 # What a supposed text file may really be. Each gets a sample that is not blank, and returns a format, returns None to
