@@ -10,11 +10,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import yaml
-from helpers import built, jsonl, parquet, rows_of, texts, write
+from helpers import built, corpus_of, jsonl, parquet, rows_of, texts, write
 
 import hubtok
 from hubtok.cleaning import removal
 from hubtok.corpus import source
+from hubtok.corpus.files import ReadStats
+from hubtok.corpus.formats.detect import read_rows
 from hubtok.corpus.formats.frame_finders import find_frame
 
 CASES = Path(__file__).parent / "cases"
@@ -256,7 +258,17 @@ def test_an_extract_that_backtracks_is_refused(monkeypatch):
     ],
 )
 def test_the_split_column_of_spontaneous_speech_picks_the_rows(split, rows):
-    assert rows_of({"path": case("spontaneous/ss-corpus-mr.tsv"), "split": split}) == rows
+    (pinned,) = corpus_of(case("spontaneous/ss-corpus-mr.tsv")).sources.train
+    (part,) = pinned.parts
+    (batch,) = read_rows(part._replace(reading=part.reading._replace(split=split)), ReadStats())
+    assert [row.decode() for row in batch.strings()] == rows
+
+
+def test_a_split_that_no_row_of_spontaneous_speech_has_is_refused():
+    header, *lines = (CASES / "spontaneous/ss-corpus-mr.tsv").read_text("utf-8").splitlines()
+    write("ss-corpus-mr.tsv", f"{header}\n{lines[-1]}\n")
+    with pytest.raises(hubtok.InputError, match=r"no row is of the split train\. Set `split` to one of: test"):
+        rows_of("ss-corpus-mr.tsv")
 
 
 def test_another_table_keeps_the_rows_of_all_its_splits_with_a_warning():

@@ -71,7 +71,7 @@ def _tab_count(line: str) -> int:
     """How many tabs part a line's fields. Those that indent, or follow a list's marker or a label, part none."""
     if "\t" not in line:
         return 0
-    unmarked = _LIST_MARKER.sub("", line).strip()
+    unmarked: str = _LIST_MARKER.sub("", line).strip()
     return unmarked.count("\t") - sum(gap.count("\t") for gap in _ALIGNED_COLON.findall(unmarked[:EDGE]))
 
 
