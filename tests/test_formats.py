@@ -235,7 +235,7 @@ def test_each_suffix_names_the_format_that_lists_it():
 
 def test_a_folder_without_text_lists_the_readable_formats():
     write("corpus/a.png", "x")
-    with pytest.raises(hubtok.InputError, match="Add text, JSON Lines, JSON, CSV, TSV or Parquet files"):
+    with pytest.raises(hubtok.InputError, match=r"Add text, JSON Lines, JSON, CSV, TSV, Parquet, .* or Excel files"):
         rows_of("./corpus")
 
 

@@ -13,19 +13,19 @@ from hubtok.corpus.files import ReadStats, bare_name
 from hubtok.corpus.fileset import FileSet, Folder
 from hubtok.corpus.formats.columns import NoColumnError
 from hubtok.corpus.formats.detect import read_rows
-from hubtok.corpus.formats.registry import FORMATS, named_format
-from hubtok.corpus.split_names import split_pattern
+from hubtok.corpus.formats.registry import FORMATS, counts_for, named_format
+from hubtok.corpus.saved_datasets import saved_datasets, saved_splits
+from hubtok.corpus.speech_layouts import common_voice, lhotse, mls, spontaneous_speech
 from hubtok.errors import InputError
 from hubtok.recipe.schema import Format
 
 Detector = Callable[[FileSet, Folder], FileSet]
 
 _AUDIO = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".aac", ".sph", ".wma", ".webm", ".mp4", ".aiff", ".aif")
-_NOTES = re.compile(r"(?:readme|licen[sc]e|copying)(?:\.txt|\.md|\.text)?")
+_NOTES = re.compile(r"(?:readme|licen[sc]e|copying)(?:\.txt|\.md|\.text)?|~\$.*\.xlsx")
 _LIBRISPEECH_NOTES = {"books.txt", "chapters.txt", "speakers.txt"}
 _METADATA = re.compile(r"metadata\.\w+|dataset_(?:infos?|dict)\.json|state\.json|config\.json")
 _KALDI_INDEXES = {"wav.scp", "utt2spk", "feats.scp"}
-_COMMON_VOICE_LISTS = {"validated.tsv", "invalidated.tsv", "clip_durations.tsv"}
 
 
 def is_audio(name: str) -> bool:
@@ -39,7 +39,7 @@ def audio(files: FileSet, folder: Folder) -> FileSet:
 
 
 def notes(files: FileSet, folder: Folder) -> FileSet:
-    """Pass over READMEs and licences."""
+    """Pass over READMEs and licences, and the lock file that Excel keeps beside an open workbook."""
     found = [name for name in files.names if _NOTES.fullmatch(bare_name(name))]
     return files.without(found, "notes file")
 
@@ -92,8 +92,9 @@ def _apparent_format(name: str, files: FileSet) -> Format | None:
 def known_formats(files: FileSet, folder: Folder) -> FileSet:
     """Pass over files of no known format. If the recipe sets `format`, prefer the files that are named for it."""
     apparent = {name: _apparent_format(name, files) for name in files.names}
-    wanted = {format for format in apparent.values() if format}
-    if given := folder.reading.format:
+    given = folder.reading.format
+    wanted = {format for format in apparent.values() if counts_for(format, given)}
+    if given:
         if not wanted:
             return files  # no name says anything, so the recipe's word holds for all
         named_for_it = wanted & {given, *FORMATS[given].named_like}
@@ -121,33 +122,60 @@ def metadata(files: FileSet, folder: Folder) -> FileSet:
     return files.without(without_text, "metadata file")
 
 
-def common_voice(files: FileSet, folder: Folder) -> FileSet:
-    """Of a Common Voice release read the split's own list, or else validated.tsv. Its lists overlap."""
-    releases = {os.path.dirname(name) for name in files.names if bare_name(name) in _COMMON_VOICE_LISTS}
-    if not releases:
+def _fallback_files(names: list[str]) -> dict[str, Format]:
+    """Those of the names that claim a fallback format, each with that format."""
+    formats = {name: named_format(name) for name in names}
+    return {name: format for name, format in formats.items() if format and FORMATS[format].is_fallback}
+
+
+def without_fallbacks(files: FileSet) -> FileSet:
+    """Pass over the files of fallback formats, and count them by their format."""
+    fallbacks = _fallback_files(files.names)
+    for format in dict.fromkeys(fallbacks.values()):
+        names = [name for name in fallbacks if fallbacks[name] == format]
+        files = files.without(names, f"{FORMATS[format].title or format} file")
+    return files
+
+
+def without_copies(files: FileSet) -> FileSet:
+    """Of files that differ only in a fallback format keep one: talk.srt and talk.vtt, or srt/a.srt and vtt/a.vtt."""
+    fallbacks = _fallback_files(files.names)
+    order = list(FORMATS)
+    first_formats: dict[tuple[str, ...], Format] = {}  # by the path without any word for its format
+    copies = []
+    for name in sorted(fallbacks, key=lambda name: order.index(fallbacks[name])):
+        format = fallbacks[name]
+        folders = [part for part in name.split("/")[:-1] if part.lower().removesuffix("s") != format]
+        stem = os.path.splitext(bare_name(name))[0]
+        if first_formats.setdefault((*folders, stem), format) != format:
+            copies.append(name)
+    return files.without(copies, "duplicate in another format")
+
+
+def fallback_formats(files: FileSet, folder: Folder) -> FileSet:
+    """Read subtitles, workbooks and the like only if there is nothing else, since they often repeat other files."""
+    if folder.reading.format:
         return files
-    split = folder.source.split
-    own_list = re.compile(split_pattern(split or "train") + r"\.tsv")
-    inside = [name for name in files.names if os.path.dirname(name) in releases]
-
-    chosen: dict[str, str] = {}  # the list to read, by release
-    for name in inside:
-        if own_list.fullmatch(bare_name(name)):
-            chosen[os.path.dirname(name)] = name
-    if not split:
-        validated = {os.path.dirname(name): name for name in inside if bare_name(name) == "validated.tsv"}
-        chosen = validated | chosen
-
-    others = []
-    for name in inside:
-        release = os.path.dirname(name)
-        if release in chosen and chosen[release] != name:
-            others.append(name)
-    return files.without(others, "other Common Voice list")
+    usual = without_fallbacks(files)
+    return usual if usual.names else without_copies(files)
 
 
 # Each sees what the ones before it left. A layout whose files have no known suffix goes before `known_formats`.
-DETECTORS: list[Detector] = [audio, notes, librispeech, kaldi, known_formats, metadata, common_voice]
+DETECTORS: list[Detector] = [
+    audio,
+    notes,
+    librispeech,
+    kaldi,
+    mls,
+    saved_datasets,
+    known_formats,
+    metadata,
+    fallback_formats,
+    saved_splits,
+    lhotse,
+    spontaneous_speech,
+    common_voice,
+]
 
 
 def corpus_files(files: FileSet, folder: Folder) -> FileSet:

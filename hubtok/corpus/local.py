@@ -9,7 +9,7 @@ from hubtok.corpus.files import Part, Reading
 from hubtok.corpus.fileset import FileSet, Folder, in_natural_order
 from hubtok.corpus.formats.registry import format_titles
 from hubtok.corpus.layouts import corpus_files, kaldi_transcripts
-from hubtok.corpus.split_names import keep_split
+from hubtok.corpus.split_names import keep_split, splits_in
 from hubtok.corpus.walk import matches, walk
 from hubtok.errors import InputError, listing, plural
 from hubtok.recipe.schema import Source
@@ -106,10 +106,11 @@ def _data_files(folder: Folder, data_files: list[str] | dict[str, list[str]]) ->
     """The files that the globs of `data_files` match for the source's split, each once."""
     source = folder.source
     if isinstance(data_files, dict):
-        split = source.split or "train"
-        if split not in data_files:
-            raise InputError(f"`data_files` of {source.path} has no split {split}. It has: {listing(data_files)}.")
-        patterns = data_files[split]
+        patterns = []
+        for split in splits_in(source.split):
+            if split not in data_files:
+                raise InputError(f"`data_files` of {source.path} has no split {split}. It has: {listing(data_files)}.")
+            patterns += data_files[split]
     else:
         patterns = data_files
     files = FileSet.joined(matches(folder, pattern) for pattern in patterns)

@@ -2,13 +2,17 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from hubtok.corpus.files import HubFile, Part, Reading, bare_name
+from hubtok.corpus.files import HubFile, Part, Reading
 from hubtok.corpus.fileset import FileSet, in_natural_order
-from hubtok.corpus.formats.registry import FORMATS, named_format
-from hubtok.corpus.layouts import is_audio
+from hubtok.corpus.formats.registry import FORMATS, counts_for
+from hubtok.corpus.layouts import is_audio, without_copies, without_fallbacks
+from hubtok.corpus.repo_text import Text, data_format, find_text
+from hubtok.corpus.saved_datasets import is_cached_result
+from hubtok.corpus.split_names import splits_in
 from hubtok.errors import HubtokError, InputError, OutsideError, listing
 from hubtok.hub.snapshot import NoRepoError, NoRevisionError, Snapshot, input_snapshot, snapshot
 from hubtok.progress import Reporter
@@ -18,7 +22,7 @@ CONVERSION = "refs/convert/parquet"
 _ESC_ALIAS = "esc-datasets/"
 _ESC = "esc/esc-datasets"
 _ESC_ADVICE = "AMI is also at edinburghcstr/ami, as Parquet: use `dataset: {path: edinburghcstr/ami, config: ihm}`."
-_NOT_DATA = re.compile(r"readme.*|licen[sc]e.*|requirements.txt")
+_MOSTLY_UNREAD = "has most of its data in formats that hubtok does not read"
 _SPLIT_FOLDER_MARKS = re.compile(r"^partial-|-part\d+$")
 _MOST_LISTED = 20  # configs or splits in a message
 
@@ -34,11 +38,37 @@ class _Pinned(NamedTuple):
     converted: bool  # the commit is that of the Hub's Parquet conversion
 
 
-def _data_format(name: str) -> Format | None:
-    """The format that a repo's file is named for, or None if it is not data."""
-    if _NOT_DATA.fullmatch(bare_name(name)):
-        return None
-    return named_format(name)
+def _readme(files: Snapshot) -> bytes:
+    """A dataset's README, which is empty if it has none."""
+    return files.read("README.md") if "README.md" in files.files else b""
+
+
+def _split_names(source: Source, files: Snapshot) -> list[str]:
+    """The files of the source's config and split, as its `data_files`, the README or the files' names give them."""
+    from hubtok.corpus.splits import split_files  # `datasets` is slow to import
+
+    not_audio = [name for name in files.files if not is_audio(name)]
+    return split_files(not_audio, _readme(files), source)
+
+
+def _text_among(names: Iterable[str], files: Snapshot) -> Text:
+    """Where the text is among some of a dataset's files."""
+    return find_text({name: files.files[name].size for name in names})
+
+
+def _text_of(source: Source, files: Snapshot) -> Text:
+    """Where a source's text is. If the listing leaves doubt, and the config's files are given, only those count."""
+    text = _text_among(files.files, files)
+    if text is Text.IN_USUAL_FORMATS:
+        return text
+    from hubtok.corpus.splits import declares_files  # `datasets` is slow to import
+
+    try:
+        if source.data_dir or declares_files(_readme(files), source):
+            return _text_among(_split_names(source, files), files)
+    except InputError:  # a config or split that the files lack may still be in the conversion
+        return text
+    return text
 
 
 def _pin_conversion(source: Source, pins: Pins, cause: str) -> Snapshot:
@@ -67,10 +97,22 @@ def _pin(source: Source, pins: Pins) -> _Pinned:
         return _Pinned(source, own, converted=False)
 
     repo_name = source.path.rpartition("/")[2]
+    formats = {data_format(name) for name in own.files}
+    known = [FORMATS[format] for format in formats if format]
     if f"{repo_name}.py" in own.files:
         cause = "is a loading script, which hubtok never runs"
-    elif not any(_data_format(name) for name in own.files):
+    elif not known:
         cause = "holds no files of a format that hubtok reads"
+    elif all(entry.is_fallback for entry in known):
+        # The conversion goes first: of Parquet only the text is fetched, and of Arrow the audio too.
+        try:
+            return _Pinned(source, _pin_conversion(source, pins, _MOSTLY_UNREAD), converted=True)
+        except InputError:
+            if _text_of(source, own) is Text.ELSEWHERE:
+                raise
+        return _Pinned(source, own, converted=False)
+    elif _text_of(source, own) is Text.ELSEWHERE:
+        cause = _MOSTLY_UNREAD
     else:
         return _Pinned(source, own, converted=False)
     return _Pinned(source, _pin_conversion(source, pins, cause), converted=True)
@@ -134,8 +176,7 @@ def _converted_files(source: Source, files: Snapshot, reporter: Reporter) -> Fil
     configs = _conversion_layout(files)
     splits = configs[_conversion_config(source, sorted(configs))]
     names = []
-    for written in (source.split or "train").split("+"):
-        split = written.strip()
+    for split in splits_in(source.split):
         if split not in splits:
             known = listing(splits, _MOST_LISTED)
             raise InputError(f"{source.path} has no split {split}. Set `split` to one of: {known}.")
@@ -145,12 +186,12 @@ def _converted_files(source: Source, files: Snapshot, reporter: Reporter) -> Fil
     return FileSet(names)
 
 
-def _in_one_format(names: list[str], given: Format | None) -> FileSet:
+def _in_one_format(files: FileSet, given: Format | None) -> FileSet:
     """Keep the files of one format, as `datasets` does: the `given` one if any is named for it, or the commonest."""
-    files = FileSet(names)
-    formats = {name: _data_format(name) for name in names}
+    names = files.names
+    formats = {name: data_format(name) for name in names}
     counts = Counter(formats[name] for name in names)
-    present = [format for format in counts if format]
+    present = [format for format in counts if format and counts_for(format, given)]
     if given and not present:
         return files  # no name says anything, so the recipe's word holds for all
 
@@ -164,15 +205,24 @@ def _in_one_format(names: list[str], given: Format | None) -> FileSet:
 
 
 def _own_files(source: Source, files: Snapshot) -> FileSet:
-    """The files of the source's config and split, as its `data_files`, the README or the files' names give them."""
-    from hubtok.corpus.splits import split_files  # `datasets` is slow to import
-
-    readme = files.read("README.md") if "README.md" in files.files else b""
-    not_audio = [name for name in files.files if not is_audio(name)]
-    names = split_files(not_audio, readme, source)
-    if source.data_files:
+    """Those files of the source's config and split that hold its text."""
+    names = _split_names(source, files)
+    if source.data_files or not names:
         return FileSet(names)
-    return _in_one_format(names, source.format)
+    found = FileSet(names).without(filter(is_cached_result, names), "side file of a saved dataset")
+    if source.format:
+        return _in_one_format(found, source.format)
+
+    usual = without_fallbacks(found)
+    text = _text_among(found.names, files)
+    if text is Text.IN_USUAL_FORMATS and _text_of(source, files) is Text.IN_USUAL_FORMATS:
+        return _in_one_format(usual, None)
+    if text is Text.IN_FALLBACK_FORMATS:
+        return without_copies(found.without(usual.names, "file of another type"))
+    raise InputError(
+        f"The text of {source.path} is not among the readable files of this config and split. "
+        f"Set `data_files` to its text files, or `revision: {CONVERSION}` for its Parquet conversion."
+    )
 
 
 class HubDataset:

@@ -1,6 +1,8 @@
 """Choose a split among local files by the words in their paths, such as `train-0.txt` or `dev/a.txt`."""
 
 import re
+from collections.abc import Iterable
+from functools import cache
 
 from hubtok.corpus.fileset import FileSet
 from hubtok.errors import InputError, listing
@@ -12,7 +14,7 @@ _SPLIT_WORDS = {
     "test": "test|testing|eval|evaluation",
 }
 _LETTER = r"[^\W\d_]"
-_OTHER_SPLIT = "file of another split"
+OTHER_SPLIT = "file of another split"
 
 
 def usual_name(split: str) -> str:
@@ -29,15 +31,20 @@ def split_pattern(split: str) -> str:
     return f"(?:{words})"
 
 
-def _splits_of_files(names: list[str], wanted: str) -> dict[str, set[str]]:
-    """For each file, the splits that its path names as a whole word: the usual three, and `wanted`."""
-    marks = {}
-    for split in (*_SPLIT_WORDS, wanted):
-        marks[split] = re.compile(f"(?<!{_LETTER}){split_pattern(split)}(?!{_LETTER})", re.IGNORECASE)
-    splits = {}
-    for name in names:
-        splits[name] = {split for split, mark in marks.items() if mark.search(name)}
-    return splits
+def splits_in(written: str | None) -> list[str]:
+    """The splits that a source's `split` names: `train+test` gives two, and none gives `train`."""
+    return [split.strip() for split in (written or "train").split("+")]
+
+
+@cache
+def _mark(split: str) -> re.Pattern[str]:
+    """What finds a split's name as a whole word of a path."""
+    return re.compile(f"(?<!{_LETTER}){split_pattern(split)}(?!{_LETTER})", re.IGNORECASE)
+
+
+def named_splits(name: str, others: Iterable[str] = ()) -> set[str]:
+    """The splits that a path names as a whole word, among the usual three and `others`."""
+    return {split for split in (*_SPLIT_WORDS, *others) if _mark(split).search(name)}
 
 
 def keep_split(files: FileSet, source: Source) -> FileSet:
@@ -46,20 +53,21 @@ def keep_split(files: FileSet, source: Source) -> FileSet:
     A file that names no split counts as training text. If the recipe sets no `split`, nothing is passed over unless at
     least half of the files name one, since a few titles may hold a word such as "test" by chance.
     """
-    wanted = usual_name(source.split or "train")
-    splits = _splits_of_files(files.names, wanted)
+    wanted = {usual_name(split) for split in splits_in(source.split)}
+    splits = {name: named_splits(name, wanted) for name in files.names}
     found = set[str]().union(*splits.values())
-    others = [name for name in splits if wanted not in splits[name]]
+    unmarked = [name for name in splits if not splits[name]]
 
-    if wanted != "train":
-        if wanted not in found:
-            raise InputError(
-                f"{source.path} has no split {source.split}. Its files' names give: {listing(sorted(found))}."
-            )
-        return files.without(others, _OTHER_SPLIT)
-
-    marked = [name for name in splits if splits[name]]
-    is_split_by_name = bool(source.split) or 2 * len(marked) >= len(splits)
-    if wanted in found and is_split_by_name:
-        return files.without((name for name in others if splits[name]), _OTHER_SPLIT)
-    return files
+    if wanted == {"train"}:
+        is_split_by_name = bool(source.split) or 2 * len(unmarked) <= len(splits)
+        if "train" not in found or not is_split_by_name:
+            return files
+    else:
+        available = found | {"train"} if unmarked else found
+        for split in splits_in(source.split):
+            if usual_name(split) not in available:
+                raise InputError(
+                    f"{source.path} has no split {split}. Its files' names give: {listing(sorted(found))}."
+                )
+    others = [name for name in splits if wanted.isdisjoint(splits[name] or {"train"})]
+    return files.without(others, OTHER_SPLIT)

@@ -11,6 +11,7 @@ from huggingface_hub import DatasetCardData
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from hubtok.corpus.split_names import splits_in
 from hubtok.errors import InputError, did_you_mean, listing
 from hubtok.hub.readme import front_matter
 from hubtok.recipe.schema import Source
@@ -112,6 +113,12 @@ def _no_such_split(split: str, known: list[str], source: Source) -> InputError:
     return InputError(message)
 
 
+def declares_files(readme: bytes, source: Source) -> bool:
+    """Whether the README says which files the source's config has."""
+    config = _config(readme, source)
+    return bool(config.get("data_files") or config.get("data_dir"))
+
+
 def split_files(names: list[str], readme: bytes, source: Source) -> list[str]:
     """Those of a repo's `names` that make the source's split, or its several splits joined by `+`."""
     recipe_places_files = source.data_files or (source.data_dir and not source.config)
@@ -123,8 +130,7 @@ def split_files(names: list[str], readme: bytes, source: Source) -> list[str]:
         patterns = _patterns_by_split(base, config, source)
         if not patterns:
             return []
-        for written in (source.split or "train").split("+"):
-            split = written.strip()
+        for split in splits_in(source.split):
             if split not in patterns:
                 raise _no_such_split(split, list(patterns), source)
             urls += _resolved(patterns[split], base, source)

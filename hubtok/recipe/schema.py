@@ -28,7 +28,26 @@ from hubtok.records import JsonObject
 
 REPO_ID = re.compile(r"(?!.*(?:--|\.\.|\.git$))(?:\w[\w.-]{0,95}(?<![.-])/)?\w[\w.-]{0,95}(?<![.-])", re.ASCII)
 KEY_ORDER = ("kind", "dataset", "heldout", "repo", "clean", "options", "checks", "publish", "card")
-Format = Literal["text", "documents", "jsonl", "json", "csv", "tsv", "parquet", "kaldi", "ljspeech"]
+Format = Literal[
+    "text",
+    "documents",
+    "jsonl",
+    "json",
+    "csv",
+    "tsv",
+    "parquet",
+    "kaldi",
+    "ljspeech",
+    "srt",
+    "vtt",
+    "textgrid",
+    "stm",
+    "conllu",
+    "festival",
+    "wenet",
+    "arrow",
+    "xlsx",
+]
 
 
 def matching(pattern: str | re.Pattern[str], what: str) -> AfterValidator:

@@ -6,7 +6,19 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from hubtok.corpus.files import Part, ReadStats, bare_name
-from hubtok.corpus.formats import jsons, plain, sniff, tables
+from hubtok.corpus.formats import (
+    arrow,
+    excel,
+    jsons,
+    plain,
+    signatures,
+    sniff,
+    subtitles,
+    tables,
+    textgrid,
+    transcripts,
+    treebanks,
+)
 from hubtok.native import Ragged
 from hubtok.recipe.schema import Format
 
@@ -30,10 +42,12 @@ class FileFormat:
     cutting: Cutting
     title: str | None = None  # how the message that lists readable files calls it; None leaves it out
     suffixes: tuple[str, ...] = ()  # in lower case; a folder's files that have one are read
+    names: tuple[str, ...] = ()  # whole file names that count as a suffix does
     magic: bytes | None = None  # the first bytes, which identify a file whose name says nothing
     sniff: Callable[[Part, Format], Format] | None = None  # tells by the content what a file so named really is
     named_like: tuple[Format, ...] = ()  # with `format` set to this one, a folder's files of these are read too
     read_with: tuple[Format, ...] = ()  # a Hub dataset is read in one format only, but these count as the same
+    is_fallback: bool = False  # a folder's files of it are read only if it has none of the usual formats
 
 
 def _read_parquet(part: Part, stats: ReadStats) -> Iterator[Ragged]:
@@ -41,6 +55,13 @@ def _read_parquet(part: Part, stats: ReadStats) -> Iterator[Ragged]:
     from hubtok.corpus.formats.parquet import read_parquet
 
     return read_parquet(part, stats)
+
+
+def _unless_table(part: Part, claimed: Format) -> Format:
+    """Believe a file's name, unless the recipe's `column` asks for it to be read as a table."""
+    if signatures.has_numbered_column(part):
+        return sniff.text_format(part, claimed)
+    return claimed
 
 
 _ENTRIES = [
@@ -76,23 +97,79 @@ _ENTRIES = [
     FileFormat("parquet", _read_parquet, Cutting.BY_READER, title="Parquet", suffixes=(".parquet",), magic=b"PAR1\x15"),
     FileFormat("kaldi", plain.read_kaldi, Cutting.BETWEEN_LINES, suffixes=(".trans.txt",), named_like=("text",)),
     FileFormat("ljspeech", plain.read_ljspeech, Cutting.BETWEEN_LINES, named_like=("csv", "text")),
+    # Of two files that differ only in these formats, the earlier format's is read.
+    FileFormat(
+        "arrow",
+        arrow.read_arrow,
+        Cutting.NEVER,
+        title="Arrow",
+        suffixes=(".arrow",),
+        magic=arrow.FILE_MAGIC,
+        is_fallback=True,
+    ),
+    FileFormat("srt", subtitles.read_subtitles, Cutting.NEVER, title="SRT", suffixes=(".srt",), is_fallback=True),
+    FileFormat("vtt", subtitles.read_subtitles, Cutting.NEVER, title="WebVTT", suffixes=(".vtt",), is_fallback=True),
+    FileFormat(
+        "stm",
+        transcripts.read_stm,
+        Cutting.NEVER,
+        title="STM",
+        suffixes=(".stm",),
+        sniff=_unless_table,
+        is_fallback=True,
+    ),
+    FileFormat(
+        "textgrid", textgrid.read_textgrid, Cutting.NEVER, title="TextGrid", suffixes=(".textgrid",), is_fallback=True
+    ),
+    FileFormat(
+        "conllu",
+        treebanks.read_conllu,
+        Cutting.NEVER,
+        title="CoNLL-U",
+        suffixes=(".conllu",),
+        sniff=_unless_table,
+        is_fallback=True,
+    ),
+    FileFormat("festival", transcripts.read_festival, Cutting.NEVER, names=("txt.done.data",), is_fallback=True),
+    FileFormat(
+        "wenet",
+        transcripts.read_wenet,
+        Cutting.BETWEEN_LINES,
+        names=("data.list",),
+        sniff=sniff.text_format,
+        is_fallback=True,
+    ),
+    FileFormat("xlsx", excel.read_xlsx, Cutting.NEVER, title="Excel", suffixes=(".xlsx",), is_fallback=True),
 ]
 
 FORMATS: dict[Format, FileFormat] = {entry.name: entry for entry in _ENTRIES}
 _BY_SUFFIX: dict[str, Format] = {suffix: entry.name for entry in _ENTRIES for suffix in entry.suffixes}
+_BY_NAME: dict[str, Format] = {name: entry.name for entry in _ENTRIES for name in entry.names}
 _COMPOUND_SUFFIXES = [suffix for suffix in _BY_SUFFIX if suffix.count(".") > 1]
 
 
 def named_format(name: str) -> Format | None:
     """The format that a file's name claims. A compound suffix such as .trans.txt goes before .txt."""
     bare = bare_name(name)
+    if bare in _BY_NAME:
+        return _BY_NAME[bare]
     for suffix in _COMPOUND_SUFFIXES:
         if bare.endswith(suffix):
             return _BY_SUFFIX[suffix]
     return _BY_SUFFIX.get(os.path.splitext(bare)[1])
 
 
+def counts_for(format: Format | None, given: Format | None) -> bool:
+    """Whether a file that is named for `format` counts as known, if the recipe's `format` is `given`.
+
+    A fallback format's name says nothing to a recipe that sets another format.
+    """
+    if format is None:
+        return False
+    return given in (None, format) or not FORMATS[format].is_fallback
+
+
 def format_titles() -> str:
-    """The readable formats, for a message: `text, JSON Lines, ... or Parquet`."""
+    """The readable formats, for a message: `text, JSON Lines, ... or Excel`."""
     *titles, last = [entry.title for entry in FORMATS.values() if entry.title]
     return f"{', '.join(titles)} or {last}"

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from hubtok.corpus.files import Part, bare_name
+from hubtok.corpus.formats import signatures
 from hubtok.corpus.formats.columns import candidates
 from hubtok.corpus.formats.frame_finders import find_frame
 from hubtok.corpus.formats.tables import find_header
@@ -168,6 +169,7 @@ def _refuse_leading_ids(part: Part, sample: Sample) -> None:
 # What a supposed text file may really be. Each gets a sample that is not blank, and returns a format, returns None to
 # leave the file to the next, or raises an error that names the key which settles its doubt.
 TEXT_SNIFFERS: list[Callable[[Part, Sample], Format | None]] = [
+    *signatures.SNIFFERS,
     _json_lines,
     _table_with_header,
     _ljspeech_list,

@@ -1,0 +1,126 @@
+"""Tell subtitles, transcripts and treebanks by their first lines, whatever the file is called."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Protocol
+
+from hubtok.corpus.files import Part, bare_name
+from hubtok.corpus.formats import subtitles, transcripts, treebanks
+from hubtok.corpus.formats.columns import candidates
+from hubtok.recipe.schema import Format
+
+MLS_TRANSCRIPTS = "transcripts.txt"
+MLS_LINE = re.compile(r"\d+_\d+_\d+\s")  # speaker, book and segment
+_TIMES_WITHIN_LINES = 4
+_STM_CHANNEL = re.compile(r"\d\d?|[A-Za-z]|NA|<NA>")
+_WENET_SHARD = re.compile(r"\S+\.tar(?:\.gz)?")
+
+
+class Start(Protocol):
+    """The start of a file."""
+
+    @property
+    def filled(self) -> list[str]:
+        """Its first lines that are not blank. There is at least one."""
+
+
+def _content_lines(start: Start, comment: str) -> list[str]:
+    """The first lines that are not comments, stripped."""
+    stripped = [line.strip() for line in start.filled]
+    return [line for line in stripped if not line.startswith(comment)]
+
+
+def _most(matches: list[bool]) -> bool:
+    """Whether more than half are true. The reader reports the other lines as damaged."""
+    return 2 * sum(matches) > len(matches)
+
+
+def has_numbered_column(part: Part) -> bool:
+    """Whether the recipe gives the column by its number, and so asks for the file to be read as a table."""
+    return part.reading.column is not None and part.reading.column.isdecimal()
+
+
+def _subtitles(part: Part, start: Start) -> Format | None:
+    """WebVTT by its header, and SRT by a line of times at the top."""
+    top = [line.strip() for line in start.filled[:_TIMES_WITHIN_LINES]]
+    if subtitles.VTT_HEADER.fullmatch(top[0]) and any("-->" in line for line in start.filled):
+        return "vtt"
+    if any(subtitles.CUE_TIMES.fullmatch(line) for line in top):
+        return "srt"
+    return None
+
+
+def _textgrid(part: Part, start: Start) -> Format | None:
+    """A TextGrid, by Praat's header."""
+    if start.filled[0].strip().startswith('File type = "ooTextFile'):
+        return "textgrid"
+    return None
+
+
+def _is_stm_segment(line: str) -> bool:
+    """Whether a line is evidently a segment: it has a usual channel, decimal times, and words after them."""
+    segment = transcripts.STM_SEGMENT.fullmatch(line)
+    if segment is None or not _STM_CHANNEL.fullmatch(segment["channel"]):
+        return False
+    has_words = any(character.isalpha() for character in segment["text"] or "")
+    return has_words and "." in segment["start"] and "." in segment["end"]
+
+
+def _stm(part: Part, start: Start) -> Format | None:
+    """STM: most lines are segments."""
+    segments = [_is_stm_segment(line) for line in _content_lines(start, transcripts.STM_COMMENT)]
+    return "stm" if _most(segments) and not has_numbered_column(part) else None
+
+
+def _conllu(part: Part, start: Start) -> Format | None:
+    """CoNLL-U: most lines have ten fields, and unlike a numbered table's they come in sentences."""
+    lines = _content_lines(start, "#")
+    if has_numbered_column(part) or not _most([treebanks.WORD_LINE.fullmatch(line) is not None for line in lines]):
+        return None
+    has_comments = any(re.match(r"#\s*(?:sent_id|text)\s*=", line) for line in start.filled)
+    first_words = [line for line in lines if line.startswith("1\t")]
+    has_blank_fields = all("\t_" in line for line in first_words)
+    return "conllu" if has_comments or (len(first_words) > 1 and has_blank_fields) else None
+
+
+def _festival(part: Part, start: Start) -> Format | None:
+    """Festival prompts: most lines are prompts, each with an id that has a digit, unlike a call in Lisp."""
+    matches = []
+    for line in _content_lines(start, transcripts.FESTIVAL_COMMENT):
+        has_id = any(character.isdigit() for character in line.partition('"')[0])
+        matches.append(has_id and transcripts.FESTIVAL_PROMPT.fullmatch(line) is not None)
+    return "festival" if _most(matches) else None
+
+
+def _wenet(part: Part, start: Start) -> Format | None:
+    """A WeNet list: JSON Lines with `key` and `txt`, and no usual text column. A list of shards has no text."""
+    first = start.filled[0].strip()
+    if bare_name(part.file.name) == "data.list" and _WENET_SHARD.fullmatch(first):
+        raise part.error(1, "this WeNet list names shards, and holds no text. Use the `text` file that made them.")
+    if part.reading.column or not first.startswith("{"):
+        return None
+    try:
+        record = json.loads(first, strict=False)
+    except (ValueError, RecursionError):
+        return None
+    is_wenet = "key" in record and transcripts.WENET_TEXT in record and not candidates(record, None)
+    return "wenet" if is_wenet else None
+
+
+def _mls(part: Part, start: Start) -> Format | None:
+    """Multilingual LibriSpeech's transcripts, which are laid out as Kaldi's are."""
+    if bare_name(part.file.name) != MLS_TRANSCRIPTS or part.reading.column or part.reading.extract:
+        return None
+    return "kaldi" if all(MLS_LINE.match(line + " ") for line in start.filled) else None
+
+
+SNIFFERS: list[Callable[[Part, Start], Format | None]] = [
+    _subtitles,
+    _textgrid,
+    _stm,
+    _conllu,
+    _festival,
+    _wenet,
+    _mls,
+]

@@ -1,0 +1,172 @@
+"""Praat's TextGrid, in its long and short forms: a row is the label of an interval in a tier of text.
+
+praatio is not used, because it drops the rest of a tier at a damaged interval, and ignores the sizes that a file gives.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from hubtok.corpus.files import Part, ReadStats
+from hubtok.corpus.formats.batching import in_batches
+from hubtok.corpus.streams import first_bytes, lines
+from hubtok.errors import InputError, listing
+from hubtok.native import Ragged
+
+# Both forms are the same values in the same order. The long one only adds names and indexes between them.
+_TOKEN = re.compile(
+    r'(?P<string>"(?:[^"]|"")*+")'
+    r"|(?P<flag><\w+>)"
+    r"|(?P<number>[-+]?\.?\d[\d.,eE+-]*)"
+    r"|(?P<layout>![^\n]*|\[\s*\d*\s*\]|[=:]"
+    r"|(?:File type|Object class|xmin|xmax|tiers\?|size|item|class|name|intervals|points|text|number|time|mark)(?!\w))"
+    r"|(?P<stray>\S)"
+)
+_TIMES_PER_LABEL = {"IntervalTier": 2, "TextTier": 1}
+
+# What a tier holds, by the last word of its name: aligners write `words`, or `SPEAKER - words`.
+_UTTERANCES = re.compile(r"text|sentences?|utterances?|ort|ortho|orthography|orthographic")
+_TRANSCRIPT = re.compile(r"transcripts?|transcriptions?")  # beside a tier of words, this one may be phonetic
+_WORDS = re.compile(r"words?")
+_SOUNDS = re.compile(r"\b(?:phones?|phonemes?|phonetic|ipa|sampa|syllables?|tones?|mau)\b")
+_PAUSES = {"<eps>", "<sil>", "<p:>"}
+
+
+class _Tier(NamedTuple):
+    """A tier, and its labels that are not blank."""
+
+    name: str
+    has_intervals: bool  # as against points in time
+    labels: list[str]
+
+    @property
+    def name_words(self) -> str:
+        """The words of the name, in lower case and between spaces."""
+        return " ".join(re.findall(r"[^\W\d_]+", self.name.lower()))
+
+    @property
+    def content(self) -> str:
+        """The last word of the name, which says what the tier holds."""
+        return self.name_words.rpartition(" ")[2]
+
+
+class _Values:
+    """The values of a TextGrid, to be taken in order."""
+
+    def __init__(self, part: Part, text: str) -> None:
+        self._part = part
+        self._text = text
+        self._tokens = (token for token in _TOKEN.finditer(text) if token.lastgroup != "layout")
+        self._at = 0
+
+    def error(self, cause: str) -> InputError:
+        """An error at the line of the last value taken."""
+        line = self._text.count("\n", 0, self._at) + 1
+        return self._part.error(line, f"{cause}. Mend the TextGrid, or save it again from Praat.")
+
+    def take(self, kind: str) -> str:
+        """The next value, which must be a `string`, a `number` or a `flag`."""
+        token = next(self._tokens, None)
+        if token is None:
+            raise self.error("the file ends before all the tiers and intervals that it announces")
+        self._at = token.start()
+        if token.lastgroup != kind:
+            raise self.error(f"a {kind} should come here")
+        return token[0]
+
+    def string(self) -> str:
+        """The next value, as text."""
+        return self.take("string")[1:-1].replace('""', '"')
+
+    def count(self) -> int:
+        """The next value, as a number of things."""
+        value = self.take("number")
+        if not value.isdecimal():
+            raise self.error(f"a count should come here, not {value}")
+        return int(value)
+
+    def skip_times(self, how_many: int) -> None:
+        """Pass over so many numbers."""
+        for _ in range(how_many):
+            self.take("number")
+
+    def check_ended(self) -> None:
+        """Raise if any value is left."""
+        if token := next(self._tokens, None):
+            self._at = token.start()
+            raise self.error("the file goes on after the tiers and intervals that it announces")
+
+
+def _tier(values: _Values) -> _Tier:
+    """Read the next tier."""
+    tier_class = values.string()
+    if tier_class not in _TIMES_PER_LABEL:
+        raise values.error("a tier should start here")
+    name = values.string()
+    values.skip_times(2)
+    labels = []
+    for _ in range(values.count()):
+        values.skip_times(_TIMES_PER_LABEL[tier_class])
+        label = re.sub(r"\s*\n\s*", " ", values.string().strip())
+        if label and label not in _PAUSES:
+            labels.append(label)
+    return _Tier(name, tier_class == "IntervalTier", labels)
+
+
+def _tiers(part: Part, text: str) -> list[_Tier]:
+    """Parse a whole file."""
+    values = _Values(part, text)
+    if not values.string().startswith("ooTextFile") or values.string() != "TextGrid":
+        raise values.error("this is not a TextGrid")
+    values.skip_times(2)
+    tiers = []
+    if values.take("flag") == "<exists>":
+        tiers = [_tier(values) for _ in range(values.count())]
+    values.check_ended()
+    return tiers
+
+
+def _named_tiers(part: Part, tiers: list[_Tier], column: str) -> list[_Tier]:
+    """The tiers that `column` names: one name, or several joined by `+`. `words` also names `SPEAKER - words`."""
+    names = [tier.name for tier in tiers]
+    wanted = [column] if column in names else [name.strip() for name in column.split("+")]
+    chosen: set[str] = set()
+    for name in wanted:
+        found = {name} if name in names else {other for other in names if other.endswith(f" - {name}")}
+        if not found:
+            raise part.error(None, f"there is no tier {name}. Set `column` to one of: {listing(names)}.")
+        chosen |= found
+    return [tier for tier in tiers if tier.name in chosen]
+
+
+def _evident_tiers(part: Part, tiers: list[_Tier]) -> list[_Tier]:
+    """The tiers whose names say that they hold the text, or else the only one that may. Raises if in doubt."""
+    filled = [tier for tier in tiers if tier.labels]
+    possible = [tier for tier in filled if tier.has_intervals and not _SOUNDS.search(tier.name_words)]
+    named = [tier for tier in possible if _UTTERANCES.fullmatch(tier.content)]
+    if not named:
+        named = [tier for tier in possible if _TRANSCRIPT.fullmatch(tier.content) or _WORDS.fullmatch(tier.content)]
+    if len(named) == 1 or _are_speakers(named):
+        return named
+    if not filled or (len(possible) == 1 and not named):
+        return possible
+    names = listing(tier.name for tier in filled)
+    advice = f"Set `column` to one of: {names}. Join several, such as two speakers', with +."
+    raise part.error(None, f"cannot tell which tier holds the text. {advice}")
+
+
+def _are_speakers(tiers: list[_Tier]) -> bool:
+    """Whether the tiers hold the same thing for different speakers, as `Asha - words` and `Ravi - words` do."""
+    contents = {tier.content for tier in tiers}
+    return len(contents) == 1 and all(" - " in tier.name for tier in tiers)
+
+
+def read_textgrid(part: Part, stats: ReadStats) -> Iterator[Ragged]:
+    """Read a row from each label of the tiers that hold the text."""
+    if first_bytes(part).startswith(b"ooBinaryFile"):
+        raise part.error(1, "this TextGrid is binary. Save it from Praat as a text file.")
+    tiers = _tiers(part, "".join(lines(part, stats)))
+    column = part.reading.column
+    chosen = _named_tiers(part, tiers, column) if column else _evident_tiers(part, tiers)
+    stats.skipped["other tier"] += len(tiers) - len(chosen)
+    return in_batches(label for tier in chosen for label in tier.labels)
