@@ -6,12 +6,11 @@ import re
 from hubtok.corpus.files import bare_name
 from hubtok.corpus.fileset import FileSet, Folder
 from hubtok.corpus.formats.signatures import MLS_LINE, MLS_TRANSCRIPTS
-from hubtok.corpus.split_names import named_splits, split_pattern, splits_in
+from hubtok.corpus.split_names import is_spontaneous_corpus, named_splits, split_pattern, splits_in
 from hubtok.corpus.streams import head
 from hubtok.errors import InputError
 
 _COMMON_VOICE_LISTS = {"validated.tsv", "invalidated.tsv", "clip_durations.tsv"}
-_SPONTANEOUS_CORPUS = re.compile(r"ss-corpus-[\w-]+\.tsv")
 _MLS_SIDE_FILES = {"segments.txt", "metainfo.txt", "handles.txt"}
 
 # A manifest is known by a word in its name together with a key near its start.
@@ -58,7 +57,7 @@ def common_voice(files: FileSet, folder: Folder) -> FileSet:
 
 def spontaneous_speech(files: FileSet, folder: Folder) -> FileSet:
     """Of Common Voice Spontaneous Speech read ss-corpus-LOCALE.tsv, and not the reports that come with it."""
-    corpora = {name for name in files.names if _SPONTANEOUS_CORPUS.fullmatch(bare_name(name))}
+    corpora = {name for name in files.names if is_spontaneous_corpus(name)}
     releases = {os.path.dirname(name) for name in corpora}
     if not releases:
         return files

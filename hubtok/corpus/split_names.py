@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
+from hubtok.corpus.files import bare_name
 from hubtok.corpus.fileset import FileSet
 from hubtok.errors import InputError, listing
 from hubtok.recipe.schema import Source
@@ -13,6 +14,7 @@ _SPLIT_WORDS = {
     "validation": "validation|valid|dev|val",
     "test": "test|testing|eval|evaluation",
 }
+_SPONTANEOUS_CORPUS = re.compile(r"ss-corpus-[\w-]+\.tsv")
 _LETTER = r"[^\W\d_]"
 OTHER_SPLIT = "file of another split"
 
@@ -47,6 +49,11 @@ def named_splits(name: str, others: Iterable[str] = ()) -> set[str]:
     return {split for split in (*_SPLIT_WORDS, *others) if _mark(split).search(name)}
 
 
+def is_spontaneous_corpus(name: str) -> bool:
+    """Whether the name is that of a Common Voice Spontaneous Speech table, which holds the rows of every split."""
+    return _SPONTANEOUS_CORPUS.fullmatch(bare_name(name)) is not None
+
+
 def keep_split(files: FileSet, source: Source) -> FileSet:
     """Pass over the files of other splits than the source's, which is `train` by default.
 
@@ -54,7 +61,7 @@ def keep_split(files: FileSet, source: Source) -> FileSet:
     least half of the files name one, since a few titles may hold a word such as "test" by chance.
     """
     wanted = {usual_name(split) for split in splits_in(source.split)}
-    splits = {name: named_splits(name, wanted) for name in files.names}
+    splits = {name: wanted if is_spontaneous_corpus(name) else named_splits(name, wanted) for name in files.names}
     found = set[str]().union(*splits.values())
     unmarked = [name for name in splits if not splits[name]]
 

@@ -12,7 +12,7 @@ from hubtok.corpus.files import Part, ReadStats
 from hubtok.corpus.formats.batching import in_batches
 from hubtok.corpus.formats.columns import NoColumnError, candidates, choose_column
 from hubtok.corpus.formats.tables import find_header
-from hubtok.errors import listing
+from hubtok.errors import InputError, listing
 from hubtok.native import Ragged
 
 _TOP_ROWS = 30  # enough to find the header, and to compare the rows below it
@@ -133,6 +133,8 @@ def read_xlsx(part: Part, stats: ReadStats) -> Iterator[Ragged]:
         for rows in in_batches(_texts(part, column, results, _open(part, data, formulas=True))):
             stats.advance(0)  # raises if the run is over
             yield rows
+    except InputError:  # which is a ValueError too
+        raise
     except _DAMAGE as error:
         advice = "Get it again, or save it as .xlsx with no password."
         raise part.error(None, f"this is not a whole Excel workbook ({error}). {advice}") from None

@@ -1,17 +1,17 @@
 """Tell subtitles, transcripts and treebanks by their first lines, whatever the file is called."""
 
-import json
 import re
 from collections.abc import Callable
 from typing import Protocol
 
 from hubtok.corpus.files import Part, bare_name
 from hubtok.corpus.formats import subtitles, transcripts, treebanks
-from hubtok.corpus.formats.columns import candidates
+from hubtok.corpus.formats.columns import TEXT_COLUMNS
 from hubtok.recipe.schema import Format
 
 MLS_TRANSCRIPTS = "transcripts.txt"
-MLS_LINE = re.compile(r"\d+_\d+_\d+\s")  # speaker, book and segment
+_MLS_ID = re.compile(r"\d+_\d+_\d{6}")  # speaker, book and segment
+MLS_LINE = re.compile(rf"{_MLS_ID.pattern}(?:\s+[^\t]*)?")
 _TIMES_WITHIN_LINES = 4
 _STM_CHANNEL = re.compile(r"\d\d?|[A-Za-z]|NA|<NA>")
 _WENET_SHARD = re.compile(r"\S+\.tar(?:\.gz)?")
@@ -19,6 +19,10 @@ _WENET_SHARD = re.compile(r"\S+\.tar(?:\.gz)?")
 
 class Start(Protocol):
     """The start of a file."""
+
+    @property
+    def lines(self) -> list[str]:
+        """Its first lines."""
 
     @property
     def filled(self) -> list[str]:
@@ -93,26 +97,36 @@ def _festival(part: Part, start: Start) -> Format | None:
     return "festival" if _most(matches) else None
 
 
+def _has_json_key(start: Start, key: str) -> bool:
+    """Whether one of the first lines has this key of a JSON object."""
+    pattern = re.compile(rf'"{key}"\s*:', re.IGNORECASE)
+    return any(pattern.search(line) for line in start.filled)
+
+
 def _wenet(part: Part, start: Start) -> Format | None:
     """A WeNet list: JSON Lines with `key` and `txt`, and no usual text column. A list of shards has no text."""
-    first = start.filled[0].strip()
-    if bare_name(part.file.name) == "data.list" and _WENET_SHARD.fullmatch(first):
+    is_named = bare_name(part.file.name) == "data.list"
+    if is_named and _WENET_SHARD.fullmatch(start.filled[0].strip()):
         raise part.error(1, "this WeNet list names shards, and holds no text. Use the `text` file that made them.")
-    if part.reading.column or not first.startswith("{"):
+    starts_as_json_lines = re.match(r'\s*\{\s*"', start.filled[0]) is not None
+    if part.reading.column or not (is_named or starts_as_json_lines):
         return None
-    try:
-        record = json.loads(first, strict=False)
-    except (ValueError, RecursionError):
-        return None
-    is_wenet = "key" in record and transcripts.WENET_TEXT in record and not candidates(record, None)
-    return "wenet" if is_wenet else None
+    has_own_keys = _has_json_key(start, "key") and _has_json_key(start, transcripts.WENET_TEXT)
+    has_usual_column = any(_has_json_key(start, name) for name in TEXT_COLUMNS)
+    return "wenet" if has_own_keys and not has_usual_column else None
 
 
 def _mls(part: Part, start: Start) -> Format | None:
     """Multilingual LibriSpeech's transcripts, which are laid out as Kaldi's are."""
     if bare_name(part.file.name) != MLS_TRANSCRIPTS or part.reading.column or part.reading.extract:
         return None
-    return "kaldi" if all(MLS_LINE.match(line + " ") for line in start.filled) else None
+    if not _most([_MLS_ID.search(line) is not None for line in start.filled]):
+        return None
+    for number, line in enumerate(start.lines, 1):
+        if line.strip() and not MLS_LINE.fullmatch(line.strip()):
+            cause = "the line is not an MLS transcript: an id, a tab and the text"
+            raise part.error(number, f"{cause}. Mend it, or set `column` or `format`.")
+    return "kaldi"
 
 
 SNIFFERS: list[Callable[[Part, Start], Format | None]] = [
