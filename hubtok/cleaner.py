@@ -5,11 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hubtok.artifact.store import Store
-from hubtok.cleaning.rules import Cleaning
+from hubtok.cleaning.by_source import Cleanings
 from hubtok.errors import InputError
 
 
-def load_cleaner(repo_or_folder: str | os.PathLike[str], revision: str | None = None) -> Callable[[str], str]:
+def load_cleaner(
+    repo_or_folder: str | os.PathLike[str], revision: str | None = None, language: str | None = None
+) -> Callable[[str], str]:
     """Load the function that cleans a row of text as a tokenizer's training text was cleaned.
 
     A CTC tokenizer cannot clean text itself, so pass each transcript through this function before encoding it.
@@ -17,12 +19,14 @@ def load_cleaner(repo_or_folder: str | os.PathLike[str], revision: str | None = 
     Args:
         repo_or_folder: A Hub repo id, or a folder that hubtok built.
         revision: A branch, tag or commit of the repo. By default, its main branch.
+        language: A source's language, or its name. It is needed if the sources were cleaned by different rules.
 
     Returns:
         A function from a row to the cleaned row.
 
     Raises:
-        InputError: There is no such tokenizer, or it records no cleaning rules that this hubtok understands.
+        InputError: There is no such tokenizer, it records no cleaning rules that this hubtok understands, or
+            `language` does not pick one set of them.
         OutsideError: The Hub could not be read.
 
     Example:
@@ -34,4 +38,4 @@ def load_cleaner(repo_or_folder: str | os.PathLike[str], revision: str | None = 
     store = Store.open(repo_or_folder, Path(), revision)
     if not store.manifest or not store.manifest.cleaning:
         raise InputError(f"{store.name} records no cleaning rules. Name a tokenizer that hubtok built.")
-    return Cleaning.from_record(store.manifest.cleaning).function()
+    return Cleanings.from_record(store.manifest.cleaning).for_language(language).function()

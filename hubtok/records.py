@@ -11,6 +11,8 @@ JsonObject = dict[str, Any]  # a document whose shape another program decides, s
 class SourceRecord(TypedDict, total=False):
     """What was read from one source: a Hub dataset at a commit, or local files with their hash."""
 
+    label: str  # only if the recipe has several sources
+
     dataset: str
     config: str
     split: str
@@ -57,6 +59,7 @@ class TrainingRecord(TypedDict):
     rows: int
     bytes: int
     bounds: NotRequired[list[str]]  # the limits of size that applied
+    share_percent: NotRequired[float]  # of one source or language: its share of training, by weight or else by size
 
 
 class Measurements(TypedDict):
@@ -67,3 +70,5 @@ class Measurements(TypedDict):
     training: NotRequired[TrainingRecord]
     bytes_per_token: NotRequired[float]
     unknown_percent: NotRequired[float]
+    sources: NotRequired[dict[str, "Measurements"]]  # the same figures for each label, if there are several sources
+    languages: NotRequired[dict[str, "Measurements"]]  # and for each language that the sources name

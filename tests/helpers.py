@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import hubtok
-from hubtok.cleaning.rules import Cleaning
+from hubtok.corpus.cleaning_plan import CleaningPlan
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.source import Sources
 
@@ -83,7 +83,7 @@ def corpus_of(dataset, kind="ctc-char", **keys):
         recipe(kind, dataset=dataset, **{"clean": {"unicode": "none", "whitespace": "keep"}} | keys)
     )
     reporter = hubtok.Reporter()
-    return Corpus(Sources(loaded, reporter), Cleaning.of(loaded.clean, []), 2, None, reporter)
+    return Corpus(Sources(loaded, reporter), CleaningPlan(loaded), 2, None, reporter)
 
 
 def rows_of(dataset, kind="ctc-char", **keys):

@@ -28,7 +28,7 @@ COUNT_WORDS = CountWords("marathi", ())
 
 
 def survey_of(dataset, kind="ctc-char", **keys):
-    return corpus_of(dataset, kind, **keys).survey(COUNT_WORDS, 5000, 5000)
+    return corpus_of(dataset, kind, **keys).survey(COUNT_WORDS, 10**6, 10**6)
 
 
 def counts_in(counted):
@@ -36,7 +36,7 @@ def counts_in(counted):
 
 
 def figures(survey):
-    return counts_in(survey.counted), (survey.rows, survey.bytes, survey.sample)
+    return counts_in(survey.counted), (survey.rows, survey.bytes, sorted(survey.sample.rows))
 
 
 def tally(dataset, kind="ctc-char", **keys):
@@ -68,14 +68,14 @@ def test_each_source_has_its_own_survey_and_they_sum_to_the_whole(monkeypatch, k
     alone = [tally(one, **keys) for one in dataset]
 
     survey = survey_of(dataset, **keys)
-    assert [figures(one) for one in survey.sources] == alone
+    own = [(counts_in(one.counted), one.rows, one.bytes) for one in survey.sources]
+    assert own == [(counts, rows, size) for counts, (rows, size, _) in alone]
     whole = survey_of("all.txt", **keys)
     assert figures(survey) == figures(whole)
     assert survey.counted.pieces.strings() == whole.counted.pieces.strings()
 
-    corpus = corpus_of(dataset, **keys)
-    assert [counts_in(one) for one in corpus.count_by_source(COUNT_WORDS, "Counting")] == [one[0] for one in alone]
-    assert counts_in(corpus.count(COUNT_WORDS, "Counting")) == counts_in(whole.counted)
+    counted = corpus_of(dataset, **keys).count_by_source([COUNT_WORDS] * len(dataset), "Counting")
+    assert [counts_in(one) for one in counted] == [one[0] for one in alone]
 
 
 def test_each_held_out_source_has_its_own_sample():
@@ -83,11 +83,10 @@ def test_each_held_out_source_has_its_own_sample():
     write("x.txt", "one")
     write("y.txt", "two")
     survey = survey_of("a.txt", heldout=["x.txt", "y.txt"])
-    assert [one.sample for one in survey.heldout_sources] == [
-        (["one"], "x.txt", True, True),
-        (["two"], "y.txt", True, True),
-    ]
-    assert survey.sources[0].sample is None
+    assert {label: part.sample for label, part in survey.by_label().items()} == {
+        "x.txt": (["one"], "x.txt", True, True),
+        "y.txt": (["two"], "y.txt", True, True),
+    }
     assert sorted(survey.sample.rows) == ["one", "two"]
     assert survey.sample.name == "x.txt and y.txt"
 
@@ -96,7 +95,6 @@ def test_the_survey_of_a_single_source_is_not_copied():
     write("a.txt", "a b")
     survey = survey_of("a.txt")
     assert survey.counted is survey.sources[0].counted
-    assert survey.sample is survey.sources[0].sample
 
 
 def test_small_sources_are_read_at_the_same_time(monkeypatch):

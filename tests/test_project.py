@@ -25,7 +25,7 @@ LAYERS = [
     {"artifact", "corpus", "engine"},
     {"hub", "cleaning"},
     {"recipe"},
-    {"counting", "native", "parallel", "display", "progress"},
+    {"languages", "counting", "native", "parallel", "display", "progress"},
     {"provenance"},
     {"errors", "version", "records"},
 ]
@@ -70,6 +70,8 @@ def test_no_code_outside_the_kinds_names_one():
         "progress",
         "torch",
         "errors",
+        "languages",
+        "corpus.mixing",
         "engine.vocabulary",
         "kinds.prefix.table",
         "artifact.tokenizer_json",

@@ -36,7 +36,7 @@ class CardParts(NamedTuple):
 def metadata(recipe: Recipe, library: str, tags: tuple[str, ...]) -> JsonObject:
     """The metadata that is known before the build, so that the Hub can check it first."""
     card = recipe.card
-    languages = [code.replace("_", "-") for code in card.language]
+    languages = [code.replace("_", "-") for code in recipe.languages]
     fields = {
         "library_name": library,
         "license": card.license,
@@ -53,9 +53,8 @@ def dataset_ids(sources: list[SourceRecord]) -> list[str]:
     return list(dict.fromkeys(source["dataset"] for source in sources if "dataset" in source))
 
 
-def _measured_dataset(inputs: Inputs, measurements: Measurements) -> JsonObject:
+def _measured_dataset(sources: list[SourceRecord], measurements: Measurements) -> JsonObject:
     """The text that the figures were taken on, as `model-index` names it."""
-    sources = inputs.get("heldout") or inputs.get("dataset") or []
     if not sources:
         return {"name": "the vocabulary itself", "type": "local"}
     name = " and ".join(dict.fromkeys(source.get("dataset") or source["path"] for source in sources))
@@ -68,14 +67,27 @@ def _measured_dataset(inputs: Inputs, measurements: Measurements) -> JsonObject:
     return {"name": name, "type": source.get("dataset", "local")} | {key: pin for key, pin in pins.items() if pin}
 
 
-def _built_metadata(recipe: Recipe, inputs: Inputs, measurements: Measurements, parts: CardParts) -> JsonObject:
-    """The metadata that only the build can give."""
+def _result(sources: list[SourceRecord], measurements: Measurements, parts: CardParts) -> JsonObject:
+    """One result for `model-index`: the figures that were taken on these sources."""
     values = [{"type": key, "name": title, "value": measurements.get(key)} for key, title in parts.metrics.items()]
-    result = {"task": {"type": TASK}, "dataset": _measured_dataset(inputs, measurements), "metrics": values}
-    fields = {
-        "datasets": dataset_ids(inputs.get("dataset", [])),
-        "model-index": [{"name": recipe.name, "results": [result]}],
-    }
+    return {"task": {"type": TASK}, "dataset": _measured_dataset(sources, measurements), "metrics": values}
+
+
+def _labelled(sources: list[SourceRecord], label: str) -> list[SourceRecord]:
+    return [source for source in sources if source.get("label") == label]
+
+
+def _built_metadata(recipe: Recipe, inputs: Inputs, measurements: Measurements, parts: CardParts) -> JsonObject:
+    """The metadata that only the build can give: the figures on the whole text, and then on each source."""
+    training = inputs.get("dataset", [])
+    heldout = inputs.get("heldout", [])
+    results = [_result(heldout or training, measurements, parts)]
+    for label, figures in measurements.get("sources", {}).items():
+        result = _result(_labelled(heldout, label) or _labelled(training, label), figures, parts)
+        # The Hub's client takes results on one dataset for the same result, unless these arguments differ.
+        result["dataset"]["args"] = {"source": label}
+        results.append(result)
+    fields = {"datasets": dataset_ids(training), "model-index": [{"name": recipe.name, "results": results}]}
     return {key: value for key, value in fields.items() if value}
 
 

@@ -1,7 +1,7 @@
 """The cleaning rules as `hubtok.json` stores them."""
 
 from collections.abc import Mapping
-from typing import Literal, TypedDict, cast, get_args
+from typing import Literal, NotRequired, TypedDict, cast, get_args
 
 import regex
 
@@ -24,6 +24,9 @@ class CleaningRecord(TypedDict):
     whitespace: Whitespace
     turkish: bool
     by_tokenizers: bool
+    # Format 1 has neither of these.
+    keep_punctuation: NotRequired[str]
+    stripped: NotRequired[str]  # the pattern of the marks that `punctuation: strip` makes into spaces
 
 
 def _is_replacement(pair: object) -> bool:
@@ -45,6 +48,13 @@ def _is_pattern(pattern: object) -> bool:
     return True
 
 
+def not_understood(key: str) -> InputError:
+    """The error for a stored rule that cannot be read."""
+    return InputError(
+        f"cleaning.{key} in hubtok.json is missing or not understood. Upgrade hubtok, or build the tokenizer again."
+    )
+
+
 def checked_record(stored: Mapping[str, object]) -> CleaningRecord:
     """Check stored JSON. Raises `InputError` if a rule is missing or not understood."""
     replace = stored.get("replace")
@@ -58,11 +68,10 @@ def checked_record(stored: Mapping[str, object]) -> CleaningRecord:
         "whitespace": stored.get("whitespace") in get_args(Whitespace),
         "turkish": isinstance(stored.get("turkish"), bool),
         "by_tokenizers": isinstance(stored.get("by_tokenizers"), bool),
+        "keep_punctuation": isinstance(stored.get("keep_punctuation", ""), str),
+        "stripped": _is_pattern(stored.get("stripped", "")),
     }
     for key, is_valid in validity.items():
         if not is_valid:
-            raise InputError(
-                f"cleaning.{key} in hubtok.json is missing or not understood. "
-                "Upgrade hubtok, or build the tokenizer again."
-            )
+            raise not_understood(key)
     return cast(CleaningRecord, stored)

@@ -11,11 +11,12 @@ from typing import NamedTuple, Protocol
 
 import regex
 
+from hubtok.cleaning.punctuation import FIRST_PATTERN, punctuation_marks, punctuation_pattern
 from hubtok.cleaning.record import Case, CleaningRecord, Punctuation, UnicodeForm, Whitespace, checked_record
 from hubtok.cleaning.removal import TimedRemoval
 from hubtok.display import python_literal
+from hubtok.languages import language_of
 
-PUNCTUATION = r"(?!(?<=[\p{L}\p{M}\p{N}])['’](?=[\p{L}\p{M}\p{N}]))\p{P}"
 CONTROLS = r"[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\ufeff]"  # those that are not white space, and the byte-order mark
 _TURKISH = {"lower": {"I": "ı", "İ": "i"}, "upper": {"i": "İ"}}
 _IMPORTS = {  # by how a step's code starts
@@ -49,6 +50,10 @@ class CleanSection(Protocol):
         """Whether punctuation becomes spaces."""
 
     @property
+    def keep_punctuation(self) -> str:
+        """Marks that do not."""
+
+    @property
     def whitespace(self) -> Whitespace:
         """Whether runs of white space become one space."""
 
@@ -62,6 +67,7 @@ class Rules:
     remove: tuple[str, ...] = ()
     case: Case = "keep"
     punctuation: Punctuation = "keep"
+    keep_punctuation: str = ""
     whitespace: Whitespace = "keep"
 
 
@@ -91,11 +97,6 @@ def _removing(pattern: str, timed: bool) -> Step:
     return step
 
 
-def _has_dotless_i(language: str) -> bool:
-    """Whether a code such as `tr` or `az-Latn` names a language with Turkish case rules."""
-    return regex.split("[-_]", language)[0] in ("tr", "az")
-
-
 @dataclass(frozen=True)
 class Cleaning:
     """The rules, with all else that decides what they do to a row."""
@@ -103,20 +104,31 @@ class Cleaning:
     rules: Rules
     turkish: bool = False  # change case as Turkish does: I and ı are one letter, İ and i another
     by_tokenizers: bool = False  # normalise with the Unicode tables of `tokenizers`, as a BPE tokenizer will
+    stripped: str = FIRST_PATTERN  # matches the marks that `punctuation: strip` makes into spaces
 
     @classmethod
-    def of(cls, section: CleanSection, languages: Sequence[str], by_tokenizers: bool = False) -> "Cleaning":
-        """The cleaning that a recipe asks for, for text in `languages`."""
+    def of(cls, section: CleanSection, codes: Sequence[str], by_tokenizers: bool = False, keep: str = "") -> "Cleaning":
+        """The cleaning that a recipe asks for, for text that is in one of the languages that `codes` name.
+
+        A language's own rules apply only if they suit all of those. `keep` has more marks that are never stripped.
+        """
+        languages = [language_of(code) for code in codes]
+        is_stripping = section.punctuation == "strip"
         rules = Rules(
             unicode=section.unicode,
             replace=tuple(section.replace.items()),
             remove=tuple(section.remove),
             case=section.case,
             punctuation=section.punctuation,
+            keep_punctuation=punctuation_marks(section.keep_punctuation + keep) if is_stripping else "",
             whitespace=section.whitespace,
         )
-        turkish = rules.case != "keep" and any(_has_dotless_i(language) for language in languages)
-        return cls(rules, turkish, by_tokenizers)
+        turkish = rules.case != "keep" and {language.has_dotless_i for language in languages} == {True}
+        if not is_stripping:
+            return cls(rules, turkish, by_tokenizers)
+        bases = {language.base for language in languages}
+        only_language = bases.pop() if len(bases) == 1 else None
+        return cls(rules, turkish, by_tokenizers, punctuation_pattern(only_language, rules.keep_punctuation))
 
     @classmethod
     def from_record(cls, stored: Mapping[str, object]) -> "Cleaning":
@@ -128,13 +140,14 @@ class Cleaning:
             remove=tuple(record["remove"]),
             case=record["case"],
             punctuation=record["punctuation"],
+            keep_punctuation=record.get("keep_punctuation", ""),
             whitespace=record["whitespace"],
         )
-        return cls(rules, record["turkish"], record["by_tokenizers"])
+        return cls(rules, record["turkish"], record["by_tokenizers"], record.get("stripped", FIRST_PATTERN))
 
     def record(self) -> CleaningRecord:
         """Every rule spelled out, so that no later default changes what a stored folder means."""
-        return {
+        record: CleaningRecord = {
             "unicode": self.rules.unicode,
             "replace": [[old, new] for old, new in self.rules.replace],
             "remove": list(self.rules.remove),
@@ -144,6 +157,10 @@ class Cleaning:
             "turkish": self.turkish,
             "by_tokenizers": self.by_tokenizers,
         }
+        if self.rules.punctuation == "strip":
+            record["keep_punctuation"] = self.rules.keep_punctuation
+            record["stripped"] = self.stripped
+        return record
 
     def normalising(self) -> list[Step]:
         """The step that puts text in its Unicode normal form, if there is one."""
@@ -157,17 +174,21 @@ class Cleaning:
         normalizer = getattr(normalizers, form)()
         return [Step(normalizer.normalize_str, f"normalizers.{form}().normalize_str(text)")]
 
+    def editing(self, timed: bool = False) -> list[Step]:
+        """The steps of `replace` and `remove`. With `timed`, a pattern that takes too long is refused."""
+        steps = [_replacing(old, new) for old, new in self.rules.replace]
+        return steps + [_removing(pattern, timed) for pattern in self.rules.remove]
+
     def rewriting(self, timed: bool = False) -> list[Step]:
-        """The steps between normalising and collapsing. With `timed`, a pattern that takes too long is refused."""
+        """The steps between normalising and collapsing: `editing`, then case and punctuation."""
         rules = self.rules
-        steps = [_replacing(old, new) for old, new in rules.replace]
-        steps += [_removing(pattern, timed) for pattern in rules.remove]
+        steps = self.editing(timed)
         if rules.case != "keep":
             if self.turkish:
                 steps += [_replacing(old, new) for old, new in _TURKISH[rules.case].items()]
             steps.append(Step(getattr(str, rules.case), f"text.{rules.case}()"))
         if rules.punctuation == "strip":
-            steps.append(_substituting(PUNCTUATION, " "))
+            steps.append(_substituting(self.stripped, " "))
         return steps
 
     def collapsing(self) -> list[Step]:
@@ -185,15 +206,22 @@ class Cleaning:
         """The function that cleans one row."""
         return chained(self.steps())
 
-    def code(self, *other_imports: str) -> str:
-        """The rules as the source of a Python function called `clean`, which needs no hubtok."""
-        expressions = [step.code for step in self.steps()] or ["text"]
-        lines = [line for start, line in _IMPORTS.items() if any(code.startswith(start) for code in expressions)]
-        lines += other_imports
-        lines += ["", "def clean(text):"]
-        lines += [f"    text = {code}" for code in expressions[:-1]]
-        lines.append(f"    return {expressions[-1]}")
-        return "\n".join(lines).lstrip()
+    def is_left_to_the_user(self) -> bool:
+        """Whether there is a step that the tokenizer does not take by itself. A subword one only normalises."""
+        return bool(self.rewriting() or self.collapsing() or (self.normalising() and not self.by_tokenizers))
+
+
+def functions_code(cleanings: Mapping[str, Cleaning], other_imports: Sequence[str] = ()) -> str:
+    """The source of a Python function for each set of rules, by the function's name. It needs no hubtok."""
+    bodies = {name: [step.code for step in cleaning.steps()] or ["text"] for name, cleaning in cleanings.items()}
+    expressions = [expression for body in bodies.values() for expression in body]
+    lines = [line for start, line in _IMPORTS.items() if any(code.startswith(start) for code in expressions)]
+    lines += other_imports
+    for name, body in bodies.items():
+        lines += ["", f"def {name}(text):"]
+        lines += [f"    text = {code}" for code in body[:-1]]
+        lines.append(f"    return {body[-1]}")
+    return "\n".join(lines).lstrip()
 
 
 def chained(steps: list[Step]) -> Callable[[str], str]:

@@ -4,7 +4,7 @@ import os
 import sys
 from itertools import cycle
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.text import Text
@@ -14,6 +14,10 @@ from hubtok.cli.terminal import Terminal, safe
 from hubtok.display import size_text
 from hubtok.errors import InputError, RefusedError, plural
 from hubtok.exports import EXPORT_FORMATS, export_format
+from hubtok.records import JsonObject
+
+if TYPE_CHECKING:
+    from hubtok.analysis.compare import Comparison
 
 _COLOURS = ("black on #a5d8ff", "black on #ffd8a8", "black on #b2f2bb", "black on #eebefa")
 _FORMAT_HELP = "; ".join(f"{entry.name}: {entry.summary}" for entry in EXPORT_FORMATS.values()) + "."
@@ -72,6 +76,27 @@ def show(
                 terminal.warn(f"It does not round-trip, and decodes as: {encoded.changed[0]}")
 
 
+def _comparison_record(comparison: "Comparison", name: str) -> JsonObject:
+    """One tokenizer's line of `compare --json`."""
+    text = {key: value for key, value in comparison.text.items() if key != "heldout"}
+    measurements: JsonObject = dict(comparison.figures[name])
+    if comparison.sources:
+        sources = comparison.sources.items()
+        measurements["sources"] = {label: {**part.figures[name], "text": part.text} for label, part in sources}
+    return {"tokenizer": name, "text": text, "cleaned": name in comparison.cleaned, "measurements": measurements}
+
+
+def _print_comparison(terminal: Terminal, comparison: "Comparison") -> None:
+    from hubtok.artifact import measure
+
+    terminal.table(measure.comparison(comparison.figures), always=True)
+    text = comparison.text
+    name = text["name"] if text["whole"] else f"a sample of {text['name']}"
+    terminal.line("", "", f"On {name}: {plural(text['rows'], 'row')}, {size_text(text['bytes'])}.")
+    for tokenizer in comparison.cleaned:
+        terminal.line("", "", f"For {tokenizer} the text was first cleaned by that tokenizer's own rules.")
+
+
 def compare(
     tokenizers: Annotated[list[str], typer.Argument(metavar="TOKENIZER", help="Folders or Hub ids.")],
     texts: Annotated[
@@ -79,7 +104,7 @@ def compare(
         typer.Option(
             "--text",
             metavar="SOURCE",
-            help="A source as in a recipe: a path, or '{path: ID, split: test}'. Repeat it for more texts.",
+            help="A source as in a recipe: a path, '{path: ID, split: test}' or a list. Repeat it for more texts.",
         ),
     ],
     workers: flags.Workers = None,
@@ -89,18 +114,16 @@ def compare(
 ) -> None:
     """Measure tokenizers, in a table for each text."""
     from hubtok.analysis.compare import compare as compare_tokenizers
-    from hubtok.artifact.measure import comparison
 
     terminal = Terminal(as_json, quiet, debug)
     with terminal.command():
-        for sample, measured in compare_tokenizers(tokenizers, texts, workers, terminal):
-            text_record = {key: value for key, value in sample.items() if key != "heldout"}
-            for name, measurements in measured.items():
-                terminal.json({"tokenizer": name, "text": text_record, "measurements": measurements})
-            if not as_json:
-                terminal.table(comparison(measured), always=True)
-                text = sample["name"] if sample["whole"] else f"a sample of {sample['name']}"
-                terminal.line("", "", f"On {text}: {plural(sample['rows'], 'row')}, {size_text(sample['bytes'])}.")
+        for comparison in compare_tokenizers(tokenizers, texts, workers, terminal):
+            if as_json:
+                for name in comparison.figures:
+                    terminal.json(_comparison_record(comparison, name))
+            else:
+                for part in (comparison, *comparison.sources.values()):
+                    _print_comparison(terminal, part)
 
 
 def diff(

@@ -1,4 +1,4 @@
-"""Compare every key of two tokenizer_config.json files, and the cleaning rules of two manifests."""
+"""Compare every key of two tokenizer_config.json files."""
 
 from typing import Any
 
@@ -73,12 +73,3 @@ def record_changes(what: str, before: JsonObject, after: JsonObject) -> list[str
     """Describe each key of two records whose value differs, or that only one of them has."""
     keys = sorted(key for key in before.keys() | after.keys() if before.get(key) != after.get(key))
     return [f"{what} {key} was {before.get(key)}, and is {after.get(key)}" for key in keys]
-
-
-def cleaning_changes(old: Store, new: Store) -> Difference:
-    """Compare the cleaning rules, where both sides record them. A model was trained on text cleaned by the old ones."""
-    before = old.readable_manifest
-    after = new.readable_manifest
-    if not (before and before.cleaning and after and after.cleaning):
-        return Difference()
-    return Difference(tuple(record_changes("the cleaning rule", before.cleaning, after.cleaning)))

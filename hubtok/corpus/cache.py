@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hubtok.corpus.sampling import Drawn
 from hubtok.corpus.source import Shard, shard_key
 from hubtok.corpus.tally import Job, Tally
 from hubtok.corpus.totals import Totals
@@ -43,8 +44,9 @@ def _encode(tally: Tally) -> bytes:
         pieces=tally.counted.pieces.data,
         pieces_offsets=tally.counted.pieces.offsets,
         counts=tally.counted.counts,
-        sample=tally.sample.data,
-        sample_offsets=tally.sample.offsets,
+        sample=tally.sample.rows.data,
+        sample_offsets=tally.sample.rows.offsets,
+        sample_lots=tally.sample.lots,
         totals=np.frombuffer(totals, np.uint8),
         allow_pickle=False,
     )
@@ -55,7 +57,7 @@ def _decode(archive: bytes) -> Tally:
     """The tally in an archive that `_encode` made."""
     with np.load(io.BytesIO(archive)) as arrays:
         counted = Counted(Ragged(arrays["pieces"], arrays["pieces_offsets"]), arrays["counts"])
-        sample = Ragged(arrays["sample"], arrays["sample_offsets"])
+        sample = Drawn(Ragged(arrays["sample"], arrays["sample_offsets"]), arrays["sample_lots"])
         totals = Totals.from_record(json.loads(arrays["totals"].tobytes()))
     return Tally(counted, sample, totals)
 

@@ -1,33 +1,30 @@
 """What a kind sees of its text: pinned inputs, counts, a sample to measure on, and the rows in order."""
 
-from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 
-from hubtok.cleaning.rules import Cleaning
+from hubtok.corpus.cleaning_plan import CleaningPlan
 from hubtok.corpus.files import Part, ReadStats
 from hubtok.corpus.limits import Limit
-from hubtok.corpus.local import passed_over
 from hubtok.corpus.mapreduce import MapReduce, Task
-from hubtok.corpus.source import PinnedSource, Sources, describe
-from hubtok.corpus.survey import RawSample, Sample, SourceSurvey, Survey, sum_counts
+from hubtok.corpus.reading_report import report_reading
+from hubtok.corpus.source import PinnedSource, Sources
+from hubtok.corpus.survey import TRAINING_TEXT, RawSample, SourceSurvey, Survey
 from hubtok.corpus.tally import Count, Job, Tally, clean_batches, tally_shard
 from hubtok.corpus.totals import Totals
 from hubtok.counting import Counted
-from hubtok.display import size_text
 from hubtok.errors import InputError, plural
 from hubtok.native import Ragged
 from hubtok.progress import Reporter
 from hubtok.records import Inputs
-
-__all__ = ["Corpus", "Sample", "Survey"]
 
 
 class Corpus:
     """A recipe's sources with their cleaning, and the passes that can be made over them."""
 
     def __init__(
-        self, sources: Sources, cleaning: Cleaning, workers: int, scheduler: str | None, reporter: Reporter
+        self, sources: Sources, cleaning: CleaningPlan, workers: int, scheduler: str | None, reporter: Reporter
     ) -> None:
         """Read nothing yet. Passes run on `workers` threads, or on the Dask cluster at `scheduler`."""
         self.sources = sources
@@ -41,53 +38,61 @@ class Corpus:
         """The commit or the hash of each source."""
         return self.sources.record(self._workers)
 
-    def survey(self, count: Count | None, heldout_bytes: int, training_bytes: int) -> Survey:
+    def survey(self, count: Count | None, heldout_bytes: int, training_bytes: int, find_markup: bool = False) -> Survey:
         """Count the training rows of each source, and sample the text to measure on.
 
         The sample is `heldout_bytes` of held-out text or, if nothing is held out, `training_bytes` of training text.
+        With `find_markup`, tags and colour codes are looked for before cleaning can disguise them.
         Raises `InputError` if there is no text to train on, or none to measure on.
         """
         sources = self.sources
         is_apart = sources.set_heldout_apart()
-        sample_bytes = heldout_bytes if sources.heldout or sources.heldout_percent else training_bytes
-
-        training = self._read(sources.train, count, 0 if sources.heldout else sample_bytes)
-        if sources.train:
-            _require_training_text(_total(training))
-        heldout = []
-        if sources.heldout:
-            heldout = self._read(sources.heldout, None, sample_bytes)
+        sample_bytes = heldout_bytes if sources.heldout_percent else training_bytes
+        if sources.heldout and len(sources.train) == 1:
+            sample_bytes = 0  # with several, one of them may have no held-out text of its own
+        training = self._read(sources.train, count, sample_bytes, find_markup)
+        _require_training_text(sources.train, training)
+        heldout = self._read(sources.heldout, None, heldout_bytes) if sources.heldout else []
         self._require_text_to_measure(_total(heldout or training))
 
-        def source_survey(source: PinnedSource, tally: Tally, is_sampled: bool) -> SourceSurvey:
-            """One source's tally, with its sample named."""
-            sample = None
-            if is_sampled:
-                name = self._sample_name([source], is_apart)
-                sample = RawSample(tally.sample, sample_bytes, self._measurable_bytes(tally.totals), name, is_apart)
-            return SourceSurvey(source, tally.counted, tally.totals.kept.rows, tally.totals.kept.bytes, sample)
+        training_surveys = [
+            self._training_survey(source, tally, sample_bytes, training_bytes)
+            for source, tally in zip(sources.train, training, strict=True)
+        ]
+        heldout_surveys = [
+            _source_survey(
+                source, tally, _sample(tally, heldout_bytes, self._sample_name([source], is_apart), is_apart)
+            )
+            for source, tally in zip(sources.heldout, heldout, strict=True)
+        ]
+        return Survey(training_surveys, heldout_surveys, self._sample_name(sources.heldout, is_apart))
 
-        return Survey(
-            sources=[
-                source_survey(source, tally, is_sampled=not sources.heldout)
-                for source, tally in zip(sources.train, training, strict=True)
-            ],
-            heldout_sources=[
-                source_survey(source, tally, is_sampled=True)
-                for source, tally in zip(sources.heldout, heldout, strict=True)
-            ],
-            sample_name=self._sample_name(sources.heldout, is_apart),
-        )
+    def _training_survey(
+        self, source: PinnedSource, tally: Tally, sample_bytes: int, training_bytes: int
+    ) -> SourceSurvey:
+        """The survey of a training source, whose tally has a sample of `sample_bytes`."""
+        percent = self.sources.heldout_percent
+        if not percent:
+            sample = _sample(tally, sample_bytes, TRAINING_TEXT, is_heldout=False)
+            if self.sources.heldout:
+                return replace(_source_survey(source, tally, None), training_sample=sample)
+            return _source_survey(source, tally, sample)
+        if tally.totals.heldout.rows:
+            name = self._text_name([source])
+            share = RawSample(tally.sample, sample_bytes, tally.totals.heldout.bytes, name, True, percent)
+            return _source_survey(source, tally, share)
 
-    def count_by_source(self, count: Count, step: str) -> list[Counted]:
-        """Count the training rows of each source in another pass, whose progress is shown as `step`."""
-        run = MapReduce(step, self._workers, self._scheduler, self._reporter)
-        tasks = [Task(source.shards(), self._job(source, count)) for source in self.sources.train]
-        return [tally.counted for tally in run.run(tasks)]
+        # The source has too few rows for any to be held out, so reading it again costs little.
+        job = self._job(source, sample_bytes=training_bytes)._replace(heldout_percent=0)
+        (again,) = self._run("Sampling").run([Task(source.shards(), job)])
+        sample = _sample(again, training_bytes, TRAINING_TEXT, is_heldout=False)
+        return replace(_source_survey(source, tally, None), training_sample=sample)
 
-    def count(self, count: Count, step: str) -> Counted:
-        """Count all the training rows in another pass, whose progress is shown as `step`."""
-        return sum_counts(self.count_by_source(count, step))
+    def count_by_source(self, counts: list[Count], step: str) -> list[Counted]:
+        """Count each training source with its own function, in another pass whose progress is shown as `step`."""
+        sources = zip(self.sources.train, counts, strict=True)
+        tasks = [Task(source.shards(), self._job(source, count)) for source, count in sources]
+        return [tally.counted for tally in self._run(step).run(tasks)]
 
     def read_first_rows(self) -> None:
         """Read one row of each source, to meet early the faults that show at its start."""
@@ -110,28 +115,28 @@ class Corpus:
     def _job(self, source: PinnedSource, count: Count | None = None, sample_bytes: int = 0) -> Job:
         """The job for one source. Every pass takes its jobs from here."""
         return Job(
-            cleaning=self.cleaning,
+            cleaning=self.cleaning.of(source.source),
             counting=count,
             heldout_percent=self.sources.heldout_percent,  # 0 if there are held-out sources
             sample_bytes=sample_bytes,
             limit=Limit.of(source.source),
         )
 
-    def _read(self, sources: list[PinnedSource], count: Count | None, sample_bytes: int) -> list[Tally]:
+    def _run(self, step: str) -> MapReduce:
+        return MapReduce(step, self._workers, self._scheduler, self._reporter)
+
+    def _read(
+        self, sources: list[PinnedSource], count: Count | None, sample_bytes: int, find_markup: bool = False
+    ) -> list[Tally]:
         """Tally each of the training or the held-out sources, and report what was read."""
-        run = MapReduce("Reading", self._workers, self._scheduler, self._reporter)
-        tallies = run.run([Task(source.shards(), self._job(source, count, sample_bytes)) for source in sources])
+        run = self._run("Reading")
+        jobs = [self._job(source, count, sample_bytes)._replace(finds_markup=find_markup) for source in sources]
+        tallies = run.run([Task(source.shards(), job) for source, job in zip(sources, jobs, strict=True)])
         if sources:
-            totals = _total(tallies)
             is_training = sources is self.sources.train
-            label = "Read" if is_training else "Held out"
+            step = "Read" if is_training else "Held out"
             records = self.inputs["dataset"] if is_training else self.inputs["heldout"]
-            names = ", ".join(describe(record) for record in records)
-            amount = f"{plural(totals.kept.rows, 'row')}, {size_text(totals.kept.bytes)} of text"
-            self._reporter.done(label, f"{names}  {amount}")
-            self._reporter.note("; ".join(_details(totals, sources, run)))
-            for warning in totals.warnings:
-                self._reporter.warn(warning)
+            report_reading(step, sources, records, [tally.totals for tally in tallies], run, self._reporter)
         return tallies
 
     def _measurable_bytes(self, totals: Totals) -> int:
@@ -155,7 +160,7 @@ class Corpus:
             return " and ".join(distinct_names)
         if self.sources.heldout_percent:
             return f"the held-out {self.sources.heldout_percent:g}%"
-        return "the training text"
+        return TRAINING_TEXT
 
     def _sample_name(self, sampled: list[PinnedSource], is_apart: bool) -> str:
         """The text's name, with a caveat if it was meant to be held out but is trained on."""
@@ -170,28 +175,27 @@ def _total(tallies: list[Tally]) -> Totals:
     return sum((tally.totals for tally in tallies), Totals())
 
 
-def _require_training_text(totals: Totals) -> None:
-    """Raise `InputError` if no row is left to train on."""
-    if totals.kept.rows:
-        return
-    keys = "`column`, `clean`"
-    if totals.heldout.rows:
-        keys += " and `heldout`"
-    raise InputError(f"The dataset has no text, and needs a row or more. Check its files, {keys}.")
+def _sample(tally: Tally, max_bytes: int, name: str, is_heldout: bool) -> RawSample | None:
+    """The sample of a tally that held no rows out. None if it has no text."""
+    if not tally.sample.rows.size:
+        return None
+    return RawSample(tally.sample, max_bytes, tally.totals.kept.bytes, name, is_heldout)
 
 
-def _details(totals: Totals, sources: list[PinnedSource], run: MapReduce) -> Iterator[str]:
-    """The clauses of the note that follows a reading."""
-    yield ", ".join(f"{plural(count, 'file')} as {name}" for name, count in sorted(totals.formats.items()))
-    if totals.skipped:
-        skipped = [plural(count, reason) for reason, count in sorted(totals.skipped.items())]
-        yield f"skipped {', '.join(skipped)}"
-    unread_files = sum((source.passed for source in sources), Counter[str]())
-    if unread_files:
-        yield passed_over(unread_files)
-    if totals.limit_reached:
-        yield "stopped at max_rows or max_bytes"
-    if totals.heldout.rows:
-        yield f"held out {plural(totals.heldout.rows, 'row')}"
-    if run.cached:
-        yield f"{run.cached:,} of {plural(run.shards, 'shard')} from the cache"
+def _source_survey(source: PinnedSource, tally: Tally, sample: RawSample | None) -> SourceSurvey:
+    totals = tally.totals
+    return SourceSurvey(source.source, tally.counted, totals.kept.rows, totals.kept.bytes, sample, markup=totals.markup)
+
+
+def _no_text(what: str, totals: Totals) -> InputError:
+    keys = "`column`, `clean` and `heldout`" if totals.heldout.rows else "`column`, `clean`"
+    return InputError(f"{what} has no text, and needs a row or more. Check its files, {keys}.")
+
+
+def _require_training_text(sources: list[PinnedSource], tallies: list[Tally]) -> None:
+    """Raise `InputError` if no row is left to train on: in the dataset, or in a source that is meant to count."""
+    if sources and not _total(tallies).kept.rows:
+        raise _no_text("The dataset", _total(tallies))
+    for source, tally in zip(sources, tallies, strict=True):
+        if not tally.totals.kept.rows and (source.source.weight or source.source.language):
+            raise _no_text(f"The source {source.source.label}", tally.totals)

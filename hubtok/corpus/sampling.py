@@ -1,11 +1,16 @@
-"""Choose rows by their hash, so that the choice depends on neither their order nor how they were sharded."""
+"""Choose the held-out rows, and a sample to measure on. Both choices depend on the text alone."""
+
+import math
+from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 
 from hubtok.corpus.limits import truncated
-from hubtok.native import Ragged, hash_strings
+from hubtok.native import Array, Ragged, hash_strings
 
 _BUCKETS = 1_000_000
+_HEAVY_SHARE = 0.01  # of a sample's bytes
 
 
 def split_heldout(rows: Ragged, percent: float) -> tuple[Ragged, Ragged]:
@@ -15,8 +20,44 @@ def split_heldout(rows: Ragged, percent: float) -> tuple[Ragged, Ragged]:
     return rows.take(np.flatnonzero(~is_heldout)), rows.take(np.flatnonzero(is_heldout))
 
 
+class Drawn(NamedTuple):
+    """Rows, each with the number that it drew in the lottery for the sample."""
+
+    rows: Ragged
+    lots: Array
+
+    @classmethod
+    def empty(cls) -> "Drawn":
+        return cls(Ragged.of([]), np.zeros(0, np.uint64))
+
+    def take(self, indices: Array) -> "Drawn":
+        return Drawn(self.rows.take(indices), self.lots[indices])
+
+
+class Lottery:
+    """Gives each row of a shard a pseudo-random number, from its position and from the shard's first row.
+
+    The copies of a repeated row draw separately, so the row weighs in a sample what it does in the text.
+    """
+
+    def __init__(self) -> None:
+        self._seed: np.uint64 | None = None
+        self._drawn = 0
+
+    def draw(self, rows: Ragged) -> Drawn:
+        """Give numbers to the shard's next rows."""
+        if not rows.size:
+            return Drawn.empty()
+        if self._seed is None:
+            self._seed = hash_strings(rows.take(np.arange(1)))[0]
+        positions = np.arange(self._drawn, self._drawn + rows.size, dtype=np.uint64) + self._seed
+        self._drawn += rows.size
+        as_strings = Ragged(positions.astype("<u8").view(np.uint8), 8 * np.arange(rows.size + 1))
+        return Drawn(rows, hash_strings(as_strings))
+
+
 class Sampler:
-    """Keeps the rows of lowest hash, up to and including the one that reaches `size` bytes.
+    """Keeps the rows with the lowest numbers, up to and including the one that reaches `size` bytes.
 
     A sample of samples is therefore the sample of the whole.
     """
@@ -24,27 +65,27 @@ class Sampler:
     def __init__(self, size: int) -> None:
         """Start with no rows. A `size` of 0 keeps none."""
         self._size = size
-        self._batches = [Ragged.of([])]
-        self._highest_hash = ~np.uint64(0)  # a row with a higher one cannot be in the sample
+        self._batches = [Drawn.empty()]
+        self._highest_lot = ~np.uint64(0)  # a row with a higher one cannot be in the sample
 
-    def add(self, rows: Ragged) -> None:
+    def add(self, drawn: Drawn) -> None:
         """Offer a batch of rows."""
         if not self._size:
             return
-        candidates = np.flatnonzero(hash_strings(rows) <= self._highest_hash)
-        self._batches.append(rows.take(candidates))
-        if sum(len(batch.data) for batch in self._batches) > 2 * self._size:
+        self._batches.append(drawn.take(np.flatnonzero(drawn.lots <= self._highest_lot)))
+        if sum(len(batch.rows.data) for batch in self._batches) > 2 * self._size:
             sample = self.result()
             self._batches = [sample]
-            self._highest_hash = hash_strings(sample)[-1]
+            self._highest_lot = sample.lots[-1]
 
-    def result(self) -> Ragged:
-        """The sample, in order of hash. Its last row is whole, so it may run past the size."""
-        rows = Ragged.joined(self._batches)
-        order = np.argsort(hash_strings(rows), kind="stable")
+    def result(self) -> Drawn:
+        """The sample, in order of number. Its last row is whole, so it may run past the size."""
+        rows = Ragged.joined([batch.rows for batch in self._batches])
+        lots = np.concatenate([batch.lots for batch in self._batches])
+        order = np.argsort(lots, kind="stable")
         sizes = np.diff(rows.offsets)[order]
         starts = np.cumsum(sizes) - sizes
-        return rows.take(order[starts < self._size])
+        return Drawn(rows, lots).take(order[starts < self._size])
 
 
 def sample_strings(sample: Ragged, size: int) -> list[str]:
@@ -54,3 +95,25 @@ def sample_strings(sample: Ragged, size: int) -> list[str]:
         last_start = int(sample.offsets[-2])
         rows[-1] = truncated(rows[-1], size - last_start)
     return [row.decode() for row in rows if row]
+
+
+def thinned(rows: list[str], heldout_percent: float) -> list[str]:
+    """A sample of a held-out share, with each much repeated row cut back to its weight in the whole text.
+
+    A share of 2% takes 2% of the distinct rows, but every copy of those. So a footer that falls in it would weigh fifty
+    times what it does in the text. Such a row keeps 2% of its copies.
+    """
+    share = heldout_percent / 100
+    heavy = _HEAVY_SHARE * sum(map(len, rows))
+    quota = {
+        row: math.ceil(copies * share)
+        for row, copies in Counter(rows).items()
+        if copies * share > 1 and copies * len(row) > heavy
+    }
+    kept = []
+    for row in rows:
+        if row in quota:
+            quota[row] -= 1
+        if quota.get(row, 0) >= 0:
+            kept.append(row)
+    return kept

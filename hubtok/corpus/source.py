@@ -245,9 +245,17 @@ class Sources:
 
     def record(self, workers: int) -> Inputs:
         """The record of each source, for the manifest and the fingerprint."""
+        has_several = len(self.train) > 1 or len(self.heldout) > 1
+
+        def record(source: PinnedSource) -> SourceRecord:
+            own = source.record(workers)
+            if has_several:
+                own["label"] = source.source.label
+            return own
+
         inputs: Inputs = {}
         if self.train:
-            inputs["dataset"] = [source.record(workers) for source in self.train]
+            inputs["dataset"] = [record(source) for source in self.train]
         if self.heldout:
-            inputs["heldout"] = [source.record(workers) for source in self.heldout]
+            inputs["heldout"] = [record(source) for source in self.heldout]
         return inputs

@@ -1,14 +1,20 @@
 """What one pass found in each source. The figures of the whole corpus are summed from these when they are asked for."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from hubtok.corpus.sampling import Sampler, sample_strings
-from hubtok.corpus.source import PinnedSource
-from hubtok.counting import Counted, PieceCounter
-from hubtok.native import Ragged
+from hubtok.corpus.mixing import repeats, sum_counts
+from hubtok.corpus.sampling import Drawn, Sampler, sample_strings, thinned
+from hubtok.counting import Counted
+from hubtok.languages import language_of
+from hubtok.recipe.schema import Source
 from hubtok.records import TextRecord
+
+TRAINING_TEXT = "the training text"
+_FULL_SAMPLES = 4  # with more parts than this, they share so many samples' worth of bytes
 
 
 class Sample(NamedTuple):
@@ -27,35 +33,55 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class RawSample:
-    """A sample with its last row still whole, which it must be to merge with others."""
+    """One source's sample with its last row still whole, which it must be to merge with others."""
 
-    rows: Ragged
+    drawn: Drawn
     max_bytes: int
     available_bytes: int  # in the text that it was drawn from
     name: str
     heldout: bool
+    heldout_percent: float = 0  # if that text is a held-out share
 
-    @cached_property
-    def sample(self) -> Sample:
-        """The sample as strings, cut to its size."""
-        whole = self.available_bytes <= self.max_bytes
-        return Sample(sample_strings(self.rows, self.max_bytes), self.name, self.heldout, whole)
+
+def _merged(samples: list[RawSample], name: str = "", parts: int = 1) -> Sample:
+    """The sample of several sources' text, as if they were one. It is one of `parts` that will be measured."""
+    first = samples[0]
+    max_bytes = first.max_bytes * min(parts, _FULL_SAMPLES) // parts
+    sampler = Sampler(max_bytes)
+    for sample in samples:
+        sampler.add(sample.drawn)
+    drawn_rows = sample_strings(sampler.result().rows, max_bytes)
+    rows = thinned(drawn_rows, first.heldout_percent) if first.heldout_percent else drawn_rows
+    whole = len(rows) == len(drawn_rows) and sum(sample.available_bytes for sample in samples) <= max_bytes
+    name = name or " and ".join(dict.fromkeys(sample.name for sample in samples))
+    return Sample(rows, name, first.heldout, whole)
 
 
 @dataclass(frozen=True)
 class SourceSurvey:
     """One source's counts and size, after cleaning and without its held-out share."""
 
-    source: PinnedSource
+    source: Source
     counted: Counted  # empty for a held-out source
     rows: int
     bytes: int
-    raw_sample: RawSample | None
+    raw_sample: RawSample | None  # its part of the text to measure on; None if it has no such text
+    training_sample: RawSample | None = None  # to measure on if nothing of its label or its language is held out
+    markup: Counter[str] = field(
+        default_factory=Counter
+    )  # the tags and colour codes that cleaning would make into words
 
     @property
-    def sample(self) -> Sample | None:
-        """The source's own sample. A training source has none if there are held-out sources to measure on."""
-        return self.raw_sample.sample if self.raw_sample else None
+    def language(self) -> str | None:
+        """The standard tag of its language, if it has one."""
+        return language_of(self.source.language).tag if self.source.language else None
+
+
+class Part(NamedTuple):
+    """The sources that share a label or a language."""
+
+    training: list[SourceSurvey]  # empty if only held-out sources do
+    sample: Sample
 
 
 @dataclass(frozen=True)
@@ -66,10 +92,23 @@ class Survey:
     heldout_sources: list[SourceSurvey]
     sample_name: str
 
+    @property
+    def weights(self) -> list[float] | None:
+        """Each training source's weight, if the recipe gives them."""
+        weights = [survey.source.weight for survey in self.sources if survey.source.weight]
+        return weights or None
+
+    @cached_property
+    def repeats(self) -> list[int]:
+        """How many times each training source counts."""
+        if self.weights is None:
+            return [1] * len(self.sources)
+        return repeats(self.weights, [source.bytes for source in self.sources])
+
     @cached_property
     def counted(self) -> Counted:
-        """The counts of all the training text."""
-        return sum_counts([source.counted for source in self.sources])
+        """The counts of all the training text, mixed by weight."""
+        return sum_counts([source.counted for source in self.sources], self.repeats)
 
     @property
     def rows(self) -> int:
@@ -84,22 +123,36 @@ class Survey:
     @cached_property
     def sample(self) -> Sample:
         """The sample of all the text to measure on, as if it were one source."""
-        samples = [source.raw_sample for source in self.sources + self.heldout_sources if source.raw_sample]
-        first = samples[0]
-        if len(samples) == 1:
-            return first.sample
-        sampler = Sampler(first.max_bytes)
-        for sample in samples:
-            sampler.add(sample.rows)
-        available = sum(sample.available_bytes for sample in samples)
-        return RawSample(sampler.result(), first.max_bytes, available, self.sample_name, first.heldout).sample
+        return _merged(_raw_samples(self.sources + self.heldout_sources), self.sample_name)
+
+    def share_percent(self, sources: list[SourceSurvey]) -> float:
+        """The share that some of the sources have in training, by their weights or else by their sizes."""
+        if self.weights is None:
+            return 100 * sum(survey.bytes for survey in sources) / max(self.bytes, 1)
+        return 100 * sum(survey.source.weight or 0 for survey in sources) / sum(self.weights)
+
+    def by_label(self) -> dict[str, Part]:
+        """The corpus by its sources' labels. Empty unless there are several sources to tell apart."""
+        if len(self.sources) <= 1 and len(self.heldout_sources) <= 1:
+            return {}
+        return self._parts(lambda survey: survey.source.label)
+
+    def by_language(self) -> dict[str, Part]:
+        """The corpus by its sources' languages. Sources that have none are left out."""
+        return self._parts(lambda survey: survey.language)
+
+    def _parts(self, key_of: Callable[[SourceSurvey], str | None]) -> dict[str, Part]:
+        every_source = self.sources + self.heldout_sources
+        keys = [key for key in dict.fromkeys(map(key_of, every_source)) if key]
+        parts = {}
+        for key in keys:
+            training = [survey for survey in self.sources if key_of(survey) == key]
+            samples = _raw_samples([survey for survey in every_source if key_of(survey) == key])
+            samples = samples or [survey.training_sample for survey in training if survey.training_sample]
+            if samples:
+                parts[key] = Part(training, _merged(samples, parts=len(keys)))
+        return parts
 
 
-def sum_counts(counts: list[Counted]) -> Counted:
-    """Add up counts, with the pieces in order of first sight. The counts of a single source are not copied."""
-    if len(counts) == 1:
-        return counts[0]
-    counter = PieceCounter()
-    for counted in counts:
-        counter.add(counted.pieces, counted.counts)
-    return counter.result()
+def _raw_samples(sources: list[SourceSurvey]) -> list[RawSample]:
+    return [source.raw_sample for source in sources if source.raw_sample]

@@ -10,8 +10,9 @@ from hubtok.cleaning.rules import Cleaning
 from hubtok.corpus.batches import batch_cleaner
 from hubtok.corpus.files import Part, ReadStats
 from hubtok.corpus.formats.detect import read_rows
+from hubtok.corpus.inspection import case_warning, example_rows, markup_in
 from hubtok.corpus.limits import NO_LIMIT, Limit, limited
-from hubtok.corpus.sampling import Sampler, split_heldout
+from hubtok.corpus.sampling import Drawn, Lottery, Sampler, split_heldout
 from hubtok.corpus.source import Shard
 from hubtok.corpus.streams import BLOCK_BYTES, MAX_ROW_BYTES
 from hubtok.corpus.totals import MOST_WARNINGS, Amount, Totals
@@ -33,13 +34,14 @@ class Job(NamedTuple):
     heldout_percent: float = 0  # if there is one, the sample is of these rows
     sample_bytes: int = 0
     limit: Limit = NO_LIMIT
+    finds_markup: bool = False
 
 
 class Tally(NamedTuple):
     """The result of a job on one shard, or on many added up."""
 
     counted: Counted
-    sample: Ragged
+    sample: Drawn
     totals: Totals
 
 
@@ -94,11 +96,18 @@ def clean_batches(shard: Shard, job: Job, stats: ReadStats, totals: Totals) -> I
     for rows in _large_batches(limited(_read_shard(shard, stats), job.limit, totals)):
         rows = _without_empty_rows(rows, stats, "empty row")
         totals.read += Amount.of(rows)
+        if not totals.examples:
+            totals.examples = example_rows(rows, job.cleaning)
+        if job.finds_markup:
+            totals.markup += markup_in(rows, job.cleaning)
         heldout = Ragged.of([])
         if job.heldout_percent:
             rows, heldout = split_heldout(rows, job.heldout_percent)
             heldout = _without_empty_rows(clean(heldout), stats, "row left empty by cleaning")
         rows = _without_empty_rows(clean(rows), stats, "row left empty by cleaning")
+        warning = case_warning(rows, job.cleaning)
+        if warning and warning not in stats.warnings:
+            stats.warnings.append(warning)
         totals.kept += Amount.of(rows)
         totals.heldout += Amount.of(heldout)
         yield rows, heldout
@@ -110,8 +119,10 @@ def tally_shard(shard: Shard, job: Job, advance: Advance = lambda size: None) ->
     totals = Totals()
     counter = PieceCounter()
     sampler = Sampler(job.sample_bytes)
+    lottery = Lottery()
     for rows, heldout in clean_batches(shard, job, stats, totals):
-        sampler.add(heldout if job.heldout_percent else rows)
+        if job.sample_bytes:
+            sampler.add(lottery.draw(heldout if job.heldout_percent else rows))
         if job.counting:
             job.counting(rows, counter)
     totals.formats = Counter(stats.formats.values())

@@ -2,11 +2,20 @@
 
 from collections import Counter
 from dataclasses import asdict, dataclass, field
+from typing import NamedTuple
 
 from hubtok.native import Ragged
 from hubtok.records import JsonObject
 
 MOST_WARNINGS = 3
+MOST_EXAMPLES = 2
+
+
+class Example(NamedTuple):
+    """The start of a row, before and after cleaning."""
+
+    read: str
+    cleaned: str
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,8 @@ class Totals:
     skipped: Counter[str] = field(default_factory=Counter)  # rows and lines, by the reason
     limit_reached: bool = False  # `max_rows` or `max_bytes` ended the reading
     warnings: list[str] = field(default_factory=list)  # the first few of the readers' doubts
+    examples: list[Example] = field(default_factory=list)  # the first rows
+    markup: Counter[str] = field(default_factory=Counter)  # see `inspection.markup_in`
 
     def __add__(self, other: "Totals") -> "Totals":
         """The figures of both readings together."""
@@ -47,7 +58,9 @@ class Totals:
             formats=self.formats + other.formats,
             skipped=self.skipped + other.skipped,
             limit_reached=self.limit_reached or other.limit_reached,
-            warnings=[*self.warnings, *other.warnings][:MOST_WARNINGS],
+            warnings=list(dict.fromkeys([*self.warnings, *other.warnings]))[:MOST_WARNINGS],
+            examples=[*self.examples, *other.examples][:MOST_EXAMPLES],
+            markup=self.markup + other.markup,
         )
 
     def record(self) -> JsonObject:
@@ -60,6 +73,8 @@ class Totals:
             "skipped": self.skipped,
             "limit_reached": self.limit_reached,
             "warnings": self.warnings,
+            "examples": self.examples,
+            "markup": self.markup,
         }
 
     @classmethod
@@ -73,4 +88,6 @@ class Totals:
             skipped=Counter(record["skipped"]),
             limit_reached=record["limit_reached"],
             warnings=record["warnings"],
+            examples=[Example(*example) for example in record["examples"]],
+            markup=Counter(record["markup"]),
         )

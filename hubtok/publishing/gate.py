@@ -21,8 +21,9 @@ from hubtok.artifact.store import (
     Edits,
     Store,
 )
+from hubtok.comparison.cleaning import cleaning_changes
 from hubtok.comparison.difference import Difference
-from hubtok.comparison.settings import OPAQUE_SETTINGS, cleaning_changes, token_content
+from hubtok.comparison.settings import OPAQUE_SETTINGS, token_content
 from hubtok.errors import RefusedError, UnreadableError, bullets, listing
 from hubtok.kinds import KINDS
 from hubtok.publishing.configs import Settings, additions, merged_files
@@ -59,7 +60,7 @@ def _record_difference(repo: Store, artifact: Artifact, replacing: bool) -> Diff
         return Difference()
     kind = artifact.manifest.kind
     if earlier.kind in KINDS and KINDS[earlier.kind].stored() == KINDS[kind].stored():
-        return cleaning_changes(repo, Store.of(kind, artifact.files))
+        return cleaning_changes(earlier, artifact.manifest)
     if replacing:
         return Difference()
     return Difference((f"the repo holds a {earlier.kind}, whose card and record this {kind} replaces",))

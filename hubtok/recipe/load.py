@@ -1,6 +1,6 @@
 """Check a recipe against the schema, and say all that is wrong with it at once."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
@@ -9,11 +9,12 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_jso
 
 from hubtok.display import shortened
 from hubtok.errors import InputError, suggestion
+from hubtok.recipe.clashes import find_clashes
 from hubtok.recipe.document import Document, Value, dotted
 from hubtok.recipe.messages import error_message, key_as_written, missing_message
 from hubtok.recipe.overrides import apply_override
 from hubtok.recipe.parser import parse, read_document
-from hubtok.recipe.schema import Destination, Format, Recipe
+from hubtok.recipe.schema import Clash, Destination, Format, Recipe
 from hubtok.records import JsonObject
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -23,6 +24,10 @@ def _validated(document: Document, model: type[Model], data: Mapping[str, object
     """Validate `data`. Raises one `InputError` with its faults and the document's earlier problems, by line."""
     try:
         result = model.model_validate(data, context={"file": Path(document.name)})
+        if isinstance(result, Recipe):
+            for clash in find_clashes(result):
+                key = key_as_written(clash.key, data)
+                document.complain(key, f"{dotted(key)} {clash.message}")
     except ValidationError as failure:
         kind = str(data.get("kind", ""))
         for error in failure.errors():
@@ -79,6 +84,12 @@ class _TextOnly(Recipe):
     """A recipe that only names text to measure on."""
 
     plain_text: ClassVar[Format] = "documents"
+
+    def clashes(self) -> Iterator[Clash]:
+        """Nothing is trained, so a weight would be ignored."""
+        for number, source in enumerate(self.dataset or []):
+            if source.weight:
+                yield Clash(("dataset", number, "weight"), "has no use, since nothing is trained. Remove it.")
 
 
 def load_source(text: str, flag: str) -> Recipe:

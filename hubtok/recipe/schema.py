@@ -3,9 +3,9 @@
 import codecs
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePath
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import regex
 from pydantic import (
@@ -24,6 +24,7 @@ from pydantic import (
     model_validator,
 )
 
+from hubtok.languages import language_of
 from hubtok.records import JsonObject
 
 REPO_ID = re.compile(r"(?!.*(?:--|\.\.|\.git$))(?:\w[\w.-]{0,95}(?<![.-])/)?\w[\w.-]{0,95}(?<![.-])", re.ASCII)
@@ -108,6 +109,16 @@ def _has_one_group(expression: str) -> str:
     return expression
 
 
+def _joined(value: object) -> object:
+    """A list of characters as one string."""
+    if not isinstance(value, list):
+        return value
+    longer = [item for item in value if not isinstance(item, str) or len(item) != 1]
+    if longer:
+        raise ValueError(f"lists {longer[0]!r}, which is not one character. List each by itself, in quotes.")
+    return "".join(value)
+
+
 Text = Annotated[str, Field(min_length=1)]
 Place = Annotated[Text, PlainSerializer(_recorded)]  # a Hub id or a local path
 Places = Annotated[list[Place], _one_or_more(str)]
@@ -124,11 +135,22 @@ Language = Annotated[
 Languages = Annotated[list[Language], _one_or_more(str)]
 Texts = Annotated[list[Text], _one_or_more(str)]
 UnicodeForm = Annotated[Literal["NFC", "NFKC", "none"], _in_case(lambda form: form.upper().replace("NONE", "none"))]
+Case = Literal["keep", "lower", "upper"]
+Punctuation = Literal["keep", "strip"]
 Whitespace = Literal["keep", "collapse"]
+Patterns = Annotated[list[Annotated[Text, AfterValidator(_compiles)]], _one_or_more(str)]
+Characters = Annotated[str, BeforeValidator(_joined, json_schema_input_type=str | list[str])]
 DataFiles = Annotated[
     Annotated[dict[str, Places], Tag("(mapping)")] | Annotated[Places, Tag("(list)")],
     Discriminator(lambda value: "(mapping)" if isinstance(value, dict) else "(list)"),
 ]
+
+
+class Clash(NamedTuple):
+    """A key that cannot work with the rest of its recipe."""
+
+    key: tuple[str | int, ...]
+    message: str  # follows the key's name, and gives the nearest setting that works
 
 
 class Section(BaseModel):
@@ -147,10 +169,45 @@ class Section(BaseModel):
         return {key: value for key, value in data.items() if value is not None or key not in not_nullable}
 
 
+class Clean(Section):
+    """What is done to each row, in this order."""
+
+    unicode: UnicodeForm = "none"
+    replace: dict[Text, str] = {}
+    """Literal strings, replaced one after another."""
+    remove: Patterns = []
+    """Regular expressions."""
+    case: Case = "keep"
+    punctuation: Punctuation = "keep"
+    keep_punctuation: Characters = ""
+    """Marks that `punctuation: strip` leaves alone."""
+    whitespace: Whitespace = "keep"
+
+
+class SourceClean(Section):
+    """The keys of `clean` that differ for one source."""
+
+    unicode: UnicodeForm | None = None
+    replace: dict[Text, str] | None = None
+    remove: Patterns | None = None
+    case: Case | None = None
+    punctuation: Punctuation | None = None
+    keep_punctuation: Characters | None = None
+    whitespace: Whitespace | None = None
+
+
 class PartialSource(Section):
     """Where text comes from. With no `path`, the keys that are not set come from `dataset`."""
 
     path: Place | None = None
+    name: Text | None = None
+    """The source's label in tables, errors and the card. Default: its language, else its path and config."""
+    language: Language | None = None
+    """Picks the source's case and punctuation rules."""
+    weight: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    """The source's share of training, relative to the other weights, whatever its size."""
+    clean: SourceClean | None = None
+    """Keys that override the recipe's `clean` for this source. It needs `language`."""
     config: Text | None = None
     split: Text | None = None
     revision: Text | None = None
@@ -172,6 +229,12 @@ class Source(PartialSource):
 
     path: Place
     """A local file, folder or glob, relative to the recipe; failing that, a Hub dataset id."""
+
+    @property
+    def label(self) -> str:
+        """What tables, errors and the card call it. Sources with one label are reported together."""
+        place = f"{_recorded(self.path)} ({self.config})" if self.config else _recorded(self.path)
+        return self.name or self.language or place
 
 
 def _as_sources(value: object) -> object:
@@ -204,19 +267,6 @@ Heldout = Annotated[
     | Annotated[list[PartialSource], Field(min_length=1), _sources(PartialSource), Tag("(list)")],
     Discriminator(_heldout_form),
 ]
-
-
-class Clean(Section):
-    """What is done to each row, in this order."""
-
-    unicode: UnicodeForm = "none"
-    replace: dict[Text, str] = {}
-    """Literal strings, replaced one after another."""
-    remove: Annotated[list[Annotated[Text, AfterValidator(_compiles)]], _one_or_more(str)] = []
-    """Regular expressions."""
-    case: Literal["keep", "lower", "upper"] = "keep"
-    punctuation: Literal["keep", "strip"] = "keep"
-    whitespace: Whitespace = "keep"
 
 
 class Checks(Section):
@@ -320,6 +370,10 @@ class Recipe(Destination):
             raise ValueError("needs a dataset to take its rows from. Add `dataset`, or give heldout a `path`.")
         return heldout
 
+    def clashes(self) -> Iterator[Clash]:
+        """The keys that are valid alone but cannot work together. A kind adds its own."""
+        yield from ()
+
     @property
     def file(self) -> Path:
         """The file that the recipe was read from."""
@@ -337,19 +391,44 @@ class Recipe(Destination):
 
     @property
     def heldout_sources(self) -> list[Source]:
-        """The held-out sources in full. One with no `path` is made from each source of `dataset`, less its limits."""
+        """The held-out sources in full. One with no `path` is made from each source of `dataset`."""
         if not isinstance(self.heldout, list):
             return []
         sources = []
         for given in self.heldout:
             own = {key: value for key, value in given if value is not None}
             if given.path:
-                sources.append(Source(**own))
+                sources.append(Source(**(self._language_keys(given.language) | own)))
                 continue
             for parent in self.dataset or []:
-                inherited = {key: value for key, value in parent if not key.startswith("max_")}
+                inherited = {key: value for key, value in parent if not key.startswith("max_") and key != "weight"}
                 sources.append(Source(**(inherited | own)))
         return sources
+
+    def _language_keys(self, language: str | None) -> dict[str, object]:
+        """What held-out text takes from the training sources of its language; with none given, from the only one."""
+        alike = self.dataset or []
+        if language:
+            tag = language_of(language).tag
+            alike = [source for source in alike if source.language and language_of(source.language).tag == tag]
+        if not alike or any((one.language, one.clean) != (alike[0].language, alike[0].clean) for one in alike):
+            return {}
+        return {"language": alike[0].language, "clean": alike[0].clean}
+
+    @property
+    def languages(self) -> list[str]:
+        """The card's languages: `card.language` if it is set, else the sources' own."""
+        own = list(dict.fromkeys(source.language for source in self.dataset or [] if source.language))
+        if "language" in self.card.model_fields_set or not own:
+            return self.card.language
+        has_other_text = any(not source.language for source in self.dataset or [])
+        return list(dict.fromkeys([*self.card.language, *own])) if has_other_text else own
+
+    def clean_section(self, source: PartialSource | None) -> Clean:
+        """`clean`, with a source's own keys in place of the recipe's."""
+        if source is None or source.clean is None:
+            return self.clean
+        return self.clean.model_copy(update=source.clean.model_dump(exclude_none=True))
 
     def record(self) -> JsonObject:
         """The recipe as it is stored: no defaults, no absolute paths, the keys in the manual's order."""

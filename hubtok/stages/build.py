@@ -47,7 +47,7 @@ def build_folder(
         card = write_card(recipe, metadata(recipe, kind.library, kind.tags), pinned.inputs, measurements, parts)
         settings = {name: json.loads(files[name]) for name in CONFIG_FILES if name in files}
         settings[README] = card.metadata
-        cleaning = pinned.corpus.cleaning.record() if pinned.corpus else None
+        cleaning = pinned.corpus.cleaning.all().record() if pinned.corpus else None
         manifest = Manifest.of(recipe, cleaning, pinned.inputs, measurements, files | card.files, settings)
         records = card.files | {MANIFEST: manifest.encode()}
         write_files(staging, records)

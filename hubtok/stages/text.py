@@ -1,13 +1,51 @@
-"""Open a recipe's text, for the kinds that read some."""
+"""Open a recipe's text, for the kinds that read some, and give its cleaning to their cards."""
 
-from hubtok.cleaning.rules import Cleaning
+import re
+from typing import NamedTuple
+
+from hubtok.cleaning.rules import Cleaning, functions_code
+from hubtok.corpus.cleaning_plan import CleaningPlan
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.source import Sources
+from hubtok.corpus.survey import Survey
 from hubtok.recipe.schema import Recipe
 from hubtok.stages.kind import Context
 
 
-def open_corpus(recipe: Recipe, context: Context, by_tokenizers: bool = False) -> Corpus:
-    """Pin the recipe's sources. With `by_tokenizers`, text is normalised by the Unicode tables of `tokenizers`."""
-    cleaning = Cleaning.of(recipe.clean, recipe.card.language, by_tokenizers)
-    return Corpus(Sources(recipe, context.reporter), cleaning, context.workers, context.scheduler, context.reporter)
+def open_corpus(recipe: Recipe, context: Context, by_tokenizers: bool = False, keep: str = "") -> Corpus:
+    """Pin the recipe's sources. `by_tokenizers` and `keep` are as in `CleaningPlan`."""
+    plan = CleaningPlan(recipe, by_tokenizers, keep)
+    for warning in plan.warnings():
+        context.reporter.warn(warning)
+    return Corpus(Sources(recipe, context.reporter), plan, context.workers, context.scheduler, context.reporter)
+
+
+class CardCleaning(NamedTuple):
+    """The cleaning rules as a card gives them."""
+
+    code: str  # that defines a function for each set of rules
+    functions: dict[str, list[str]]  # the labels of the sources that each function is for
+    first: str  # the name of the first source's function
+    example_rows: list[str]  # text that this function is for
+
+
+def card_cleaning(corpus: Corpus, survey: Survey | None, *imports: str) -> CardCleaning:
+    """One function called `clean`; or, if the sources' rules differ, one for each set, named after a source."""
+    cleanings = corpus.cleaning.all()
+    rows = survey.sample.rows if survey else []
+    if len(cleanings.distinct()) == 1:
+        return CardCleaning(functions_code({"clean": cleanings.first}, imports), {}, "clean", rows)
+
+    rules: dict[str, Cleaning] = {}
+    labels: dict[str, list[str]] = {}
+    for cleaning in cleanings.distinct():
+        sources = [source for source in cleanings.sources if source.cleaning == cleaning]
+        name = "clean_" + re.sub(r"[^A-Za-z0-9]", "_", sources[0].language or "other")
+        if name in rules:
+            name = f"{name}_{len(rules) + 1}"
+        rules[name] = cleaning
+        labels[name] = [source.label for source in sources]
+    first_part = survey.by_label().get(cleanings.sources[0].label) if survey else None
+    return CardCleaning(
+        functions_code(rules, imports), labels, next(iter(rules)), first_part.sample.rows if first_part else rows
+    )

@@ -1,6 +1,7 @@
 """What a subword tokenizer's card shows."""
 
 import re
+from collections.abc import Callable
 from itertools import filterfalse, islice
 from pathlib import Path
 from typing import cast
@@ -18,6 +19,8 @@ from hubtok.kinds.bpe.pattern import pattern_errors
 from hubtok.kinds.bpe.results import BpeMeasurements, TrainedBpe
 from hubtok.progress import Table
 from hubtok.stages.kind import Context, read_template
+from hubtok.stages.parts import sources_table
+from hubtok.stages.text import card_cleaning
 
 _METRICS = {"vocab_size": "Vocabulary size", "bytes_per_token": "Bytes per token", "tokens_per_word": "Tokens per word"}
 _TOKENS_PER_ROW = 6
@@ -61,6 +64,15 @@ def _special_table(special_ids: dict[str, int], roles: dict[str, str]) -> Table:
     return Table(["Special token", "Id", "Role"], rows, "trl")
 
 
+def table_of_sources(measurements: BpeMeasurements) -> Table | None:
+    """Each source's compression, if there are several sources."""
+    columns: dict[str, Callable[[BpeMeasurements], str]] = {
+        "Bytes per token": lambda figures: f"{figures['bytes_per_token']:.2f}",
+        "Tokens per word": lambda figures: f"{cast(Figures, figures)['tokens_per_word']:.2f}",
+    }
+    return sources_table(measurements, columns)
+
+
 def _chart(vocabulary: Vocabulary, measurements: BpeMeasurements) -> bytes:
     """Compression against the size of the vocabulary. With no text to measure on, the tokens' mean length instead."""
     x_title = "vocabulary size"
@@ -78,19 +90,18 @@ def card(trained: TrainedBpe, measurements: BpeMeasurements, folder: Path, conte
     """The card's facts: an example as the written files encode it, some tokens, and the figures."""
     options = trained.recipe.options
     model = trained.model
-    cleaning = trained.pinned.corpus.cleaning
+    corpus = trained.pinned.corpus
     survey = trained.counts.survey
 
-    example = _example_text(survey.sample.rows if survey else [])
+    cleaning = card_cleaning(corpus, survey, "from transformers import AutoTokenizer")
+    example = _example_text(cleaning.example_rows)
     with pattern_errors(options.pattern):
         (example_ids,) = Loaded(context.consumer, trained.recipe.name, folder).encode([example]).ids
     tokens = model.tokens
     figures = None
     if survey:
         figures = comparison({"This tokenizer": cast(Figures, measurements), **measurements["baselines"]})
-    cleaning_code = None
-    if cleaning.rewriting() or cleaning.collapsing():  # the tokenizer only normalises
-        cleaning_code = cleaning.code("from transformers import AutoTokenizer")
+    is_cleaned = any(rules.is_left_to_the_user() for rules in corpus.cleaning.all().distinct())
 
     facts = {
         "options": options,
@@ -99,8 +110,9 @@ def card(trained: TrainedBpe, measurements: BpeMeasurements, folder: Path, conte
         "samples": _token_samples(model.vocabulary),
         "specials": _special_table(model.special_ids, options.special_tokens.roles),
         "figures": figures,
-        "unicode": cleaning.rules.unicode,
-        "cleaning": cleaning_code,
+        "unicode": trained.recipe.clean.unicode,
+        "cleaning": cleaning if is_cleaned else None,
+        "by_source": table_of_sources(measurements),
         "renyi_order": RENYI_ORDER,
     }
     return CardParts(

@@ -1,6 +1,7 @@
 """The recipes of `bpe` and `marathi-bpe`."""
 
 import re
+from collections.abc import Iterator
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
@@ -8,7 +9,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator, mod
 from hubtok.engine import BYTE_VALUES
 from hubtok.engine.patterns import BUILT_IN
 from hubtok.errors import suggestion
-from hubtok.recipe.schema import Card, Format, Languages, Place, Recipe, Section, Text, Texts
+from hubtok.recipe.schema import Card, Clash, Format, Languages, Place, Recipe, Section, Text, Texts
 
 MAX_VOCAB_SIZE = 1_000_000
 
@@ -129,6 +130,25 @@ class BpeRecipe(Recipe):
         """A wrapped pair table needs no text."""
         options = data.get("options")
         return not (isinstance(options, dict) and options.get("merges"))
+
+    def clashes(self) -> Iterator[Clash]:
+        """Weights need counts to weigh, and the tokenizer applies one normal form to all text."""
+        for number, source in enumerate(self.dataset or []):
+            if source.weight and self.options.effective_span == "any":
+                cause = (
+                    "options.merges, which is not trained"
+                    if self.options.merges
+                    else "`span: any`, which has no counts"
+                )
+                advice = "Remove it." if self.options.merges else "Use `span: phrase`, or remove the weights."
+                yield Clash(("dataset", number, "weight"), f"cannot go with {cause}. {advice}")
+        for key, sources in (("dataset", self.dataset), ("heldout", self.heldout)):
+            for number, given in enumerate(sources if isinstance(sources, list) else []):
+                if given.clean and given.clean.unicode not in (None, self.clean.unicode):
+                    yield Clash(
+                        (key, number, "clean", "unicode"),
+                        "cannot differ by source, since the tokenizer applies it to all text. Set `clean.unicode`.",
+                    )
 
 
 class MarathiOptions(BpeOptions):

@@ -7,7 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hubtok.artifact.measure import HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES
-from hubtok.corpus.corpus import Corpus, Survey
+from hubtok.corpus.corpus import Corpus
+from hubtok.corpus.mixing import repeats, sum_counts
+from hubtok.corpus.survey import Survey
+from hubtok.corpus.tally import Count
 from hubtok.counting import Counted
 from hubtok.display import size_text
 from hubtok.engine import BYTE_VALUES, prune, train
@@ -103,15 +106,40 @@ def _count_words(corpus: Corpus, options: BpeOptions) -> Counts:
     return Counts(survey, Words(words), bounds)
 
 
+def _sampled_shares(survey: Survey) -> list[float]:
+    """The share of each source's rows that phrases are learned from.
+
+    Without weights every source gives the same share. With them each may give an equal amount, so that a small source
+    is not thinned and a new mix needs no new count.
+    """
+    if survey.bytes <= PHRASE_SAMPLE_BYTES:
+        return [1] * len(survey.sources)
+    if survey.weights is None:
+        return [PHRASE_SAMPLE_BYTES / survey.bytes] * len(survey.sources)
+    return [min(PHRASE_SAMPLE_BYTES / len(survey.sources) / source.bytes, 1) for source in survey.sources]
+
+
+def _mixed_sentences(counted: list[Counted], weights: list[float]) -> Counted:
+    """Damp each source's repeats, and then mix the sources by weight. The other order would damp the weights too."""
+    damped = [train.damped(sentences) for sentences in counted]
+    sizes = [max(int(np.diff(pieces.offsets) @ counts), 1) for pieces, counts in damped]
+    return sum_counts(damped, repeats(weights, sizes))
+
+
 def _count_phrases(corpus: Corpus, options: BpeOptions) -> Counts:
     survey = _survey(corpus, options)
-    share = min(PHRASE_SAMPLE_BYTES / survey.bytes, 1)
-    counted = corpus.count(CountSentences(options.special_tokens.tokens, share), "Sampling")
-    sentences, bounds = _most_frequent(counted, "sentences")
-    if share < 1:
-        bounds = (f"learned from a hash-chosen sample of about {size_text(PHRASE_SAMPLE_BYTES)} of the rows", *bounds)
+    shares = _sampled_shares(survey)
+    counts: list[Count] = [CountSentences(options.special_tokens.tokens, share) for share in shares]
+    counted = corpus.count_by_source(counts, "Sampling")
+    if survey.weights is None:
+        sentences, bounds = _most_frequent(sum_counts(counted), "sentences")
+        sentences = train.damped(sentences)
+    else:
+        sentences, bounds = _most_frequent(_mixed_sentences(counted, survey.weights), "sentences")
+    if min(shares) < 1:
+        size = sum(share * source.bytes for share, source in zip(shares, survey.sources, strict=True))
+        bounds = (f"learned from a hash-chosen sample of about {size_text(size)} of the rows", *bounds)
     _require_text(sentences.pieces.data, options)
-    sentences = train.damped(sentences)
     words = train.words_in(sentences, partial(split_words, pattern=options.pattern))
     return Counts(survey, Phrases(words, sentences), bounds)
 

@@ -9,23 +9,27 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from hubtok.artifact.consumer import Encoded, Loaded
-from hubtok.artifact.measure import comparison, measure
+from hubtok.artifact.measure import Figures, comparison, measure
 from hubtok.artifact.probes import PROBES
 from hubtok.cleaning.rules import chained
-from hubtok.corpus.corpus import Survey
+from hubtok.corpus.survey import Part, Survey
 from hubtok.display import shortened
 from hubtok.engine.prune import token_counter
 from hubtok.engine.split import split_sentences
 from hubtok.engine.vocabulary import MergeVocabulary, Vocabulary
+from hubtok.kinds.bpe.card import table_of_sources
 from hubtok.kinds.bpe.counts import special_pattern
 from hubtok.kinds.bpe.pattern import pattern_errors, split_words
 from hubtok.kinds.bpe.recipe import BpeOptions
 from hubtok.kinds.bpe.results import BpeMeasurements, TrainedBpe
 from hubtok.native import Array, Ragged
+from hubtok.records import Measurements
 from hubtok.stages.kind import Context
+from hubtok.stages.parts import add_parts
 from hubtok.stages.verification import VerificationError
 
 _CURVE_POINTS = 24
+_SPELLED_OUT = 1.2  # characters per token
 _NEVER_MATCHES = "(?!)"
 _OTHER_IDS = "AutoTokenizer gives other ids than training did"
 
@@ -83,7 +87,7 @@ def _check_ids(vocabulary: Vocabulary, pieces: Ragged, ids: Array, workers: int)
 def _check_encoding(trained: TrainedBpe, rows: list[str], encoded: Encoded, workers: int) -> _Compression:
     """Check the round trip and the ids of the rows, as the consumer encoded them."""
     options = trained.recipe.options
-    normalise = chained(trained.pinned.corpus.cleaning.normalising())
+    normalise = chained(trained.pinned.corpus.cleaning.of().normalising())
     at_specials = re.compile(f"({special_pattern(options.special_tokens.tokens) or _NEVER_MATCHES})")
     segments = [[normalise(text) for text in at_specials.split(row)] for row in rows]  # text and specials, by turns
     for number, decoded in encoded.changed.items():
@@ -106,6 +110,40 @@ def _check_description(trained: TrainedBpe, loaded: Loaded) -> None:
         raise VerificationError("the size or the special tokens differ once loaded")
 
 
+def _measure_baselines(trained: TrainedBpe, rows: list[str], context: Context) -> dict[str, Figures]:
+    return {name: measure(context.consumer.load(store), rows) for name, store in trained.pinned.baselines.items()}
+
+
+def _characters_per_token(rows: list[str], measurements: Measurements) -> float:
+    return sum(map(len, rows)) / max(cast(Figures, measurements)["tokens"], 1)
+
+
+def _measure_parts(
+    measurements: BpeMeasurements, trained: TrainedBpe, survey: Survey, loaded: Loaded, context: Context
+) -> None:
+    """Add the figures of each source and language, and warn of a source that is spelled out letter by letter."""
+
+    def measure_part(part: Part) -> BpeMeasurements:
+        with pattern_errors(trained.recipe.options.pattern):
+            figures = cast(BpeMeasurements, measure(loaded, part.sample.rows))
+        figures["baselines"] = _measure_baselines(trained, part.sample.rows, context)
+        return figures
+
+    add_parts(measurements, survey, measure_part)
+    table = table_of_sources(measurements)
+    if table:
+        context.reporter.table(table)
+    # Scripts differ in bytes per character, so sources are compared by characters.
+    whole = _characters_per_token(survey.sample.rows, measurements)
+    for label, part in survey.by_label().items():
+        own = _characters_per_token(part.sample.rows, measurements["sources"][label])
+        if own < min(_SPELLED_OUT, whole / 2):
+            context.reporter.warn(
+                f"A token of {label} holds {own:.2f} characters, against {whole:.2f} in the whole. "
+                "To give it more of the vocabulary, set each source's `weight`."
+            )
+
+
 def _measure(trained: TrainedBpe, survey: Survey, loaded: Loaded, context: Context) -> BpeMeasurements:
     """Check the sample's ids, and measure the tokenizer and its baselines on it."""
     rows = survey.sample.rows
@@ -114,7 +152,7 @@ def _measure(trained: TrainedBpe, survey: Survey, loaded: Loaded, context: Conte
         measuring = pool.submit(measure, loaded, rows, encoded)  # it mostly waits for the consumer
         compression = _check_encoding(trained, rows, encoded, context.workers)
         figures = measuring.result()
-    baselines = {name: measure(context.consumer.load(store), rows) for name, store in trained.pinned.baselines.items()}
+    baselines = _measure_baselines(trained, rows, context)
 
     summary = f"AutoTokenizer loads it; {figures['bytes_per_token']:.2f} bytes per token on {survey.sample.name}"
     context.reporter.done("Verified", summary)
@@ -130,6 +168,7 @@ def _measure(trained: TrainedBpe, survey: Survey, loaded: Loaded, context: Conte
         for learned, tokens in compression.tokens.items()
     ]
     measurements["baselines"] = baselines
+    _measure_parts(measurements, trained, survey, loaded, context)
     return measurements
 
 

@@ -1,12 +1,17 @@
 """The stages of a CTC vocabulary's build."""
 
+from collections import Counter
+from collections.abc import Iterator
+
 from hubtok.artifact.store import TOKENIZER_CONFIG, Store
+from hubtok.corpus.cleaning_plan import normalised_away
 from hubtok.corpus.corpus import Corpus
 from hubtok.display import shortened
 from hubtok.errors import InputError, plural
+from hubtok.kinds.ctc import warnings
 from hubtok.kinds.ctc.card import card
-from hubtok.kinds.ctc.census_views import census_table, census_warnings
-from hubtok.kinds.ctc.characters import Census, CountCharacters
+from hubtok.kinds.ctc.census_views import census_table
+from hubtok.kinds.ctc.characters import Census, CountCharacters, choose_characters
 from hubtok.kinds.ctc.layout import VOCAB_JSON, Layout, extractor_settings
 from hubtok.kinds.ctc.recipe import CtcOptions, CtcRecipe
 from hubtok.kinds.ctc.results import OWN_REPO, CtcCounts, CtcPinned, TrainedCtc
@@ -39,9 +44,19 @@ def _base_hash(base: Store, published: Store | None) -> str:
     return content
 
 
+def _warn_of_unusable_characters(recipe: CtcRecipe, corpus: Corpus, context: Context) -> None:
+    """Name each character of `keep` and `drop` that the normalised text can never hold."""
+    for cleaning in corpus.cleaning.all().distinct():
+        for key, characters in (("options.keep", recipe.options.keep), ("options.drop", recipe.options.drop)):
+            for char in characters:
+                for warning in normalised_away(key, char, cleaning.rules.unicode):
+                    context.reporter.warn(warning)
+
+
 def pin(recipe: CtcRecipe, context: Context) -> CtcPinned:
     """Pin the corpus, the baselines and the base."""
-    corpus = open_corpus(recipe, context)
+    corpus = open_corpus(recipe, context, keep=recipe.options.keep)
+    _warn_of_unusable_characters(recipe, corpus, context)
     baselines = open_baselines(recipe)
     inputs = corpus.inputs.copy()
     place = recipe.options.base
@@ -85,8 +100,8 @@ def _first_row_with(character: str, corpus: Corpus) -> str:
 def count(recipe: CtcRecipe, pinned: CtcPinned, context: Context) -> CtcCounts:
     """Read the base, which may be refused at once, and then count the corpus's characters."""
     start = _starting_layout(pinned.base, recipe.options, context)
-    survey = pinned.corpus.survey(CountCharacters(), SAMPLE_BYTES, SAMPLE_BYTES)
-    census = Census.of(survey)
+    survey = pinned.corpus.survey(CountCharacters(), SAMPLE_BYTES, SAMPLE_BYTES, find_markup=True)
+    census = Census.of(survey.sources)
     delimiter = start.delimiter
     if delimiter != " " and delimiter in census.counts:
         raise InputError(
@@ -97,10 +112,21 @@ def count(recipe: CtcRecipe, pinned: CtcPinned, context: Context) -> CtcCounts:
     return CtcCounts(start, survey, census)
 
 
+def _warnings(recipe: CtcRecipe, pinned: CtcPinned, counts: CtcCounts, layout: Layout) -> Iterator[str]:
+    census = counts.census
+    yield from warnings.dropped_letters(census.dropped(layout.known), recipe.options)
+    yield from warnings.markup(census, sum((source.markup for source in counts.survey.sources), Counter[str]()))
+    yield from warnings.invisible_characters(census, recipe.options)
+    yield from warnings.idle_weights(counts.survey)
+    if pinned.base:
+        base_tokens = counts.start.tokens
+        yield from warnings.other_case(base_tokens, layout.tokens[len(base_tokens) :], pinned.base.name)
+
+
 def train(recipe: CtcRecipe, pinned: CtcPinned, counts: CtcCounts, context: Context) -> Layout:
     """Add the characters that pass the cutoff, and report on those that do not."""
     census = counts.census
-    layout = counts.start.extended(census.chosen(recipe.options))
+    layout = counts.start.extended(choose_characters(counts.survey, recipe.options))
     if layout.known.isdisjoint(census.counts.keys() - {" "}):
         raise InputError(
             "No character is left in the vocabulary. Lower `options.cutoff_percent` (a percentage), or drop fewer."
@@ -113,7 +139,7 @@ def train(recipe: CtcRecipe, pinned: CtcPinned, counts: CtcCounts, context: Cont
     summary.append(f"{len(dropped):,} dropped")
     context.reporter.table(census_table(census, layout.known))
     context.reporter.done("Built", ", ".join(summary))
-    for warning in census_warnings(census, dropped, recipe.options):
+    for warning in _warnings(recipe, pinned, counts, layout):
         context.reporter.warn(warning)
     return layout
 

@@ -1,5 +1,6 @@
 """What a CTC vocabulary's card shows."""
 
+from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 from typing import cast
@@ -13,6 +14,8 @@ from hubtok.kinds.ctc.characters import Census
 from hubtok.kinds.ctc.results import OWN_REPO, CtcMeasurements, Shares, TrainedCtc
 from hubtok.progress import Table
 from hubtok.stages.kind import Context, read_template
+from hubtok.stages.parts import sources_table
+from hubtok.stages.text import card_cleaning
 
 _METRICS = {"vocab_size": "Vocabulary size", "unknown_percent": "Unknown characters (%)"}
 _EXAMPLE_ROWS = 1000
@@ -31,6 +34,15 @@ def _figures(measured: dict[str, Shares]) -> Table:
     return Table(["", *measured], rows, "l" + "r" * len(measured))
 
 
+def table_of_sources(measurements: CtcMeasurements) -> Table | None:
+    """Each source's unknown characters, if there are several sources."""
+    columns: dict[str, Callable[[CtcMeasurements], str]] = {
+        "Unknown characters": lambda figures: percent_text(figures["unknown_percent"]),
+        "Rows that hold one": lambda figures: percent_text(figures["unknown_rows_percent"]),
+    }
+    return sources_table(measurements, columns)
+
+
 def _example(rows: list[str], known: set[str], census: Census) -> str:
     """A short row that the vocabulary covers, with nothing private in it; failing that, its commonest character."""
     usable = (row for row in rows if known.issuperset(row) and "<" not in row and not looks_private(row))
@@ -44,11 +56,13 @@ def card(trained: TrainedCtc, measurements: CtcMeasurements, folder: Path, conte
     options = trained.recipe.options
     layout = trained.model
     census = trained.counts.census
-    example = _example(trained.counts.survey.sample.rows, layout.known, census)
+    cleaning = card_cleaning(trained.pinned.corpus, trained.counts.survey, "from transformers import AutoProcessor")
+    example = _example(cleaning.example_rows, layout.known, census)
     facts = {
         "layout": layout,
         "ids": {role: layout.tokens.index(token) for role, token in layout.roles.items()},
-        "cleaning": trained.pinned.corpus.cleaning.code("from transformers import AutoProcessor"),
+        "cleaning": cleaning,
+        "by_source": table_of_sources(measurements),
         "example": example,
         "example_tokens": [token_text(char) for char in example.replace(" ", layout.delimiter)],
         "figures": _figures({"This tokenizer": cast(Shares, measurements), **measurements["baselines"]}),
@@ -59,5 +73,8 @@ def card(trained: TrainedCtc, measurements: CtcMeasurements, folder: Path, conte
         "base": options.model_dump(mode="json")["base"],
         "own_base": trained.pinned.inputs.get("base") == OWN_REPO,
     }
-    chart = census_chart(census, layout.known, options.cutoff_percent)
+    # The chart is of the pooled text, to which the cutoff does not apply if there are languages or weights.
+    survey = trained.counts.survey
+    is_pooled = len({source.language for source in survey.sources}) == 1 and survey.weights is None
+    chart = census_chart(census, layout.known, options.cutoff_percent if is_pooled else 0)
     return CardParts(read_template(__package__, "card.md.j2"), facts, _METRICS, chart)

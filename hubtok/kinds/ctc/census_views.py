@@ -1,40 +1,16 @@
-"""Show a corpus's characters to a person: as a table, as a chart, and as warnings."""
+"""Show a corpus's characters to a person: as a table and as a chart."""
 
 import unicodedata
-from collections.abc import Iterator
 
 from hubtok.artifact.chart import Bar, bar_chart
 from hubtok.display import character_name, token_text
-from hubtok.errors import listing, plural
 from hubtok.kinds.ctc.characters import Census
-from hubtok.kinds.ctc.recipe import CtcOptions
 from hubtok.progress import Table
 
 _WHOLE_TABLE = 80  # rows; a longer table shows its two ends and the cutoff
 _STATUS_COLUMN = 3
 _MOST_BARS = 180
 _MOST_NAMED_BARS = 70  # with more characters, the bars are labelled by rank
-_TAG_PATTERNS = {"<": "'<[^<>]*>'", "[": r"'\[[^\[\]]*\]'", "{": r"'\{[^{}]*\}'"}
-
-
-def census_warnings(census: Census, dropped: dict[str, int], options: CtcOptions) -> Iterator[str]:
-    """Warn of letters that the cutoff drops, and of tags in the text."""
-    letters = [char for char in dropped if unicodedata.category(char)[0] in "LM" and char not in options.drop]
-    if letters:
-        named = listing((f"{token_text(char)} ({dropped[char]:,})" for char in letters), 10)
-        keep = f'`options.keep: "{"".join(sorted(letters))}"`' if len(letters) <= 20 else "`options.keep`"
-        yield (
-            f"The cutoff drops {plural(len(letters), 'letter')}, which a model could then never write: {named}. "
-            f"To keep them, set {keep}, or lower `options.cutoff_percent`."
-        )
-    if census.tags:
-        named = listing((f"{tag} ({count:,})" for tag, count in census.tags.items()), 6)
-        patterns = ", ".join(dict.fromkeys(_TAG_PATTERNS[tag[0]] for tag in census.tags))
-        yield (
-            f"The text holds tags: {named}. "
-            "Their characters are counted as speech, and a special token's name encodes as that token. "
-            f"To take them out, set `clean.remove: [{patterns}]`."
-        )
 
 
 def _is_hard_to_see(char: str) -> bool:

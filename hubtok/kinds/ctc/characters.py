@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hubtok.artifact.measure import percent
-from hubtok.corpus.corpus import Survey
+from hubtok.corpus.mixing import sum_counts
+from hubtok.corpus.survey import SourceSurvey, Survey
 from hubtok.counting import PieceCounter
 from hubtok.kinds.ctc.recipe import CtcOptions
 from hubtok.native import Ragged, count_code_points
@@ -46,10 +47,13 @@ class Census(NamedTuple):
     tags: dict[str, int]
 
     @classmethod
-    def of(cls, survey: Survey) -> "Census":
-        pieces, counts = survey.counted
+    def of(cls, sources: list[SourceSurvey], repeats: list[int] | None = None) -> "Census":
+        """The census of some sources, each counted once or as often as `repeats` says."""
+        repeats = repeats or [1] * len(sources)
+        pieces, counts = sum_counts([source.counted for source in sources], repeats)
+        rows = sum(source.rows * times for source, times in zip(sources, repeats, strict=True))
         found = dict(zip(map(bytes.decode, pieces.strings()), counts.tolist(), strict=True))
-        found[" "] = found.get(" ", 0) + survey.rows - 1
+        found[" "] = found.get(" ", 0) + max(rows - 1, 0)
         ranked = sorted(found.items(), key=lambda item: (-item[1], item[0]))
         characters = {piece: count for piece, count in ranked if len(piece) == 1 and count}
         tags = {piece: count for piece, count in ranked if len(piece) > 1}
@@ -69,6 +73,16 @@ class Census(NamedTuple):
     def dropped(self, known: set[str]) -> dict[str, int]:
         """The characters that have no id, with their counts."""
         return {char: count for char, count in self.counts.items() if char not in known}
+
+
+def choose_characters(survey: Survey, options: CtcOptions) -> set[str]:
+    """Apply the cutoff to each language, mixed by weight, and keep the union. Sources with no language are pooled."""
+    chosen: set[str] = set()
+    for language in dict.fromkeys(source.language for source in survey.sources):
+        numbers = [number for number, source in enumerate(survey.sources) if source.language == language]
+        census = Census.of([survey.sources[n] for n in numbers], [survey.repeats[n] for n in numbers])
+        chosen |= census.chosen(options)
+    return chosen
 
 
 class Coverage(NamedTuple):

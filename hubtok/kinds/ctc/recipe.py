@@ -4,20 +4,18 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 
-from hubtok.recipe.schema import Clean, Percent, Place, Recipe, Section, Sources, UnicodeForm, Whitespace, matching
-
-
-def _joined(value: object) -> object:
-    """A list of characters as one string."""
-    if not isinstance(value, list):
-        return value
-    longer = [item for item in value if not isinstance(item, str) or len(item) != 1]
-    if longer:
-        raise ValueError(f"lists {longer[0]!r}, which is not one character. List each by itself, in quotes.")
-    return "".join(value)
-
-
-Characters = Annotated[str, BeforeValidator(_joined, json_schema_input_type=str | list[str])]
+from hubtok.recipe.schema import (
+    Characters,
+    Clean,
+    Percent,
+    Place,
+    Recipe,
+    Section,
+    Sources,
+    UnicodeForm,
+    Whitespace,
+    matching,
+)
 
 
 class CtcOptions(Section):

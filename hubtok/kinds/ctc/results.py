@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from hubtok.artifact.store import Store
-from hubtok.corpus.corpus import Corpus, Survey
+from hubtok.corpus.corpus import Corpus
+from hubtok.corpus.survey import Survey
 from hubtok.kinds.ctc.characters import Census
 from hubtok.kinds.ctc.layout import Layout
 from hubtok.kinds.ctc.recipe import CtcRecipe

@@ -2,15 +2,19 @@
 
 from pathlib import Path
 
-from hubtok.artifact.consumer import Loaded
+from hubtok.artifact.consumer import Consumer, Loaded
 from hubtok.artifact.measure import leading
+from hubtok.corpus.survey import Sample
 from hubtok.display import percent_text, shortened, token_text
 from hubtok.errors import InputError, listing
-from hubtok.kinds.ctc.characters import Coverage, coverage
+from hubtok.kinds.ctc.card import table_of_sources
+from hubtok.kinds.ctc.characters import Census, coverage
 from hubtok.kinds.ctc.layout import Layout
 from hubtok.kinds.ctc.results import CtcMeasurements, Shares, TrainedCtc
+from hubtok.kinds.ctc.warnings import badly_served_sources
 from hubtok.progress import Reporter
 from hubtok.stages.kind import Context
+from hubtok.stages.parts import add_parts
 from hubtok.stages.verification import VerificationError
 
 _ENCODED_CHARACTERS = 50_000  # the CTC tokenizer is plain Python, so only this much of the sample is encoded
@@ -65,39 +69,54 @@ def _measure_baseline(loaded: Loaded, rows: list[str]) -> Shares:
     }
 
 
-def _report(covered: Coverage, text_name: str, reporter: Reporter) -> None:
-    reporter.done("Verified", f"AutoProcessor loads it; {percent_text(covered.unknown_percent)} unknown on {text_name}")
-    if covered.unknown_characters:
-        named = listing((f"{token_text(char)} ({count:,})" for char, count in covered.unknown_characters.items()), 8)
-        words = percent_text(covered.unknown_words_percent)
-        rows = percent_text(covered.unknown_rows_percent)
-        reporter.note(f"{named}: in {words} of words and {rows} of rows")
-
-
-def verify(trained: TrainedCtc, folder: Path, context: Context) -> CtcMeasurements:
-    """Load the written files as a consumer does, check them, and measure the vocabulary and its baselines."""
+def _measure(trained: TrainedCtc, census: Census, sample: Sample, consumer: Consumer) -> CtcMeasurements:
+    """The figures of the vocabulary and its baselines, for training text with this census and on this sample."""
     layout = trained.model
-    survey = trained.counts.survey
-    census = trained.counts.census
-    rows = survey.sample.rows
-    loaded = Loaded(context.consumer, trained.recipe.name, folder)
-    _check_description(layout, loaded)
-    _check_encoding(layout, loaded, rows)
-
+    rows = sample.rows
     covered = coverage(rows, layout.known)
-    _report(covered, survey.sample.name, context.reporter)
-    text = survey.sample.record()
+    text = sample.record()
     baselines = trained.pinned.baselines
     return {
-        "vocab_size": loaded.description.size,
+        "vocab_size": len(layout.tokens),
         "total_characters": census.total,
         "dropped": census.dropped(layout.known),
-        "training": {"rows": survey.rows, "bytes": survey.bytes},
         "text": text,
         "bytes_per_token": round(text["bytes"] / sum(map(len, rows)), 4),
         "unknown_percent": covered.unknown_percent,
         "unknown_words_percent": covered.unknown_words_percent,
         "unknown_rows_percent": covered.unknown_rows_percent,
         "unknown_characters": covered.unknown_characters,
-        "baselines": {name: _measure_baseline(context.consumer.load(store), rows) for name, store in baselines.items()},
+        "baselines": {name: _measure_baseline(consumer.load(store), rows) for name, store in baselines.items()},
     }
+
+
+def _report(measurements: CtcMeasurements, reporter: Reporter) -> None:
+    unknown = percent_text(measurements["unknown_percent"])
+    reporter.done("Verified", f"AutoProcessor loads it; {unknown} unknown on {measurements['text']['name']}")
+    characters = measurements["unknown_characters"]
+    if characters:
+        named = listing((f"{token_text(char)} ({count:,})" for char, count in characters.items()), 8)
+        words = percent_text(measurements["unknown_words_percent"])
+        rows = percent_text(measurements["unknown_rows_percent"])
+        reporter.note(f"{named}: in {words} of words and {rows} of rows")
+    table = table_of_sources(measurements)
+    if table:
+        reporter.table(table)
+    for warning in badly_served_sources(measurements):
+        reporter.warn(warning)
+
+
+def verify(trained: TrainedCtc, folder: Path, context: Context) -> CtcMeasurements:
+    """Load the written files as a consumer does, check them, and measure the whole text and each part of it."""
+    survey = trained.counts.survey
+    loaded = Loaded(context.consumer, trained.recipe.name, folder)
+    _check_description(trained.model, loaded)
+    _check_encoding(trained.model, loaded, survey.sample.rows)
+
+    measurements = _measure(trained, trained.counts.census, survey.sample, context.consumer)
+    measurements["training"] = {"rows": survey.rows, "bytes": survey.bytes}
+    add_parts(
+        measurements, survey, lambda part: _measure(trained, Census.of(part.training), part.sample, context.consumer)
+    )
+    _report(measurements, context.reporter)
+    return measurements
