@@ -40,6 +40,7 @@ class Inputs(TypedDict, total=False):
     tokenizer: TokenizerRecord
     base: str
     merges: str
+    chat_template: str
     baselines: dict[str, str]
 
 

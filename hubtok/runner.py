@@ -78,7 +78,7 @@ def run(
         if head.files:
             context = context._replace(published=Store.of_snapshot(head.files))
 
-        pinned = kind.stages().pin(recipe, context)
+        pinned = kind.stages(recipe).pin(recipe, context)
         if not head.files and not dry_run and not target.may_create():
             _read_first_rows(pinned)  # so that a mistyped source leaves no empty repo behind
             target.create()
@@ -130,7 +130,7 @@ def build(
     kind = KINDS[recipe.kind]
     with _session(recipe, reporter, workers, scheduler) as (context, result):
         _warm_up(kind, context)
-        pinned = kind.stages().pin(recipe, context)
+        pinned = kind.stages(recipe).pin(recipe, context)
         _build(kind, recipe, pinned, Path(out) / recipe.name, context, force, result)
     return result
 
@@ -182,7 +182,7 @@ def check_online(recipe: Recipe, reporter: Reporter) -> None:
     """Check that the sources can be read and the repo written, changing nothing."""
     kind = KINDS[recipe.kind]
     with _session(recipe, reporter) as (context, _):
-        _read_first_rows(kind.stages().pin(recipe, context))
+        _read_first_rows(kind.stages(recipe).pin(recipe, context))
         target = context.target
         head = target.preflight(_front_matter(kind, recipe))
         if not head.files and not target.may_create():

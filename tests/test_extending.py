@@ -55,8 +55,8 @@ def test_an_export_format_is_one_entry(cli, monkeypatch):
 
 
 def test_one_count_is_trained_on_many_times():
-    stages = kinds.KINDS["marathi-bpe"].stages()
     first = hubtok.load_recipe(bpe(span="phrase"))
+    stages = kinds.KINDS[first.kind].stages(first)
     context = Context(hubtok.Reporter(), Consumer(), None, 1)
     pinned = stages.pin(first, context)
     counts = stages.count(first, pinned, context)

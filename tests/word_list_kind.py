@@ -66,4 +66,4 @@ def card(trained, measurements, folder, context):
 STAGES = Stages(pin, count, train, write, verify, card)
 STORED = Stored.byte_for_byte(FILE)
 EXAMPLE = "kind: word-list\ndataset: ./corpus\nrepo: my-words"
-WORD_LIST = Kind("word-list", WordListRecipe, lambda: STAGES, lambda: STORED, EXAMPLE, library="hubtok")
+WORD_LIST = Kind("word-list", WordListRecipe, lambda recipe: STAGES, lambda: STORED, EXAMPLE, library="hubtok")

@@ -30,7 +30,7 @@ def build_folder(
 
     `force` discards edits to an earlier build. `on_measured` gets the figures before the recipe's checks see them.
     """
-    stages = kind.stages()
+    stages = kind.stages(recipe)
     check_replaceable(folder, force)
     counts = stages.count(recipe, pinned, context)
     model = stages.train(recipe, pinned, counts, context)

@@ -93,7 +93,7 @@ class Kind:
 
     name: str  # as `kind` gives it in a recipe
     recipe: type[Recipe]
-    stages: Callable[[], AnyStages]
+    stages: Callable[[Any], AnyStages]  # for a recipe of this kind
     stored: Callable[[], Stored]
     example: str  # a Jinja template of the recipe that `hubtok init` writes; it is given `kind` and `file`
     library: str = "transformers"  # that consumers load the files with

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from hubtok.comparison.stored import Stored
 
 
-def _stages() -> AnyStages:
+def _stages(recipe: BpeRecipe) -> AnyStages:
     from hubtok.kinds.bpe.build import STAGES
 
     return STAGES

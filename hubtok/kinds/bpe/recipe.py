@@ -12,6 +12,9 @@ from hubtok.errors import suggestion
 from hubtok.recipe.schema import Card, Clash, Format, Languages, Place, Recipe, Section, Text, Texts
 
 MAX_VOCAB_SIZE = 1_000_000
+_MOST_RESERVED = 10_000
+# The options that shape a tokenizer which is trained from nothing. A base has settled all of these.
+_SETTLED_BY_A_BASE = ("special_tokens", "pattern", "merges", "span", "segmentation", "digits", "add_bos", "add_eos")
 
 
 def _usable_pattern(pattern: str) -> str:
@@ -50,6 +53,8 @@ class SpecialTokens(Section):
     pad: Special | None = None
     bos: Special | None = None
     extra: Texts = Field(default=[])
+    reserved: Annotated[int, Field(ge=0, le=_MOST_RESERVED)] = 0
+    """So many spare special tokens, <|reserved_0|> and on, after `extra`."""
 
     @field_validator("extra")
     @classmethod
@@ -65,7 +70,8 @@ class SpecialTokens(Section):
     @property
     def tokens(self) -> tuple[str, ...]:
         """Each token once, in the order of their ids. One token may have two roles."""
-        return tuple(dict.fromkeys([*self.roles.values(), *self.extra]))
+        spare = [f"<|reserved_{number}|>" for number in range(self.reserved)]
+        return tuple(dict.fromkeys([*self.roles.values(), *self.extra, *spare]))
 
 
 class BpeOptions(Section):
@@ -80,6 +86,22 @@ class BpeOptions(Section):
     span: Literal["word", "phrase", "any"] = "word"
     """How far a token may reach."""
     segmentation: Literal["merges", "shortest"] = "merges"
+    digits: Literal["single", "triple"] | None = None
+    """The most digits that a token may hold. Default: as the pattern has it."""
+    add_bos: bool = False
+    """The tokenizer puts its bos token before each text."""
+    add_eos: bool = False
+    """The tokenizer puts its eos token after each text."""
+    chat_template: Place | None = None
+    """The path of a Jinja file."""
+    model_max_length: Annotated[int, Field(ge=1)] | None = None
+    padding_side: Literal["left", "right"] | None = None
+    base: Place | None = None
+    """A pretrained BPE tokenizer to extend: a Hub id, ID@revision, or a folder."""
+    new_tokens: Annotated[int, Field(ge=1, le=MAX_VOCAB_SIZE)] | None = None
+    """How many tokens to add to `base`."""
+    base_pattern: Literal["widen", "keep"] = "widen"
+    """Whether the base's splitter may be changed to keep the words of the corpus's scripts whole."""
 
     @field_validator("vocab_size")
     @classmethod
@@ -132,6 +154,35 @@ class BpeRecipe(Recipe):
         return not (isinstance(options, dict) and options.get("merges"))
 
     def clashes(self) -> Iterator[Clash]:
+        yield from self._source_clashes()
+        yield from self._base_clashes() if self.options.base else self._clashes_with_no_base()
+
+    def _base_clashes(self) -> Iterator[Clash]:
+        options = self.options
+        for key in _SETTLED_BY_A_BASE:
+            given = getattr(options, key)
+            if key in options.model_fields_set and (key == "pattern" or given != BpeOptions.model_fields[key].default):
+                yield Clash(("options", key), "cannot go with options.base, whose own is kept. Remove it.")
+        if self.clean.unicode != "none":
+            yield Clash(
+                ("clean", "unicode"), "cannot go with options.base, whose own normalisation is kept. Remove it."
+            )
+        if options.new_tokens and "vocab_size" in options.model_fields_set:
+            yield Clash(("options", "vocab_size"), "cannot go with options.new_tokens. Give one of the two.")
+        if not options.new_tokens and "vocab_size" not in options.model_fields_set:
+            yield Clash(("options", "base"), "needs a size. Add a line such as `new_tokens: 8000`.")
+
+    def _clashes_with_no_base(self) -> Iterator[Clash]:
+        options = self.options
+        for key in sorted({"new_tokens", "base_pattern"} & options.model_fields_set):
+            yield Clash(("options", key), "has no use without options.base. Name a base, or remove it.")
+        for role, is_added in (("bos", options.add_bos), ("eos", options.add_eos)):
+            if is_added and role not in options.special_tokens.roles:
+                yield Clash(("options", f"add_{role}"), f"needs that token. Name it in options.special_tokens.{role}.")
+        if options.digits and options.effective_span == "any":
+            yield Clash(("options", "digits"), "cannot go with `span: any`, which splits nothing. Use `span: phrase`.")
+
+    def _source_clashes(self) -> Iterator[Clash]:
         """Weights need counts to weigh, and the tokenizer applies one normal form to all text."""
         for number, source in enumerate(self.dataset or []):
             if source.weight and self.options.effective_span == "any":
