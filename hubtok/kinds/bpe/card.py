@@ -30,7 +30,7 @@ _LINE_OR_SENTENCE_END = re.compile(r"\n|(?<=[.।] )|(?<=。)")
 _NOT_PROSE = re.compile(r"[\d=|()]")
 
 
-def _example_text(rows: list[str]) -> str:
+def example_text(rows: list[str]) -> str:
     """A short sentence of the measured text, of letters for the most part, from a row with nothing private in it."""
     public = list(islice(filterfalse(looks_private, rows), _EXAMPLE_ROWS))
     lines = [line.strip() for row in leading(public, 50_000, 5_000) for line in _LINE_OR_SENTENCE_END.split(row)]
@@ -94,7 +94,7 @@ def card(trained: TrainedBpe, measurements: BpeMeasurements, folder: Path, conte
     survey = trained.counts.survey
 
     cleaning = card_cleaning(corpus, survey, "from transformers import AutoTokenizer")
-    example = _example_text(cleaning.example_rows)
+    example = example_text(cleaning.example_rows)
     with pattern_errors(options.pattern):
         (example_ids,) = Loaded(context.consumer, trained.recipe.name, folder).encode([example]).ids
     tokens = model.tokens
