@@ -59,6 +59,7 @@ class Corpus(NamedTuple):
     sequences: Ragged
     weights: Array
     spells: Array
+    is_barred: Callable[[int, int], bool] | None = None  # whether two of the first symbols may never merge
 
 
 class _State(NamedTuple):
@@ -192,8 +193,13 @@ def _first_state(corpus: Corpus, symbols: Array, count: int) -> _State:
     all_symbols[: len(symbols)] = symbols
     used = np.zeros(2, np.int64)
     used[_SYMBOLS_USED] = len(symbols)
+    text = index_pairs(corpus.sequences, corpus.weights, len(corpus.spells), len(symbols), count)
+    if corpus.is_barred:  # counts only fall, so a pair that starts at 0 is never chosen
+        pairs = text.pairs[: text.used[PAIRS_USED]]
+        barred = [corpus.is_barred(left, right) for left, right in pairs[["left", "right"]].tolist()]
+        pairs["count"][np.flatnonzero(barred)] = 0
     return _State(
-        text=index_pairs(corpus.sequences, corpus.weights, len(corpus.spells), len(symbols), count),
+        text=text,
         spells=corpus.spells.astype(np.int64),
         symbols=all_symbols,
         merges=np.zeros((count, 3), np.int64),
