@@ -20,7 +20,16 @@ PACKAGE = Path(__file__).parent
 # The libraries that decide what is read from a corpus, and how it is cleaned and split.
 COUNTING_LIBRARIES = ("conllu", "openpyxl", "pyarrow", "regex", "tokenizers")
 # Those that also decide which files are read, what is trained, and what is written and measured.
-BUILDING_LIBRARIES = (*COUNTING_LIBRARIES, "datasets", "langcodes", "natsort", "numpy", "safetensors", "transformers")
+BUILDING_LIBRARIES = (
+    *COUNTING_LIBRARIES,
+    "datasets",
+    "fonttools",
+    "langcodes",
+    "natsort",
+    "numpy",
+    "safetensors",
+    "transformers",
+)
 
 # These parts of the package take no part in a build. Any other, old or new, is taken to.
 _NOT_BUILDING = {"analysis", "cli", "comparison", "exports", "publishing", "torch.py", "__main__.py"}

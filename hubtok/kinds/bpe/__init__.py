@@ -10,6 +10,10 @@ if TYPE_CHECKING:
 
 
 def _stages(recipe: BpeRecipe) -> AnyStages:
+    if recipe.options.base:
+        from hubtok.kinds.bpe.extension import build as extension
+
+        return extension.STAGES
     from hubtok.kinds.bpe.build import STAGES
 
     return STAGES

@@ -22,7 +22,7 @@ from hubtok.stages.kind import Context, read_template
 from hubtok.stages.parts import sources_table
 from hubtok.stages.text import card_cleaning
 
-_METRICS = {"vocab_size": "Vocabulary size", "bytes_per_token": "Bytes per token", "tokens_per_word": "Tokens per word"}
+METRICS = {"vocab_size": "Vocabulary size", "bytes_per_token": "Bytes per token", "tokens_per_word": "Tokens per word"}
 _TOKENS_PER_ROW = 6
 _MOST_SPECIALS = 20
 _EXAMPLE_ROWS = 200
@@ -118,7 +118,7 @@ def card(trained: TrainedBpe, measurements: BpeMeasurements, folder: Path, conte
     return CardParts(
         template=read_template(__package__, "card.md.j2"),
         facts=facts,
-        metrics={key: title for key, title in _METRICS.items() if key in measurements},
+        metrics={key: title for key, title in METRICS.items() if key in measurements},
         chart=_chart(model.vocabulary, measurements),
         options={} if options.merges else {"vocab_size": options.vocab_size},
     )

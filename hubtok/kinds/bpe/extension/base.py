@@ -1,0 +1,158 @@
+"""Open the pretrained tokenizer that a recipe extends, and refuse one that cannot be extended."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from hubtok.artifact.consumer import Consumer, Loaded
+from hubtok.artifact.store import TOKENIZER_CONFIG, TOKENIZER_JSON, Store
+from hubtok.artifact.tokenizer_json import TokenizerJson
+from hubtok.errors import InputError, UnreadableError
+from hubtok.kinds.bpe.recipe import BpeRecipe
+from hubtok.kinds.bpe.settings import CHAT_TEMPLATE
+from hubtok.records import JsonObject
+
+MODEL_CONFIG = "config.json"
+DEFAULT_TEMPLATE = "default"
+_MORE_TEMPLATES = "additional_chat_templates"
+_FIRST_TIMESTAMP = "<|0.00|>"
+
+_WHY_NOT = {
+    "Unigram": "it chooses among all cuts by their scores, and has no merges to go on from",
+    "WordPiece": "it takes the longest token that fits, and has no merges to go on from",
+    "WordLevel": "it has whole words only, and no merges to go on from",
+}
+_ADVICE = "Name a byte-level or SentencePiece-style BPE tokenizer in `options.base`, or train a new one without it."
+
+
+class PinnedBase(NamedTuple):
+    """The base's files, fixed to one commit or content."""
+
+    name: str  # as the card gives it
+    store: Store
+    templates: dict[str, str]  # the chat templates that lie in files of their own, by name
+
+    @property
+    def pinned_name(self) -> str:
+        """The name with the commit that was read, if the base is on the Hub."""
+        snapshot = self.store.snapshot
+        return f"{snapshot.address.repo}@{snapshot.commit}" if snapshot else self.name
+
+    def hash(self) -> str:
+        """A hash of all that the build takes from the base."""
+        model_config = self.store.subset([MODEL_CONFIG])
+        return hashlib.sha256(repr((self.store.tokenizer_hash(), model_config, self.templates)).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Base:
+    """A tokenizer that can be extended."""
+
+    pinned: PinnedBase
+    loaded: Loaded  # as AutoTokenizer gives it, beside its own config.json
+    file: JsonObject  # its tokenizer.json, with every added token; transformers may split otherwise than this
+
+    @cached_property
+    def parsed(self) -> TokenizerJson:
+        return TokenizerJson(self.file)
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        """By id, as the file spells them."""
+        return [self.parsed.tokens[number] for number in range(len(self.parsed.tokens))]
+
+    @property
+    def config(self) -> JsonObject:
+        """Its tokenizer_config.json."""
+        return self.pinned.store.json(TOKENIZER_CONFIG)
+
+    @property
+    def model_rows(self) -> int | None:
+        """How many rows its model's embeddings have, if a config.json says so."""
+        config = self.pinned.store.json(MODEL_CONFIG)
+        rows = (config.get("text_config") or config).get("vocab_size")
+        return rows if isinstance(rows, int) else None
+
+    @property
+    def has_timestamps(self) -> bool:
+        """Whether it is Whisper's, whose last ids are timestamps."""
+        model_type = self.pinned.store.json(MODEL_CONFIG).get("model_type")
+        return model_type == "whisper" or _FIRST_TIMESTAMP in self.tokens
+
+
+def _fault(tokenizer: TokenizerJson) -> str | None:
+    """Why no merges can be added to a tokenizer. None if they can."""
+    model = tokenizer.model
+    if tokenizer.type != "BPE":
+        return f"it is a {tokenizer.type} tokenizer: {_WHY_NOT.get(tokenizer.type, 'it has no merges to go on from')}"
+    if model.get("continuing_subword_prefix") or model.get("end_of_word_suffix"):
+        return "its tokens carry marks for their place in a word"
+    if not (tokenizer.byte_level or model.get("byte_fallback")):
+        return "it is neither byte-level nor falls back on bytes, so it loses the characters that it does not know"
+    if model.get("dropout"):
+        return "it leaves out merges at random (`dropout`), so a text has no fixed ids"
+    return None
+
+
+def _require_extensible(name: str, file: JsonObject) -> None:
+    try:
+        fault = _fault(TokenizerJson(file))
+    except (KeyError, TypeError, ValueError, AttributeError):
+        raise UnreadableError(f"The {TOKENIZER_JSON} of {name} does not describe a tokenizer. Get it again.") from None
+    if fault:
+        raise InputError(f"{name} cannot be extended, since {fault}. {_ADVICE}")
+
+
+def _template_files(store: Store, recipe: BpeRecipe) -> dict[str, bytes]:
+    files = {DEFAULT_TEMPLATE: store.read(CHAT_TEMPLATE)} if CHAT_TEMPLATE in store.names else {}
+    if store.snapshot:
+        paths = [path for path in sorted(store.names) if path.startswith(f"{_MORE_TEMPLATES}/")]
+        more = {path.partition("/")[2]: store.read(path) for path in paths}
+    else:
+        folder = recipe.folder / os.path.expanduser(store.name) / _MORE_TEMPLATES
+        more = {path.name: path.read_bytes() for path in sorted(folder.glob("*.jinja"))}
+    return files | {name.removesuffix(".jinja"): data for name, data in more.items() if name.endswith(".jinja")}
+
+
+def pin_base(recipe: BpeRecipe) -> PinnedBase:
+    """Open `options.base`, and refuse it now if its tokenizer.json shows that it cannot be extended."""
+    place = recipe.options.base
+    assert place
+    store = Store.open(place, recipe.folder)
+    if store.snapshot and place.lower() == recipe.repo.lower():
+        raise InputError(
+            f"`options.base` is the repo that this recipe publishes to, so each run would extend the last one's "
+            f"result. Pin it, as in `base: {place}@{store.snapshot.commit}`, or change `repo`."
+        )
+    if not store.has_tokenizer:
+        raise InputError(f"{store.name} holds no tokenizer. Correct `options.base`.")
+    if TOKENIZER_JSON in store.names:
+        _require_extensible(store.name, store.json(TOKENIZER_JSON))
+    try:
+        templates = {name: data.decode() for name, data in _template_files(store, recipe).items()}
+    except (OSError, UnicodeError) as error:
+        raise UnreadableError(f"Cannot read a chat template of {store.name}: {error}. Get it again.") from None
+    return PinnedBase(recipe.options.model_dump(mode="json")["base"], store, templates)
+
+
+def load_base(pinned: PinnedBase, consumer: Consumer) -> Base:
+    """Read the base. Its tokenizer.json is taken as the truth, but tokens that other files add are its tokens too."""
+    name = pinned.store.name
+    loaded = consumer.load(pinned.store)
+    file = loaded.backend_in_file or loaded.backend
+    if not file:
+        raise InputError(f"{name} cannot be extended, since it has no merges to go on from. {_ADVICE}")
+    _require_extensible(name, file)
+
+    added = {token["id"]: token for source in (loaded.backend, file) for token in source.get("added_tokens", [])}
+    base = Base(pinned, loaded, file | {"added_tokens": [added[number] for number in sorted(added)]})
+    ids = base.parsed.tokens.keys()
+    if max(ids) >= len(ids):
+        missing = min(set(range(len(ids))) - ids)
+        raise InputError(
+            f"{name} cannot be extended, since no token has the id {missing:,}, and libraries then disagree on the ids "
+            "after it. Give each unused id a token in a copy of its tokenizer.json, and name that in `options.base`."
+        )
+    return base

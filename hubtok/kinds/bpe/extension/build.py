@@ -1,0 +1,77 @@
+"""The stages of an extension's build."""
+
+from pathlib import Path
+
+from hubtok.engine.train import Runner
+from hubtok.errors import plural
+from hubtok.kinds.bpe.extension.base import load_base, pin_base
+from hubtok.kinds.bpe.extension.card import card
+from hubtok.kinds.bpe.extension.counts import ChunkCounts, count_chunks
+from hubtok.kinds.bpe.extension.files import write
+from hubtok.kinds.bpe.extension.learn import Extension, learn_extension
+from hubtok.kinds.bpe.extension.measure import measure_extension
+from hubtok.kinds.bpe.extension.plan import make_plan
+from hubtok.kinds.bpe.extension.results import ExtensionMeasurements, ExtensionPinned, TrainedExtension
+from hubtok.kinds.bpe.extension.verify import check
+from hubtok.kinds.bpe.recipe import BpeRecipe
+from hubtok.kinds.bpe.settings import read_chat_template, template_inputs
+from hubtok.stages.baselines import baseline_inputs, open_baselines
+from hubtok.stages.kind import Context, Stages
+from hubtok.stages.text import open_corpus
+
+
+def pin(recipe: BpeRecipe, context: Context) -> ExtensionPinned:
+    """Pin the base, the corpus and the baselines."""
+    base = pin_base(recipe)
+    corpus = open_corpus(recipe, context, by_tokenizers=True)
+    baselines = open_baselines(recipe)
+    chat_template = read_chat_template(recipe)
+    inputs = corpus.inputs | template_inputs(chat_template) | baseline_inputs(baselines)
+    inputs["base"] = base.hash()
+    return ExtensionPinned(inputs, corpus, base, baselines, chat_template)
+
+
+def count(recipe: BpeRecipe, pinned: ExtensionPinned, context: Context) -> ChunkCounts:
+    """Count the corpus, and sample it."""
+    return count_chunks(pinned.corpus)
+
+
+def train(recipe: BpeRecipe, pinned: ExtensionPinned, counts: ChunkCounts, context: Context) -> Extension:
+    """Widen the base's splitter if the corpus needs it, and learn the new tokens."""
+    reporter = context.reporter
+    base = load_base(pinned.base, context.consumer)
+    if base.has_timestamps:
+        reporter.warn(
+            f"{pinned.base.store.name} ends with Whisper's timestamps. Its `generate` reads every id after the first "
+            "timestamp as one, so it will misread the new tokens unless you decode with a loop of your own."
+        )
+    plan = make_plan(base, counts, recipe.options.base_pattern == "widen", reporter)
+    extension = learn_extension(base, plan, counts, recipe.options, Runner(context.workers, reporter.progress))
+
+    summary = f"{plural(len(extension.new_tokens), 'new token')} after the base's {len(base.tokens):,}"
+    if plan.scripts:
+        summary += f", for {' and '.join(plan.scripts.names)}"
+    if plan.is_widened:
+        summary += "; the splitter is widened"
+    reporter.done("Built", summary)
+    for bound in counts.bounds:
+        reporter.note(bound)
+    return extension
+
+
+def verify(trained: TrainedExtension, folder: Path, context: Context) -> ExtensionMeasurements:
+    """Check the written files against the base, and measure both."""
+    measurements = measure_extension(trained, check(trained, folder, context), context)
+    record = measurements["base"]
+    if record["shared_ranges"]:
+        context.reporter.warn(
+            f"Other characters from {' and '.join(record['shared_ranges'])} can get other ids too, since their UTF-8 "
+            f"begins like that of {' or '.join(record['scripts'])}. They decode as before."
+        )
+    if not record["scripts"]:
+        changed = record["other_text_changed_percent"]
+        context.reporter.note(f"the new tokens replace {changed:.1f}% of the base's on a sample of other text")
+    return measurements
+
+
+STAGES = Stages(pin, count, train, write, verify, card)

@@ -1,0 +1,99 @@
+"""Measure an extended tokenizer beside its base."""
+
+from collections import Counter
+from itertools import chain
+from typing import cast
+
+import numpy as np
+
+from hubtok.artifact.consumer import Loaded
+from hubtok.artifact.measure import Figures, comparison, measure, percent
+from hubtok.corpus.survey import Part
+from hubtok.kinds.bpe.card import table_of_sources
+from hubtok.kinds.bpe.extension.files import tokenizer_json
+from hubtok.kinds.bpe.extension.learn import Extension
+from hubtok.kinds.bpe.extension.other_text import OTHER_TEXT
+from hubtok.kinds.bpe.extension.results import BaseRecord, ExtensionMeasurements, TrainedExtension
+from hubtok.kinds.bpe.extension.verify import plain_tokenizer
+from hubtok.stages.kind import Context
+from hubtok.stages.parts import add_parts
+
+_CURVE_POINTS = 24
+
+
+def _other_text_changed(extension: Extension) -> float:
+    """The percentage of the base's tokens that the result no longer gives, on text in none of the plan's scripts."""
+    scripts = extension.plan.scripts
+    texts = [text for text in OTHER_TEXT if scripts is None or not scripts.is_in(text)]
+    base = plain_tokenizer(extension.base.file)
+    result = plain_tokenizer(tokenizer_json(extension))
+    total = 0
+    changed = 0
+    for text in texts:
+        old = Counter(base.encode(text, add_special_tokens=False).ids)
+        total += old.total()
+        changed += (old - Counter(result.encode(text, add_special_tokens=False).ids)).total()
+    return percent(changed, total)
+
+
+def _base_record(extension: Extension) -> BaseRecord:
+    base = extension.base
+    scripts = extension.plan.scripts
+    return {
+        "name": base.pinned.name,
+        "size": len(base.tokens),
+        "model_rows": base.model_rows,
+        "scripts": scripts.names if scripts else [],
+        "widened": extension.plan.is_widened,
+        "shared_ranges": [f"U+{points[0]:04X} to U+{points[-1]:04X}" for points in extension.shared_ranges],
+        "other_text_changed_percent": _other_text_changed(extension),
+    }
+
+
+def _curve(extension: Extension, ids: list[list[int]], text_bytes: int) -> list[list[float]]:
+    """Pairs of a vocabulary size and the bytes per token that it reaches. Undoing a merge gives the cut without it."""
+    uses = np.bincount(np.fromiter(chain.from_iterable(ids), np.int64), minlength=len(extension.tokens)).tolist()
+    totals = [sum(uses)]
+    for left, right, result in reversed(extension.merges):
+        uses[left] += uses[result]
+        uses[right] += uses[result]
+        totals.append(totals[-1] + uses[result])
+    totals.reverse()
+    merges = len(extension.merges)
+    first = len(extension.tokens) - merges
+    kept = sorted({round(merges * (point / _CURVE_POINTS) ** 2) for point in range(_CURVE_POINTS + 1)})
+    return [[first + count, round(text_bytes / max(totals[count], 1), 4)] for count in kept]
+
+
+def measure_extension(trained: TrainedExtension, loaded: Loaded, context: Context) -> ExtensionMeasurements:
+    """Take the figures of the result, its base and any baselines, on the sample and on each source."""
+    extension = trained.model
+    survey = trained.counts.survey
+    others = {extension.base.pinned.name: extension.base.loaded}
+    others |= {name: context.consumer.load(store) for name, store in trained.pinned.baselines.items()}
+
+    def with_baselines(figures: Figures, rows: list[str]) -> ExtensionMeasurements:
+        baselines = {name: measure(other, rows) for name, other in others.items()}
+        return cast(ExtensionMeasurements, {**figures, "baselines": baselines})
+
+    def measure_part(part: Part) -> ExtensionMeasurements:
+        return with_baselines(measure(loaded, part.sample.rows), part.sample.rows)
+
+    rows = survey.sample.rows
+    encoded = loaded.encode(rows)
+    figures = measure(loaded, rows, encoded)
+    measurements = with_baselines(figures, rows)
+    measurements["base"] = _base_record(extension)
+    measurements["training"] = {"rows": survey.rows, "bytes": survey.bytes, "bounds": list(trained.counts.bounds)}
+    measurements["text"] = survey.sample.record()
+    measurements["curve"] = _curve(extension, encoded.ids, measurements["text"]["bytes"])
+    add_parts(measurements, survey, measure_part)
+
+    before = measurements["baselines"][extension.base.pinned.name]["tokens_per_word"]
+    summary = f"{figures['tokens_per_word']:.2f} tokens a word on {survey.sample.name}, against the base's {before:.2f}"
+    context.reporter.done("Verified", f"AutoTokenizer loads it with the base's ids; {summary}")
+    context.reporter.table(comparison({trained.recipe.name: figures} | measurements["baselines"]))
+    by_source = table_of_sources(measurements)
+    if by_source:
+        context.reporter.table(by_source)
+    return measurements
