@@ -42,6 +42,13 @@ class Encoded(NamedTuple):
     changed: dict[int, str]  # what the texts that do not round-trip came back as
 
 
+class Chat(NamedTuple):
+    """What a chat template makes of a conversation."""
+
+    text: str
+    failure: str | None  # what the template raised instead
+
+
 class Consumer(ExitStack):
     """The process in which tokenizers are loaded. It starts on first use, and ends with the `with` block."""
 
@@ -150,6 +157,10 @@ class Loaded:
     def encode_pairs(self, pairs: list[tuple[str, str]]) -> dict[str, list[list[int]]]:
         """The ids and the token type ids of each pair of texts."""
         return cast(dict[str, list[list[int]]], self._ask("encode_pairs", pairs))
+
+    def chat(self, messages: list[dict[str, str]]) -> Chat:
+        """Render a conversation with `apply_chat_template`, up to the prompt for the assistant's next turn."""
+        return Chat(**self._ask("chat", messages))
 
     def processor(self) -> tuple[str, JsonObject]:
         """The class that `AutoProcessor` gives, and its feature extractor's settings."""

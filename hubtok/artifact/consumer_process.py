@@ -98,6 +98,16 @@ def encode_pairs(folder: str, pairs: list[list[str]]) -> Answer:
     return {key: encoded[key] for key in ("input_ids", "token_type_ids")}
 
 
+def chat(folder: str, messages: list[dict[str, str]]) -> Answer:
+    """The fields of `consumer.Chat`."""
+    tokenizer = _load(folder)
+    try:
+        text = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+    except Exception as error:  # a template can raise anything
+        return {"text": "", "failure": f"{type(error).__name__}: {error}"}
+    return {"text": text, "failure": None}
+
+
 def processor(folder: str) -> Answer:
     """The class that `AutoProcessor` gives, and its feature extractor's plain settings."""
     from transformers import AutoProcessor
@@ -159,7 +169,7 @@ def unreachable(folder: str, raw_bytes: dict[str, int]) -> int | None:
     return count
 
 
-_FUNCTIONS = (describe, backend_in_file, attributes, processor, encode, encode_pairs, cuts, unreachable)
+_FUNCTIONS = (describe, backend_in_file, attributes, chat, processor, encode, encode_pairs, cuts, unreachable)
 
 
 def main() -> None:

@@ -18,6 +18,7 @@ from hubtok.version import MANIFEST
 
 TOKENIZER_JSON = "tokenizer.json"
 TOKENIZER_CONFIG = "tokenizer_config.json"
+CHAT_TEMPLATE = "chat_template.jinja"
 EXTRACTOR_CONFIG = "preprocessor_config.json"
 PROCESSOR_CONFIG = "processor_config.json"
 CONFIG_FILES = (TOKENIZER_CONFIG, EXTRACTOR_CONFIG)  # those that hubtok writes, and people add to
@@ -34,7 +35,7 @@ VOCABULARY_FILES = (
 SPECIAL_TOKENS_MAP = "special_tokens_map.json"
 ADDED_TOKENS = "added_tokens.json"
 OVERRIDING_FILES = (SPECIAL_TOKENS_MAP, ADDED_TOKENS)  # transformers lets them change ids
-TOKENIZER_FILES = (*VOCABULARY_FILES, *OVERRIDING_FILES, *CONFIG_FILES)
+TOKENIZER_FILES = (*VOCABULARY_FILES, *OVERRIDING_FILES, *CONFIG_FILES, CHAT_TEMPLATE)
 LOADED_FILES = (*TOKENIZER_FILES, "config.json", PROCESSOR_CONFIG)
 
 Edits = dict[str, bytes | None]  # each file's new content; None deletes it

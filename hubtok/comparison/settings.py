@@ -1,9 +1,10 @@
-"""Compare every key of two tokenizer_config.json files."""
+"""Compare every key of two tokenizer_config.json files, and the chat templates beside them."""
 
 from typing import Any
 
 from hubtok.artifact.consumer import Loaded
 from hubtok.artifact.store import TOKENIZER_CONFIG, Store
+from hubtok.comparison.chat import chat_template_changes
 from hubtok.comparison.difference import Difference
 from hubtok.comparison.rules import value_change
 from hubtok.records import JsonObject
@@ -43,7 +44,7 @@ def setting_changes(old: Store, new: Store, old_loaded: Loaded, new_loaded: Load
     """Compare the two configs key by key. A key that one lacks has the value that transformers then gives it."""
     old_config = old.json(TOKENIZER_CONFIG)
     new_config = new.json(TOKENIZER_CONFIG)
-    keys = sorted((old_config.keys() | new_config.keys()) - _BOOKKEEPING - _COMPARED_ONCE_LOADED)
+    keys = sorted((old_config.keys() | new_config.keys()) - _BOOKKEEPING - _COMPARED_ONCE_LOADED - {"chat_template"})
     before = old_loaded.attributes([key for key in keys if key not in old_config]) | old_config
     after = new_loaded.attributes([key for key in keys if key not in new_config]) | new_config
 
@@ -66,7 +67,7 @@ def setting_changes(old: Store, new: Store, old_loaded: Loaded, new_loaded: Load
     for key in OPAQUE_SETTINGS:
         if old_config.get(key):
             breaks.append(f"the setting {key} points to code or files that hubtok cannot compare")
-    return Difference(tuple(breaks), tuple(notices))
+    return Difference.combined([Difference(tuple(breaks), tuple(notices)), chat_template_changes(old, new)])
 
 
 def record_changes(what: str, before: JsonObject, after: JsonObject) -> list[str]:

@@ -4,10 +4,12 @@ JOINERS = "\u200c\u200d"  # the zero-width non-joiner and joiner, which stand in
 LETTER = rf"\p{{L}}\p{{M}}{JOINERS}"
 MARATHI_SUFFIXES = ("चा", "ची", "चे", "ला", "ले", "नी")
 
+_NUMBER = r" ?\p{N}+"
+
 UNICODE = "|".join(
     [
         rf" ?[{LETTER}]+",  # a word, with the blank before it
-        r" ?\p{N}+",  # a number
+        _NUMBER,
         rf" ?[^\s\p{{L}}\p{{M}}\p{{N}}{JOINERS}]+",  # punctuation and symbols
         r"\s*[\r\n]+",  # white space, through its last newline
         r"\s+(?!\S)",  # white space, less the last character if text follows
@@ -17,6 +19,16 @@ UNICODE = "|".join(
 # An apostrophe keeps a whole suffix that follows it.
 MARATHI = f"['’](?:{'|'.join(MARATHI_SUFFIXES)})(?![{LETTER}])|{UNICODE}"
 BUILT_IN = {"unicode": UNICODE, "marathi": MARATHI}
+
+# For each value of `options.digits`: the most digits in a piece, and the pattern of such a piece.
+MOST_DIGITS = {"single": 1, "triple": 3}
+DIGITS = {"single": r"\p{N}", "triple": r"\p{N}{1,3}"}
+# By a built-in pattern's name and `digits`: one pattern that cuts as that pattern followed by `DIGITS` does.
+BUILT_IN_WITH_DIGITS = {
+    (name, digits): pattern.replace(_NUMBER, group)
+    for name, pattern in BUILT_IN.items()
+    for digits, group in DIGITS.items()
+}
 
 # A dot ends a sentence only before white space (3.14 is one number); a stop ends one before a letter too.
 DOTS = ".!?…"

@@ -225,6 +225,38 @@ def _scan_sentences(rows: Ragged, classes: Array, cuts: Array) -> int:
     return count
 
 
+@kernel
+def _scan_digits(rows: Ragged, classes: Array, most: int, cuts: Array) -> int:
+    """Write the end of each group of up to `most` digits, and of the text between groups, to `cuts` after its 0.
+
+    Returns how many items `cuts` then has. The pieces cover the rows, and none is empty or crosses rows.
+
+    ["a 1234", "5"] with at most 3 -> [0, 2, 5, 6, 7]
+    """
+    count = 1
+    for row in range(len(rows.offsets) - 1):
+        start = rows.offsets[row]
+        end = rows.offsets[row + 1]
+        at = start
+        digits = 0  # in the piece so far
+        while at < end:
+            point, after = decode(rows.data, at)
+            if byte_at(classes, point) & NUMBER:
+                begins_piece = digits in (0, most)
+                digits = 1 if begins_piece else digits + 1
+            else:
+                begins_piece = digits > 0
+                digits = 0
+            if begins_piece and at > start:
+                cuts[count] = at
+                count += 1
+            at = after
+        if end > start:
+            cuts[count] = end
+            count += 1
+    return count
+
+
 def _room_for_cuts(rows: Ragged) -> Array:
     """Make an array that begins with 0 and has room for a cut after every byte."""
     cuts = np.empty(len(rows.data) + 1, np.int64)  # pages that are never written cost no memory
@@ -247,6 +279,17 @@ def split_sentences(rows: Ragged) -> Ragged:
     """
     cuts = _room_for_cuts(rows)
     count = _scan_sentences(rows.frozen(), character_classes(rows.data), cuts)
+    return Ragged(rows.data, cuts[:count])
+
+
+def split_digits(rows: Ragged, digits: str) -> Ragged:
+    """Cut before and after each match of `patterns.DIGITS[digits]`.
+
+    >>> split_digits(Ragged.of([b"in 2025."]), "triple").strings()
+    [b'in ', b'202', b'5', b'.']
+    """
+    cuts = _room_for_cuts(rows)
+    count = _scan_digits(rows.frozen(), character_classes(rows.data), patterns.MOST_DIGITS[digits], cuts)
     return Ragged(rows.data, cuts[:count])
 
 

@@ -3,7 +3,7 @@
 from hubtok.artifact.consumer import Loaded
 from hubtok.artifact.tokenizer_json import TokenizerJson, steps
 from hubtok.engine import patterns
-from hubtok.errors import InputError
+from hubtok.errors import InputError, listing
 from hubtok.records import JsonObject
 
 WHOLE_TEXT = r"[\s\S]+"
@@ -11,7 +11,8 @@ WHOLE_TEXT = r"[\s\S]+"
 
 def refusal(loaded: Loaded, format: str, cause: str) -> InputError:
     """The error for a tokenizer that a format of merges cannot hold."""
-    advice = "A tokenizer built with `span: word` and `segmentation: merges` can be."
+    advice = "A tokenizer built with `span: word` and `segmentation: merges` can be"
+    advice += " (with `digits`, on a built-in pattern)."
     return InputError(f"{loaded.name} cannot be written as {format}: {cause}. {advice}")
 
 
@@ -23,13 +24,21 @@ def byte_level_bpe(loaded: Loaded, format: str) -> TokenizerJson:
     return tokenizer
 
 
+def framing_notes(loaded: Loaded) -> tuple[str, ...]:
+    """A note if the tokenizer puts special tokens round a text, which no file of merges can say."""
+    (added_ids,) = loaded.encode([""], framed=True).ids
+    if not added_ids:
+        return ()
+    return (f"The tokenizer puts special tokens round each text (ids {listing(added_ids)}). Add them yourself.",)
+
+
 def _covering_pattern(split: JsonObject) -> str | None:
     """A pattern whose matches are all the pieces of a Split step, the text between its own matches included."""
     pattern = split.get("pattern", {}).get("Regex")
     if not pattern or split.get("invert"):
         return None
     if split["behavior"] == "Isolated":
-        covers_all_text = pattern in patterns.BUILT_IN.values()
+        covers_all_text = pattern in (*patterns.BUILT_IN.values(), *patterns.BUILT_IN_WITH_DIGITS.values())
         return str(pattern) if covers_all_text else rf"(?:{pattern})|(?:(?!{pattern})[\s\S])+"
     if split["behavior"] == "MergedWithPrevious":
         return rf"[\s\S]*?(?:{pattern})|{WHOLE_TEXT}"

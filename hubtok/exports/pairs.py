@@ -4,7 +4,7 @@ from hubtok.artifact.consumer import Consumer
 from hubtok.artifact.manifest import json_bytes
 from hubtok.artifact.store import Store
 from hubtok.engine import BYTE_VALUES
-from hubtok.exports.byte_level import WHOLE_TEXT, byte_level_bpe, refusal, single_pattern
+from hubtok.exports.byte_level import WHOLE_TEXT, byte_level_bpe, framing_notes, refusal, single_pattern
 from hubtok.exports.format import Exported
 
 
@@ -22,6 +22,6 @@ def write_pairs(store: Store, consumer: Consumer) -> Exported:
 
     data = json_bytes({f"{left},{right}": result for left, right, result in merges})
     if single_pattern(loaded) == WHOLE_TEXT and not loaded.backend["normalizer"]:
-        return Exported(data)
+        return Exported(data, framing_notes(loaded))
     note = "A pair table has no pattern and no normalisation. Apply it to each piece, or it gives other ids."
-    return Exported(data, (note,))
+    return Exported(data, (note, *framing_notes(loaded)))

@@ -10,7 +10,7 @@ from hubtok.artifact.probes import PROBES
 from hubtok.artifact.store import Store
 from hubtok.artifact.tokenizer_json import steps
 from hubtok.display import shortened
-from hubtok.exports.byte_level import byte_level_bpe, refusal, single_pattern
+from hubtok.exports.byte_level import byte_level_bpe, framing_notes, refusal, single_pattern
 from hubtok.exports.format import Exported
 
 _TOKENS_PER_TEXT = 40
@@ -55,4 +55,4 @@ def write_ranks(store: Store, consumer: Consumer) -> Exported:
 
     data = b"".join(b"%s %d\n" % (base64.b64encode(token), rank) for token, rank in ranks.items())
     notes = tuple(f"tiktoken does not normalise: put text in {form} first, or it gives other ids." for form in forms)
-    return Exported(data, notes, {"pat_str": pattern, "special_tokens": specials})
+    return Exported(data, notes + framing_notes(loaded), {"pat_str": pattern, "special_tokens": specials})

@@ -5,12 +5,13 @@ from typing import Any
 
 from hubtok.artifact.store import CONFIG_FILES, TOKENIZER_JSON, Store
 from hubtok.errors import InputError
+from hubtok.publishing.framing import is_persons_post_processor
 from hubtok.records import JsonObject
 
 Settings = JsonObject  # the keys of one config
 
 # The parts of a tokenizer.json that a person may fill in where hubtok leaves them empty.
-_OPTIONAL_PARTS = ("post_processor", "padding", "truncation")
+_OPTIONAL_PARTS = ("padding", "truncation")
 
 
 def published_settings(repo: Store, name: str) -> Settings:
@@ -47,6 +48,16 @@ def persons_settings(published: Settings, written_before: Settings, built: Setti
     return kept
 
 
+def _persons_parts(repo: Store, built: Store) -> Settings:
+    """The parts of an edited tokenizer.json that are to be kept."""
+    published = published_settings(repo, TOKENIZER_JSON)
+    ours = built.json(TOKENIZER_JSON)
+    kept = {}
+    if is_persons_post_processor(published.get("post_processor"), ours.get("post_processor"), repo.readable_manifest):
+        kept["post_processor"] = published["post_processor"]
+    return kept | {key: published[key] for key in _OPTIONAL_PARTS if published.get(key) and not ours.get(key)}
+
+
 def additions(repo: Store, built: Store, written_before: dict[str, Settings]) -> dict[str, Settings]:
     """All that people have added to the files that the build replaces, by file."""
     found = {}
@@ -55,9 +66,7 @@ def additions(repo: Store, built: Store, written_before: dict[str, Settings]) ->
             published = published_settings(repo, name)
             found[name] = persons_settings(published, written_before.get(name, {}), built.json(name))
     if TOKENIZER_JSON in built.names & repo.names and not repo.is_as_recorded(TOKENIZER_JSON):
-        published = published_settings(repo, TOKENIZER_JSON)
-        ours = built.json(TOKENIZER_JSON)
-        found[TOKENIZER_JSON] = {key: published[key] for key in _OPTIONAL_PARTS if published.get(key) and not ours[key]}
+        found[TOKENIZER_JSON] = _persons_parts(repo, built)
     return {name: settings for name, settings in found.items() if settings}
 
 

@@ -10,6 +10,7 @@ from hubtok.artifact.consumer import Consumer
 from hubtok.artifact.folder import Artifact
 from hubtok.artifact.store import (
     ADDED_TOKENS,
+    CHAT_TEMPLATE,
     LOADED_FILES,
     OVERRIDING_FILES,
     PROCESSOR_CONFIG,
@@ -133,7 +134,10 @@ class _Gate:
 
     def _other_signs(self) -> list[str]:
         """The signs of a model that are no part of the tokenizer being replaced."""
-        return signs_of_a_model(self.repo.names - self.built.names - {*OVERRIDING_FILES, PROCESSOR_CONFIG})
+        own_parts = {*self.built.names, *OVERRIDING_FILES, PROCESSOR_CONFIG}
+        if CHAT_TEMPLATE in self.retired:
+            own_parts.add(CHAT_TEMPLATE)
+        return signs_of_a_model(self.repo.names - own_parts)
 
     def _fitting_settings(self, added: dict[str, Settings], deletions: Edits) -> dict[str, Settings]:
         """The added settings that leave the new tokenizer's vocabulary and ids as they were built."""

@@ -6,6 +6,27 @@ from importlib.util import find_spec
 from pathlib import Path
 
 
+def settings_of(tokenizer, texts):
+    """What the tokenizer does with pairs, long texts, batches, reserved tokens and conversations."""
+    reserved = sorted(token for token in tokenizer.get_vocab() if token.startswith("<|reserved_"))
+    reserved_ids = tokenizer("".join(reserved), add_special_tokens=False)["input_ids"]
+    facts = {
+        "pairs": dict(tokenizer(texts[:5], texts[5:10], return_token_type_ids=True)),
+        "truncated": tokenizer(" ".join(texts[:20]), truncation=True)["input_ids"],
+        "reserved": [reserved_ids, tokenizer.decode(reserved_ids, skip_special_tokens=True)],
+    }
+    if tokenizer.pad_token:
+        facts["padded"] = dict(tokenizer(["a", texts[0]], padding=True))
+    facts["chat"] = None
+    if tokenizer.chat_template:
+        messages = [{"role": "user", "content": texts[0]}, {"role": "assistant", "content": texts[1]}]
+        facts["chat"] = [
+            tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True),
+            tokenizer.apply_chat_template(messages, tokenize=True, return_dict=False),
+        ]
+    return facts
+
+
 def with_transformers(folder, texts):
     from transformers import AutoProcessor, AutoTokenizer
 
@@ -19,6 +40,8 @@ def with_transformers(folder, texts):
         processor = AutoProcessor.from_pretrained(folder)
         facts["processor"] = [type(processor).__name__, processor.feature_extractor.sampling_rate]
         options = {"group_tokens": False}
+    else:
+        facts |= settings_of(tokenizer, texts)
     return facts | {"rows": [[ids, tokenizer.decode(ids, **options)] for ids in tokenizer(texts)["input_ids"]]}
 
 

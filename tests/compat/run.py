@@ -16,10 +16,18 @@ import hubtok
 HERE = Path(__file__).parent
 EXAMPLES = HERE.parents[1] / "recipes" / "examples"
 ENVIRONMENTS = {
-    "transformers-4.40": ["transformers==4.40.*"],
-    "transformers-4.57": ["transformers==4.57.*"],
+    "transformers-4.40": ["transformers==4.40.*", "jinja2"],
+    "transformers-4.57": ["transformers==4.57.*", "jinja2"],
     "tokenizers-1.0": ["tokenizers==1.0.*"],
 }
+READY_FOR_A_MODEL = [
+    "options.special_tokens={bos: <s>, eos: </s>, pad: <pad>, extra: [<|im_start|>, <|im_end|>], reserved: 12}",
+    "options.add_bos=true",
+    "options.add_eos=true",
+    f"options.chat_template={HERE.absolute() / 'chat.jinja'}",
+    "options.model_max_length=48",
+    "options.padding_side=left",
+]
 MODES = {
     f"{span}-{segmentation}": ("marathi", [f"options.span={span}", f"options.segmentation={segmentation}"])
     for span in ("word", "phrase", "any")
@@ -29,6 +37,13 @@ MODES = {
     "nfkc-specials": ("marathi", ["clean.unicode=NFKC", "options.special_tokens={bos: <s>, eos: </s>, extra: [<x>]}"]),
     "custom-shortest": ("marathi", [r"options.pattern= ?\S+", "options.segmentation=shortest"]),
     "no-specials": ("marathi", ["options.special_tokens={}"]),
+    "digits-single": ("marathi", ["options.digits=single"]),
+    "digits-triple": ("marathi", ["options.digits=triple", "options.segmentation=shortest"]),
+    "digits-phrase": ("marathi", ["options.digits=triple", "options.span=phrase"]),
+    "digits-custom": ("marathi", ["options.digits=single", r"options.pattern= ?\S+", "options.segmentation=shortest"]),
+    "ready-merges": ("marathi", READY_FOR_A_MODEL),
+    "ready-shortest": ("marathi", [*READY_FOR_A_MODEL, "options.segmentation=shortest"]),
+    "only-eos": ("marathi", ["options.add_eos=true"]),
     "ctc": ("ctc", []),
     "ctc-underscore": ("ctc", ["options.word_delimiter=_"]),
     "ctc-space": ("ctc", ["options.word_delimiter=null"]),
@@ -51,6 +66,9 @@ def texts():
         "中。",
         "ा",
         ". ",
+        "1234567",
+        " १९४७",
+        "  ٤½",
     ]
     chance = random.Random(0)
     mixed = ["".join(chance.choices([*awkward, *lines[0].split(), *lines[-1].split()], k=12)) for _ in range(300)]

@@ -12,6 +12,7 @@ from hubtok.kinds.bpe.model import BpeModel
 from hubtok.kinds.bpe.pairs import parse_pairs
 from hubtok.kinds.bpe.recipe import BpeOptions, BpeRecipe
 from hubtok.kinds.bpe.results import BpePinned, TrainedBpe
+from hubtok.kinds.bpe.settings import read_chat_template, template_inputs
 from hubtok.kinds.bpe.training import MAX_STREAM_BYTES, Counts, count_corpus, read_stream, train_vocabulary
 from hubtok.kinds.bpe.verify import verify
 from hubtok.stages.baselines import baseline_inputs, open_baselines
@@ -32,17 +33,18 @@ def _read_pair_table(recipe: BpeRecipe) -> bytes:
 
 
 def pin(recipe: BpeRecipe, context: Context) -> BpePinned:
-    """Pin the corpus, the baselines and any pair table."""
+    """Pin the corpus, the baselines, and any pair table or chat template."""
     options = recipe.options
+    chat_template = read_chat_template(recipe)
     corpus = open_corpus(recipe, context, by_tokenizers=True)
     if options.span == "any" and not options.merges and corpus.sources.local_bytes() > MAX_STREAM_BYTES:
         read_stream(corpus)  # refuses a large corpus now, before all of it is hashed
     baselines = open_baselines(recipe)
     pair_table = _read_pair_table(recipe)
-    inputs = corpus.inputs.copy()
+    inputs = corpus.inputs | template_inputs(chat_template)
     if options.merges:
         inputs["merges"] = hashlib.sha256(pair_table).hexdigest()
-    return BpePinned(inputs | baseline_inputs(baselines), corpus, baselines, pair_table)
+    return BpePinned(inputs | baseline_inputs(baselines), corpus, baselines, pair_table, chat_template)
 
 
 def count(recipe: BpeRecipe, pinned: BpePinned, context: Context) -> Counts:
@@ -77,8 +79,9 @@ def train(recipe: BpeRecipe, pinned: BpePinned, counts: Counts, context: Context
 
 
 def write(trained: TrainedBpe) -> dict[str, bytes]:
-    """tokenizer.json and its config."""
-    return tokenizer_files(trained.model, trained.recipe.options, trained.recipe.clean.unicode)
+    """tokenizer.json, its config, and any chat template."""
+    recipe = trained.recipe
+    return tokenizer_files(trained.model, recipe.options, recipe.clean.unicode, trained.pinned.chat_template)
 
 
 STAGES = Stages(pin, count, train, write, verify, card)

@@ -16,6 +16,7 @@ from hubtok.display import shortened, token_text
 from hubtok.engine.vocabulary import PieceVocabulary, Vocabulary
 from hubtok.hub.secrets import looks_private
 from hubtok.kinds.bpe.pattern import pattern_errors
+from hubtok.kinds.bpe.recipe import SpecialTokens
 from hubtok.kinds.bpe.results import BpeMeasurements, TrainedBpe
 from hubtok.progress import Table
 from hubtok.stages.kind import Context, read_template
@@ -54,13 +55,19 @@ def _token_samples(vocabulary: Vocabulary) -> dict[int, list[str]]:
     return samples
 
 
-def _special_table(special_ids: dict[str, int], roles: dict[str, str]) -> Table:
+def _special_table(special_ids: dict[str, int], specials: SpecialTokens) -> Table:
+    """A row for each of the first named tokens, and one for all the reserved ones."""
+    named = list(dict.fromkeys([*specials.roles.values(), *specials.extra]))
+    spare = list(special_ids)[len(named) :]
     rows = []
-    for token, number in islice(special_ids.items(), _MOST_SPECIALS):
-        own_roles = [role for role, named in roles.items() if named == token]
-        rows.append([token, str(number), ", ".join(own_roles) or "extra"])
-    if len(special_ids) > _MOST_SPECIALS:
-        rows.append(["…", "", f"{len(special_ids) - _MOST_SPECIALS:,} more"])
+    for token in named[:_MOST_SPECIALS]:
+        own_roles = [role for role, holder in specials.roles.items() if holder == token]
+        rows.append([token, str(special_ids[token]), ", ".join(own_roles) or "extra"])
+    if len(named) > _MOST_SPECIALS:
+        rows.append(["…", "", f"{len(named) - _MOST_SPECIALS:,} more"])
+    if spare:
+        role = "reserved" if len(spare) == 1 else f"the first of {len(spare):,} reserved"
+        rows.append([spare[0], str(special_ids[spare[0]]), role])
     return Table(["Special token", "Id", "Role"], rows, "trl")
 
 
@@ -96,7 +103,7 @@ def card(trained: TrainedBpe, measurements: BpeMeasurements, folder: Path, conte
     cleaning = card_cleaning(corpus, survey, "from transformers import AutoTokenizer")
     example = example_text(cleaning.example_rows)
     with pattern_errors(options.pattern):
-        (example_ids,) = Loaded(context.consumer, trained.recipe.name, folder).encode([example]).ids
+        (example_ids,) = Loaded(context.consumer, trained.recipe.name, folder).encode([example], framed=True).ids
     tokens = model.tokens
     figures = None
     if survey:
@@ -108,7 +115,7 @@ def card(trained: TrainedBpe, measurements: BpeMeasurements, folder: Path, conte
         "example": example,
         "example_tokens": [token_text(tokens[number]) for number in example_ids],
         "samples": _token_samples(model.vocabulary),
-        "specials": _special_table(model.special_ids, options.special_tokens.roles),
+        "specials": _special_table(model.special_ids, options.special_tokens),
         "figures": figures,
         "unicode": trained.recipe.clean.unicode,
         "cleaning": cleaning if is_cleaned else None,

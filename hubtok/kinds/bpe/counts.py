@@ -1,7 +1,10 @@
 """What BPE training counts in a corpus: words or sentences, with the special tokens' strings cut out."""
 
+import os
 import re
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
 
 import numpy as np
 
@@ -11,11 +14,24 @@ from hubtok.kinds.bpe.pattern import split_words
 from hubtok.native import Array, Ragged, hash_strings
 
 _LONG_ROW = 1 << 20
+_BEGINNING_BYTES = 8
 
 
+def _prefix_tree(strings: list[str]) -> str:
+    """A regular expression for the longest of some sorted, distinct strings, with each shared prefix written once."""
+    if len(strings) == 1:
+        return re.escape(strings[0])
+    prefix = os.path.commonprefix(strings)  # noqa: RUF071  # these are not paths
+    rests = [string.removeprefix(prefix) for string in strings]
+    branches = [_prefix_tree(list(group)) for _, group in groupby(rests, key=lambda rest: rest[:1])]
+    branches.reverse()  # an empty rest sorts first, and must be tried last
+    return f"{re.escape(prefix)}(?:{'|'.join(branches)})"
+
+
+@lru_cache(maxsize=4)
 def special_pattern(specials: tuple[str, ...]) -> str:
-    """A regular expression that matches any special token, the longest first."""
-    return "|".join(map(re.escape, sorted(specials, key=len, reverse=True)))
+    """A regular expression that matches any special token, the longest first. It stays fast with thousands."""
+    return _prefix_tree(sorted(set(specials))) if specials else ""
 
 
 def only_specials(text: memoryview, specials: tuple[str, ...]) -> bool:
@@ -28,15 +44,21 @@ def only_specials(text: memoryview, specials: tuple[str, ...]) -> bool:
     return any(special.encode()[: len(rest)] == rest for special in specials)
 
 
-def _occurs(special: bytes, text: bytes) -> bool:
-    """Whether the text holds the token. Looking for one byte first is ten times as fast, and usually settles it."""
-    return all(byte in text for byte in special[:2]) and special in text
+@lru_cache(maxsize=4)
+def _beginnings(specials: tuple[str, ...]) -> frozenset[bytes]:
+    """The first bytes of the special tokens. Numbered tokens share theirs, so one search rules them all out."""
+    return frozenset(special.encode()[:_BEGINNING_BYTES] for special in specials)
+
+
+def _occurs(wanted: bytes, text: bytes) -> bool:
+    """Whether the text holds `wanted`. Looking for one byte first is ten times as fast, and usually settles it."""
+    return all(byte in text for byte in wanted[:2]) and wanted in text
 
 
 def _without(rows: Ragged, specials: tuple[str, ...]) -> Ragged:
     """The text between special tokens. The published tokenizer cuts at those before it does anything else."""
     text = rows.data.tobytes() if specials else b""
-    if not any(_occurs(special.encode(), text) for special in specials):
+    if not any(_occurs(beginning, text) for beginning in _beginnings(specials)):
         return rows
     pattern = re.compile(special_pattern(specials).encode())
     return Ragged.of(piece for row in rows.strings() for piece in pattern.split(row))

@@ -12,6 +12,7 @@ from hubtok.engine import patterns
 from hubtok.engine.vocabulary import MergeVocabulary, PieceVocabulary
 from hubtok.kinds.bpe.model import BpeModel
 from hubtok.kinds.bpe.recipe import BpeOptions
+from hubtok.kinds.bpe.settings import CHAT_TEMPLATE, config_settings
 from hubtok.records import JsonObject
 
 # In a Unigram model a token costs so much that the fewest always win, and commoner tokens get a credit that breaks
@@ -59,11 +60,39 @@ def _split(pattern: str, behavior: str) -> JsonObject:
 
 def _splits(options: BpeOptions) -> list[JsonObject]:
     """The steps that cut text into the pieces that no token crosses."""
-    if options.effective_span == "word":
-        return [_split(patterns.BUILT_IN.get(options.pattern, options.pattern), "Isolated")]
+    if options.effective_span == "any":
+        return []
     if options.effective_span == "phrase":
-        return [_split(patterns.SENTENCE_END, "MergedWithPrevious")]
-    return []
+        first = _split(patterns.SENTENCE_END, "MergedWithPrevious")
+    elif options.digits and options.pattern in patterns.BUILT_IN:
+        # tiktoken takes only one pattern.
+        return [_split(patterns.BUILT_IN_WITH_DIGITS[options.pattern, options.digits], "Isolated")]
+    else:
+        first = _split(patterns.BUILT_IN.get(options.pattern, options.pattern), "Isolated")
+    if options.digits:
+        return [first, _split(patterns.DIGITS[options.digits], "Isolated")]
+    return [first]
+
+
+def _post_processor(model: BpeModel, options: BpeOptions) -> JsonObject | None:
+    """The step that adds bos and eos. Each text of a pair gets its own, as with `add_bos_token` in transformers."""
+    added = [*options.tokens_before, *options.tokens_after]
+    if not added:
+        return None
+
+    def framed(sequence: str, type_id: int) -> list[JsonObject]:
+        before = [{"SpecialToken": {"id": token, "type_id": type_id}} for token in options.tokens_before]
+        after = [{"SpecialToken": {"id": token, "type_id": type_id}} for token in options.tokens_after]
+        return [*before, {"Sequence": {"id": sequence, "type_id": type_id}}, *after]
+
+    return {
+        "type": "TemplateProcessing",
+        "single": framed("A", 0),
+        "pair": framed("A", 0) + framed("B", 1),
+        "special_tokens": {
+            token: {"id": token, "ids": [model.special_ids[token]], "tokens": [token]} for token in sorted(added)
+        },
+    }
 
 
 def _tokenizer_json(model: BpeModel, options: BpeOptions, unicode: str) -> JsonObject:
@@ -83,7 +112,7 @@ def _tokenizer_json(model: BpeModel, options: BpeOptions, unicode: str) -> JsonO
         "added_tokens": [{"id": n, "content": token, **_SPECIAL_FLAGS} for token, n in model.special_ids.items()],
         "normalizer": None if unicode == "none" else {"type": unicode},
         "pre_tokenizer": steps[0] if len(steps) == 1 else {"type": "Sequence", "pretokenizers": steps},
-        "post_processor": None,
+        "post_processor": _post_processor(model, options),
         "decoder": decoder,
         "model": stock_model,
     }
@@ -104,9 +133,13 @@ def _tokenizer_config(model: BpeModel, options: BpeOptions) -> JsonObject:
     return config
 
 
-def tokenizer_files(model: BpeModel, options: BpeOptions, unicode: str) -> dict[str, bytes]:
-    """tokenizer.json and its config. `unicode` is the normal form that the tokenizer applies, or "none"."""
-    return {
+def tokenizer_files(model: BpeModel, options: BpeOptions, unicode: str, chat_template: str | None) -> dict[str, bytes]:
+    """tokenizer.json, its config and any chat template. `unicode` is the tokenizer's normal form, or "none"."""
+    config = _tokenizer_config(model, options) | config_settings(options, chat_template)
+    files = {
         TOKENIZER_JSON: json_bytes(_tokenizer_json(model, options, unicode), indent=None),
-        TOKENIZER_CONFIG: json_bytes(_tokenizer_config(model, options)),
+        TOKENIZER_CONFIG: json_bytes(config),
     }
+    if chat_template is not None:
+        files[CHAT_TEMPLATE] = chat_template.encode()
+    return files

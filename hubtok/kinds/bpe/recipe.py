@@ -68,10 +68,14 @@ class SpecialTokens(Section):
         return {role: token for role, token in roles.items() if token}
 
     @property
+    def spare(self) -> list[str]:
+        """The tokens that `reserved` asks for."""
+        return [f"<|reserved_{number}|>" for number in range(self.reserved)]
+
+    @property
     def tokens(self) -> tuple[str, ...]:
         """Each token once, in the order of their ids. One token may have two roles."""
-        spare = [f"<|reserved_{number}|>" for number in range(self.reserved)]
-        return tuple(dict.fromkeys([*self.roles.values(), *self.extra, *spare]))
+        return tuple(dict.fromkeys([*self.roles.values(), *self.extra, *self.spare]))
 
 
 class BpeOptions(Section):
@@ -140,6 +144,16 @@ class BpeOptions(Section):
         """The span in force. A wrapped pair table has no pattern."""
         return "any" if self.merges else self.span
 
+    @property
+    def tokens_before(self) -> list[str]:
+        """The special tokens that the tokenizer puts before each text."""
+        return [self.special_tokens.roles["bos"]] if self.add_bos else []
+
+    @property
+    def tokens_after(self) -> list[str]:
+        """The special tokens that the tokenizer puts after each text."""
+        return [self.special_tokens.roles["eos"]] if self.add_eos else []
+
 
 class BpeRecipe(Recipe):
     plain_text: ClassVar[Format] = "documents"
@@ -179,7 +193,11 @@ class BpeRecipe(Recipe):
         for role, is_added in (("bos", options.add_bos), ("eos", options.add_eos)):
             if is_added and role not in options.special_tokens.roles:
                 yield Clash(("options", f"add_{role}"), f"needs that token. Name it in options.special_tokens.{role}.")
-        if options.digits and options.effective_span == "any":
+        if options.padding_side and "pad" not in options.special_tokens.roles:
+            yield Clash(("options", "padding_side"), "needs a pad token. Name it in options.special_tokens.pad.")
+        if options.digits and options.merges:
+            yield Clash(("options", "digits"), "cannot go with options.merges, which is wrapped as it is. Remove it.")
+        elif options.digits and options.span == "any":
             yield Clash(("options", "digits"), "cannot go with `span: any`, which splits nothing. Use `span: phrase`.")
 
     def _source_clashes(self) -> Iterator[Clash]:

@@ -17,6 +17,7 @@ class BpePinned(Pinned):
     corpus: Corpus
     baselines: dict[str, Store]
     pair_table: bytes  # empty unless `options.merges` names one
+    chat_template: str | None
 
 
 TrainedBpe = Trained[BpeRecipe, BpePinned, Counts, BpeModel]

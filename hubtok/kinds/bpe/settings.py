@@ -3,24 +3,50 @@
 import hashlib
 import os
 
+from jinja2 import Environment, TemplateSyntaxError, nodes
+from jinja2.ext import Extension, loopcontrols
+from jinja2.parser import Parser
+
+from hubtok.artifact import store
 from hubtok.errors import InputError
 from hubtok.kinds.bpe.recipe import BpeOptions, BpeRecipe
 from hubtok.records import Inputs, JsonObject
 
-CHAT_TEMPLATE = "chat_template.jinja"
+CHAT_TEMPLATE = store.CHAT_TEMPLATE
+
+
+class _GenerationTag(Extension):
+    """Parses `{% generation %}`, which transformers adds to Jinja to mark the assistant's words."""
+
+    tags = {"generation"}  # noqa: RUF012  # Jinja declares it as an instance's attribute
+
+    def parse(self, parser: Parser) -> list[nodes.Node]:
+        next(parser.stream)
+        return parser.parse_statements(("name:endgeneration",), drop_needle=True)
+
+
+def _check_syntax(template: str, path: str) -> None:
+    if not template.strip():
+        raise InputError(f"The chat template {path} is empty. Write it, or remove `options.chat_template`.")
+    try:
+        Environment(extensions=[loopcontrols, _GenerationTag]).parse(template)
+    except TemplateSyntaxError as error:
+        raise InputError(f"{path}:{error.lineno}: the chat template is not valid Jinja: {error.message}") from None
 
 
 def read_chat_template(recipe: BpeRecipe) -> str | None:
-    """The text of `options.chat_template`, if the recipe has one."""
+    """The text of `options.chat_template`, if the recipe has one. It is refused unless it parses."""
     path = recipe.options.chat_template
     if path is None:
         return None
     try:
-        return (recipe.folder / os.path.expanduser(path)).read_text("utf-8-sig")
+        template = (recipe.folder / os.path.expanduser(path)).read_text("utf-8-sig")
     except (OSError, UnicodeError) as error:
         raise InputError(
             f"Cannot read the chat template {path}: {error}. `options.chat_template` is a UTF-8 file beside the recipe."
         ) from None
+    _check_syntax(template, path)
+    return template
 
 
 def template_inputs(chat_template: str | None) -> Inputs:

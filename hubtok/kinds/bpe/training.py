@@ -14,6 +14,7 @@ from hubtok.corpus.tally import Count
 from hubtok.counting import Counted
 from hubtok.display import size_text
 from hubtok.engine import BYTE_VALUES, prune, train
+from hubtok.engine.split import split_digits
 from hubtok.engine.vocabulary import MergeVocabulary, Pair, Vocabulary
 from hubtok.errors import InputError
 from hubtok.kinds.bpe.counts import CountSentences, CountWords, only_specials
@@ -99,9 +100,16 @@ def _most_frequent(counted: Counted, what: str) -> tuple[Counted, tuple[str, ...
     return kept, (f"learned from the {kept.pieces.size:,} most frequent of {counted.pieces.size:,} distinct {what}",)
 
 
+def _with_digits_cut(counted: Counted, options: BpeOptions) -> Counted:
+    """Cut the counted pieces as `options.digits` says. Doing it after counting lets every value share one count."""
+    if options.digits is None:
+        return counted
+    return train.words_in(counted, partial(split_digits, digits=options.digits))
+
+
 def _count_words(corpus: Corpus, options: BpeOptions) -> Counts:
     survey = _survey(corpus, options, CountWords(options.pattern, options.special_tokens.tokens))
-    words, bounds = _most_frequent(survey.counted, "words")
+    words, bounds = _most_frequent(_with_digits_cut(survey.counted, options), "words")
     _require_text(words.pieces.data, options)
     return Counts(survey, Words(words), bounds)
 
@@ -140,6 +148,7 @@ def _count_phrases(corpus: Corpus, options: BpeOptions) -> Counts:
         size = sum(share * source.bytes for share, source in zip(shares, survey.sources, strict=True))
         bounds = (f"learned from a hash-chosen sample of about {size_text(size)} of the rows", *bounds)
     _require_text(sentences.pieces.data, options)
+    sentences = _with_digits_cut(sentences, options)
     words = train.words_in(sentences, partial(split_words, pattern=options.pattern))
     return Counts(survey, Phrases(words, sentences), bounds)
 

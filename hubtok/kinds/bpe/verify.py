@@ -2,7 +2,7 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -15,13 +15,14 @@ from hubtok.cleaning.rules import chained
 from hubtok.corpus.survey import Part, Survey
 from hubtok.display import shortened
 from hubtok.engine.prune import token_counter
-from hubtok.engine.split import split_sentences
+from hubtok.engine.split import split_digits, split_sentences
 from hubtok.engine.vocabulary import MergeVocabulary, Vocabulary
 from hubtok.kinds.bpe.card import table_of_sources
 from hubtok.kinds.bpe.counts import special_pattern
 from hubtok.kinds.bpe.pattern import pattern_errors, split_words
 from hubtok.kinds.bpe.recipe import BpeOptions
 from hubtok.kinds.bpe.results import BpeMeasurements, TrainedBpe
+from hubtok.kinds.bpe.verify_settings import check_settings
 from hubtok.native import Array, Ragged
 from hubtok.records import Measurements
 from hubtok.stages.kind import Context
@@ -32,6 +33,9 @@ _CURVE_POINTS = 24
 _SPELLED_OUT = 1.2  # characters per token
 _NEVER_MATCHES = "(?!)"
 _OTHER_IDS = "AutoTokenizer gives other ids than training did"
+# Long runs of digits, in which a group that starts at the wrong place soon shows.
+_NUMBERS = "".join(map(str, range(1000)))
+_DIGIT_PROBES = [_NUMBERS, _NUMBERS.translate(str.maketrans("0123456789", "०१२३४५६७८९")), "a1 22,  3333x\t٤٤٤٤ ½²"]
 
 
 class _Compression(NamedTuple):
@@ -44,10 +48,12 @@ class _Compression(NamedTuple):
 def _split(rows: Ragged, options: BpeOptions) -> Ragged:
     """Cut text as the published pre-tokenizer should."""
     if options.effective_span == "word":
-        return split_words(rows, options.pattern)
-    if options.effective_span == "phrase":
-        return split_sentences(rows)
-    return rows
+        pieces = split_words(rows, options.pattern)
+    elif options.effective_span == "phrase":
+        pieces = split_sentences(rows)
+    else:
+        pieces = rows
+    return split_digits(pieces, options.digits) if options.digits else pieces
 
 
 def _curve_sizes(vocabulary: Vocabulary) -> list[int]:
@@ -108,6 +114,32 @@ def _check_description(trained: TrainedBpe, loaded: Loaded) -> None:
     same_roles = found.roles == trained.recipe.options.special_tokens.roles
     if not (same_size and same_roles and special_ids.items() <= found.vocab.items()):
         raise VerificationError("the size or the special tokens differ once loaded")
+    if special_ids.keys() != set(found.specials):
+        raise VerificationError("the special tokens are not all special once loaded")
+
+
+def _check_framing(trained: TrainedBpe, loaded: Loaded) -> None:
+    """Check that the tokenizer adds the bos and the eos that the recipe asks for, and no more, to texts and pairs."""
+    options = trained.recipe.options
+    before = [trained.model.special_ids[token] for token in options.tokens_before]
+    after = [trained.model.special_ids[token] for token in options.tokens_after]
+    framed = [[*before, *ids, *after] for ids in loaded.encode(PROBES).ids]
+    if loaded.encode(PROBES, framed=True).ids != framed:
+        raise VerificationError("a text does not get the special tokens that `add_bos` and `add_eos` ask for")
+    expected = {
+        "input_ids": [first + second for first, second in pairwise(framed)],
+        "token_type_ids": [[0] * len(first) + [1] * len(second) for first, second in pairwise(framed)],
+    }
+    if loaded.encode_pairs(list(pairwise(PROBES))) != expected:
+        raise VerificationError("a pair of texts does not get the special tokens that `add_bos` and `add_eos` ask for")
+
+
+def _check_digits(vocabulary: Vocabulary, digits: str) -> None:
+    """Check that no token holds more digits than `digits` allows, or digits with other text."""
+    whole_characters = [token.decode("utf-8", "ignore").encode() for token in vocabulary.tokens]
+    tokens = Ragged.of(token for token in whole_characters if token)
+    if split_digits(tokens, digits).size != tokens.size:
+        raise VerificationError(f"a token holds more than `digits: {digits}` allows")
 
 
 def _measure_baselines(trained: TrainedBpe, rows: list[str], context: Context) -> dict[str, Figures]:
@@ -178,8 +210,13 @@ def verify(trained: TrainedBpe, folder: Path, context: Context) -> BpeMeasuremen
     loaded = Loaded(context.consumer, trained.recipe.name, folder)
     _check_description(trained, loaded)
     probes = [*PROBES, " a ".join(options.special_tokens.tokens)]
+    if options.digits:
+        _check_digits(trained.model.vocabulary, options.digits)
+        probes += _DIGIT_PROBES
     with pattern_errors(options.pattern):
-        _check_encoding(trained, probes, loaded.encode(probes, framed=True), context.workers)
+        _check_encoding(trained, probes, loaded.encode(probes), context.workers)
+        _check_framing(trained, loaded)
+        check_settings(options, trained.pinned.chat_template, folder, loaded, context.reporter)
 
     survey = trained.counts.survey
     if survey is None:
