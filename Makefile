@@ -19,6 +19,7 @@ bounds: .venv/.dev
 
 compat: .venv/.base
 	$(BIN)/python tests/compat/run.py .compat
+	$(BIN)/python tests/compat/light.py .compat
 
 bench: .venv/.bench
 	$(BIN)/python benchmarks/run.py $(ARGS)

@@ -192,10 +192,10 @@ def python() -> Rows:
     from hubtok.counting import PieceCounter
     from hubtok.engine.train import Runner, train_stream
     from hubtok.kinds.ctc.characters import CountCharacters
-    from hubtok.kinds.prefix.recipe import GPT2
-    from hubtok.kinds.prefix.table import prefix_table
     from hubtok.kinds.prefix.tokens import TokenSource
     from hubtok.native import Ragged
+    from hubtok.prefixes.table import prefix_table
+    from hubtok.prefixes.tokens import GPT2
 
     sys.path.append(str(ROOT / "tests"))
     import reference
@@ -234,7 +234,22 @@ def compiling() -> Rows:
         yield [f"`{kind}`{', `phrase` + `shortest`' * (options is slowest)}", round(first - second)]
 
 
-SECTIONS = {section.__name__: section for section in (trainers, modes, whole, languages, scale, python, compiling)}
+def extension() -> Rows:
+    from extension import tokenizer_rows
+
+    return tokenizer_rows(texts("marathi/train-*"), texts("marathi/heldout*"), texts("ami/train.jsonl.gz"))
+
+
+def growing() -> Rows:
+    from extension import model_rows
+
+    return model_rows(texts("marathi/train-*"), texts("marathi/heldout*"))
+
+
+SECTIONS = {
+    section.__name__: section
+    for section in (trainers, modes, whole, languages, scale, python, compiling, extension, growing)
+}
 
 
 def main(names: list[str]) -> None:
@@ -242,6 +257,8 @@ def main(names: list[str]) -> None:
         sys.exit(f"There is no section {unknown.pop()}. Choose from: {', '.join(SECTIONS)}.")
     print(f"hubtok {hubtok.__version__}, {len(os.sched_getaffinity(0))} cores")
     once(build("marathi-bpe", saved("few", texts("marathi/train-*")[:50]), span="phrase", segmentation="shortest"))
+    if "extension" in names and "growing" not in names:
+        names = [*names, "growing"]  # its second table
     for name in names or SECTIONS:
         header = next(rows := SECTIONS[name]())
         print(f"\n| {' | '.join(map(str, header))} |\n| --- |{' ---: |' * (len(header) - 1)}")

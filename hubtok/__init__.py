@@ -46,4 +46,10 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'hubtok' has no attribute {name!r}")
-    return getattr(import_module(f"hubtok.{_MODULES[name]}"), name)
+    try:
+        module = import_module(f"hubtok.{_MODULES[name]}")
+    except ImportError as error:
+        raise ImportError(
+            f"hubtok.{name} needs hubtok's dependencies ({error}). Install hubtok without --no-deps."
+        ) from error
+    return getattr(module, name)

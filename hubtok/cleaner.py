@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Callable
-from pathlib import Path
 
-from hubtok.artifact.store import Store
+from hubtok.artifact.light import open_files, read_manifest
 from hubtok.cleaning.by_source import Cleanings
 from hubtok.errors import InputError
 
@@ -35,7 +34,8 @@ def load_cleaner(
             clean = hubtok.load_cleaner("me/ami-ctc")
             clean("Okay, it's  DONE.")  # "okay it's done"
     """
-    store = Store.open(repo_or_folder, Path(), revision)
-    if not store.manifest or not store.manifest.cleaning:
-        raise InputError(f"{store.name} records no cleaning rules. Name a tokenizer that hubtok built.")
-    return Cleanings.from_record(store.manifest.cleaning).for_language(language).function()
+    files = open_files(repo_or_folder, revision)
+    cleaning = read_manifest(files).get("cleaning")
+    if not cleaning:
+        raise InputError(f"{files.name} records no cleaning rules. Name a tokenizer that hubtok built.")
+    return Cleanings.from_record(cleaning).for_language(language).function()

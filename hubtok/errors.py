@@ -31,6 +31,14 @@ class UnreadableError(InputError):
     """Stored files are damaged, or are of a kind that cannot be loaded."""
 
 
+class LoadError(UnreadableError):
+    """The files do not load as a tokenizer or a table."""
+
+
+class NewerFormatError(InputError):
+    """A later release of hubtok wrote the folder or the repo."""
+
+
 class RefusedError(HubtokError):
     """All worked, but going on would break a check, a model or a promise."""
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from hubtok.artifact.card import metadata
 from hubtok.artifact.consumer import Consumer
 from hubtok.artifact.folder import Artifact, read_artifact
-from hubtok.artifact.manifest import Manifest, NewerFormatError, fingerprint
+from hubtok.artifact.manifest import Manifest, fingerprint
 from hubtok.artifact.store import Store
-from hubtok.errors import HubtokError, InputError, OutsideError
+from hubtok.errors import HubtokError, InputError, NewerFormatError, OutsideError
 from hubtok.hub.readme import README, front_matter
 from hubtok.hub.target import Target
 from hubtok.kinds import KINDS, load_recipe

@@ -7,6 +7,7 @@ from helpers import recipe
 from transformers import AutoProcessor, Wav2Vec2ForCTC
 
 import hubtok
+from hubtok.torch import grow_model
 
 
 @pytest.fixture
@@ -48,3 +49,15 @@ def test_the_real_model_transcribes_the_same_through_the_extended_tokenizer(mode
                 logits = network(**processor(audio=audio, sampling_rate=16000, return_tensors="pt")).logits
             assert processor.batch_decode(logits.argmax(-1)) == [text]
     assert len(processor.tokenizer) == network.config.vocab_size + 2
+
+
+def test_the_real_model_transcribes_the_same_after_growing(model, clips):
+    base = model("facebook/wav2vec2-base-960h", weights=True)
+    hubtok.run(recipe(rows=["ÇA VA É", "ÜBER ÑANDÚ"], options={"base": base}))
+    network = grow_model(Wav2Vec2ForCTC.from_pretrained(base), "tester/tok")
+    processor = AutoProcessor.from_pretrained("tester/tok")
+    for text, audio in clips.items():
+        with torch.no_grad():
+            logits = network(**processor(audio=audio, sampling_rate=16000, return_tensors="pt")).logits
+        assert logits.shape[-1] == len(processor.tokenizer) == 37
+        assert processor.batch_decode(logits.argmax(-1)) == [text]

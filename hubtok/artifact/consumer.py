@@ -12,12 +12,8 @@ from typing import Any, NamedTuple, cast
 
 from hubtok.artifact.store import LOADED_FILES, Store
 from hubtok.display import shortened
-from hubtok.errors import OutsideError, UnreadableError
+from hubtok.errors import LoadError, OutsideError
 from hubtok.records import JsonObject
-
-
-class LoadError(UnreadableError):
-    """The files do not load as a tokenizer or a table."""
 
 
 class Description(NamedTuple):

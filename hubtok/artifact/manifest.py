@@ -7,6 +7,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from hubtok.artifact.format import FORMAT, refuse_newer_format
 from hubtok.errors import InputError
 from hubtok.hub.readme import README, Readme
 from hubtok.hub.snapshot import Digest
@@ -15,13 +16,7 @@ from hubtok.recipe.schema import Recipe
 from hubtok.records import Inputs, JsonObject, Measurements
 from hubtok.version import MANIFEST, __version__
 
-FORMAT = 2
-
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
-
-
-class NewerFormatError(InputError):
-    """A later release of hubtok wrote the folder or the repo."""
 
 
 def json_bytes(data: object, indent: int | None = 2) -> bytes:
@@ -91,9 +86,7 @@ class Manifest(BaseModel):
         """Read a stored manifest. `where` names its folder or repo, for errors."""
         try:
             fields = json.loads(data)
-            number = fields.get("format") if isinstance(fields, dict) else None
-            if isinstance(number, int) and number > FORMAT:
-                raise NewerFormatError(f"{where} is in format {number}, from a newer hubtok. Upgrade hubtok.")
+            refuse_newer_format(fields, where)
             return cls.model_validate(fields)
         except ValidationError as error:
             first = error.errors()[0]

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from hubtok.artifact.manifest import Manifest, NewerFormatError, digest
-from hubtok.errors import InputError, RefusedError, UnreadableError
+from hubtok.artifact.manifest import Manifest, digest
+from hubtok.errors import InputError, NewerFormatError, RefusedError, UnreadableError
 from hubtok.hub.readme import README
 from hubtok.hub.snapshot import Digest, NoRepoError, Snapshot, input_snapshot
 from hubtok.recipe.schema import REPO_ID
@@ -98,6 +98,10 @@ class Store:
         if name not in self._read:
             self._read[name] = self._reader(name)
         return self._read[name]
+
+    def get(self, name: str) -> bytes | None:
+        """A file's content, or None if there is no such file."""
+        return self.read(name) if name in self.names else None
 
     def subset(self, names: Iterable[str]) -> dict[str, bytes]:
         """The content of those of the named files that exist."""

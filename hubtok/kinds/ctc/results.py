@@ -1,7 +1,7 @@
 """What the stages of a CTC vocabulary's build hand to one another."""
 
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from hubtok.artifact.store import Store
 from hubtok.corpus.corpus import Corpus
@@ -41,6 +41,14 @@ class Shares(TypedDict):
     unknown_rows_percent: float
 
 
+class CtcBase(TypedDict):
+    """The vocabulary that was extended."""
+
+    name: str
+    size: int  # its number of ids
+    model_rows: int | None  # the vocab_size of its config.json, if it has one
+
+
 class CtcMeasurements(Measurements):
     total_characters: int
     dropped: dict[str, int]  # the characters of the training text that have no id, and their counts
@@ -48,3 +56,4 @@ class CtcMeasurements(Measurements):
     unknown_rows_percent: float
     unknown_characters: dict[str, int]  # likewise, of the measured text
     baselines: dict[str, Shares]
+    base: NotRequired[CtcBase]  # absent if the base is the recipe's own repo, any of whose releases a model may have

@@ -4,13 +4,14 @@ from pathlib import Path
 
 from hubtok.artifact.consumer import Consumer, Loaded
 from hubtok.artifact.measure import leading
+from hubtok.artifact.store import Store
 from hubtok.corpus.survey import Sample
 from hubtok.display import percent_text, shortened, token_text
 from hubtok.errors import InputError, listing
 from hubtok.kinds.ctc.card import table_of_sources
 from hubtok.kinds.ctc.characters import Census, coverage
 from hubtok.kinds.ctc.layout import Layout
-from hubtok.kinds.ctc.results import CtcMeasurements, Shares, TrainedCtc
+from hubtok.kinds.ctc.results import OWN_REPO, CtcBase, CtcMeasurements, Shares, TrainedCtc
 from hubtok.kinds.ctc.warnings import badly_served_sources
 from hubtok.progress import Reporter
 from hubtok.stages.kind import Context
@@ -90,6 +91,16 @@ def _measure(trained: TrainedCtc, census: Census, sample: Sample, consumer: Cons
     }
 
 
+def _base_record(trained: TrainedCtc, base: Store) -> CtcBase:
+    """What `hubtok.torch.grow_model` needs to tell the base's model from another."""
+    rows = base.json("config.json").get("vocab_size")
+    return {
+        "name": trained.recipe.options.model_dump(mode="json")["base"],
+        "size": len(trained.counts.start.tokens),
+        "model_rows": rows if isinstance(rows, int) else None,
+    }
+
+
 def _report(measurements: CtcMeasurements, reporter: Reporter) -> None:
     unknown = percent_text(measurements["unknown_percent"])
     reporter.done("Verified", f"AutoProcessor loads it; {unknown} unknown on {measurements['text']['name']}")
@@ -115,6 +126,8 @@ def verify(trained: TrainedCtc, folder: Path, context: Context) -> CtcMeasuremen
 
     measurements = _measure(trained, trained.counts.census, survey.sample, context.consumer)
     measurements["training"] = {"rows": survey.rows, "bytes": survey.bytes}
+    if trained.pinned.base and trained.pinned.inputs["base"] != OWN_REPO:
+        measurements["base"] = _base_record(trained, trained.pinned.base)
     add_parts(
         measurements, survey, lambda part: _measure(trained, Census.of(part.training), part.sample, context.consumer)
     )

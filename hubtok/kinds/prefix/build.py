@@ -11,9 +11,9 @@ from hubtok.artifact.chart import Bar, bar_chart
 from hubtok.artifact.store import Store
 from hubtok.display import shortened, token_text
 from hubtok.kinds.prefix.recipe import PrefixRecipe
-from hubtok.kinds.prefix.stored import TABLE_FILE, TENSOR, read_table
-from hubtok.kinds.prefix.table import NO_PREFIX, IdTable, TokenBytes, chain_depths, prefix_table
 from hubtok.kinds.prefix.tokens import TokenSource
+from hubtok.prefixes.file import TABLE_FILE, TENSOR, read_table
+from hubtok.prefixes.table import NO_PREFIX, IdTable, TokenBytes, chain_depths, prefix_table
 from hubtok.records import Measurements, TokenizerRecord
 from hubtok.stages.kind import Context, Pinned, Stages, Trained, read_template
 from hubtok.stages.verification import VerificationError

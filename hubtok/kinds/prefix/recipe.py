@@ -4,10 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
+from hubtok.prefixes.tokens import GPT2, MAX_ROWS
 from hubtok.recipe.schema import Card, Place, Recipe, Section, Text
-
-GPT2 = "openai-community/gpt2"
-MAX_ROWS = 10_000_000
 
 
 class PrefixOptions(Section):

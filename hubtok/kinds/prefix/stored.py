@@ -1,39 +1,19 @@
-"""Read and compare stored prefix tables, whoever made them."""
+"""Compare stored prefix tables, whoever made them."""
 
 import json
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load
 
-from hubtok.artifact.consumer import Consumer, LoadError
+from hubtok.artifact.consumer import Consumer
 from hubtok.artifact.store import Store
 from hubtok.comparison.difference import Difference
 from hubtok.comparison.stored import Stored
 from hubtok.errors import listing, plural
-from hubtok.kinds.prefix.table import IdTable
-
-TABLE_FILE = "prefix_table.safetensors"
-TENSOR = "prefix_table"
+from hubtok.prefixes.file import TABLE_FILE, TENSOR, read_table
 
 
 def _holds(store: Store) -> bool:
     return TABLE_FILE in store.names
-
-
-def read_table(store: Store) -> IdTable:
-    """The table in a folder or a repo."""
-    if not _holds(store):
-        raise LoadError(f"{store.name} has no {TABLE_FILE}. Name a repo or folder built from a prefix-table recipe.")
-    try:
-        table = load(store.read(TABLE_FILE))[TENSOR]
-    except (SafetensorError, KeyError, TypeError) as error:
-        raise LoadError(
-            f"The {TABLE_FILE} of {store.name} holds no tensor {TENSOR} ({error}). Build it again."
-        ) from None
-    if table.ndim != 1 or table.dtype != np.int64:
-        raise LoadError(f"The table of {store.name} is not one row of int64. Build it again.")
-    return table
 
 
 def _other_contents(store: Store) -> set[str]:

@@ -3,28 +3,16 @@
 import json
 import os
 from collections.abc import Sequence
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
-try:
-    import torch
-except ImportError as error:
-    raise ImportError("hubtok.torch needs PyTorch. Install the extra: pip install 'hubtok[torch]'") from error
+import torch
 
-from hubtok.artifact.store import Store
-from hubtok.errors import InputError
-from hubtok.kinds.prefix.recipe import GPT2
-from hubtok.kinds.prefix.stored import read_table
-from hubtok.kinds.prefix.table import TokenBytes, prefix_table
-from hubtok.kinds.prefix.tokens import TokenSource, backend_bytes, encoding_bytes
-
-__all__ = [
-    "build_prefix_table_bucket",
-    "distributed_prefix_table",
-    "load_prefix_table",
-    "load_token_bytes",
-    "prefix_loss",
-]
+from hubtok.artifact.light import has_full_install, open_files, read_manifest
+from hubtok.errors import InputError, UnreadableError
+from hubtok.prefixes.file import read_table
+from hubtok.prefixes.table import TokenBytes, prefix_table
+from hubtok.prefixes.tokens import GPT2, backend_bytes, encoding_bytes
 
 Device = torch.device | str | int | None
 
@@ -48,7 +36,21 @@ def load_prefix_table(
     Example:
         >>> table = load_prefix_table("dist/gpt2-prefix-table", device="cpu")  # doctest: +SKIP
     """
-    return torch.tensor(read_table(Store.open(repo_or_folder, Path(), revision)), device=device)
+    files = open_files(repo_or_folder, revision)
+    with suppress(UnreadableError):  # a table needs nothing from the manifest, which is read to refuse a newer format
+        read_manifest(files)
+    return torch.tensor(read_table(files), device=device)
+
+
+def _named_token_bytes(place: str | os.PathLike[str]) -> TokenBytes:
+    if not has_full_install():
+        raise InputError(
+            f"Reading the tokenizer {place} by name needs hubtok's dependencies. Pass a loaded one, such as "
+            "AutoTokenizer.from_pretrained(...), or install hubtok without --no-deps."
+        )
+    from hubtok.kinds.prefix.tokens import TokenSource
+
+    return TokenSource(place).tokens
 
 
 def load_token_bytes(tokenizer: Any = GPT2) -> TokenBytes:
@@ -58,14 +60,15 @@ def load_token_bytes(tokenizer: Any = GPT2) -> TokenBytes:
         tokenizer: A Hub id, a folder, `tiktoken:NAME`, a loaded transformers or tiktoken tokenizer, or such a list.
 
     Raises:
-        InputError: The tokens are not byte strings, as WordPiece's are not.
+        InputError: The tokens are not byte strings, as WordPiece's are not. Or the tokenizer is given by name, and
+            hubtok was installed without its dependencies.
 
     Example:
         >>> load_token_bytes("openai-community/gpt2")[15496]  # doctest: +SKIP
         b'Hello'
     """
     if isinstance(tokenizer, str | os.PathLike):
-        return TokenSource(tokenizer).tokens
+        return _named_token_bytes(tokenizer)
     if isinstance(tokenizer, Sequence):
         return tokenizer
     if hasattr(tokenizer, "token_byte_values"):

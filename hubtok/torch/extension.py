@@ -1,0 +1,96 @@
+"""What a model must know of a tokenizer that was built on a base: which ids are new, and what each is made of."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hubtok.artifact.light import Files, read_json, read_manifest
+from hubtok.artifact.tokenizer_json import TokenizerJson
+from hubtok.errors import InputError, UnreadableError
+
+
+class Base(NamedTuple):
+    """The tokenizer that was extended, as hubtok.json records it."""
+
+    name: str
+    size: int  # its number of ids
+    model_rows: int | None  # the vocab_size of its config.json, if it had one
+
+
+@dataclass(frozen=True)
+class Extension:
+    """A tokenizer whose first ids are those of a base."""
+
+    name: str
+    tokens: dict[int, str]
+    base: Base | None  # None for a CTC vocabulary that extends its own earlier releases, or from an earlier hubtok
+    cuts: dict[int, list[int]]  # each new subword's base tokens. A special token has none.
+    blank: int | None = None  # the id of the blank, if this is a CTC vocabulary
+
+    @property
+    def size(self) -> int:
+        """The number of ids."""
+        return max(self.tokens) + 1
+
+    def hash(self, size: int) -> str:
+        """A hash of the first `size` tokens."""
+        return hashlib.sha256(json.dumps([self.tokens.get(number) for number in range(size)]).encode()).hexdigest()
+
+
+def base_cuts(tokenizer: TokenizerJson, base_size: int) -> dict[int, list[int]]:
+    """The base's ids for each new token, found by undoing the merges that make it.
+
+    >>> vocab = {"a": 0, "b": 1, "ab": 2, "aba": 3, "abab": 4, "abaab": 5}
+    >>> merges = ["a b", "ab a", "ab ab", "aba ab"]
+    >>> base_cuts(TokenizerJson({"model": {"vocab": vocab, "merges": merges}}), base_size=3)
+    {3: [2, 0], 4: [2, 2], 5: [2, 0, 2]}
+    """
+    halves: dict[int, tuple[int, int]] = {}
+    for left, right, result in tokenizer.merges():
+        halves.setdefault(result, (left, right))
+    vocab = tokenizer.model["vocab"]
+
+    def cut(number: int) -> list[int]:
+        if number < base_size:
+            return [number]
+        if number in halves:
+            left, right = halves[number]
+            return cut(left) + cut(right)
+        if tokenizer.byte_fallback and number not in tokenizer.added:  # a character that the base spells in bytes
+            names = [f"<0x{byte:02X}>" for byte in tokenizer.tokens[number].encode()]
+            return [vocab[name] for name in names if vocab.get(name, base_size) < base_size]
+        return []
+
+    return {number: cut(number) for number in sorted(tokenizer.tokens) if number >= base_size}
+
+
+def read_extension(files: Files) -> Extension:
+    """Read a tokenizer that hubtok built on a base. Any other is refused."""
+    manifest = read_manifest(files)
+    if not manifest or "base" not in manifest["inputs"].keys() | manifest["measurements"].keys():
+        raise InputError(
+            f"{files.name} was not built on a base, so no pretrained model shares its ids. "
+            "Build it with `options.base` set to the model."
+        )
+    record = manifest["measurements"].get("base")
+    backend = read_json(files, "tokenizer.json")
+    config = read_json(files, "tokenizer_config.json")
+    vocab = {} if backend else read_json(files, "vocab.json")
+    if any(isinstance(value, dict) for value in vocab.values()):
+        raise InputError(f"{files.name} has a vocabulary for each language. Build the model's language by itself.")
+    try:
+        if backend:
+            base = Base(record["name"], int(record["size"]), record["model_rows"])
+            tokenizer = TokenizerJson(backend)
+            extension = Extension(files.name, tokenizer.tokens, base, base_cuts(tokenizer, base.size))
+        else:
+            known = Base(record["name"], int(record["size"]), record["model_rows"]) if record else None
+            tokens = {number: token for token, number in vocab.items()}
+            extension = Extension(files.name, tokens, known, {}, blank=vocab[config["pad_token"]])
+        is_whole = extension.size == manifest["measurements"]["vocab_size"]
+    except (KeyError, TypeError, ValueError):
+        is_whole = False
+    if not is_whole:
+        raise UnreadableError(f"The tokenizer in {files.name} does not match its hubtok.json. Build the recipe again.")
+    return extension

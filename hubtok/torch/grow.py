@@ -1,0 +1,108 @@
+"""Grow a pretrained model to a tokenizer that was built on its own."""
+
+import os
+import warnings
+from typing import TYPE_CHECKING, TypeVar
+
+import torch
+
+from hubtok.artifact.light import open_files
+from hubtok.errors import InputError
+from hubtok.records import JsonObject
+from hubtok.torch.extension import Base, Extension, read_extension
+from hubtok.torch.rows import CtcHead, TokenLayers
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
+
+Model = TypeVar("Model", bound="PreTrainedModel")
+
+# The key of a model's config that names the tokens it was grown to. Its shape cannot tell, as padding may hold them.
+_GROWN = "hubtok_vocabulary"
+
+
+def grow_model(model: Model, repo_or_folder: str | os.PathLike[str], revision: str | None = None) -> Model:
+    """Give a model a row for each token that a tokenizer adds to its base. The rows of the old tokens do not change.
+
+    In a language model's embeddings and output layer, a new row is the mean of the rows of the base tokens that spell
+    it. In a CTC head, it has the mean weight and the least bias. Call this before making the optimizer.
+
+    The model's config records the growth, so a second call changes nothing, also on a saved and trained checkpoint.
+
+    Args:
+        model: The base's transformers model, which is changed in place.
+        repo_or_folder: A tokenizer built with `options.base`: a folder, or a Hub id with an optional `@revision`.
+        revision: A branch, a tag or a commit of a Hub id.
+
+    Returns:
+        The same model.
+
+    Raises:
+        InputError: The tokenizer has no base, or the model is not that base's. The model is then unchanged.
+        OutsideError: The Hub could not be read.
+
+    Example:
+        model = AutoModelForCausalLM.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
+        grow_model(model, "me/smollm2-marathi")
+    """
+    if not hasattr(model, "config") or not hasattr(model, "get_input_embeddings"):
+        raise InputError(f"A {type(model).__name__} is not a transformers model. Pass what from_pretrained returns.")
+    extension = read_extension(open_files(repo_or_folder, revision))
+    layers = TokenLayers(model, extension) if extension.blank is None else CtcHead(model, extension)
+    grown = getattr(model.config, _GROWN, None)
+    if grown:
+        kept = _kept_of_grown_model(layers.rows, grown, extension)
+    elif extension.base:
+        kept = _kept_of_base_model(layers.rows, extension.base, extension)
+    else:
+        kept = _kept_of_unchecked_model(layers.rows, extension)
+    if kept < extension.size:
+        with torch.no_grad():
+            layers.grow(kept, extension.size)
+    setattr(model.config, _GROWN, {"size": extension.size, "sha256": extension.hash(extension.size)})
+    return model
+
+
+def _kept_of_grown_model(rows: int, grown: JsonObject, extension: Extension) -> int:
+    """How many rows are in use in a model that was grown before, to this tokenizer or to one that it extends."""
+    size: int = grown["size"]
+    least = extension.base.size if extension.base else 0
+    if not least <= size <= rows or grown["sha256"] != extension.hash(size):
+        raise InputError(
+            f"The model was grown to another tokenizer, of {size:,} tokens, whose ids are not those of "
+            f"{extension.name}. Start from the base's model, or build with that tokenizer as `options.base`."
+        )
+    return size
+
+
+def _kept_of_base_model(rows: int, base: Base, extension: Extension) -> int:
+    """How many rows are in use in the base's own model. Any others are padding."""
+    if rows == base.model_rows:
+        return min(rows, base.size)  # some models have no row for their tokenizer's last special tokens
+    if base.model_rows is not None or rows < base.size:
+        expected = base.model_rows or base.size
+        raise InputError(
+            f"The model has rows for {rows:,} tokens, but {extension.name} extends {base.name}, which has "
+            f"{expected:,}. Load that model. One that has been resized already needs no growing."
+        )
+    if rows > base.size and rows >= extension.size:
+        raise InputError(
+            f"The model has rows for {rows:,} tokens, and those after the {base.size:,} of {base.name} may be trained. "
+            "If they are padding, put the model's config.json beside the base, and build the tokenizer again."
+        )
+    return base.size
+
+
+def _kept_of_unchecked_model(rows: int, extension: Extension) -> int:
+    """How many rows are in use in a CTC model, when the base's size is not recorded: all of them."""
+    if rows > extension.size:
+        raise InputError(
+            f"The model has rows for {rows:,} tokens, and {extension.name} has only {extension.size:,}. "
+            "Load a model that was trained on its base."
+        )
+    warnings.warn(
+        f"{extension.name} does not record its base's size, so the model cannot be checked against it. "
+        f"Its {rows:,} rows are taken to be those of the first {rows:,} tokens.",
+        stacklevel=3,
+    )
+    return rows
