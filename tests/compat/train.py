@@ -64,9 +64,8 @@ def main():
             for tied in (True, False):
                 check_growing(model_class, "subwords", f"{prefix}more-subwords", tie_word_embeddings=tied)
     check_refusals()
-    print(
-        f"--no-deps beside transformers {transformers.__version__}, huggingface_hub {huggingface_hub.__version__}: works"
-    )
+    versions = f"transformers {transformers.__version__} and huggingface_hub {huggingface_hub.__version__}"
+    print(f"hubtok.torch and load_cleaner work beside {versions}")
 
 
 if __name__ == "__main__":

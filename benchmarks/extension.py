@@ -1,0 +1,221 @@
+"""Adding Marathi to a pretrained model: the ways of extending its tokenizer, and what the model then does.
+
+HUBTOK_BENCH_SCALE=0.02 shrinks the text, the new tokens and the training time, to try the code.
+"""
+
+import json
+import math
+import os
+import random
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub import hf_hub_download
+from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+from transformers import AutoModelForCausalLM
+
+import hubtok
+from hubtok.torch import grow_model
+
+SCALE = float(os.environ.get("HUBTOK_BENCH_SCALE", "1"))
+NEW_TOKENS = round(8000 * SCALE)
+TRAINING_SECONDS = 180 * SCALE
+SCORED_ROWS = math.ceil(40 * SCALE)
+SCORED_CHARACTERS = 400  # of each row
+GENERATED_ROWS = math.ceil(5 * SCALE)
+GENERATED_CHARACTERS = 100  # of each row
+SEQUENCE = 256  # tokens in a training step
+LEARNING_RATE = 1e-3
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+BASES = {"SmolLM2": SMOLLM2, "GPT-2": "openai-community/gpt2"}
+WORK = tempfile.TemporaryDirectory()
+Rows = Iterator[list[object]]
+
+
+def scaled(rows: list[str]) -> list[str]:
+    return rows[: math.ceil(len(rows) * SCALE)]
+
+
+def base_tokenizer(repo: str) -> Tokenizer:
+    return Tokenizer.from_file(hf_hub_download(repo, "tokenizer.json"))
+
+
+def build(repo: str, rows: list[str], pattern: str) -> Path:
+    """A whole `hubtok build` with a cold cache: reading, verification and the card are included."""
+    work = Path(tempfile.mkdtemp(dir=WORK.name))
+    lines = [json.dumps({"text": row}, ensure_ascii=False) + "\n" for row in rows]
+    (work / "text.jsonl").write_text("".join(lines), "utf-8")
+    options = {"base": repo, "new_tokens": NEW_TOKENS, "base_pattern": pattern}
+    recipe = {"kind": "bpe", "dataset": "./text.jsonl", "repo": "bench", "options": options}
+    (work / "recipe.yaml").write_text(json.dumps(recipe))
+    os.environ["HUBTOK_CACHE"] = str(work / "cache")
+    return hubtok.build(work / "recipe.yaml", work).folder
+
+
+def by_hubtok(repo: str, rows: list[str], pattern: str) -> Tokenizer:
+    return Tokenizer.from_file(str(build(repo, rows, pattern) / "tokenizer.json"))
+
+
+def second_tokenizer(base: Tokenizer, rows: list[str]) -> tuple[list[str], list[list[str]]]:
+    """Train a tokenizer with the base's splitter. Returns its first tokens that the base lacks, and their merges."""
+    second = Tokenizer(models.BPE())
+    second.pre_tokenizer = base.pre_tokenizer
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(vocab_size=256 + 2 * NEW_TOKENS, initial_alphabet=alphabet, show_progress=False)
+    second.train_from_iterator(rows, trainer)
+    merges = json.loads(second.to_str())["model"]["merges"]
+    known = set(base.get_vocab())
+    tokens = []
+    kept_merges = []
+    for left, right in merges:
+        if len(tokens) < NEW_TOKENS and left in known and right in known and left + right not in known:
+            known.add(left + right)
+            tokens.append(left + right)
+            kept_merges.append([left, right])
+    return tokens, kept_merges
+
+
+def by_add_tokens(repo: str, rows: list[str]) -> Tokenizer:
+    """Add the second tokenizer's tokens as text. Those that end inside a character cannot be added."""
+    base = base_tokenizer(repo)
+    tokens, _ = second_tokenizer(base, rows)
+    decoded = [base.decoder.decode([token]) for token in tokens]
+    base.add_tokens([text for text in decoded if "\ufffd" not in text])
+    return base
+
+
+def by_appending_merges(repo: str, rows: list[str]) -> Tokenizer:
+    base = base_tokenizer(repo)
+    tokens, merges = second_tokenizer(base, rows)
+    backend = json.loads(base.to_str())
+    for number, token in enumerate(tokens, base.get_vocab_size()):
+        backend["model"]["vocab"][token] = number
+    backend["model"]["merges"] += merges
+    return Tokenizer.from_str(json.dumps(backend))
+
+
+METHODS: dict[str, Callable[[str, list[str]], Tokenizer]] = {
+    "hubtok, `widen`": partial(by_hubtok, pattern="widen"),
+    "hubtok, `keep`": partial(by_hubtok, pattern="keep"),
+    "`add_tokens`": by_add_tokens,
+    "a second tokenizer's merges": by_appending_merges,
+}
+
+
+def ids_of(tokenizer: Tokenizer, rows: list[str]) -> list[list[int]]:
+    return [encoding.ids for encoding in tokenizer.encode_batch(rows, add_special_tokens=False)]
+
+
+def tokens_per_word(tokenizer: Tokenizer, rows: list[str]) -> float:
+    return sum(map(len, ids_of(tokenizer, rows))) / sum(len(row.split()) for row in rows)
+
+
+def unreachable(tokenizer: Tokenizer, base_size: int) -> int:
+    """The new tokens that the merges do not make even from the token's own bytes. An added token always matches."""
+    added = tokenizer.get_added_tokens_decoder()
+    merged = [number for number in range(base_size, tokenizer.get_vocab_size()) if number not in added]
+    return sum(len(tokenizer.model.tokenize(tokenizer.id_to_token(number))) != 1 for number in merged)
+
+
+def tokenizer_rows(training: list[str], heldout: list[str], english: list[str]) -> Rows:
+    yield ["Extending", "New tokens", "Tokens per word", "Unreachable", "English rows with other ids", "Seconds"]
+    training = scaled(training)
+    heldout = scaled(heldout)
+    english = scaled(english)
+    build(SMOLLM2, training[:200], "widen")  # so that no timing includes compiling or importing
+    for name, repo in BASES.items():
+        base = base_tokenizer(repo)
+        size = base.get_vocab_size()
+        english_ids = ids_of(base, english)
+        yield [f"{name} as it is", 0, tokens_per_word(base, heldout), 0, 0, ""]
+        for method, extend in METHODS.items():
+            start = time.perf_counter()
+            tokenizer = extend(repo, training)
+            seconds = time.perf_counter() - start
+            changed = sum(old != new for old, new in zip(english_ids, ids_of(tokenizer, english), strict=True))
+            yield [
+                f"{name}, {method}",
+                tokenizer.get_vocab_size() - size,
+                tokens_per_word(tokenizer, heldout),
+                unreachable(tokenizer, size),
+                f"{changed:,} of {len(english):,}",
+                seconds,
+            ]
+
+
+def pretrained() -> Any:
+    torch.manual_seed(0)
+    return AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype=torch.float32)
+
+
+def opening(row: str, characters: int) -> str:
+    """The whole words among a row's first characters."""
+    return row[:characters].rpartition(" ")[0]
+
+
+@torch.no_grad()
+def bits_per_byte(model: Any, tokenizer: Tokenizer, rows: list[str]) -> float:
+    nats = 0.0
+    for row_ids in ids_of(tokenizer, rows):
+        ids = torch.tensor([[model.config.bos_token_id, *row_ids]])
+        nats += model(ids, labels=ids).loss.item() * len(row_ids)
+    return nats / math.log(2) / len("".join(rows).encode())
+
+
+@torch.no_grad()
+def characters_per_second(model: Any, tokenizer: Tokenizer, rows: list[str]) -> float:
+    """The speed of generating the given text, a token at a time with the cache.
+
+    The text is forced, so every model writes the same Marathi. Left to itself, so small a model repeats a token or
+    changes language, and its characters would not be comparable.
+    """
+    start = time.perf_counter()
+    for row_ids in ids_of(tokenizer, rows):
+        cache = None
+        for number in [model.config.bos_token_id, *row_ids[:-1]]:
+            cache = model(torch.tensor([[number]]), past_key_values=cache, use_cache=True).past_key_values
+    return len("".join(rows)) / (time.perf_counter() - start)
+
+
+def train_new_rows(model: Any, tokenizer: Tokenizer, rows: list[str], base_size: int) -> int:
+    """Train the new rows of the tied embeddings for a fixed time. Returns the number of tokens seen."""
+    model.requires_grad_(False)
+    embeddings = model.get_input_embeddings().weight.requires_grad_()
+    optimizer = torch.optim.Adam([embeddings], LEARNING_RATE, fused=True)
+    chance = random.Random(0)
+    seen = 0
+    deadline = time.perf_counter() + TRAINING_SECONDS
+    while time.perf_counter() < deadline:
+        (row_ids,) = ids_of(tokenizer, [chance.choice(rows)])
+        ids = torch.tensor([[model.config.bos_token_id, *row_ids[:SEQUENCE]]])
+        model(ids, labels=ids).loss.backward()
+        embeddings.grad[:base_size] = 0
+        optimizer.step()
+        optimizer.zero_grad()
+        seen += ids.numel()
+    return seen
+
+
+def model_rows(training: list[str], heldout: list[str]) -> Rows:
+    yield ["SmolLM2 on held-out Marathi", "Bits per byte", "Characters generated per second"]
+    training = scaled(training)
+    scored = [opening(row, SCORED_CHARACTERS) for row in heldout[:SCORED_ROWS]]
+    generated = [opening(row, GENERATED_CHARACTERS) for row in heldout[:GENERATED_ROWS]]
+    old = base_tokenizer(SMOLLM2)
+    folder = build(SMOLLM2, training, "widen")
+    new = Tokenizer.from_file(str(folder / "tokenizer.json"))
+
+    model = pretrained()
+    yield ["As it is", bits_per_byte(model, old, scored), characters_per_second(model, old, generated)]
+    model.resize_token_embeddings(new.get_vocab_size())
+    yield ["After `resize_token_embeddings`", bits_per_byte(model, new, scored), ""]
+    model = grow_model(pretrained(), folder)
+    yield ["After `grow_model`", bits_per_byte(model, new, scored), characters_per_second(model, new, generated)]
+    seen = train_new_rows(model, new, training, old.get_vocab_size())
+    title = f"And {TRAINING_SECONDS:.0f} s of training the new rows, on {seen:,} tokens"
+    yield [title, bits_per_byte(model, new, scored), ""]
