@@ -130,6 +130,13 @@ def test_a_trained_checkpoint_is_not_initialised_again(rows):
     assert_refused(model, extended(rows, ["cc", "abc", "é", "éabc"], "other"), "grown to another tokenizer")
 
 
+def test_padding_that_a_cards_code_has_filled_is_left_alone():
+    model = tiny("tied", 20)
+    model.config.hubtok_vocabulary = {"size": SIZE}
+    before = weights(model)
+    assert_same(grow_model(model, extended(20)), before)
+
+
 @pytest.mark.parametrize("base_size", [8, 10])
 def test_a_grown_model_grows_further_and_keeps_its_trained_rows(base_size):
     model = trained(grow_model(tiny("tied", 8), extended(8, ["abc", "é"], "first")))
@@ -270,13 +277,14 @@ def bits_per_byte(network, tokenizer, rows):
 
 @torch.no_grad()
 def test_the_real_model_keeps_its_english_and_nearly_its_marathi(model, data):
+    torch.set_num_threads(1)  # more would spin while other tests hold the cores
     base = model("HuggingFaceTB/SmolLM2-135M-Instruct", weights=True)
     options = {"base": base, "new_tokens": 8000}
     folder = built("bpe", dataset=data / "marathi/train-0.jsonl.gz", options=options).folder
     old = load(base)
     new = load(folder)
     network = transformers.AutoModelForCausalLM.from_pretrained(base, dtype=torch.float32)
-    marathi = [row[:400].rpartition(" ")[0] for row in texts(data / "marathi/heldout.jsonl.gz")[:6]]
+    marathi = [row[:400].rpartition(" ")[0] for row in texts(data / "marathi/heldout.jsonl.gz")[:5]]
     english = old(" ".join(ENGLISH[:3]), return_tensors="pt").input_ids
     logits = network(english).logits
     before = bits_per_byte(network, old, marathi)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 Model = TypeVar("Model", bound="PreTrainedModel")
 
 # The key of a model's config that names the tokens it was grown to. Its shape cannot tell, as padding may hold them.
+# The code on a card sets it too, with a size and no hash.
 _GROWN = "hubtok_vocabulary"
 
 
@@ -67,7 +68,8 @@ def _kept_of_grown_model(rows: int, grown: JsonObject, extension: Extension) -> 
     """How many rows are in use in a model that was grown before, to this tokenizer or to one that it extends."""
     size: int = grown["size"]
     least = extension.base.size if extension.base else 0
-    if not least <= size <= rows or grown["sha256"] != extension.hash(size):
+    has_same_tokens = grown["sha256"] == extension.hash(size) if "sha256" in grown else size == extension.size
+    if not has_same_tokens or not least <= size <= rows:
         raise InputError(
             f"The model was grown to another tokenizer, of {size:,} tokens, whose ids are not those of "
             f"{extension.name}. Start from the base's model, or build with that tokenizer as `options.base`."
