@@ -17,7 +17,7 @@ from typing import Any
 import torch
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, DynamicCache
 
 import hubtok
 from hubtok.torch import grow_model
@@ -176,9 +176,9 @@ def characters_per_second(model: Any, tokenizer: Tokenizer, rows: list[str]) -> 
     """
     start = time.perf_counter()
     for row_ids in ids_of(tokenizer, rows):
-        cache = None
+        cache = DynamicCache(config=model.config)
         for number in [model.config.bos_token_id, *row_ids[:-1]]:
-            cache = model(torch.tensor([[number]]), past_key_values=cache, use_cache=True).past_key_values
+            model(torch.tensor([[number]]), cache=cache, use_cache=True)
     return len("".join(rows)) / (time.perf_counter() - start)
 
 
