@@ -23,7 +23,7 @@ COUNTING_LIBRARIES = ("conllu", "openpyxl", "pyarrow", "regex", "tokenizers")
 BUILDING_LIBRARIES = (
     *COUNTING_LIBRARIES,
     "datasets",
-    "fonttools",
+    "fontTools",
     "langcodes",
     "natsort",
     "numpy",

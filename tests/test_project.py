@@ -73,8 +73,12 @@ def test_no_code_outside_the_kinds_names_one():
         "errors",
         "languages",
         "corpus.mixing",
+        "engine.extend",
         "engine.vocabulary",
         "prefixes.table",
+        "kinds.bpe.extension.counts",
+        "kinds.bpe.extension.learn",
+        "kinds.bpe.extension.scripts",
         "artifact.tokenizer_json",
     ],
 )

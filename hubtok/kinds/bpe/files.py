@@ -6,13 +6,13 @@ They are written by hand, since `save_pretrained` of transformers 5 writes files
 import math
 
 from hubtok.artifact.manifest import json_bytes
-from hubtok.artifact.store import TOKENIZER_CONFIG, TOKENIZER_JSON
+from hubtok.artifact.store import CHAT_TEMPLATE, TOKENIZER_CONFIG, TOKENIZER_JSON
 from hubtok.artifact.tokenizer_json import byte_level
 from hubtok.engine import patterns
 from hubtok.engine.vocabulary import MergeVocabulary, PieceVocabulary
 from hubtok.kinds.bpe.model import BpeModel
 from hubtok.kinds.bpe.recipe import BpeOptions
-from hubtok.kinds.bpe.settings import CHAT_TEMPLATE, config_settings
+from hubtok.kinds.bpe.settings import config_settings
 from hubtok.records import JsonObject
 
 # In a Unigram model a token costs so much that the fewest always win, and commoner tokens get a credit that breaks

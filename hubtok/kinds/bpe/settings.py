@@ -7,12 +7,9 @@ from jinja2 import Environment, TemplateSyntaxError, nodes
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 
-from hubtok.artifact import store
 from hubtok.errors import InputError
 from hubtok.kinds.bpe.recipe import BpeOptions, BpeRecipe
 from hubtok.records import Inputs, JsonObject
-
-CHAT_TEMPLATE = store.CHAT_TEMPLATE
 
 
 class _GenerationTag(Extension):

@@ -38,16 +38,19 @@ def _rendered_chats(loaded: Loaded, path: str) -> list[str]:
     return texts
 
 
-def _warn_of_false_specials(texts: list[str], loaded: Loaded, reporter: Reporter) -> None:
+def _warn_of_false_specials(texts: list[str], loaded: Loaded, options: BpeOptions, reporter: Reporter) -> None:
     ordinary_text = "\n".join(texts)
     whole_tokens = tuple(loaded.description.added)
     if whole_tokens:
         ordinary_text = re.sub(special_pattern(whole_tokens), " ", ordinary_text)
     found = list(dict.fromkeys(_SHAPED_LIKE_A_SPECIAL.findall(ordinary_text)))
     if found:
+        advice = "To make each one token, list it in `options.special_tokens.extra`."
+        if options.base:
+            advice = "Use the base's own special tokens."
         reporter.warn(
             f"The chat template writes what looks like a special token, but is cut up as text: {listing(found)}. "
-            "To make each one token, list it in `options.special_tokens.extra`."
+            + advice
         )
 
 
@@ -81,5 +84,5 @@ def check_settings(
     texts = _rendered_chats(loaded, options.chat_template)
     if not any(_QUESTION in text for text in texts):
         reporter.warn("The chat template leaves out what the user says. It should write each message's `content`.")
-    _warn_of_false_specials(texts, loaded, reporter)
+    _warn_of_false_specials(texts, loaded, options, reporter)
     _warn_of_a_double_bos(texts, loaded, reporter)

@@ -7,11 +7,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from hubtok.artifact.consumer import Consumer, Loaded
-from hubtok.artifact.store import TOKENIZER_CONFIG, TOKENIZER_JSON, Store
+from hubtok.artifact.store import CHAT_TEMPLATE, TOKENIZER_CONFIG, TOKENIZER_JSON, Store
 from hubtok.artifact.tokenizer_json import TokenizerJson
 from hubtok.errors import InputError, UnreadableError
 from hubtok.kinds.bpe.recipe import BpeRecipe
-from hubtok.kinds.bpe.settings import CHAT_TEMPLATE
 from hubtok.records import JsonObject
 
 MODEL_CONFIG = "config.json"

@@ -1,11 +1,11 @@
 """Write an extended tokenizer: the base's own files, with the new tokens and merges after the old."""
 
 from hubtok.artifact.manifest import json_bytes
-from hubtok.artifact.store import TOKENIZER_CONFIG, TOKENIZER_JSON
+from hubtok.artifact.store import CHAT_TEMPLATE, TOKENIZER_CONFIG, TOKENIZER_JSON
 from hubtok.kinds.bpe.extension.base import DEFAULT_TEMPLATE, Base
 from hubtok.kinds.bpe.extension.learn import Extension
 from hubtok.kinds.bpe.extension.results import TrainedExtension
-from hubtok.kinds.bpe.settings import CHAT_TEMPLATE, config_settings
+from hubtok.kinds.bpe.settings import config_settings
 from hubtok.records import JsonObject
 
 # The settings that a base's class has defaults for. The result has another class, so they are written out.

@@ -16,11 +16,13 @@ from hubtok.kinds.bpe.extension.learn import Extension
 from hubtok.kinds.bpe.extension.other_text import OTHER_TEXT
 from hubtok.kinds.bpe.extension.results import TrainedExtension
 from hubtok.kinds.bpe.settings import config_settings
+from hubtok.kinds.bpe.verify_settings import check_settings
 from hubtok.records import JsonObject
 from hubtok.stages.kind import Context
 from hubtok.stages.verification import VerificationError
 
 _SPLITTER = ("normalizer", "pre_tokenizer")
+_CONVERSATION = [{"role": "user", "content": "What day is it?"}]
 
 
 def plain_tokenizer(file: JsonObject) -> Tokenizer:
@@ -68,12 +70,14 @@ def _check_kept(trained: TrainedExtension, loaded: Loaded) -> None:
     if loaded.encode([""], framed=True).ids != base.encode([""], framed=True).ids:
         raise VerificationError("it puts other special tokens round a text than the base does")
 
-    own = config_settings(trained.recipe.options, trained.pinned.chat_template)
-    names = [*CLASS_SETTINGS, "model_max_length", "chat_template"]
+    replaced = config_settings(trained.recipe.options, trained.pinned.chat_template)
+    names = [name for name in [*CLASS_SETTINGS, "model_max_length"] if name not in replaced]
     found = loaded.attributes(names)
-    for name, value in (base.attributes(names) | own).items():
+    for name, value in base.attributes(names).items():
         if found.get(name) != value:
-            raise VerificationError(f"its {name} is {shortened(repr(found.get(name)))}, not {shortened(repr(value))}")
+            raise VerificationError(f"its {name} is {found.get(name)!r}, and the base's is {value!r}")
+    if "chat_template" not in replaced and loaded.chat(_CONVERSATION).text != base.chat(_CONVERSATION).text:
+        raise VerificationError("its chat template writes a conversation otherwise than the base's does")
 
 
 def _is_other_text(text: str, extension: Extension, base: Tokenizer) -> bool:
@@ -110,6 +114,7 @@ def check(trained: TrainedExtension, folder: Path, context: Context) -> Loaded:
     beside = _beside_model_config(trained, folder, context)
     _check_kept(trained, beside)
     _check_kept(trained, alone)
+    check_settings(trained.recipe.options, trained.pinned.chat_template, folder, alone, context.reporter)
 
     result = plain_tokenizer(json.loads((folder / TOKENIZER_JSON).read_bytes()))
     probes = [*PROBES, *OTHER_TEXT, " a ".join(token["content"] for token in extension.base.file["added_tokens"])]
