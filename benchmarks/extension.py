@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from bpe_continue import continue_training
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from transformers import AutoModelForCausalLM, DynamicCache
@@ -99,9 +100,15 @@ def by_appending_merges(repo: str, rows: list[str]) -> Tokenizer:
     return Tokenizer.from_str(json.dumps(backend))
 
 
+def by_bpe_continue(repo: str, rows: list[str]) -> Tokenizer:
+    base = base_tokenizer(repo)
+    return continue_training(base, texts=rows, vocab_size=base.get_vocab_size() + NEW_TOKENS, show_progress=False)
+
+
 METHODS: dict[str, Callable[[str, list[str]], Tokenizer]] = {
     "hubtok, `widen`": partial(by_hubtok, pattern="widen"),
     "hubtok, `keep`": partial(by_hubtok, pattern="keep"),
+    "bpe-continue": by_bpe_continue,
     "`add_tokens`": by_add_tokens,
     "a second tokenizer's merges": by_appending_merges,
 }
