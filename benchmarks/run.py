@@ -15,6 +15,7 @@ import time
 import timeit
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,6 +30,7 @@ ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("HUBTOK_DATA") or ROOT.parent / "shared" / "data")
 WORK = tempfile.TemporaryDirectory()
 REPEATS = 3
+SPLIT_MODES = [("word", "merges"), ("word", "shortest"), ("phrase", "merges"), ("phrase", "shortest")]
 Rows = Iterator[list[object]]
 
 
@@ -40,12 +42,17 @@ class Usage(NamedTuple):
 
 @cache
 def texts(pattern: str) -> list[str]:
-    lines = (line for path in sorted(DATA.glob(pattern)) for line in gzip.decompress(path.read_bytes()).splitlines())
-    return [json.loads(line)["text"] for line in lines] or sys.exit(f"No {pattern} in {DATA}. Set HUBTOK_DATA.")
+    """The rows of the data folder's files that match."""
+    lines = [line for path in sorted(DATA.glob(pattern)) for line in gzip.decompress(path.read_bytes()).splitlines()]
+    if not lines:
+        sys.exit(f"No {pattern} in {DATA}. Set HUBTOK_DATA.")
+    return [json.loads(line)["text"] for line in lines]
 
 
 def saved(name: str, rows: Iterable[str]) -> Path:
-    if not (path := Path(WORK.name, f"{name}.jsonl")).exists():
+    """A JSON Lines file of the rows. It is written once for each name."""
+    path = Path(WORK.name, f"{name}.jsonl")
+    if not path.exists():
         path.parent.mkdir(exist_ok=True)
         with path.open("w", encoding="utf-8") as stream:
             stream.writelines(json.dumps({"text": row}, ensure_ascii=False) + "\n" for row in rows)
@@ -53,7 +60,9 @@ def saved(name: str, rows: Iterable[str]) -> Path:
 
 
 def shuffled(copy: int) -> list[str]:
-    return random.Random(copy).sample(rows := texts("marathi/train-*"), len(rows))
+    """The training rows in an order of this copy's own."""
+    rows = texts("marathi/train-*")
+    return random.Random(copy).sample(rows, len(rows))
 
 
 def copies(count: int) -> Path:
@@ -64,19 +73,29 @@ def heldout() -> Path:
     return saved("heldout", texts("marathi/heldout*"))
 
 
+def peak_bytes(process: psutil.Popen) -> int:
+    """Wait for a process to end, and return the most memory that it and its children held together."""
+    peak = 0
+    while process.poll() is None:
+        with suppress(psutil.Error):  # a child has ended, or the wait is over
+            peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children()]))
+            process.wait(0.05)
+    return peak
+
+
 def once(command: list[Any], **environment: str) -> Usage:
+    """Run Python with these arguments and an empty cache of counts. It must print JSON."""
     with tempfile.TemporaryDirectory() as cold, tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        start, peak, variables = time.perf_counter(), 0, os.environ | {"HUBTOK_CACHE": cold} | environment
+        variables = os.environ | {"HUBTOK_CACHE": cold} | environment
+        start = time.perf_counter()
         process = psutil.Popen([sys.executable, *map(str, command)], stdout=output, stderr=errors, env=variables)
-        while process.poll() is None:
-            try:
-                peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children()]))
-                process.wait(0.05)
-            except psutil.Error:
-                continue
+        peak = peak_bytes(process)
         seconds = time.perf_counter() - start
-        output.seek(0), errors.seek(0)
-        return Usage(seconds, peak / 2**20, json.loads(output.read() or sys.exit(errors.read().decode())))
+        if process.returncode != 0:
+            errors.seek(0)
+            sys.exit(errors.read().decode())
+        output.seek(0)
+        return Usage(seconds, peak / 2**20, json.load(output))
 
 
 def middle(command: list[Any], key: Callable[[Usage], float] = lambda usage: usage.seconds) -> Usage:
@@ -85,14 +104,17 @@ def middle(command: list[Any], key: Callable[[Usage], float] = lambda usage: usa
 
 
 def build(kind: str, dataset: object, held: object = None, **options: object) -> list[Any]:
+    """The arguments of a `hubtok build`."""
     recipe = {"kind": kind, "dataset": dataset, "heldout": held, "repo": "bench", "options": options}
     if kind == "ctc-char":
         options["word_delimiter"] = " "  # the corpus holds the default one
-    (path := Path(WORK.name, "recipe.yaml")).write_text(json.dumps(recipe, default=str))
+    path = Path(WORK.name, "recipe.yaml")
+    path.write_text(json.dumps(recipe, default=str))
     return ["-m", "hubtok", "build", path, "--out", WORK.name, "--json", "--quiet"]
 
 
 def script(name: str, size: int, text: Path, held: object = "-") -> list[Any]:
+    """The arguments that run one of the trainers."""
     return [Path(__file__).with_name("trainers.py"), name, size, text, held]
 
 
@@ -105,7 +127,8 @@ def trained(name: str, size: int) -> Any:
 def trainers() -> Rows:
     yield ["Trainer", "Bytes per token, 5,000", "32,000", "Seconds, 32,000", "Times hubtok's", "Peak MB"]
     for name in TRAINERS:
-        small, large = trained(name, 5000), trained(name, 32000)
+        small = trained(name, 5000)
+        large = trained(name, 32000)
         ratio = large["seconds"] / trained("hubtok", 32000)["seconds"]
         yield [
             name,
@@ -118,21 +141,12 @@ def trainers() -> Rows:
 
 
 def modes() -> Rows:
-    yield [
-        "Whole build",
-        "Bytes per token, 5,000",
-        "32,000",
-        "Seconds, 32,000",
-        "Times unsplit SentencePiece's",
-        "Peak MB",
-    ]
-    for span, segmentation in [(a, b) for a in ("word", "phrase") for b in ("merges", "shortest")] + [
-        ("any", "merges")
-    ]:
+    against = "Times unsplit SentencePiece's"
+    yield ["Whole build", "Bytes per token, 5,000", "32,000", "Seconds, 32,000", against, "Peak MB"]
+    for span, segmentation in [*SPLIT_MODES, ("any", "merges")]:
         options = {"span": span, "segmentation": segmentation}
-        small, large = (
-            once(build("marathi-bpe", copies(1), heldout(), vocab_size=n, **options)) for n in (5000, 32000)
-        )
+        small = once(build("marathi-bpe", copies(1), heldout(), vocab_size=5000, **options))
+        large = once(build("marathi-bpe", copies(1), heldout(), vocab_size=32000, **options))
         reached = [usage.output["measurements"]["bytes_per_token"] for usage in (small, large)]
         ratio = large.seconds / trained("SentencePiece, unsplit", 32000)["seconds"]
         yield [f"`{span}` + `{segmentation}`", *reached, large.seconds, ratio, round(large.peak_mb)]
@@ -140,8 +154,10 @@ def modes() -> Rows:
 
 def whole() -> Rows:
     yield ["Four copies, 32,000 tokens", "Seconds", "Share of the peer's"]
-    fastest = min(list(TRAINERS)[1:-1], key=lambda name: trained(name, 32000)["seconds"])
-    peer, ours = middle(script(fastest, 32000, copies(4))), middle(build("marathi-bpe", copies(4), vocab_size=32000))
+    peers = TRAINERS.keys() - {"hubtok", "SentencePiece, unsplit"}
+    fastest = min(peers, key=lambda name: trained(name, 32000)["seconds"])
+    peer = middle(script(fastest, 32000, copies(4)))
+    ours = middle(build("marathi-bpe", copies(4), vocab_size=32000))
     yield [f"{fastest}, a script that trains and saves", peer.seconds, 1.0]
     yield ["`hubtok build`, verification included", ours.seconds, ours.seconds / peer.seconds]
 
@@ -158,19 +174,27 @@ def scale() -> Rows:
 
 
 def languages() -> Rows:
-    spans = [(span, segmentation) for span in ("word", "phrase") for segmentation in ("merges", "shortest")]
-    yield ["Bytes per token, 5,000", *(f"`{span}` + `{segmentation}`" for span, segmentation in spans)]
-    corpora = {"English meetings": "ami/train.jsonl.gz", "Hindi": "languages/hi.txt", "Turkish": "languages/tr.txt"}
-    for name, path in (corpora | {"Chinese": "languages/zh-TW.txt"}).items():
+    yield ["Bytes per token, 5,000", *(f"`{span}` + `{segmentation}`" for span, segmentation in SPLIT_MODES)]
+    corpora = {
+        "English meetings": "ami/train.jsonl.gz",
+        "Hindi": "languages/hi.txt",
+        "Turkish": "languages/tr.txt",
+        "Chinese": "languages/zh-TW.txt",
+    }
+    for name, path in corpora.items():
         source = {"path": DATA / path, "format": "text" if path.endswith(".txt") else None}
-        built = (once(build("bpe", source, "10%", span=a, segmentation=b)).output["measurements"] for a, b in spans)
-        found = list(built)
+        found = []
+        for span, segmentation in SPLIT_MODES:
+            usage = once(build("bpe", source, "10%", span=span, segmentation=segmentation))
+            found.append(usage.output["measurements"])
         yield [f"{name}, {found[0]['training']['bytes'] / 1e6:.1f} MB", *(one["bytes_per_token"] for one in found)]
 
 
 def race(title: str, peer: Callable[[], Any], ours: Callable[[], Any], repeats: int) -> list[object]:
+    """Time two functions that must give the same result. The peer's first run counts, since it may be the only one."""
     ours()
-    start, expected = time.perf_counter(), peer()
+    start = time.perf_counter()
+    expected = peer()
     theirs = statistics.median([time.perf_counter() - start, *timeit.repeat(peer, number=1, repeat=repeats - 1)])
     seconds = statistics.median(timeit.repeat(ours, number=1, repeat=max(repeats, REPEATS)))
     if ours() != expected:
@@ -179,12 +203,15 @@ def race(title: str, peer: Callable[[], Any], ours: Callable[[], Any], repeats: 
 
 
 def stack_table(tokens: list[bytes | None]) -> list[int]:
-    table, stack = [-1] * len(tokens), list[tuple[bytes, int]]()
-    for entry in sorted((token, number) for number, token in enumerate(tokens) if token):
-        while stack and not entry[0].startswith(stack[-1][0]):
+    """Each token's longest prefix, in plain Python: in sorted order, a stack holds the prefixes of the last token."""
+    table = [-1] * len(tokens)
+    stack: list[tuple[bytes, int]] = []
+    for token, number in sorted((token, number) for number, token in enumerate(tokens) if token):
+        while stack and not token.startswith(stack[-1][0]):
             stack.pop()
-        table[entry[1]] = stack[-1][1] if stack else -1
-        stack.append(entry)
+        if stack:
+            table[number] = stack[-1][1]
+        stack.append((token, number))
     return table
 
 
@@ -201,11 +228,13 @@ def python() -> Rows:
     import reference
 
     yield ["Against plain Python, one thread", "Python, seconds", "hubtok, seconds", "Times faster"]
-    text, tokens = "".join(texts("marathi/train-*")), TokenSource(GPT2).tokens
+    text = "".join(texts("marathi/train-*"))
+    tokens = TokenSource(GPT2).tokens
     stream = text.encode()[:400_000]
 
     def characters() -> dict[str, int]:
-        CountCharacters()(Ragged.of([text.encode()]), counter := PieceCounter())
+        counter = PieceCounter()
+        CountCharacters()(Ragged.of([text.encode()]), counter)
         pieces, counts = counter.result()
         return {char: n for piece, n in zip(pieces.strings(), counts, strict=True) if len(char := piece.decode()) == 1}
 
@@ -226,12 +255,20 @@ def python() -> Rows:
 
 def compiling() -> Rows:
     yield ["First build after installing", "Seconds spent compiling"]
-    slowest = {"vocab_size": 600, "span": "phrase", "segmentation": "shortest"}
-    for kind, options in (("ctc-char", {}), ("marathi-bpe", {"vocab_size": 600}), ("marathi-bpe", slowest)):
+    builds = {
+        "`ctc-char`": ("ctc-char", {}),
+        "`marathi-bpe`": ("marathi-bpe", {"vocab_size": 600}),
+        "`marathi-bpe`, `phrase` + `shortest`": (
+            "marathi-bpe",
+            {"vocab_size": 600, "span": "phrase", "segmentation": "shortest"},
+        ),
+    }
+    for title, (kind, options) in builds.items():
         command = build(kind, saved("few", texts("marathi/train-*")[:50]), **options)
         with tempfile.TemporaryDirectory() as empty:
-            first, second = (once(command, NUMBA_CACHE_DIR=empty).seconds for _ in range(2))
-        yield [f"`{kind}`{', `phrase` + `shortest`' * (options is slowest)}", round(first - second)]
+            first = once(command, NUMBA_CACHE_DIR=empty)
+            second = once(command, NUMBA_CACHE_DIR=empty)
+        yield [title, round(first.seconds - second.seconds)]
 
 
 def extension() -> Rows:
@@ -252,20 +289,23 @@ SECTIONS = {
 }
 
 
+def print_table(rows: Rows) -> None:
+    """Print a Markdown table, each row as soon as it is measured. The first row is the header."""
+    header = next(rows)
+    print(f"\n| {' | '.join(map(str, header))} |\n| --- |{' ---: |' * (len(header) - 1)}")
+    for row in rows:
+        cells = [f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
 def main(names: list[str]) -> None:
     if unknown := set(names) - SECTIONS.keys():
         sys.exit(f"There is no section {unknown.pop()}. Choose from: {', '.join(SECTIONS)}.")
     print(f"hubtok {hubtok.__version__}, {len(os.sched_getaffinity(0))} cores")
+    # This build compiles the kernels, so that no timing includes that.
     once(build("marathi-bpe", saved("few", texts("marathi/train-*")[:50]), span="phrase", segmentation="shortest"))
-    if "extension" in names and "growing" not in names:
-        names = [*names, "growing"]  # its second table
     for name in names or SECTIONS:
-        header = next(rows := SECTIONS[name]())
-        print(f"\n| {' | '.join(map(str, header))} |\n| --- |{' ---: |' * (len(header) - 1)}")
-        for row in rows:
-            print(
-                f"| {' | '.join(f'{cell:.2f}' if isinstance(cell, float) else str(cell) for cell in row)} |", flush=True
-            )
+        print_table(SECTIONS[name]())
 
 
 if __name__ == "__main__":

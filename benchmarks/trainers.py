@@ -25,9 +25,10 @@ def sentencepiece(**settings: object) -> Trainer:
     import sentencepiece as spm
 
     def train(texts: list[str], size: int) -> Count:
+        model = io.BytesIO()
         spm.SentencePieceTrainer.train(
             sentence_iterator=(line for text in texts for line in text.split("\n")),
-            model_writer=(model := io.BytesIO()),
+            model_writer=model,
             model_type="bpe",
             vocab_size=size,
             byte_fallback=True,  # these four make it lossless, like the others
@@ -51,7 +52,8 @@ def tokenizers() -> Trainer:
     from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
 
     def train(texts: list[str], size: int) -> Count:
-        tokenizer, to_bytes = Tokenizer(models.BPE()), pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+        tokenizer = Tokenizer(models.BPE())
+        to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
         tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Split(Regex(MARATHI), "isolated"), to_bytes])
         trainer = trainers.BpeTrainer(vocab_size=size, initial_alphabet=to_bytes.alphabet(), show_progress=False)
         tokenizer.train_from_iterator(texts, trainer)
@@ -75,7 +77,8 @@ def ffbpe() -> Trainer:
     import ffbpe
 
     def train(texts: list[str], size: int) -> Count:
-        counter, trainer = ffbpe.PreTokenizer([], pat_str=MARATHI).word_counter(), ffbpe.BpeTrainer([], unit="unicode")
+        counter = ffbpe.PreTokenizer([], pat_str=MARATHI).word_counter()
+        trainer = ffbpe.BpeTrainer([], unit="unicode")
         counter.add_source(texts)
         trainer.add_word_counter(counter)
         trainer.train(size)
@@ -143,7 +146,8 @@ def peak_mb() -> float:
 
 
 def main(name: str, size: str, text: str, heldout: str) -> None:
-    train, texts = TRAINERS[name](), read(text)
+    train = TRAINERS[name]()
+    texts = read(text)
     start = time.perf_counter()
     count = train(texts, int(size))
     figures = {"seconds": time.perf_counter() - start, "peak_mb": peak_mb()}
