@@ -1,16 +1,19 @@
 """Arrow files and streams, such as those that `save_to_disk` of `datasets` writes: the text column alone."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from typing import IO
 
 import pyarrow as pa
 
-from hubtok.corpus.files import Part, ReadStats
-from hubtok.corpus.formats.columns import rows_of, text_column
+from hubtok.corpus.files import Fields, Part, ReadStats
+from hubtok.corpus.formats.columns import ArrowColumn, arrow_columns, rows_of, text_column
 from hubtok.corpus.streams import BLOCK_BYTES
 from hubtok.native import Ragged
 
 FILE_MAGIC = b"ARROW1\0\0"  # a stream has none
+_ROWS_TO_JUDGE_BY = 200
 
 
 def _open(stream: IO[bytes]) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
@@ -31,6 +34,18 @@ def _slices(texts: pa.Array) -> Iterator[pa.Array]:
         yield texts.slice(start, rows_at_once)
 
 
+def _fields(batch: pa.RecordBatch, chosen: ArrowColumn) -> Fields:
+    """The first values of each column of strings."""
+    first_rows = batch.slice(0, _ROWS_TO_JUDGE_BY)
+    columns = {}
+    for column in arrow_columns(batch.schema):
+        if column.type in (pa.string(), pa.large_string()):
+            with suppress(pa.ArrowInvalid):  # a damaged column is not the text
+                first_rows.column(column.path[0]).validate(full=True)
+                columns[column.name] = column.values(first_rows).drop_null().to_pylist()
+    return Fields(chosen.name, columns)
+
+
 def read_arrow(part: Part, stats: ReadStats) -> Iterator[Ragged]:
     """Read the text column of each batch."""
     try:
@@ -41,6 +56,7 @@ def read_arrow(part: Part, stats: ReadStats) -> Iterator[Ragged]:
             reported = 0
             for batch in batches:
                 batch.column(column.path[0]).validate(full=True)  # unlike Parquet's, its offsets come from the file
+                stats.sample_fields = partial(_fields, batch, column)
                 for texts in _slices(column.values(batch)):
                     yield rows_of(texts)
                 reached = max(stream.tell(), reported)

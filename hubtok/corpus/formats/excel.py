@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from hubtok.corpus.files import Part, ReadStats
+from hubtok.corpus.files import Fields, Part, ReadStats
 from hubtok.corpus.formats.batching import in_batches
 from hubtok.corpus.formats.columns import NoColumnError, candidates, choose_column
 from hubtok.corpus.formats.tables import find_header
@@ -99,6 +99,13 @@ def _text_column(part: Part, tops: dict[str, list[str]]) -> _Column:
     raise part.error(None, f"{cause}. {advice}", NoColumnError)
 
 
+def _fields(top: list[str], column: _Column) -> Fields:
+    """The values of each column in a sheet's first rows, from its header down."""
+    header, *rows = (line.split("\t") for line in top[max(column.first_row - 2, 0) :])
+    columns = {name: [row[number] for row in rows] for number, name in enumerate(header) if name}
+    return Fields(header[column.number - 1], columns)
+
+
 def _texts(part: Part, column: _Column, results: Any, formulas: Any) -> Iterator[str]:
     """The column's cells. What Excel shows for a number or a date depends on the reader's locale, so it is refused."""
     from openpyxl.utils.escape import unescape
@@ -128,6 +135,7 @@ def read_xlsx(part: Part, stats: ReadStats) -> Iterator[Ragged]:
         filled = {sheet: top for sheet, top in tops.items() if "".join(top).strip()}
         column = _text_column(part, filled)
         stats.read_as(part, f"xlsx, sheet {column.sheet}")
+        stats.sample_fields = lambda: _fields(filled[column.sheet], column)
         stats.skipped["other sheet"] += len(filled) - 1
         stats.skipped["title line"] += max(column.first_row - 2, 0)
         for rows in in_batches(_texts(part, column, results, _open(part, data, formulas=True))):
