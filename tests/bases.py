@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from helpers import ENGLISH, write
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
-TEXT = [line.lower() for line in ENGLISH]
+_ENGLISH = Path(__file__).parents[1] / "recipes/examples/model-written-meeting.txt"
+TEXT = _ENGLISH.read_text("utf-8").lower().splitlines()
 TEMPLATE = "{% for message in messages %}[{{ message.role }}] {{ message.content }}{{ eos_token }}{% endfor %}"
 _SHARED = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|DIGITS| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -107,7 +107,9 @@ def base(layout, folder="base", model_type=None, **settings):
         "chat_template": TEMPLATE,
     }
     model_config = {"model_type": model_type or own_type, "vocab_size": tokenizer.get_vocab_size()}
-    write(f"{folder}/tokenizer.json", tokenizer.to_str())
-    write(f"{folder}/tokenizer_config.json", json.dumps(config | settings))
-    write(f"{folder}/config.json", json.dumps(model_config))
-    return Path(folder).resolve()
+    folder = Path(folder).resolve()
+    folder.mkdir(exist_ok=True)
+    (folder / "tokenizer.json").write_text(tokenizer.to_str(), "utf-8")
+    (folder / "tokenizer_config.json").write_text(json.dumps(config | settings))
+    (folder / "config.json").write_text(json.dumps(model_config))
+    return folder

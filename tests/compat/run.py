@@ -48,6 +48,7 @@ MODES = {
     "ctc-underscore": ("ctc", ["options.word_delimiter=_"]),
     "ctc-space": ("ctc", ["options.word_delimiter=null"]),
 }
+REAL_BASES = {"gpt2": "openai-community/gpt2", "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct"}
 
 
 def texts():
@@ -73,11 +74,21 @@ def texts():
     chance = random.Random(0)
     mixed = ["".join(chance.choices([*awkward, *lines[0].split(), *lines[-1].split()], k=12)) for _ in range(300)]
     long = " ".join(lines).replace(".", "") * 3
-    return [*lines, *map(str.lower, lines), *awkward, *mixed, long, "a<|endoftext|> b</s><x>", "ा" * 999]
+    return [
+        *lines,
+        *map(str.lower, lines),
+        *awkward,
+        *mixed,
+        long,
+        "a<|endoftext|> b</s><x>",
+        "<s>मराठी<tool_call> x",
+        "ा" * 999,
+    ]
 
 
 def environment(root, name):
-    python, ready = root / name / "bin" / "python", root / name / "ready"
+    python = root / name / "bin" / "python"
+    ready = root / name / "ready"
     if not ready.exists():
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", root / name], check=True)
         pip = [sys.executable, "-m", "pip", "--python", python, "--disable-pip-version-check"]
@@ -93,18 +104,41 @@ def consume(python, built):
     return json.loads(done.stdout)
 
 
+def build_all(built):
+    """Build each mode, and an extension of each layout of base."""
+    for name, (example, overrides) in MODES.items():
+        hubtok.build(hubtok.load_recipe(EXAMPLES / f"{example}.yaml", [f"repo={name}", *overrides]), built)
+
+    sys.path.append(str(HERE.parent))
+    from bases import LAYOUTS, base
+
+    with tempfile.TemporaryDirectory() as work:
+        bases = {layout: str(base(layout, Path(work, layout))) for layout in LAYOUTS} | REAL_BASES
+        for name, place in bases.items():
+            recipe = {"kind": "bpe", "dataset": str(EXAMPLES / "model-written-marathi.txt"), "repo": f"on-{name}"}
+            path = Path(work, "recipe.yaml")
+            path.write_text(json.dumps(recipe | {"options": {"base": place, "new_tokens": 200}}))
+            hubtok.build(path, built)
+
+
+def differences(result, expected, samples):
+    """The facts and the texts on which two environments disagree."""
+    facts = [key for key in result.keys() - {"rows"} if result[key] != expected[key]]
+    rows = zip(samples, result["rows"], expected["rows"], strict=True)
+    return facts + [text for text, found, wanted in rows if found != wanted]
+
+
 def main(root):
+    samples = texts()
+    failures = 0
     with tempfile.TemporaryDirectory() as built, ThreadPoolExecutor(3) as pool:
         pythons = pool.map(lambda name: environment(root, name), ENVIRONMENTS)
-        for name, (example, overrides) in MODES.items():
-            hubtok.build(hubtok.load_recipe(EXAMPLES / f"{example}.yaml", [f"repo={name}", *overrides]), built)
-        Path(built, "texts.json").write_text(json.dumps(samples := texts()))
-        expected, failures = consume(sys.executable, built), 0
+        build_all(built)
+        Path(built, "texts.json").write_text(json.dumps(samples))
+        expected = consume(sys.executable, built)
         for found in pool.map(lambda python: consume(python, built), list(pythons)):
             for name, result in found["results"].items():
-                ours = expected["results"][name]
-                wrong = [key for key in result.keys() - {"rows"} if result[key] != ours[key]]
-                wrong += [text for text, a, b in zip(samples, result["rows"], ours["rows"], strict=True) if a != b]
+                wrong = differences(result, expected["results"][name], samples)
                 failures += bool(wrong)
                 verdict = f"differs in {len(wrong)}, first {wrong[0][:60]!r}" if wrong else "same"
                 print(f"{found['version']:<22}{name:<18}{verdict}")
