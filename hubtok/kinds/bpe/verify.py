@@ -19,6 +19,7 @@ from hubtok.engine.split import split_digits, split_sentences
 from hubtok.engine.vocabulary import MergeVocabulary, Vocabulary
 from hubtok.kinds.bpe.card import table_of_sources
 from hubtok.kinds.bpe.counts import special_pattern
+from hubtok.kinds.bpe.curve import curve_sizes, tokens_by_merges_kept
 from hubtok.kinds.bpe.pattern import pattern_errors, split_words
 from hubtok.kinds.bpe.recipe import BpeOptions
 from hubtok.kinds.bpe.results import BpeMeasurements, TrainedBpe
@@ -29,7 +30,6 @@ from hubtok.stages.kind import Context
 from hubtok.stages.parts import add_parts
 from hubtok.stages.verification import VerificationError
 
-_CURVE_POINTS = 24
 _SPELLED_OUT = 1.2  # characters per token
 _NEVER_MATCHES = "(?!)"
 _OTHER_IDS = "AutoTokenizer gives other ids than training did"
@@ -56,30 +56,13 @@ def _split(rows: Ragged, options: BpeOptions) -> Ragged:
     return split_digits(pieces, options.digits) if options.digits else pieces
 
 
-def _curve_sizes(vocabulary: Vocabulary) -> list[int]:
-    """How many learned tokens each point of the curve keeps. The points are closer together where it bends."""
-    learned = len(vocabulary.tokens) - vocabulary.first_learned
-    return sorted({round(learned * (point / _CURVE_POINTS) ** 2) for point in range(_CURVE_POINTS + 1)})
-
-
-def _tokens_by_merges_kept(vocabulary: MergeVocabulary, ids: Array) -> list[int]:
-    """The text's length in tokens with 0, 1, 2... learned merges. Undoing a merge gives the cut without it."""
-    uses = np.bincount(ids, minlength=len(vocabulary.tokens)).tolist()
-    totals = [len(ids)]
-    for left, right, result in reversed(vocabulary.learned_merges):
-        uses[left] += uses[result]
-        uses[right] += uses[result]
-        totals.append(totals[-1] + uses[result])
-    return totals[::-1]
-
-
 def _check_ids(vocabulary: Vocabulary, pieces: Ragged, ids: Array, workers: int) -> dict[int, int]:
     """Check that `ids` are what the vocabulary makes of the pieces. Returns the token count for each curve size."""
-    sizes = _curve_sizes(vocabulary)
+    sizes = curve_sizes(len(vocabulary.tokens) - vocabulary.first_learned)
     if isinstance(vocabulary, MergeVocabulary):
         if not np.array_equal(vocabulary.encode(pieces, workers), ids):
             raise VerificationError(_OTHER_IDS)
-        totals = _tokens_by_merges_kept(vocabulary, ids)
+        totals = tokens_by_merges_kept(vocabulary.learned_merges, ids, len(vocabulary.tokens))
         return {size: totals[size] for size in sizes}
 
     # Paths of equal length are all right. The round trip has shown that the one taken spells the text.

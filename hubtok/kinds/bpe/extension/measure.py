@@ -10,6 +10,7 @@ from hubtok.artifact.consumer import Loaded
 from hubtok.artifact.measure import Figures, comparison, measure, percent
 from hubtok.corpus.survey import Part
 from hubtok.kinds.bpe.card import table_of_sources
+from hubtok.kinds.bpe.curve import curve_sizes, tokens_by_merges_kept
 from hubtok.kinds.bpe.extension.files import tokenizer_json
 from hubtok.kinds.bpe.extension.learn import Extension
 from hubtok.kinds.bpe.extension.other_text import OTHER_TEXT
@@ -17,8 +18,6 @@ from hubtok.kinds.bpe.extension.results import BaseRecord, ExtensionMeasurements
 from hubtok.kinds.bpe.extension.verify import plain_tokenizer
 from hubtok.stages.kind import Context
 from hubtok.stages.parts import add_parts
-
-_CURVE_POINTS = 24
 
 
 def _other_text_changed(extension: Extension) -> float:
@@ -51,18 +50,12 @@ def _base_record(extension: Extension) -> BaseRecord:
 
 
 def _curve(extension: Extension, ids: list[list[int]], text_bytes: int) -> list[list[float]]:
-    """Pairs of a vocabulary size and the bytes per token that it reaches. Undoing a merge gives the cut without it."""
-    uses = np.bincount(np.fromiter(chain.from_iterable(ids), np.int64), minlength=len(extension.tokens)).tolist()
-    totals = [sum(uses)]
-    for left, right, result in reversed(extension.merges):
-        uses[left] += uses[result]
-        uses[right] += uses[result]
-        totals.append(totals[-1] + uses[result])
-    totals.reverse()
-    merges = len(extension.merges)
-    first = len(extension.tokens) - merges
-    kept = sorted({round(merges * (point / _CURVE_POINTS) ** 2) for point in range(_CURVE_POINTS + 1)})
-    return [[first + count, round(text_bytes / max(totals[count], 1), 4)] for count in kept]
+    """Pairs of a vocabulary size and the bytes per token that it reaches."""
+    merges = extension.merges
+    size = len(extension.tokens)
+    totals = tokens_by_merges_kept(merges, np.fromiter(chain.from_iterable(ids), np.int64), size)
+    unmerged = size - len(merges)
+    return [[unmerged + kept, round(text_bytes / max(totals[kept], 1), 4)] for kept in curve_sizes(len(merges))]
 
 
 def measure_extension(trained: TrainedExtension, loaded: Loaded, context: Context) -> ExtensionMeasurements:
