@@ -11,7 +11,7 @@ import numpy as np
 
 from hubtok.engine.alphabet import frequencies
 from hubtok.engine.merge import SYMBOL, UNSPELLED, Corpus, learn_merges
-from hubtok.engine.train import WORD_RULES, Runner
+from hubtok.engine.train import WORD_RULES, Runner, as_pairs
 from hubtok.engine.vocabulary import Pair
 from hubtok.native import Array, Ragged, hash_strings
 
@@ -95,4 +95,4 @@ def continue_merges(cut: Cut, count: int, runner: Runner, may_join: MayJoin | No
     if may_join:
         corpus = corpus._replace(is_barred=lambda left, right: not may_join(spellings[left], spellings[right]))
     merges, symbols = learn_merges(corpus, symbols, WORD_RULES, count, runner.merging(count))
-    return [(left, right) for left, right in symbols["id"][merges[:, :2]].tolist()]
+    return as_pairs(merges, symbols)

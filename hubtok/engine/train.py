@@ -40,7 +40,7 @@ class Runner(NamedTuple):
         return lambda done: self.progress("Merging", done_before + done, total)
 
 
-def _as_pairs(merges: Array, symbols: Array) -> list[Pair]:
+def as_pairs(merges: Array, symbols: Array) -> list[Pair]:
     """Translate rows of (left, right, result) symbols into pairs of token ids."""
     return [(left, right) for left, right in symbols["id"][merges[:, :2]].tolist()]
 
@@ -63,7 +63,7 @@ def _learn_in_words(
 def train_words(words: Counted, count: int, runner: Runner) -> list[Pair]:
     """Learn up to `count` merges, none across the edge of a word."""
     merges, symbols = _learn_in_words(Alphabet(words.pieces), words, WORD_RULES, count, runner.merging(count))
-    return _as_pairs(merges, symbols)
+    return as_pairs(merges, symbols)
 
 
 def damped(sentences: Counted) -> Counted:
@@ -94,7 +94,7 @@ def train_phrases(words: Counted, sentences: Counted, count: int, runner: Runner
     corpus = _corpus(alphabet, sequences, sentences.counts, len(symbols))
     progress = runner.merging(count, done_before=len(in_words))
     across_words, symbols = learn_merges(corpus, symbols, PHRASE_RULES, count - len(in_words), progress)
-    return _as_pairs(np.concatenate([in_words, across_words]), symbols)
+    return as_pairs(np.concatenate([in_words, across_words]), symbols)
 
 
 def train_stream(stream: Array, count: int, runner: Runner) -> list[Pair]:
@@ -103,4 +103,4 @@ def train_stream(stream: Array, count: int, runner: Runner) -> list[Pair]:
     corpus = Corpus(sequence, np.ones(1, np.int64), np.zeros(0))
     byte_symbols = Alphabet(Ragged.of([])).symbols()
     merges, symbols = learn_merges(corpus, byte_symbols, Rules(first_seen_wins=True), count, runner.merging(count))
-    return _as_pairs(merges, symbols)
+    return as_pairs(merges, symbols)

@@ -12,6 +12,8 @@ from hubtok.artifact.card import CardParts
 from hubtok.artifact.chart import line_chart
 from hubtok.artifact.consumer import Loaded
 from hubtok.artifact.measure import RENYI_ORDER, Figures, comparison, leading
+from hubtok.corpus.corpus import Corpus
+from hubtok.corpus.survey import Survey
 from hubtok.display import shortened, token_text
 from hubtok.engine.vocabulary import PieceVocabulary, Vocabulary
 from hubtok.hub.secrets import looks_private
@@ -19,6 +21,7 @@ from hubtok.kinds.bpe.pattern import pattern_errors
 from hubtok.kinds.bpe.recipe import SpecialTokens
 from hubtok.kinds.bpe.results import BpeMeasurements, TrainedBpe
 from hubtok.progress import Table
+from hubtok.records import JsonObject
 from hubtok.stages.kind import Context, read_template
 from hubtok.stages.parts import sources_table
 from hubtok.stages.text import card_cleaning
@@ -31,7 +34,7 @@ _LINE_OR_SENTENCE_END = re.compile(r"\n|(?<=[.।] )|(?<=。)")
 _NOT_PROSE = re.compile(r"[\d=|()]")
 
 
-def example_text(rows: list[str]) -> str:
+def _example_text(rows: list[str]) -> str:
     """A short sentence of the measured text, of letters for the most part, from a row with nothing private in it."""
     public = list(islice(filterfalse(looks_private, rows), _EXAMPLE_ROWS))
     lines = [line.strip() for row in leading(public, 50_000, 5_000) for line in _LINE_OR_SENTENCE_END.split(row)]
@@ -93,34 +96,38 @@ def _chart(vocabulary: Vocabulary, measurements: BpeMeasurements) -> bytes:
     return line_chart("Mean length of the tokens, in bytes", x_title, points)
 
 
+def shared_facts(corpus: Corpus, survey: Survey | None, measurements: BpeMeasurements) -> JsonObject:
+    """What every subword card shows, trained or extended: an example text, its cleaning, and the figures."""
+    cleaning = card_cleaning(corpus, survey, "from transformers import AutoTokenizer")
+    is_cleaned = any(rules.is_left_to_the_user() for rules in corpus.cleaning.all().distinct())
+    figures = None
+    if survey:
+        figures = comparison({"This tokenizer": cast(Figures, measurements), **measurements["baselines"]})
+    return {
+        "example": _example_text(cleaning.example_rows),
+        "cleaning": cleaning if is_cleaned else None,
+        "figures": figures,
+        "by_source": table_of_sources(measurements),
+        "renyi_order": RENYI_ORDER,
+    }
+
+
 def card(trained: TrainedBpe, measurements: BpeMeasurements, folder: Path, context: Context) -> CardParts:
     """The card's facts: an example as the written files encode it, some tokens, and the figures."""
     options = trained.recipe.options
     model = trained.model
-    corpus = trained.pinned.corpus
-    survey = trained.counts.survey
-
-    cleaning = card_cleaning(corpus, survey, "from transformers import AutoTokenizer")
-    example = example_text(cleaning.example_rows)
+    facts = shared_facts(trained.pinned.corpus, trained.counts.survey, measurements)
     with pattern_errors(options.pattern):
-        (example_ids,) = Loaded(context.consumer, trained.recipe.name, folder).encode([example], framed=True).ids
+        loaded = Loaded(context.consumer, trained.recipe.name, folder)
+        (example_ids,) = loaded.encode([facts["example"]], framed=True).ids
     tokens = model.tokens
-    figures = None
-    if survey:
-        figures = comparison({"This tokenizer": cast(Figures, measurements), **measurements["baselines"]})
-    is_cleaned = any(rules.is_left_to_the_user() for rules in corpus.cleaning.all().distinct())
 
-    facts = {
+    facts |= {
         "options": options,
-        "example": example,
         "example_tokens": [token_text(tokens[number]) for number in example_ids],
         "samples": _token_samples(model.vocabulary),
         "specials": _special_table(model.special_ids, options.special_tokens),
-        "figures": figures,
         "unicode": trained.recipe.clean.unicode,
-        "cleaning": cleaning if is_cleaned else None,
-        "by_source": table_of_sources(measurements),
-        "renyi_order": RENYI_ORDER,
     }
     return CardParts(
         template=read_template(__package__, "card.md.j2"),

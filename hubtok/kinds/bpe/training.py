@@ -92,7 +92,7 @@ def _survey(corpus: Corpus, options: BpeOptions, words: CountWords | None = None
     return survey
 
 
-def _most_frequent(counted: Counted, what: str) -> tuple[Counted, tuple[str, ...]]:
+def within_limits(counted: Counted, what: str) -> tuple[Counted, tuple[str, ...]]:
     """The pieces that training has room for, and a note if that is not all of them."""
     kept = counted.most_frequent(MAX_DISTINCT, MAX_DISTINCT_BYTES)
     if kept is counted:
@@ -109,7 +109,7 @@ def _with_digits_cut(counted: Counted, options: BpeOptions) -> Counted:
 
 def _count_words(corpus: Corpus, options: BpeOptions) -> Counts:
     survey = _survey(corpus, options, CountWords(options.pattern, options.special_tokens.tokens))
-    words, bounds = _most_frequent(_with_digits_cut(survey.counted, options), "words")
+    words, bounds = within_limits(_with_digits_cut(survey.counted, options), "words")
     _require_text(words.pieces.data, options)
     return Counts(survey, Words(words), bounds)
 
@@ -140,10 +140,10 @@ def _count_phrases(corpus: Corpus, options: BpeOptions) -> Counts:
     counts: list[Count] = [CountSentences(options.special_tokens.tokens, share) for share in shares]
     counted = corpus.count_by_source(counts, "Sampling")
     if survey.weights is None:
-        sentences, bounds = _most_frequent(sum_counts(counted), "sentences")
+        sentences, bounds = within_limits(sum_counts(counted), "sentences")
         sentences = train.damped(sentences)
     else:
-        sentences, bounds = _most_frequent(_mixed_sentences(counted, survey.weights), "sentences")
+        sentences, bounds = within_limits(_mixed_sentences(counted, survey.weights), "sentences")
     if min(shares) < 1:
         size = sum(share * source.bytes for share, source in zip(shares, survey.sources, strict=True))
         bounds = (f"learned from a hash-chosen sample of about {size_text(size)} of the rows", *bounds)

@@ -9,7 +9,7 @@ from hubtok.artifact.measure import HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.survey import Survey
 from hubtok.counting import Counted, PieceCounter
-from hubtok.kinds.bpe.training import MAX_DISTINCT, MAX_DISTINCT_BYTES
+from hubtok.kinds.bpe.training import within_limits
 from hubtok.native import Ragged
 
 _BLANK = ord(" ")
@@ -47,8 +47,5 @@ class CountChunks:
 def count_chunks(corpus: Corpus) -> ChunkCounts:
     """Count the corpus, and sample it."""
     survey = corpus.survey(CountChunks(), HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES)
-    chunks = survey.counted.most_frequent(MAX_DISTINCT, MAX_DISTINCT_BYTES)
-    if chunks is survey.counted:
-        return ChunkCounts(survey, chunks, ())
-    bound = f"learned from the {chunks.pieces.size:,} most frequent of {survey.counted.pieces.size:,} distinct words"
-    return ChunkCounts(survey, chunks, (bound,))
+    chunks, bounds = within_limits(survey.counted, "words")
+    return ChunkCounts(survey, chunks, bounds)

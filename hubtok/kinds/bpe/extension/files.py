@@ -26,7 +26,7 @@ _NOT_CARRIED = {
 }
 
 
-def tokenizer_json(extension: Extension) -> JsonObject:
+def _tokenizer_json(extension: Extension) -> JsonObject:
     """The base's tokenizer.json, extended.
 
     The model's vocabulary lists the added tokens too. `tokenizers` would otherwise number them after the new tokens.
@@ -80,7 +80,7 @@ def write(trained: TrainedExtension) -> dict[str, bytes]:
     """tokenizer.json, its config, and the chat template if there is just one."""
     config = _tokenizer_config(trained)
     files = {
-        TOKENIZER_JSON: json_bytes(tokenizer_json(trained.model), indent=None),
+        TOKENIZER_JSON: json_bytes(_tokenizer_json(trained.model), indent=None),
         TOKENIZER_CONFIG: json_bytes(config),
     }
     if isinstance(config.get("chat_template"), str):

@@ -6,36 +6,32 @@ from typing import cast
 
 import numpy as np
 
-from hubtok.artifact.consumer import Loaded
 from hubtok.artifact.measure import Figures, comparison, measure, percent
 from hubtok.corpus.survey import Part
 from hubtok.kinds.bpe.card import table_of_sources
 from hubtok.kinds.bpe.curve import curve_sizes, tokens_by_merges_kept
-from hubtok.kinds.bpe.extension.files import tokenizer_json
 from hubtok.kinds.bpe.extension.learn import Extension
 from hubtok.kinds.bpe.extension.other_text import OTHER_TEXT
 from hubtok.kinds.bpe.extension.results import BaseRecord, ExtensionMeasurements, TrainedExtension
-from hubtok.kinds.bpe.extension.verify import plain_tokenizer
+from hubtok.kinds.bpe.extension.verify import Checked
 from hubtok.stages.kind import Context
 from hubtok.stages.parts import add_parts
 
 
-def _other_text_changed(extension: Extension) -> float:
+def _other_text_changed(extension: Extension, checked: Checked) -> float:
     """The percentage of the base's tokens that the result no longer gives, on text in none of the plan's scripts."""
     scripts = extension.plan.scripts
     texts = [text for text in OTHER_TEXT if scripts is None or not scripts.is_in(text)]
-    base = plain_tokenizer(extension.base.file)
-    result = plain_tokenizer(tokenizer_json(extension))
     total = 0
     changed = 0
     for text in texts:
-        old = Counter(base.encode(text, add_special_tokens=False).ids)
+        old = Counter(checked.base.encode(text, add_special_tokens=False).ids)
         total += old.total()
-        changed += (old - Counter(result.encode(text, add_special_tokens=False).ids)).total()
+        changed += (old - Counter(checked.result.encode(text, add_special_tokens=False).ids)).total()
     return percent(changed, total)
 
 
-def _base_record(extension: Extension) -> BaseRecord:
+def _base_record(extension: Extension, checked: Checked) -> BaseRecord:
     base = extension.base
     scripts = extension.plan.scripts
     return {
@@ -45,7 +41,7 @@ def _base_record(extension: Extension) -> BaseRecord:
         "scripts": scripts.names if scripts else [],
         "widened": extension.plan.is_widened,
         "shared_ranges": [f"U+{points[0]:04X} to U+{points[-1]:04X}" for points in extension.shared_ranges],
-        "other_text_changed_percent": _other_text_changed(extension),
+        "other_text_changed_percent": _other_text_changed(extension, checked),
     }
 
 
@@ -58,10 +54,11 @@ def _curve(extension: Extension, ids: list[list[int]], text_bytes: int) -> list[
     return [[unmerged + kept, round(text_bytes / max(totals[kept], 1), 4)] for kept in curve_sizes(len(merges))]
 
 
-def measure_extension(trained: TrainedExtension, loaded: Loaded, context: Context) -> ExtensionMeasurements:
+def measure_extension(trained: TrainedExtension, checked: Checked, context: Context) -> ExtensionMeasurements:
     """Take the figures of the result, its base and any baselines, on the sample and on each source."""
     extension = trained.model
     survey = trained.counts.survey
+    loaded = checked.loaded
     others = {extension.base.pinned.name: extension.base.loaded}
     others |= {name: context.consumer.load(store) for name, store in trained.pinned.baselines.items()}
 
@@ -76,7 +73,7 @@ def measure_extension(trained: TrainedExtension, loaded: Loaded, context: Contex
     encoded = loaded.encode(rows)
     figures = measure(loaded, rows, encoded)
     measurements = with_baselines(figures, rows)
-    measurements["base"] = _base_record(extension)
+    measurements["base"] = _base_record(extension, checked)
     measurements["training"] = {"rows": survey.rows, "bytes": survey.bytes, "bounds": list(trained.counts.bounds)}
     measurements["text"] = survey.sample.record()
     measurements["curve"] = _curve(extension, encoded.ids, measurements["text"]["bytes"])

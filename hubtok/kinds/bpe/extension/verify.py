@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import NamedTuple
 
 from tokenizers import Tokenizer
 
@@ -25,7 +26,15 @@ _SPLITTER = ("normalizer", "pre_tokenizer")
 _CONVERSATION = [{"role": "user", "content": "What day is it?"}]
 
 
-def plain_tokenizer(file: JsonObject) -> Tokenizer:
+class Checked(NamedTuple):
+    """The tokenizers that verification has loaded, for measuring."""
+
+    loaded: Loaded  # the written files, beside the base's config.json
+    base: Tokenizer  # the two tokenizer.json files, as `tokenizers` alone runs them
+    result: Tokenizer
+
+
+def _plain_tokenizer(file: JsonObject) -> Tokenizer:
     """A tokenizer.json as `tokenizers` alone runs it, with no truncation or padding."""
     return Tokenizer.from_str(json.dumps(file | {"truncation": None, "padding": None}))
 
@@ -107,8 +116,8 @@ def _check_reachable(extension: Extension, result: Tokenizer) -> None:
             raise VerificationError(f"no text makes the new token {token!r}")
 
 
-def check(trained: TrainedExtension, folder: Path, context: Context) -> Loaded:
-    """Check the written files against the base. Returns them as they load beside the base's config.json."""
+def check(trained: TrainedExtension, folder: Path, context: Context) -> Checked:
+    """Check the written files against the base."""
     extension = trained.model
     alone = Loaded(context.consumer, trained.recipe.name, folder)
     beside = _beside_model_config(trained, folder, context)
@@ -116,10 +125,11 @@ def check(trained: TrainedExtension, folder: Path, context: Context) -> Loaded:
     _check_kept(trained, alone)
     check_settings(trained.recipe.options, trained.pinned.chat_template, folder, alone, context.reporter)
 
-    result = plain_tokenizer(json.loads((folder / TOKENIZER_JSON).read_bytes()))
+    base = _plain_tokenizer(extension.base.file)
+    result = _plain_tokenizer(json.loads((folder / TOKENIZER_JSON).read_bytes()))
     probes = [*PROBES, *OTHER_TEXT, " a ".join(token["content"] for token in extension.base.file["added_tokens"])]
     if alone.encode(probes).ids != _ids(result, probes):
         raise VerificationError(f"AutoTokenizer gives other ids than its {TOKENIZER_JSON} does")
     _check_reachable(extension, result)
-    _check_texts(extension, plain_tokenizer(extension.base.file), result, probes + trained.counts.survey.sample.rows)
-    return beside
+    _check_texts(extension, base, result, probes + trained.counts.survey.sample.rows)
+    return Checked(beside, base, result)
