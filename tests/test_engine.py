@@ -8,7 +8,7 @@ import pytest
 import reference
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenizers import Regex, pre_tokenizers
+from tokenizers import Regex, normalizers, pre_tokenizers
 
 from hubtok.counting import Counted, PieceCounter
 from hubtok.engine import patterns, prune, train
@@ -22,7 +22,8 @@ AWKWARD = [*" \t\r\n\xa0\u3000\x85\x1c'’\"”)).!।。a1१-_\u200d\u200cा�
 SPLITS = {
     "unicode": (word_splitter("unicode"), patterns.UNICODE, "isolated"),
     "marathi": (word_splitter("marathi"), patterns.MARATHI, "isolated"),
-    "sentences": (split_sentences, patterns.SENTENCE_END, "merged_with_previous"),
+    "sentences": (split_sentences, patterns.SENTENCE, "isolated"),
+    "sentence ends": (split_sentences, patterns.SENTENCE_END, "merged_with_previous"),
 }
 
 
@@ -48,7 +49,7 @@ def test_the_scanner_splits_as_the_published_tokenizer(name, rows):
     assert_splits_alike(name, rows)
 
 
-@pytest.mark.parametrize("name", SPLITS)
+@pytest.mark.parametrize("name", ["unicode", "marathi", "sentences"])
 def test_the_scanner_knows_every_code_point(name):
     chance = random.Random(0)
     chars = [chr(point) for point in range(0x110000) if not 0xD800 <= point <= 0xDFFF]
@@ -70,6 +71,11 @@ def test_the_scanner_knows_every_code_point(name):
 )
 def test_marathi_words_stay_whole(text, parts):
     assert pieces([text], word_splitter("marathi")) == parts
+
+
+def test_a_sentence_of_millions_of_characters_is_one_piece():
+    text = "ab " * 2_000_000
+    assert normalizers.Replace(Regex(patterns.SENTENCE), "piece").normalize_str(text) == "piece"
 
 
 def test_a_custom_pattern_keeps_what_it_does_not_match():

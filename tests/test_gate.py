@@ -224,11 +224,25 @@ def test_a_pair_template_is_kept(hub, cli):
     assert load(REPO)("a", "b").input_ids == [97, 98]
 
 
+def cut_after_each_end(tokenizer):
+    """Spell the splitter of `span: phrase` as hubtok 0.2 did, which JavaScript misreads."""
+    split = tokenizer["pre_tokenizer"]["pretokenizers"][0]
+    split.update(behavior="MergedWithPrevious", pattern={"Regex": patterns.SENTENCE_END})
+
+
+def test_a_phrase_tokenizer_that_javascript_misreads_is_mended_through_the_gate(hub):
+    old = files_of(edited_copy(hubtok.build(bpe(span="phrase")).folder, cut_after_each_end))
+    hub.seed(REPO, {"tokenizer.json": old["tokenizer.json"], "tokenizer_config.json": old["tokenizer_config.json"]})
+    text = " ".join(MARATHI) + ".) \r\n\n3.14।अ"
+    ids = load(REPO)(text).input_ids
+    assert hubtok.run("recipe.yaml").status == "published"
+    assert b"MergedWithPrevious" not in hub.files(REPO)["tokenizer.json"]
+    assert load(REPO)(text).input_ids == ids
+
+
 def test_equivalent_spellings_of_a_rule_are_no_change(cli):
     def respell(tokenizer):
-        split = tokenizer["pre_tokenizer"]["pretokenizers"][0]
-        spellings = {"MergedWithPrevious": ("Isolated", patterns.SENTENCE)}
-        split["behavior"], split["pattern"]["Regex"] = spellings[split["behavior"]]
+        tokenizer["pre_tokenizer"]["pretokenizers"][0]["pattern"]["Regex"] = patterns.LAZY_SENTENCE
         tokenizer["model"]["merges"] = [merge.split(" ") for merge in tokenizer["model"]["merges"]]
         tokenizer["normalizer"] = {"type": "Sequence", "normalizers": []}
         tokenizer["decoder"]["trim_offsets"] = True

@@ -40,7 +40,7 @@ def _split(pattern: str, behavior: str = "Isolated") -> JsonObject:
 
 def _pre_tokenizer_steps(pre_tokenizer: Any) -> Iterator[JsonObject]:
     for step in steps(pre_tokenizer):
-        if step == _split(patterns.SENTENCE_END, "MergedWithPrevious"):
+        if step in (_split(patterns.SENTENCE_END, "MergedWithPrevious"), _split(patterns.LAZY_SENTENCE)):
             yield _split(patterns.SENTENCE)
         elif step["type"] != "ByteLevel":
             yield step

@@ -41,7 +41,11 @@ SENTENCE_END = "|".join(
         rf"[{STOPS}][{CLOSERS}]?(?=[{LETTER}\p{{N}}])",  # before a letter or a digit
     ]
 )
-SENTENCE = rf"[\s\S]*?(?:{SENTENCE_END})|[\s\S]+"  # its matches are the pieces that cutting after each end makes
+_MAY_END = rf"\r\n{DOTS}{STOPS}"  # the characters that a sentence's end can start with
+# Its matches are the pieces that cutting after each end makes. It takes other characters a run at a time, since
+# `tokenizers` gives up on a match that has taken some millions of them one by one.
+SENTENCE = rf"(?=[\s\S])(?:[^{_MAY_END}]+|(?!{SENTENCE_END})[{_MAY_END}])*(?:{SENTENCE_END})?"
+LAZY_SENTENCE = rf"[\s\S]*?(?:{SENTENCE_END})|[\s\S]+"  # the same, spelled the plain way
 
 # The pattern that the ByteLevel pre-tokenizer of `tokenizers` applies when `use_regex` is on.
 GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"

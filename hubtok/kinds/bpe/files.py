@@ -63,7 +63,7 @@ def _splits(options: BpeOptions) -> list[JsonObject]:
     if options.effective_span == "any":
         return []
     if options.effective_span == "phrase":
-        first = _split(patterns.SENTENCE_END, "MergedWithPrevious")
+        first = _split(patterns.SENTENCE, "Isolated")
     elif options.digits and options.pattern in patterns.BUILT_IN:
         # tiktoken takes only one pattern.
         return [_split(patterns.BUILT_IN_WITH_DIGITS[options.pattern, options.digits], "Isolated")]
