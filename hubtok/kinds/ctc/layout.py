@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from hubtok.artifact.consumer import Consumer
+from hubtok.artifact.delimiter import TOKEN_FLAGS, as_meant, delimiter_setting
 from hubtok.artifact.manifest import json_bytes
 from hubtok.artifact.store import EXTRACTOR_CONFIG, PROCESSOR_CONFIG, TOKENIZER_CONFIG, Store
 from hubtok.errors import InputError, UnreadableError
@@ -12,7 +13,6 @@ from hubtok.records import JsonObject
 VOCAB_JSON = "vocab.json"
 
 _ROLES = {"pad": "<pad>", "bos": "<s>", "eos": "</s>", "unk": "<unk>"}
-_FLAGS = {"lstrip": False, "normalized": False, "rstrip": False, "single_word": False}
 _EXTRACTOR = {
     "feature_extractor_type": "Wav2Vec2FeatureExtractor",
     "feature_size": 1,
@@ -43,23 +43,6 @@ def language_vocabularies(store: Store) -> dict[str, dict[str, int]]:
         if not all(isinstance(number, int) for number in vocab.values()):
             raise UnreadableError(f"In the vocab.json of {store.name}, {language} does not map tokens to ids.")
     return nested
-
-
-def _delimiter_setting(delimiter: str) -> object:
-    """The delimiter in a form that every version heeds. transformers 5.27 ignores a plain string, and uses `|`."""
-    if delimiter == "|":
-        return delimiter
-    return {"__type": "AddedToken", "content": delimiter, **_FLAGS, "special": False}
-
-
-def as_meant(store: Store) -> Store:
-    """Someone else's tokenizer, with its delimiter written so that it is heeded."""
-    config = store.json(TOKENIZER_CONFIG)
-    delimiter = config.get("word_delimiter_token")
-    if not isinstance(delimiter, str) or delimiter == "|":
-        return store
-    mended = json_bytes(config | {"word_delimiter_token": _delimiter_setting(delimiter)})
-    return store.edited({TOKENIZER_CONFIG: mended})
 
 
 class Layout(NamedTuple):
@@ -124,7 +107,7 @@ class Layout(NamedTuple):
     def files(self) -> dict[str, bytes]:
         """The files, written by hand: `save_pretrained` of transformers 5 writes files that version 4 refuses."""
         special = {
-            str(n): {"content": token, **_FLAGS, "special": True}
+            str(n): {"content": token, **TOKEN_FLAGS, "special": True}
             for n, token in enumerate(self.tokens)
             if token in self.roles.values()
         }
@@ -132,7 +115,7 @@ class Layout(NamedTuple):
             "tokenizer_class": "Wav2Vec2CTCTokenizer",
             "processor_class": self.processor_class,
             **{f"{role}_token": self.roles.get(role) for role in _ROLES},
-            "word_delimiter_token": _delimiter_setting(self.delimiter),
+            "word_delimiter_token": delimiter_setting(self.delimiter),
             "added_tokens_decoder": special,
             "do_lower_case": False,  # true would upper-case the input
             "clean_up_tokenization_spaces": False,

@@ -1,6 +1,7 @@
 """Recognise and compare stored CTC tokenizers, whoever made them."""
 
 from hubtok.artifact.consumer import Consumer, Description
+from hubtok.artifact.delimiter import as_meant
 from hubtok.artifact.store import TOKENIZER_CONFIG, TOKENIZER_JSON, Store
 from hubtok.comparison import tokenizers
 from hubtok.comparison.difference import Difference
@@ -9,7 +10,7 @@ from hubtok.comparison.settings import record_changes
 from hubtok.comparison.stored import Stored
 from hubtok.display import token_text
 from hubtok.errors import listing, plural
-from hubtok.kinds.ctc.layout import VOCAB_JSON, as_meant, extractor_settings, language_vocabularies
+from hubtok.kinds.ctc.layout import VOCAB_JSON, extractor_settings, language_vocabularies
 
 _EXTRACTOR = "the feature extractor's"
 
