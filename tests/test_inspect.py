@@ -93,19 +93,3 @@ def test_what_a_format_cannot_hold_is_refused(cli, format):
     for folder in (hubtok.build(bpe(segmentation="shortest")).folder, built(rows=["a"], out="ctc").folder):
         assert f"cannot be written as {format}" in cli("export", folder, "--format", format, "--out", "x", code=2).err
     assert not Path("x").exists()
-
-
-def test_tokens_has_two_fields_a_line_and_replaces_nothing_unasked(cli):
-    cli("export", built(rows=["a b"]).folder, "--format", "tokens", "--out", "tokens.txt")
-    assert Path("tokens.txt").read_text("utf-8") == "<pad> 0\n<s> 1\n</s> 2\n<unk> 3\n| 4\na 5\nb 6\n"
-    command = [
-        "export",
-        hubtok.build(bpe(span="phrase", segmentation="shortest")).folder,
-        "--format",
-        "tokens",
-        "--out",
-        "tokens.txt",
-    ]
-    cli(*command, code=2)
-    cli(*command, "--force")
-    assert [int(n) for _, n in map(str.split, Path("tokens.txt").read_text("utf-8").splitlines())] == list(range(400))

@@ -25,12 +25,26 @@ def _tokens() -> Writer:
     return write_tokens
 
 
+def _flashlight() -> Writer:
+    from hubtok.exports.flashlight import write_token_list
+
+    return write_token_list
+
+
+def _fairseq() -> Writer:
+    from hubtok.exports.fairseq import write_dictionary
+
+    return write_dictionary
+
+
 EXPORT_FORMATS = {
     entry.name: entry
     for entry in (
         ExportFormat("tiktoken", "tiktoken's ranks", _tiktoken),
         ExportFormat("pairs", "a pair table", _pairs),
-        ExportFormat("tokens", "k2's tokens.txt", _tokens),
+        ExportFormat("tokens", "sherpa-onnx's tokens.txt", _tokens),
+        ExportFormat("flashlight", "a token a line", _flashlight),
+        ExportFormat("fairseq", "fairseq's dict.ltr.txt", _fairseq),
     )
 }
 
