@@ -28,6 +28,7 @@ BUILDING_LIBRARIES = (
     "natsort",
     "numpy",
     "safetensors",
+    "sentencepiece",
     "transformers",
 )
 

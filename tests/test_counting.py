@@ -17,6 +17,7 @@ import hubtok
 from hubtok.corpus import cluster, mapreduce, source
 from hubtok.corpus.cache import TallyCache
 from hubtok.corpus.formats import plain
+from hubtok.engine import patterns
 from hubtok.kinds.bpe import training
 from hubtok.kinds.bpe.counts import CountWords
 
@@ -24,7 +25,7 @@ WORDS = " ".join(MARATHI).split()
 ROWS = [" ".join(random.Random(number).choices(WORDS, k=8)) for number in range(600)]
 
 
-COUNT_WORDS = CountWords("marathi", ())
+COUNT_WORDS = CountWords((patterns.MARATHI,), ())
 
 
 def survey_of(dataset, kind="ctc-char", **keys):

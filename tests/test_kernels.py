@@ -98,7 +98,7 @@ def test_every_imported_library_is_a_dependency_or_in_an_extra():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     declared = {normalised(requirement) for requirement in project["dependencies"]}
     for extra, requirements in project["optional-dependencies"].items():
-        if extra not in ("dev", "bench"):  # users do not install these
+        if extra not in ("dev", "bench", "compat"):  # users do not install these
             declared.update(map(normalised, requirements))
 
     providers = packages_distributions()

@@ -29,6 +29,7 @@ from hypothesis import strategies as st
 
 import hubtok
 from hubtok.corpus.mixing import repeats
+from hubtok.engine import patterns
 from hubtok.kinds.bpe import training
 from hubtok.kinds.bpe.counts import CountWords
 
@@ -45,7 +46,7 @@ def english_and_greek(**greek_keys):
 
 
 def word_counts(dataset):
-    pieces, counts = corpus_of(dataset, "bpe").survey(CountWords("unicode", ()), 1000, 1000).counted
+    pieces, counts = corpus_of(dataset, "bpe").survey(CountWords((patterns.UNICODE,), ()), 1000, 1000).counted
     return dict(zip(pieces.strings(), counts.tolist(), strict=True))
 
 

@@ -48,6 +48,11 @@ def steps(part: object) -> Iterator[JsonObject]:
             yield from steps(inner)
 
 
+def split_step(pattern: str, behavior: str = "Isolated") -> JsonObject:
+    """The step of a pre-tokenizer that cuts text at a pattern's matches."""
+    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": False}
+
+
 def _model_type(model: JsonObject) -> str:
     """Older files leave the type out."""
     if model.get("type"):

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from hubtok.artifact.tokenizer_json import steps
+from hubtok.artifact.tokenizer_json import split_step, steps
 from hubtok.display import shortened
 from hubtok.engine import patterns
 from hubtok.records import JsonObject
@@ -34,21 +34,17 @@ _PLAIN_TEMPLATE = {
 _CONTEXT = 12  # characters shown before the first that differs
 
 
-def _split(pattern: str, behavior: str = "Isolated") -> JsonObject:
-    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": False}
-
-
 def _pre_tokenizer_steps(pre_tokenizer: Any) -> Iterator[JsonObject]:
     for step in steps(pre_tokenizer):
-        if step in (_split(patterns.SENTENCE_END, "MergedWithPrevious"), _split(patterns.LAZY_SENTENCE)):
-            yield _split(patterns.SENTENCE)
+        if step in (split_step(patterns.SENTENCE_END, "MergedWithPrevious"), split_step(patterns.LAZY_SENTENCE)):
+            yield split_step(patterns.SENTENCE)
         elif step["type"] != "ByteLevel":
             yield step
         elif step["add_prefix_space"]:
             yield {"type": "ByteLevel", "add_prefix_space": True, "use_regex": step["use_regex"]}
         else:
             if step["use_regex"]:
-                yield _split(patterns.GPT2)
+                yield split_step(patterns.GPT2)
             yield {"type": "ByteLevel"}
 
 

@@ -257,7 +257,7 @@ def _scan_digits(rows: Ragged, classes: Array, most: int, cuts: Array) -> int:
     return count
 
 
-def _room_for_cuts(rows: Ragged) -> Array:
+def room_for_cuts(rows: Ragged) -> Array:
     """Make an array that begins with 0 and has room for a cut after every byte."""
     cuts = np.empty(len(rows.data) + 1, np.int64)  # pages that are never written cost no memory
     cuts[0] = 0
@@ -266,7 +266,7 @@ def _room_for_cuts(rows: Ragged) -> Array:
 
 def _split_words(rows: Ragged, marathi: bool) -> Ragged:
     """Cut into the matches of `patterns.MARATHI`, or else of `patterns.UNICODE`."""
-    cuts = _room_for_cuts(rows)
+    cuts = room_for_cuts(rows)
     count = _scan_words(rows.frozen(), character_classes(rows.data), marathi, cuts)
     return Ragged(rows.data, cuts[:count])
 
@@ -277,7 +277,7 @@ def split_sentences(rows: Ragged) -> Ragged:
     >>> split_sentences(Ragged.of([b"It is 3.14. Yes"])).strings()
     [b'It is 3.14.', b' Yes']
     """
-    cuts = _room_for_cuts(rows)
+    cuts = room_for_cuts(rows)
     count = _scan_sentences(rows.frozen(), character_classes(rows.data), cuts)
     return Ragged(rows.data, cuts[:count])
 
@@ -288,7 +288,7 @@ def split_digits(rows: Ragged, digits: str) -> Ragged:
     >>> split_digits(Ragged.of([b"in 2025."]), "triple").strings()
     [b'in ', b'202', b'5', b'.']
     """
-    cuts = _room_for_cuts(rows)
+    cuts = room_for_cuts(rows)
     count = _scan_digits(rows.frozen(), character_classes(rows.data), patterns.MOST_DIGITS[digits], cuts)
     return Ragged(rows.data, cuts[:count])
 

@@ -13,6 +13,18 @@ def _tiktoken() -> Writer:
     return write_ranks
 
 
+def _gguf() -> Writer:
+    from hubtok.exports.gguf import write_gguf
+
+    return write_gguf
+
+
+def _sentencepiece() -> Writer:
+    from hubtok.exports.sentencepiece import write_model
+
+    return write_model
+
+
 def _pairs() -> Writer:
     from hubtok.exports.pairs import write_pairs
 
@@ -40,6 +52,8 @@ def _fairseq() -> Writer:
 EXPORT_FORMATS = {
     entry.name: entry
     for entry in (
+        ExportFormat("gguf", "a vocabulary for llama.cpp", _gguf),
+        ExportFormat("sentencepiece", "SentencePiece's .model", _sentencepiece),
         ExportFormat("tiktoken", "tiktoken's ranks", _tiktoken),
         ExportFormat("pairs", "a pair table", _pairs),
         ExportFormat("tokens", "sherpa-onnx's tokens.txt", _tokens),

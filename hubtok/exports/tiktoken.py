@@ -6,53 +6,59 @@ import tiktoken
 from tokenizers import normalizers
 
 from hubtok.artifact.consumer import Consumer, Loaded
-from hubtok.artifact.probes import PROBES
 from hubtok.artifact.store import Store
-from hubtok.artifact.tokenizer_json import steps
+from hubtok.artifact.tokenizer_json import TokenizerJson
 from hubtok.display import shortened
-from hubtok.exports.byte_level import byte_level_bpe, framing_notes, refusal, single_pattern
 from hubtok.exports.format import Exported
+from hubtok.exports.runtime_checks import (
+    framing_notes,
+    require_exact,
+    require_same_ids,
+    runtime_refusal,
+    trial_texts,
+)
+from hubtok.runtimes.single_pattern import single_pattern
+from hubtok.runtimes.table import RUNTIMES
+from hubtok.runtimes.traits import Model, traits_of
 
-_TOKENS_PER_TEXT = 40
+_TIKTOKEN = RUNTIMES["tiktoken"]
 
 
-def _trial_texts(ranks: dict[bytes, int], specials: dict[str, int], forms: list[str]) -> list[str]:
-    """Awkward texts, the special tokens, each token alone, and runs of tokens, all in the tokenizer's normal form."""
-    words = [token.decode("utf-8", "ignore") for token in ranks]
-    runs = ["".join(words[start : start + _TOKENS_PER_TEXT]) for start in range(0, len(words), _TOKENS_PER_TEXT)]
-    texts = [*PROBES, *specials, *words, *runs]
-    for form in forms:
-        texts = list(map(getattr(normalizers, form)().normalize_str, texts))
-    return texts
-
-
-def _check_same_ids(
+def _their_ids(
     loaded: Loaded, pattern: str, ranks: dict[bytes, int], specials: dict[str, int], texts: list[str]
-) -> None:
+) -> list[list[int]]:
     try:
         encoding = tiktoken.Encoding(loaded.name, pat_str=pattern, mergeable_ranks=ranks, special_tokens=specials)
-        their_ids = [encoding.encode(text, allowed_special="all") for text in texts]
+        return [encoding.encode(text, allowed_special="all") for text in texts]
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # Rust's panics are not Exceptions
-        raise refusal(loaded, "tiktoken", f"tiktoken fails on its pattern ({shortened(str(error), 120)})") from None
-    for text, ours, theirs in zip(texts, loaded.encode(texts).ids, their_ids, strict=True):
-        if ours != theirs:
-            raise refusal(loaded, "tiktoken", f"tiktoken gives other ids for {shortened(text)!r}")
+        raise runtime_refusal(loaded, _TIKTOKEN, f"it fails ({shortened(str(error), 120)})") from None
 
 
 def write_ranks(store: Store, consumer: Consumer) -> Exported:
-    """Each token in base64, with its rank. The pattern and the special tokens go with the file as details."""
+    """Each token in base64, with its rank. The pattern and the special tokens go with the file as details.
+
+    Whatever can be written is tried in tiktoken, which settles what the table of runtimes can only suspect.
+    """
     loaded = consumer.load(store)
-    tokenizer = byte_level_bpe(loaded, "tiktoken")
-    pattern = single_pattern(loaded)
-    forms = [step["type"] for step in steps(loaded.backend["normalizer"])]
-    if pattern is None or forms not in ([], ["NFC"], ["NFKC"]):
-        raise refusal(loaded, "tiktoken", "it prepares text in a way that one pattern cannot")
+    traits = traits_of(loaded.backend)
+    pattern = None if traits.splits is None else single_pattern(traits.splits)
+    if traits.model is not Model.MERGES or pattern is None or traits.normal_form == "other":
+        require_exact(loaded, _TIKTOKEN, traits)
+    assert pattern is not None
+
+    tokenizer = TokenizerJson(loaded.backend)
     specials = {token["content"]: number for number, token in tokenizer.added.items()}
     ranks = {tokenizer.bytes_of(number): number for number in sorted(tokenizer.tokens.keys() - tokenizer.added.keys())}
-    _check_same_ids(loaded, pattern, ranks, specials, _trial_texts(ranks, specials, forms))
+    texts = trial_texts(ranks, specials)
+    notes = []
+    if traits.normal_form != "none":
+        texts = list(map(getattr(normalizers, traits.normal_form)().normalize_str, texts))
+        notes.append(f"tiktoken does not normalise: put text in {traits.normal_form} first, or it gives other ids.")
+    require_same_ids(loaded, _TIKTOKEN, texts, _their_ids(loaded, pattern, ranks, specials, texts))
+    for obstacle in _TIKTOKEN.limits(traits):
+        notes.append(f"tiktoken gave the same ids on every token's text, but on other text {obstacle.reason}.")
 
     data = b"".join(b"%s %d\n" % (base64.b64encode(token), rank) for token, rank in ranks.items())
-    notes = tuple(f"tiktoken does not normalise: put text in {form} first, or it gives other ids." for form in forms)
-    return Exported(data, notes + framing_notes(loaded), {"pat_str": pattern, "special_tokens": specials})
+    return Exported(data, (*notes, *framing_notes(loaded)), {"pat_str": pattern, "special_tokens": specials})

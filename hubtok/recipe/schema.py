@@ -73,7 +73,7 @@ def _listed(value: object) -> list[object]:
     return value if isinstance(value, list) else [value]
 
 
-def _one_or_more(item: Any) -> BeforeValidator:
+def one_or_more(item: Any) -> BeforeValidator:
     """A validator that lets a list of one `item` be written as the bare item."""
     return BeforeValidator(_listed, json_schema_input_type=item | list[item])
 
@@ -121,7 +121,7 @@ def _joined(value: object) -> object:
 
 Text = Annotated[str, Field(min_length=1)]
 Place = Annotated[Text, PlainSerializer(_recorded)]  # a Hub id or a local path
-Places = Annotated[list[Place], _one_or_more(str)]
+Places = Annotated[list[Place], one_or_more(str)]
 Count = Annotated[int, Field(ge=1)]
 Percent = Annotated[
     float,
@@ -132,13 +132,13 @@ GitName = Annotated[str, matching(r"(?!refs/|.*(?:\.\.|//|\.lock$))\w[\w.+/-]*(?
 Language = Annotated[
     str, matching(r"[a-z]{2,3}([-_][A-Za-z0-9]{2,8})*|multilingual|code", "a code such as mr or zh-TW")
 ]
-Languages = Annotated[list[Language], _one_or_more(str)]
-Texts = Annotated[list[Text], _one_or_more(str)]
+Languages = Annotated[list[Language], one_or_more(str)]
+Texts = Annotated[list[Text], one_or_more(str)]
 UnicodeForm = Annotated[Literal["NFC", "NFKC", "none"], _in_case(lambda form: form.upper().replace("NONE", "none"))]
 Case = Literal["keep", "lower", "upper"]
 Punctuation = Literal["keep", "strip"]
 Whitespace = Literal["keep", "collapse"]
-Patterns = Annotated[list[Annotated[Text, AfterValidator(_compiles)]], _one_or_more(str)]
+Patterns = Annotated[list[Annotated[Text, AfterValidator(_compiles)]], one_or_more(str)]
 Characters = Annotated[str, BeforeValidator(_joined, json_schema_input_type=str | list[str])]
 DataFiles = Annotated[
     Annotated[dict[str, Places], Tag("(mapping)")] | Annotated[Places, Tag("(list)")],

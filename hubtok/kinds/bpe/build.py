@@ -71,7 +71,7 @@ def train(recipe: BpeRecipe, pinned: BpePinned, counts: Counts, context: Context
         model = BpeModel.of(_wrap(pinned.pair_table, options.merges, options), specials)
     else:
         model = BpeModel.of(train_vocabulary(counts, options, Runner(context.workers, reporter.progress)), specials)
-    mode = f"span: {options.effective_span}, segmentation: {options.segmentation}"
+    mode = f"span: {options.effective_span}, segmentation: {options.layout.segmentation}"
     reporter.done("Built", f"{plural(len(model.tokens), 'token')} ({mode})")
     for bound in counts.bounds:
         reporter.note(bound)

@@ -15,11 +15,13 @@ from hubtok.artifact.measure import RENYI_ORDER, Figures, comparison, leading
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.survey import Survey
 from hubtok.display import shortened, token_text
+from hubtok.engine import patterns
 from hubtok.engine.vocabulary import PieceVocabulary, Vocabulary
 from hubtok.hub.secrets import looks_private
 from hubtok.kinds.bpe.pattern import pattern_errors
 from hubtok.kinds.bpe.recipe import SpecialTokens
 from hubtok.kinds.bpe.results import BpeMeasurements, TrainedBpe
+from hubtok.kinds.bpe.serving import runtime_facts
 from hubtok.progress import Table
 from hubtok.records import JsonObject
 from hubtok.stages.kind import Context, read_template
@@ -122,8 +124,10 @@ def card(trained: TrainedBpe, measurements: BpeMeasurements, folder: Path, conte
         (example_ids,) = loaded.encode([facts["example"]], framed=True).ids
     tokens = model.tokens
 
+    facts |= runtime_facts(trained.recipe, loaded)
     facts |= {
         "options": options,
+        "groups_digits": options.layout.splits not in ((), (patterns.THOUSANDS,)),
         "example_tokens": [token_text(tokens[number]) for number in example_ids],
         "samples": _token_samples(model.vocabulary),
         "specials": _special_table(model.special_ids, options.special_tokens),

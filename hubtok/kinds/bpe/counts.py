@@ -8,9 +8,9 @@ from itertools import groupby
 
 import numpy as np
 
-from hubtok.counting import PieceCounter
+from hubtok.counting import Counted, PieceCounter
 from hubtok.engine.split import split_sentences
-from hubtok.kinds.bpe.pattern import split_words
+from hubtok.kinds.bpe.pattern import split_by
 from hubtok.native import Array, Ragged, hash_strings
 
 _LONG_ROW = 1 << 20
@@ -64,15 +64,41 @@ def _without(rows: Ragged, specials: tuple[str, ...]) -> Ragged:
     return Ragged.of(piece for row in rows.strings() for piece in pattern.split(row))
 
 
+def without_strings(counted: Counted, strings: tuple[str, ...]) -> Counted:
+    """Counted pieces with these strings cut out of them, so that no token that is learned from them holds one.
+
+    >>> pieces, counts = without_strings(Counted(Ragged.of([b"a<s>b", b"b"]), np.array([2, 1])), ("<s>",))
+    >>> sorted(zip(pieces.strings(), counts.tolist()))
+    [(b'a', 2), (b'b', 3)]
+    """
+    if not strings:
+        return counted
+    pieces, counts = counted
+    pattern = special_pattern(strings).encode()
+    # A look-ahead finds every start, so a match that runs across two pieces cannot hide one inside the second.
+    starts = [found.start() for found in re.finditer(b"(?=%b)" % pattern, pieces.data.data)]
+    if not starts:
+        return counted
+    is_touched = np.zeros(pieces.size, bool)
+    is_touched[np.searchsorted(pieces.offsets, starts, "right") - 1] = True
+    touched = zip(pieces.take(np.flatnonzero(is_touched)).strings(), counts[is_touched].tolist(), strict=True)
+    parts = [(part, count) for piece, count in touched for part in re.split(pattern, piece) if part]
+
+    counter = PieceCounter()
+    counter.add(pieces.take(np.flatnonzero(~is_touched)), counts[~is_touched])
+    counter.add(Ragged.of(part for part, _ in parts), np.array([count for _, count in parts], np.int64))
+    return counter.result()
+
+
 @dataclass(frozen=True)
 class CountWords:
-    """Counts the pieces that a pattern cuts rows into."""
+    """Counts the pieces that some patterns cut rows into."""
 
-    pattern: str
+    splits: tuple[str, ...]
     specials: tuple[str, ...]
 
     def __call__(self, rows: Ragged, counter: PieceCounter) -> None:
-        counter.add(split_words(_without(rows, self.specials), self.pattern))
+        counter.add(split_by(_without(rows, self.specials), self.splits))
 
 
 @dataclass(frozen=True)

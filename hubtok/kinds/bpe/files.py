@@ -7,13 +7,14 @@ import math
 
 from hubtok.artifact.manifest import json_bytes
 from hubtok.artifact.store import CHAT_TEMPLATE, TOKENIZER_CONFIG, TOKENIZER_JSON
-from hubtok.artifact.tokenizer_json import byte_level
-from hubtok.engine import patterns
+from hubtok.artifact.tokenizer_json import byte_level, split_step
 from hubtok.engine.vocabulary import MergeVocabulary, PieceVocabulary
+from hubtok.kinds.bpe.layout import Layout
 from hubtok.kinds.bpe.model import BpeModel
 from hubtok.kinds.bpe.recipe import BpeOptions
 from hubtok.kinds.bpe.settings import config_settings
 from hubtok.records import JsonObject
+from hubtok.runtimes.traits import BYTE_PIECES, UNKNOWN_PIECE
 
 # In a Unigram model a token costs so much that the fewest always win, and commoner tokens get a credit that breaks
 # ties. Whole numbers add up exactly, so ties fall the same way in every version of tokenizers.
@@ -37,41 +38,26 @@ def _bpe_model(vocabulary: MergeVocabulary) -> JsonObject:
     }
 
 
-def _scored_byte(byte: bytes) -> list[str | float]:
-    """An ASCII byte is its own character. Any other has a name, which costs more than spelling that name out."""
-    if byte.isascii():
-        return [byte.decode(), float(_MOST_CREDIT // 2 - _COST)]
-    return [f"<0x{byte[0]:02X}>", -8.0 * _COST]
-
-
-def _unigram_model(vocabulary: PieceVocabulary) -> JsonObject:
-    vocab = [_scored_byte(byte) for byte in vocabulary.given]
+def _unigram_model(vocabulary: PieceVocabulary, layout: Layout) -> JsonObject:
+    if layout.fixed_pieces:
+        names = [*BYTE_PIECES, *layout.fixed_pieces]
+        unknown_id = names.index(UNKNOWN_PIECE)
+    else:
+        names = [chr(byte) if chr(byte).isascii() else name for byte, name in enumerate(BYTE_PIECES)]
+        unknown_id = 0xFF  # the model needs one, and never gives it: no text holds this byte
+    # A name such as <0xE0> costs more than spelling that name out, so that text which holds it comes back.
+    vocab = [[name, float(_MOST_CREDIT // 2 - _COST) if len(name) == 1 else -8.0 * _COST] for name in names]
     most_uses = max((piece.uses for piece in vocabulary.pieces), default=0)
     for piece in vocabulary.pieces:
         credit = max(_MOST_CREDIT + round(math.log((piece.uses + 1) / (most_uses + 1))), 0)
         vocab.append([piece.text, float(credit - _COST)])
-    unknown_id = vocabulary.given.index(b"\xff")  # the model needs one, and never gives it: no text holds this byte
     return {"type": "Unigram", "unk_id": unknown_id, "byte_fallback": True, "vocab": vocab}
 
 
-def _split(pattern: str, behavior: str) -> JsonObject:
-    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": False}
-
-
-def _splits(options: BpeOptions) -> list[JsonObject]:
-    """The steps that cut text into the pieces that no token crosses."""
-    if options.effective_span == "any":
-        return []
-    if options.effective_span == "phrase":
-        first = _split(patterns.SENTENCE, "Isolated")
-    elif options.digits and options.pattern in patterns.BUILT_IN:
-        # tiktoken takes only one pattern.
-        return [_split(patterns.BUILT_IN_WITH_DIGITS[options.pattern, options.digits], "Isolated")]
-    else:
-        first = _split(patterns.BUILT_IN.get(options.pattern, options.pattern), "Isolated")
-    if options.digits:
-        return [first, _split(patterns.DIGITS[options.digits], "Isolated")]
-    return [first]
+def _pre_tokenizer(steps: list[JsonObject]) -> JsonObject | None:
+    if len(steps) > 1:
+        return {"type": "Sequence", "pretokenizers": steps}
+    return steps[0] if steps else None
 
 
 def _post_processor(model: BpeModel, options: BpeOptions) -> JsonObject | None:
@@ -96,7 +82,7 @@ def _post_processor(model: BpeModel, options: BpeOptions) -> JsonObject | None:
 
 
 def _tokenizer_json(model: BpeModel, options: BpeOptions, unicode: str) -> JsonObject:
-    steps = _splits(options)
+    steps = [split_step(pattern) for pattern in options.layout.splits]
     decoder: JsonObject
     if isinstance(model.vocabulary, MergeVocabulary):
         steps.append(_BYTE_LEVEL)
@@ -104,14 +90,14 @@ def _tokenizer_json(model: BpeModel, options: BpeOptions, unicode: str) -> JsonO
         stock_model = _bpe_model(model.vocabulary)
     else:
         decoder = _BYTE_FALLBACK_DECODER
-        stock_model = _unigram_model(model.vocabulary)
+        stock_model = _unigram_model(model.vocabulary, options.layout)
     return {
         "version": "1.0",
         "truncation": None,
         "padding": None,
         "added_tokens": [{"id": n, "content": token, **_SPECIAL_FLAGS} for token, n in model.special_ids.items()],
         "normalizer": None if unicode == "none" else {"type": unicode},
-        "pre_tokenizer": steps[0] if len(steps) == 1 else {"type": "Sequence", "pretokenizers": steps},
+        "pre_tokenizer": _pre_tokenizer(steps),
         "post_processor": _post_processor(model, options),
         "decoder": decoder,
         "model": stock_model,

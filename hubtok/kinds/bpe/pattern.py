@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from hubtok.engine.split import word_splitter
+from hubtok.engine.splitters import splitter
 from hubtok.errors import InputError
 from hubtok.native import Ragged
 
@@ -24,7 +24,7 @@ def pattern_errors(pattern: str) -> Iterator[None]:
         ) from error
 
 
-def split_words(rows: Ragged, pattern: str) -> Ragged:
-    """Cut rows into the pieces of a built-in or a custom pattern."""
-    with pattern_errors(pattern):
-        return word_splitter(pattern)(rows)
+def split_by(rows: Ragged, splits: tuple[str, ...]) -> Ragged:
+    """Cut rows by each pattern in turn. Only the first can be the user's own."""
+    with pattern_errors(splits[0] if splits else ""):
+        return splitter(splits)(rows)

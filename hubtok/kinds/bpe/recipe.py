@@ -9,7 +9,9 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator, mod
 from hubtok.engine import BYTE_VALUES
 from hubtok.engine.patterns import BUILT_IN
 from hubtok.errors import suggestion
-from hubtok.recipe.schema import Card, Clash, Format, Languages, Place, Recipe, Section, Text, Texts
+from hubtok.kinds.bpe.layout import Layout, choose_layout, refusal
+from hubtok.recipe.schema import Card, Clash, Format, Languages, Place, Recipe, Section, Text, Texts, one_or_more
+from hubtok.runtimes.table import RuntimeName
 
 MAX_VOCAB_SIZE = 1_000_000
 _MOST_RESERVED = 10_000
@@ -43,6 +45,10 @@ def _survives(token: str) -> str:
     if not token.isascii() and re.fullmatch("[!-~¡-¬®-Ń]+", token):
         raise ValueError(f"cannot be {token!r}: the byte-level decoder garbles it. Write it in ASCII.")
     return token
+
+
+def _distinct(names: list[RuntimeName]) -> list[RuntimeName]:
+    return list(dict.fromkeys(names))
 
 
 Special = Annotated[Text, AfterValidator(_survives)]
@@ -92,6 +98,8 @@ class BpeOptions(Section):
     segmentation: Literal["merges", "shortest"] = "merges"
     digits: Literal["single", "triple"] | None = None
     """The most digits that a token may hold. Default: as the pattern has it."""
+    runtimes: Annotated[list[RuntimeName], one_or_more(RuntimeName), AfterValidator(_distinct)] = Field(default=[])
+    """Where the ids must be the same as in Python. An unset pattern and segmentation are chosen to suit them."""
     add_bos: bool = False
     """The tokenizer puts its bos token before each text."""
     add_eos: bool = False
@@ -145,6 +153,21 @@ class BpeOptions(Section):
         return "any" if self.merges else self.span
 
     @property
+    def layout(self) -> Layout:
+        """How a tokenizer that has no base is trained and published."""
+        return choose_layout(self)
+
+    @property
+    def least_vocab_size(self) -> int:
+        """How many tokens are there before any is learned."""
+        return BYTE_VALUES + len(self.layout.fixed_pieces) + len(self.special_tokens.tokens)
+
+    @property
+    def may_widen(self) -> bool:
+        """Whether a base's splitter may be widened. llama.cpp would go on using the old one."""
+        return self.base_pattern == "widen" and "llama.cpp" not in self.runtimes
+
+    @property
     def tokens_before(self) -> list[str]:
         """The special tokens that the tokenizer puts before each text."""
         return [self.special_tokens.roles["bos"]] if self.add_bos else []
@@ -185,6 +208,16 @@ class BpeRecipe(Recipe):
             yield Clash(("options", "vocab_size"), "cannot go with options.new_tokens. Give one of the two.")
         if not options.new_tokens and "vocab_size" not in options.model_fields_set:
             yield Clash(("options", "base"), "needs a size. Add a line such as `new_tokens: 8000`.")
+        if "sentencepiece" in options.runtimes:
+            yield Clash(
+                ("options", "runtimes"),
+                "has sentencepiece, which takes no tokenizer that extends options.base. Remove one of the two.",
+            )
+        if "base_pattern" in options.model_fields_set and options.base_pattern == "widen" and not options.may_widen:
+            yield Clash(
+                ("options", "base_pattern"),
+                "cannot be widen with llama.cpp in options.runtimes, which would split as the base does. Use `keep`.",
+            )
 
     def _clashes_with_no_base(self) -> Iterator[Clash]:
         options = self.options
@@ -199,6 +232,22 @@ class BpeRecipe(Recipe):
             yield Clash(("options", "digits"), "cannot go with options.merges, which is wrapped as it is. Remove it.")
         elif options.digits and options.span == "any":
             yield Clash(("options", "digits"), "cannot go with `span: any`, which splits nothing. Use `span: phrase`.")
+        yield from self._runtime_clashes()
+
+    def _runtime_clashes(self) -> Iterator[Clash]:
+        options = self.options
+        message = refusal(options, self.clean.unicode)
+        if message:
+            yield Clash(("options", "runtimes"), message)
+            return
+        for token in set(options.special_tokens.tokens).intersection(options.layout.fixed_pieces):
+            yield Clash(("options", "special_tokens"), f"cannot hold {token}, which sentencepiece needs. Rename it.")
+        if options.layout.fixed_pieces and options.vocab_size < options.least_vocab_size:
+            yield Clash(
+                ("options", "vocab_size"),
+                f"must be at least {options.least_vocab_size} with sentencepiece in options.runtimes, which needs "
+                "pieces for the ASCII characters besides their bytes.",
+            )
 
     def _source_clashes(self) -> Iterator[Clash]:
         """Weights need counts to weigh, and the tokenizer applies one normal form to all text."""

@@ -14,12 +14,13 @@ from hubtok.corpus.tally import Count
 from hubtok.counting import Counted
 from hubtok.display import size_text
 from hubtok.engine import BYTE_VALUES, prune, train
-from hubtok.engine.split import split_digits
-from hubtok.engine.vocabulary import MergeVocabulary, Pair, Vocabulary
+from hubtok.engine.splitters import splitter
+from hubtok.engine.vocabulary import MergeVocabulary, Pair, PieceVocabulary, Vocabulary
 from hubtok.errors import InputError
-from hubtok.kinds.bpe.counts import CountSentences, CountWords, only_specials
+from hubtok.kinds.bpe.counts import CountSentences, CountWords, only_specials, without_strings
+from hubtok.kinds.bpe.layout import Layout
 from hubtok.kinds.bpe.pairs import MAX_VOCABULARY_BYTES, too_long
-from hubtok.kinds.bpe.pattern import split_words
+from hubtok.kinds.bpe.pattern import split_by
 from hubtok.kinds.bpe.recipe import BpeOptions
 from hubtok.native import Array
 
@@ -100,16 +101,17 @@ def within_limits(counted: Counted, what: str) -> tuple[Counted, tuple[str, ...]
     return kept, (f"learned from the {kept.pieces.size:,} most frequent of {counted.pieces.size:,} distinct {what}",)
 
 
-def _with_digits_cut(counted: Counted, options: BpeOptions) -> Counted:
-    """Cut the counted pieces as `options.digits` says. Doing it after counting lets every value share one count."""
-    if options.digits is None:
+def _cut_further(counted: Counted, layout: Layout) -> Counted:
+    """Cut the counted pieces as the layout says. Doing it after counting lets many recipes share one count."""
+    counted = without_strings(counted, layout.unlearned)
+    if not layout.further_splits:
         return counted
-    return train.words_in(counted, partial(split_digits, digits=options.digits))
+    return train.words_in(counted, splitter(layout.further_splits))
 
 
 def _count_words(corpus: Corpus, options: BpeOptions) -> Counts:
-    survey = _survey(corpus, options, CountWords(options.pattern, options.special_tokens.tokens))
-    words, bounds = within_limits(_with_digits_cut(survey.counted, options), "words")
+    survey = _survey(corpus, options, CountWords(options.layout.word_splits, options.special_tokens.tokens))
+    words, bounds = within_limits(_cut_further(survey.counted, options.layout), "words")
     _require_text(words.pieces.data, options)
     return Counts(survey, Words(words), bounds)
 
@@ -148,8 +150,8 @@ def _count_phrases(corpus: Corpus, options: BpeOptions) -> Counts:
         size = sum(share * source.bytes for share, source in zip(shares, survey.sources, strict=True))
         bounds = (f"learned from a hash-chosen sample of about {size_text(size)} of the rows", *bounds)
     _require_text(sentences.pieces.data, options)
-    sentences = _with_digits_cut(sentences, options)
-    words = train.words_in(sentences, partial(split_words, pattern=options.pattern))
+    sentences = _cut_further(sentences, options.layout)
+    words = train.words_in(sentences, partial(split_by, splits=options.layout.word_splits))
     return Counts(survey, Phrases(words, sentences), bounds)
 
 
@@ -177,9 +179,9 @@ def _learn_pairs(text: TrainingText, count: int, runner: train.Runner) -> list[P
     return train.train_stream(text.data, count, runner)
 
 
-def _learn(text: TrainingText, segmentation: str, count: int, runner: train.Runner) -> Vocabulary:
+def _learn(text: TrainingText, layout: Layout, count: int, runner: train.Runner) -> Vocabulary:
     """Learn `count` tokens, or as many as the text allows."""
-    if segmentation == "merges" or isinstance(text, Stream):
+    if layout.segmentation == "merges" or isinstance(text, Stream):
         pairs = _learn_pairs(text, count, runner)
         if too_long(pairs):
             raise InputError(
@@ -189,18 +191,20 @@ def _learn(text: TrainingText, segmentation: str, count: int, runner: train.Runn
         return MergeVocabulary().extended(pairs)
     candidates = MergeVocabulary().extended(_learn_pairs(text, prune.SURPLUS * (BYTE_VALUES + count), runner)).tokens
     if isinstance(text, Words):
-        return prune.choose_pieces(text.words, candidates, count, train.WORD_RULES, runner)
-    return prune.choose_pieces(text.sentences, candidates, count, train.PHRASE_RULES, runner)
+        chosen = prune.choose_pieces(text.words, candidates, count, train.WORD_RULES, runner)
+    else:
+        chosen = prune.choose_pieces(text.sentences, candidates, count, train.PHRASE_RULES, runner)
+    return PieceVocabulary(chosen.pieces, (*chosen.given, *(piece.encode() for piece in layout.fixed_pieces)))
 
 
 def train_vocabulary(counts: Counts, options: BpeOptions, runner: train.Runner) -> Vocabulary:
     """Learn exactly the tokens that `vocab_size` has room for. If the corpus is too small, say what size works."""
     assert counts.text is not None and counts.survey is not None
-    reserved = BYTE_VALUES + len(options.special_tokens.tokens)
+    reserved = options.least_vocab_size
     wanted = options.vocab_size - reserved
     count = wanted
     while True:
-        vocabulary = _learn(counts.text, options.segmentation, count, runner)
+        vocabulary = _learn(counts.text, options.layout, count, runner)
         learned = len(vocabulary.tokens) - vocabulary.first_learned
         if learned == count:
             break

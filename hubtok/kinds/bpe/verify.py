@@ -15,14 +15,14 @@ from hubtok.cleaning.rules import chained
 from hubtok.corpus.survey import Part, Survey
 from hubtok.display import shortened
 from hubtok.engine.prune import token_counter
-from hubtok.engine.split import split_digits, split_sentences
+from hubtok.engine.split import split_digits
 from hubtok.engine.vocabulary import MergeVocabulary, Vocabulary
 from hubtok.kinds.bpe.card import table_of_sources
 from hubtok.kinds.bpe.counts import special_pattern
 from hubtok.kinds.bpe.curve import curve_sizes, tokens_by_merges_kept
-from hubtok.kinds.bpe.pattern import pattern_errors, split_words
-from hubtok.kinds.bpe.recipe import BpeOptions
+from hubtok.kinds.bpe.pattern import pattern_errors, split_by
 from hubtok.kinds.bpe.results import BpeMeasurements, TrainedBpe
+from hubtok.kinds.bpe.serving import check_runtimes
 from hubtok.kinds.bpe.verify_settings import check_settings
 from hubtok.native import Array, Ragged
 from hubtok.records import Measurements
@@ -43,17 +43,6 @@ class _Compression(NamedTuple):
 
     bytes: int
     tokens: dict[int, int]  # by how many of the learned tokens are kept
-
-
-def _split(rows: Ragged, options: BpeOptions) -> Ragged:
-    """Cut text as the published pre-tokenizer should."""
-    if options.effective_span == "word":
-        pieces = split_words(rows, options.pattern)
-    elif options.effective_span == "phrase":
-        pieces = split_sentences(rows)
-    else:
-        pieces = rows
-    return split_digits(pieces, options.digits) if options.digits else pieces
 
 
 def _check_ids(vocabulary: Vocabulary, pieces: Ragged, ids: Array, workers: int) -> dict[int, int]:
@@ -84,7 +73,7 @@ def _check_encoding(trained: TrainedBpe, rows: list[str], encoded: Encoded, work
             raise VerificationError(f"{shortened(rows[number])!r} decodes as {shortened(decoded)!r}")
 
     vocabulary = trained.model.vocabulary
-    pieces = _split(Ragged.of(text.encode() for row in segments for text in row[::2]), options)
+    pieces = split_by(Ragged.of(text.encode() for row in segments for text in row[::2]), options.layout.splits)
     ids = np.fromiter(chain.from_iterable(encoded.ids), np.int64)
     ordinary_ids = ids[ids < len(vocabulary.tokens)]
     return _Compression(len(pieces.data), _check_ids(vocabulary, pieces, ordinary_ids, workers))
@@ -200,6 +189,7 @@ def verify(trained: TrainedBpe, folder: Path, context: Context) -> BpeMeasuremen
         _check_encoding(trained, probes, loaded.encode(probes), context.workers)
         _check_framing(trained, loaded)
         check_settings(options, trained.pinned.chat_template, folder, loaded, context.reporter)
+    check_runtimes(trained.recipe, folder, context)
 
     survey = trained.counts.survey
     if survey is None:

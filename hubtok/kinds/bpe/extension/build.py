@@ -12,8 +12,10 @@ from hubtok.kinds.bpe.extension.learn import Extension, learn_extension
 from hubtok.kinds.bpe.extension.measure import measure_extension
 from hubtok.kinds.bpe.extension.plan import make_plan
 from hubtok.kinds.bpe.extension.results import ExtensionMeasurements, ExtensionPinned, TrainedExtension
+from hubtok.kinds.bpe.extension.splitter import spelled_out
 from hubtok.kinds.bpe.extension.verify import check
 from hubtok.kinds.bpe.recipe import BpeRecipe
+from hubtok.kinds.bpe.serving import check_runtimes
 from hubtok.kinds.bpe.settings import read_chat_template, template_inputs
 from hubtok.stages.baselines import baseline_inputs, open_baselines
 from hubtok.stages.kind import Context, Stages
@@ -45,7 +47,9 @@ def train(recipe: BpeRecipe, pinned: ExtensionPinned, counts: ChunkCounts, conte
             f"{pinned.base.store.name} ends with Whisper's timestamps. Its `generate` reads every id after the first "
             "timestamp as one, so it will misread the new tokens unless you decode with a loop of your own."
         )
-    plan = make_plan(base, counts, recipe.options.base_pattern == "widen", reporter)
+    plan = make_plan(base, counts, recipe.options.may_widen, reporter)
+    if "transformers.js" in recipe.options.runtimes:
+        plan = plan._replace(pre_tokenizer=spelled_out(plan.pre_tokenizer))
     extension = learn_extension(base, plan, counts, recipe.options, Runner(context.workers, reporter.progress))
 
     summary = f"{plural(len(extension.new_tokens), 'new token')} after the base's {len(base.tokens):,}"
@@ -62,6 +66,7 @@ def train(recipe: BpeRecipe, pinned: ExtensionPinned, counts: ChunkCounts, conte
 def verify(trained: TrainedExtension, folder: Path, context: Context) -> ExtensionMeasurements:
     """Check the written files against the base, and measure both."""
     measurements = measure_extension(trained, check(trained, folder, context), context)
+    check_runtimes(trained.recipe, folder, context)
     record = measurements["base"]
     if record["shared_ranges"]:
         context.reporter.warn(

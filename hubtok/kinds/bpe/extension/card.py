@@ -9,6 +9,7 @@ from hubtok.artifact.tokenizer_json import TokenizerJson
 from hubtok.display import token_text
 from hubtok.kinds.bpe.card import METRICS, shared_facts
 from hubtok.kinds.bpe.extension.results import ExtensionMeasurements, TrainedExtension
+from hubtok.kinds.bpe.serving import runtime_facts
 from hubtok.stages.kind import Context, read_template
 
 
@@ -23,6 +24,7 @@ def card(trained: TrainedExtension, measurements: ExtensionMeasurements, folder:
     (base_ids,) = base.loaded.encode([facts["example"]]).ids
     snapshot = base.pinned.store.snapshot
 
+    facts |= runtime_facts(trained.recipe, loaded)
     facts |= {
         "base_repo": snapshot.address.repo if snapshot else None,
         "base_commit": snapshot.commit if snapshot else None,

@@ -3,16 +3,13 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from hubtok.artifact.measure import HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.survey import Survey
 from hubtok.counting import Counted, PieceCounter
+from hubtok.engine.splitters import split_chunks
 from hubtok.kinds.bpe.training import within_limits
 from hubtok.native import Ragged
-
-_BLANK = ord(" ")
 
 
 class ChunkCounts(NamedTuple):
@@ -21,18 +18,6 @@ class ChunkCounts(NamedTuple):
     survey: Survey
     chunks: Counted
     bounds: tuple[str, ...]  # the limits of size that applied
-
-
-def split_chunks(rows: Ragged) -> Ragged:
-    """Cut rows before each blank that text follows, as the splitters of pretrained models all do.
-
-    >>> split_chunks(Ragged.of([b"It's  so, yes ", b"no"])).strings()
-    [b"It's ", b' so,', b' yes', b' ', b'no']
-    """
-    is_cut = np.zeros(len(rows.data) + 1, bool)
-    is_cut[: len(rows.data) - 1] = (rows.data[:-1] == _BLANK) & (rows.data[1:] > _BLANK)
-    is_cut[rows.offsets] = True
-    return Ragged(rows.data, np.flatnonzero(is_cut))
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 
 from tokenizers import Tokenizer
 
-from hubtok.artifact.tokenizer_json import steps
+from hubtok.artifact.tokenizer_json import split_step, steps
 from hubtok.engine.patterns import GPT2
 from hubtok.errors import InputError
 from hubtok.records import JsonObject
+from hubtok.runtimes.traits import splits_of
 
 _MOST_CUT = 0.01  # the share of words that a splitter may cut and still be left as it is
 _ANY_SIGN = r"[^\r\n\p{L}\p{N}]?"  # Llama 3 and Qwen let one such character lead a word, where GPT-2 lets a blank
@@ -55,17 +56,17 @@ def _cuts(splits: list[JsonObject], words: Mapping[str, int]) -> bool:
     return sum(count for word, count in words.items() if len(split(word)) > 1) > _MOST_CUT * sum(words.values())
 
 
-def _branched(pattern: str, word: str) -> JsonObject:
+def _branched(pattern: str, word: str) -> str:
     lead = _ANY_SIGN if _ANY_SIGN in pattern else " ?"
-    return {"Regex": f"{lead}{word}|{pattern}"}
+    return f"{lead}{word}|{pattern}"
 
 
 def _widened_step(step: JsonObject, word: str) -> list[JsonObject]:
     """The steps that do the same, but try `word` before their own pattern. A step with no pattern stays as it is."""
     if step["type"] == "Split" and "Regex" in step["pattern"]:
-        return [step | {"pattern": _branched(step["pattern"]["Regex"], word)}]
+        return [step | {"pattern": {"Regex": _branched(step["pattern"]["Regex"], word)}}]
     if step["type"] == "ByteLevel" and step["use_regex"]:
-        split = {"type": "Split", "pattern": _branched(GPT2, word), "behavior": "Isolated", "invert": False}
+        split = split_step(_branched(GPT2, word))
         # After a split, ByteLevel would put its blank before every piece.
         blank = [_ADDS_A_BLANK] if step["add_prefix_space"] else []
         return [*blank, split, step | {"add_prefix_space": False, "use_regex": False}]
@@ -89,3 +90,12 @@ def widened(pre_tokenizer: JsonObject | None, word: str, words: Mapping[str, int
                 "Set `options.base_pattern: keep` to add tokens within the pieces that it makes."
             )
     return _sequence(new)
+
+
+def spelled_out(pre_tokenizer: JsonObject | None) -> JsonObject | None:
+    """A byte-level pre-tokenizer with each step that cuts written as a pattern. Any other is returned as it is."""
+    splits = splits_of(pre_tokenizer)
+    last = list(steps(pre_tokenizer))[-1:]
+    if splits is None or not last or last[0]["type"] != "ByteLevel":
+        return pre_tokenizer
+    return _sequence([*map(split_step, splits), last[0] | {"use_regex": False}])
