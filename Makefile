@@ -17,9 +17,11 @@ test: .venv/.dev
 bounds: .venv/.dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/test_engine.py tests/test_kernels.py
 
-compat: .venv/.base
+# llama.cpp needs micromamba, and transformers.js npm. Their tests skip without those, unless HUBTOK_NO_SKIPS is set.
+compat: .venv/.compat
 	$(BIN)/python tests/compat/run.py .compat
 	$(BIN)/python tests/compat/light.py .compat
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup tests/compat
 
 bench: .venv/.bench
 	$(BIN)/python benchmarks/run.py $(ARGS)

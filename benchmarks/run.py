@@ -152,6 +152,22 @@ def modes() -> Rows:
         yield [f"`{span}` + `{segmentation}`", *reached, large.seconds, ratio, round(large.peak_mb)]
 
 
+def runtimes() -> Rows:
+    yield ["`runtimes`", "Mode", "Bytes per token, 5,000", "Change", "32,000", "Change"]
+
+    def reached(**options: object) -> list[float]:
+        commands = (build("marathi-bpe", copies(1), heldout(), vocab_size=size, **options) for size in (5000, 32000))
+        return [once(command).output["measurements"]["bytes_per_token"] for command in commands]
+
+    for span, segmentation in SPLIT_MODES:
+        names = ["llama.cpp", "transformers.js"] if segmentation == "merges" else ["sentencepiece"]
+        plain = reached(span=span, segmentation=segmentation)
+        row: list[object] = [", ".join(names), f"`{span}` + `{segmentation}`"]
+        for before, after in zip(plain, reached(span=span, runtimes=names), strict=True):
+            row += [after, f"{after / before - 1:+.1%}"]
+        yield row
+
+
 def whole() -> Rows:
     yield ["Four copies, 32,000 tokens", "Seconds", "Share of the peer's"]
     peers = TRAINERS.keys() - {"hubtok", "SentencePiece, unsplit"}
@@ -285,7 +301,7 @@ def growing() -> Rows:
 
 SECTIONS = {
     section.__name__: section
-    for section in (trainers, modes, whole, languages, scale, python, compiling, extension, growing)
+    for section in (trainers, modes, runtimes, whole, languages, scale, python, compiling, extension, growing)
 }
 
 

@@ -26,7 +26,11 @@ jobs:
       - if: matrix.target == 'test'
         run: make test
       - if: matrix.target == 'compat'
+        uses: mamba-org/setup-micromamba@v2
+      - if: matrix.target == 'compat'
         run: make compat
+        env:
+          HUBTOK_NO_SKIPS: "1"
 
   other-systems:
     name: test (${{ matrix.os }})

@@ -37,13 +37,14 @@ DEEPSEEK_V3 = PreTokenizer(
     ),
 )
 SUPERBPE = PreTokenizer("superbpe", (patterns.THOUSANDS,))
+SUPERBPE_IN_TWO_STEPS = PreTokenizer("superbpe", (r"\p{N}+", r"(?=([0-9]{3})+(?![0-9]))"))
 
 PRE_TOKENIZERS = (
     BLOOM,
     QWEN35,
     DEEPSEEK_V3,
     SUPERBPE,
-    SUPERBPE._replace(splits=(r"\p{N}+", r"(?=([0-9]{3})+(?![0-9]))")),
+    SUPERBPE_IN_TWO_STEPS,
     # Those of pretrained models, which an extension may keep.
     PreTokenizer("gpt-2", (patterns.GPT2,)),
     PreTokenizer("smollm", (r"\p{N}", patterns.GPT2)),
@@ -51,7 +52,7 @@ PRE_TOKENIZERS = (
     PreTokenizer("llama-bpe", (_words_of(r"\p{L}", r"\p{N}{1,3}"),), ignores_merges=True),
 )
 
-# For each value of `options.digits`, the splitter of words that takes the fewest tokens (docs/benchmarks.md).
+# For each value of `options.digits`, the splitter of words that takes the fewest tokens.
 FOR_WORDS = {None: BLOOM, "single": QWEN35, "triple": DEEPSEEK_V3}
 FOR_PHRASES = SUPERBPE
 

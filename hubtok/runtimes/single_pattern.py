@@ -35,6 +35,7 @@ def _deepseek_v3() -> str:
 
 _JOINED: dict[tuple[str, ...], str] = {
     (): WHOLE_TEXT,
+    llama_cpp.SUPERBPE_IN_TWO_STEPS.splits: patterns.THOUSANDS,
     llama_cpp.DEEPSEEK_V3.splits: _deepseek_v3(),
     **{
         (patterns.SENTENCE, digits): rf"{digits}|\P{{N}}*?(?:{patterns.SENTENCE_END})|\P{{N}}+"
