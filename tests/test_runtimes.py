@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sentencepiece import SentencePieceProcessor
 from tokenizers import Regex, pre_tokenizers
+from transformers import PreTrainedTokenizerFast
 
 import hubtok
 from hubtok.artifact.probes import PROBES
@@ -140,6 +141,14 @@ def test_the_gguf_and_the_card_name_the_splitter(cli, options, pre):
     assert fields["chat_template"] == "{{ messages[0].content }}"
     assert f'res = "{pre}"' in card(folder)
     assert ("last tokens change" in card(folder)) == (pre == "superbpe")
+
+
+def test_the_cards_warning_of_qwen2_and_its_way_out_are_true():
+    folder = hubtok.build(bpe()).folder
+    ids = load(folder)(MARATHI).input_ids
+    write(folder / "config.json", '{"model_type": "qwen2"}')
+    assert load(folder)(MARATHI).input_ids != ids
+    assert PreTrainedTokenizerFast.from_pretrained(folder)(MARATHI).input_ids == ids
 
 
 def learned(folder):

@@ -41,8 +41,9 @@ _JOINED: dict[tuple[str, ...], str] = {
         (patterns.SENTENCE, digits): rf"{digits}|\P{{N}}*?(?:{patterns.SENTENCE_END})|\P{{N}}+"
         for digits in patterns.DIGITS.values()
     },
-    (r"\p{N}", patterns.GPT2): patterns.GPT2.replace(r" ?\p{N}+", r"\p{N}").replace(r"(?!\S)", r"(?![^\s\p{N}])"),
 }
+# SmolLM2 cuts out each digit, and then splits as GPT-2 does.
+_SMOLLM = patterns.GPT2.replace(r" ?\p{N}+", r"\p{N}").replace(r"(?!\S)", r"(?![^\s\p{N}])")
 
 
 def single_pattern(splits: tuple[str, ...]) -> str | None:
@@ -50,6 +51,9 @@ def single_pattern(splits: tuple[str, ...]) -> str | None:
     if splits in _JOINED:
         return _JOINED[splits]
     pattern, *rest = splits
+    if pattern == patterns.DIGITS["single"] and len(rest) == 1 and rest[0].endswith(patterns.GPT2):
+        widening = rest[0].removesuffix(patterns.GPT2)  # an extension's branch for the letters of its scripts
+        return widening + _SMOLLM
     # A vocabulary that was learned from single digits merges none, so it needs no step that cuts them apart.
     if rest not in ([], [patterns.DIGITS["single"]]):
         return None

@@ -86,7 +86,9 @@ def _ask(port, route, **keys):
     """Post the keys to a route, or with none get it. Returns the answer."""
     with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
         connection.request("POST" if keys else "GET", route, json.dumps(keys).encode() if keys else None)
-        return json.load(connection.getresponse())
+        answer = json.load(connection.getresponse())
+    assert not keys or "error" not in answer, answer
+    return answer
 
 
 def _wait_until_ready(port, process):

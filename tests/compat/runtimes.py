@@ -139,13 +139,13 @@ def forced_into_sentencepiece(folder, texts):
     for number in sorted(tokenizer.tokens):
         data = tokenizer.bytes_of(number)
         text = data.decode("utf-8", "ignore")
-        if text.encode() == data and "\0" not in text:
+        if text.encode() == data and "\0" not in text and text not in BYTE_PIECES:
             is_scored = tokenizer.type == "Unigram" and number not in tokenizer.added
             pieces.append(ModelPiece(text, tokenizer.model["vocab"][number][1] if is_scored else -number))
         elif len(data) == 1:
             pieces.append(ModelPiece(BYTE_PIECES[data[0]], 0, "BYTE"))
         else:
-            pieces.append(ModelPiece(f"<part of a character {number}>", 0, "CONTROL"))
+            pieces.append(ModelPiece(f"<no piece can be {number}>", 0, "CONTROL"))
     present = {piece.text for piece in pieces}
     pieces += [ModelPiece(name, 0, "BYTE") for name in BYTE_PIECES if name not in present]
     model = schema.ModelProto.FromString(unigram_model([*pieces, ModelPiece("<no such token>", 0, "UNKNOWN")], False))

@@ -190,7 +190,7 @@ def test_a_vocabulary_of_bytes_alone_loads_in_llama_cpp(cli):
 
 
 def extension(place, **options):
-    return hubtok.build(recipe("bpe", MARATHI, options={"base": str(place), "new_tokens": 200} | options)).folder
+    return hubtok.build(recipe("bpe", MARATHI, options={"base": str(place), "new_tokens": 100} | options)).folder
 
 
 @pytest.mark.parametrize("runtime", ["llama.cpp", "transformers.js", "tiktoken"])
@@ -202,7 +202,7 @@ def test_an_extension_for_a_runtime_is_exact_there(cli, model, name, runtime):
 
 
 def test_a_widened_extension_differs_in_llama_cpp(model):
-    assert_differs(extension(model(GPT2)), "llama.cpp", [*MARATHI, *ENGLISH])
+    assert_differs(extension(model(GPT2)), "llama.cpp")
 
 
 def test_a_kept_splitter_differs_in_javascript_unless_that_is_named(model):
@@ -220,6 +220,8 @@ def test_a_model_generates_the_same_greedy_tokens_in_llama_cpp(cli, span):
     folder = build("dist", span=span, runtimes=["llama.cpp", "transformers.js"], special_tokens=specials, add_bos=True)
     tokenizer = load(folder)
     model = llama.tiny_model(len(tokenizer))
+    # llama-server refuses to answer with text that is not UTF-8, so the model never writes a part of a character.
+    model.lm_head.weight.data[["\ufffd" in tokenizer.decode([number]) for number in range(len(tokenizer))]] = 0
     with llama.server(llama.write_model("model.gguf", export(cli, folder, "gguf")["file"], model)) as post:
         for prompt in [*MARATHI[:4], ENGLISH[0], "in 1947,  १९४७ 👩🏽\u200d💻\n"]:
             ids = torch.tensor([tokenizer(prompt).input_ids])
