@@ -11,7 +11,7 @@ from hubtok.artifact.measure import percent
 from hubtok.corpus.mixing import sum_counts
 from hubtok.corpus.survey import SourceSurvey, Survey
 from hubtok.counting import PieceCounter
-from hubtok.kinds.ctc.recipe import CtcOptions
+from hubtok.kinds.speech_recipe import SpeechOptions
 from hubtok.native import Ragged, count_code_points
 
 _TAG = re.compile(rb"<[^<>\s][^<>]{0,40}>|\[[^\[\]\s][^\[\]]{0,40}\]|\{[^{}\s][^{}]{0,40}\}")
@@ -63,7 +63,7 @@ class Census(NamedTuple):
     def total(self) -> int:
         return sum(self.counts.values())
 
-    def chosen(self, options: CtcOptions) -> set[str]:
+    def chosen(self, options: SpeechOptions) -> set[str]:
         """The characters that get an id: those at or above the cutoff, less `drop`, and with `keep`."""
         least = Fraction(str(options.cutoff_percent)) * self.total / 100  # exact: 0.01 is no binary fraction
         frequent = {char for char, count in self.counts.items() if count >= least}
@@ -75,7 +75,7 @@ class Census(NamedTuple):
         return {char: count for char, count in self.counts.items() if char not in known}
 
 
-def choose_characters(survey: Survey, options: CtcOptions) -> set[str]:
+def choose_characters(survey: Survey, options: SpeechOptions) -> set[str]:
     """Apply the cutoff to each language, mixed by weight, and keep the union. Sources with no language are pooled."""
     chosen: set[str] = set()
     for language in dict.fromkeys(source.language for source in survey.sources):

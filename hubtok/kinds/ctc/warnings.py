@@ -11,7 +11,7 @@ from hubtok.corpus.survey import Survey
 from hubtok.display import character_name, percent_text, token_text
 from hubtok.errors import listing, plural
 from hubtok.kinds.ctc.characters import Census
-from hubtok.kinds.ctc.recipe import CtcOptions
+from hubtok.kinds.speech_recipe import SpeechOptions
 from hubtok.records import Measurements
 
 _TAG_PATTERNS = {"<": "'<[^<>]*>'", "[": r"'\[[^\[\]]*\]'", "{": r"'\{[^{}]*\}'"}
@@ -21,7 +21,7 @@ _FAR_WORSE = 3  # times the whole text's share of unknown characters
 _NOTABLE_PERCENT = 1
 
 
-def dropped_letters(dropped: dict[str, int], options: CtcOptions) -> Iterator[str]:
+def dropped_letters(dropped: dict[str, int], options: SpeechOptions) -> Iterator[str]:
     """Warn of letters that the cutoff drops."""
     letters = [char for char in dropped if unicodedata.category(char)[0] in "LM" and char not in options.drop]
     if letters:
@@ -56,7 +56,7 @@ def _escaped(char: str) -> str:
     return f"\\u{ord(char):04x}" if ord(char) <= 0xFFFF else f"\\U{ord(char):08x}"
 
 
-def invisible_characters(census: Census, options: CtcOptions) -> Iterator[str]:
+def invisible_characters(census: Census, options: SpeechOptions) -> Iterator[str]:
     """Warn of soft hyphens, zero-width spaces, direction marks and the like."""
     invisible = [char for char in census.counts if _INVISIBLE.match(char) and char not in options.keep]
     if invisible:
