@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import hubtok
 from hubtok.cleaning import removal
-from hubtok.cleaning.rules import Cleaning, functions_code
+from hubtok.cleaning.rules import Cleaning, chained, functions_code
 from hubtok.corpus.batches import batch_cleaner
 from hubtok.native import Ragged
 from hubtok.recipe.schema import Clean
@@ -52,6 +52,55 @@ def test_training_the_stored_rules_and_the_cards_code_agree(rules, rows, languag
     cleaning = Cleaning.of(rules, [language], by_tokenizers)
     stored, shown = Cleaning.from_record(cleaning.record()).function(), defined_by(functions_code({"clean": cleaning}))
     assert in_training(cleaning, rows) == list(map(stored, rows)) == list(map(shown, rows))
+
+
+TAGS = ["[noise]", "[noise]!", '<ﬁ\\"`>', "İe\u0301"]
+TAGGED = st.lists(TEXT | st.sampled_from([*TAGS, " "]), max_size=5).map("".join)
+
+
+@settings(max_examples=150)
+@given(RULES, st.lists(TAGGED, max_size=3), st.booleans(), st.sampled_from(["", "|", "\\"]))
+def test_tags_come_through_any_rules_in_training_in_the_stored_rules_and_on_the_card(
+    rules, rows, by_tokenizers, delimiter
+):
+    cleaning = Cleaning.of(rules, ["tr"], by_tokenizers).with_tags(TAGS, delimiter)
+    stored = Cleaning.from_record(json.loads(json.dumps(cleaning.record()))).function()
+    shown = defined_by(functions_code({"clean": cleaning}))
+    for row, trained_on in zip(rows, in_training(cleaning, rows), strict=True):
+        assert all(trained_on.count(tag) >= row.count(tag) for tag in TAGS)
+        assert stored(row) == shown(row) == chained(cleaning.delimiting())(trained_on)
+
+
+@pytest.mark.parametrize(
+    ("rules", "text", "cleaned"),
+    [
+        ({"remove": [r"\[.*?\]"]}, "a [noise] b[cough] c", "a [noise] b c"),
+        ({"remove": [r"\(.*?\)"]}, "a (b [noise] c) d", "a [noise] d"),
+        ({"remove": [r"^\w+: "]}, "Ann: a [noise]b: c", "a [noise]b: c"),
+        ({"remove": ["[^a-z ]"], "replace": {"o": "u"}}, "no [noise]!", "nu [noise]"),
+        ({"replace": {"<n>": "[noise]"}, "case": "upper", "punctuation": "strip"}, "a,<n> [b]", "A [noise]  B "),
+    ],
+)
+def test_the_rules_act_on_the_whole_row_but_for_its_tags(rules, text, cleaned):
+    assert in_training(Cleaning.of(Clean(**rules), []).with_tags(["[noise]"], "|"), [text]) == [cleaned]
+
+
+def test_the_users_function_writes_the_delimiter_only_beside_tags():
+    cleaning = Cleaning.of(Clean(), [])
+    row = "a b  [noise] [noise] c d[noise]"
+    assert cleaning.with_tags(["[noise]"], "|").function()(row) == "a b||[noise]|[noise]|c d[noise]"
+    assert cleaning.with_tags(["[noise]"]).function()(row) == row
+    assert cleaning.with_tags([], "|").record() == cleaning.record()
+    assert not {"tags", "delimiter"} & set(cleaning.record())
+
+
+@pytest.mark.parametrize(
+    ("tags", "cause"),
+    [(["a"], "two or more"), (["a b"], "white space"), (["▁a"], "start of a word"), (["ab", "ab"], "more than once")],
+)
+def test_a_tag_that_cannot_be_a_token_is_refused(tags, cause):
+    with pytest.raises(hubtok.InputError, match=f"options.tags has .*{cause}"):
+        hubtok.run(recipe(rows=["a"], options={"tags": tags}))
 
 
 @pytest.mark.parametrize("form", ["NFC", "NFKC"])

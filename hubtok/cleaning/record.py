@@ -5,6 +5,7 @@ from typing import Literal, NotRequired, TypedDict, cast, get_args
 
 import regex
 
+from hubtok.cleaning.tags import MOST_TAGS
 from hubtok.errors import InputError
 
 UnicodeForm = Literal["NFC", "NFKC", "none"]
@@ -27,6 +28,9 @@ class CleaningRecord(TypedDict):
     # Format 1 has neither of these.
     keep_punctuation: NotRequired[str]
     stripped: NotRequired[str]  # the pattern of the marks that `punctuation: strip` makes into spaces
+    # Only rules with tags have these.
+    tags: NotRequired[list[str]]
+    delimiter: NotRequired[str]
 
 
 def _is_replacement(pair: object) -> bool:
@@ -46,6 +50,13 @@ def _is_pattern(pattern: object) -> bool:
     except (regex.error, ValueError, OverflowError, RecursionError):
         return False
     return True
+
+
+def _are_tags(tags: object) -> bool:
+    """Whether a value is a list of strings that are not empty, and not too many of them."""
+    if not isinstance(tags, list) or len(tags) > MOST_TAGS:
+        return False
+    return all(isinstance(tag, str) and tag != "" for tag in tags)
 
 
 def not_understood(key: str) -> InputError:
@@ -70,6 +81,8 @@ def checked_record(stored: Mapping[str, object]) -> CleaningRecord:
         "by_tokenizers": isinstance(stored.get("by_tokenizers"), bool),
         "keep_punctuation": isinstance(stored.get("keep_punctuation", ""), str),
         "stripped": _is_pattern(stored.get("stripped", "")),
+        "tags": _are_tags(stored.get("tags", [])),
+        "delimiter": isinstance(stored.get("delimiter", ""), str),
     }
     for key, is_valid in validity.items():
         if not is_valid:

@@ -2,6 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import suppress
 
 import regex
@@ -84,7 +85,12 @@ class TimedRemoval(TimedPattern):
 
     key = "clean.remove"
 
+    def __init__(self, pattern: str, left: "str | Callable[[regex.Match[str]], str]" = "") -> None:
+        """Compile the pattern. `left` is what stays in place of a match."""
+        super().__init__(pattern)
+        self._left = left
+
     def _apply(self, row: str, timeout: float | None) -> str:
         """Make one attempt."""
-        cleaned: str = self._pattern.sub("", row, timeout=timeout)
+        cleaned: str = self._pattern.sub(self._left, row, timeout=timeout)
         return cleaned

@@ -5,24 +5,23 @@ This package must work where `regex` is the only library installed, so it does n
 
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, Protocol
-
-import regex
+from typing import Protocol
 
 from hubtok.cleaning.punctuation import FIRST_PATTERN, punctuation_marks, punctuation_pattern
 from hubtok.cleaning.record import Case, CleaningRecord, Punctuation, UnicodeForm, Whitespace, checked_record
 from hubtok.cleaning.removal import TimedRemoval
-from hubtok.display import python_literal
+from hubtok.cleaning.step import Step, replacing, substituting
+from hubtok.cleaning.tags import between_tags, delimiting, hiding, removing_around_tags, restoring, tags_only
 from hubtok.languages import language_of
 
 CONTROLS = r"[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\ufeff]"  # those that are not white space, and the byte-order mark
 _TURKISH = {"lower": {"I": "ı", "İ": "i"}, "upper": {"i": "İ"}}
-_IMPORTS = {  # by how a step's code starts
-    "unicodedata.": "import unicodedata",
-    "regex.": "import regex",
-    "normalizers.": "from tokenizers import normalizers",
+_IMPORTS = {  # by the call in a step's code that needs it
+    "unicodedata.normalize(": "import unicodedata",
+    "regex.sub(": "import regex",
+    ".normalize_str(": "from tokenizers import normalizers",
 }
 
 
@@ -71,29 +70,11 @@ class Rules:
     whitespace: Whitespace = "keep"
 
 
-class Step(NamedTuple):
-    """One step of cleaning."""
-
-    apply: Callable[[str], str]
-    code: str  # an expression of `text` that does the same
-
-
-def _replacing(old: str, new: str) -> Step:
-    """The step that replaces a literal string."""
-    return Step(lambda text: text.replace(old, new), f"text.replace({python_literal(old)}, {python_literal(new)})")
-
-
-def _substituting(pattern: str, new: str) -> Step:
-    """The step that replaces the matches of a regular expression."""
-    code = f"regex.sub({python_literal(pattern)}, {python_literal(new)}, text)"
-    return Step(partial(regex.compile(pattern).sub, new), code)
-
-
-def _removing(pattern: str, timed: bool) -> Step:
+def _removing(pattern: str, timed: bool, has_tags: bool) -> Step:
     """The step that removes the matches of a regular expression, under a time limit if `timed`."""
-    step = _substituting(pattern, "")
+    step = removing_around_tags(pattern) if has_tags else substituting(pattern, "")
     if timed:
-        return step._replace(apply=TimedRemoval(pattern))
+        return step._replace(apply=TimedRemoval(pattern, tags_only if has_tags else ""))
     return step
 
 
@@ -105,6 +86,8 @@ class Cleaning:
     turkish: bool = False  # change case as Turkish does: I and ı are one letter, İ and i another
     by_tokenizers: bool = False  # normalise with the Unicode tables of `tokenizers`, as a BPE tokenizer will
     stripped: str = FIRST_PATTERN  # matches the marks that `punctuation: strip` makes into spaces
+    tags: tuple[str, ...] = ()  # strings that no rule touches
+    delimiter: str = ""  # written for the spaces beside a tag, for a tokenizer that would swallow them
 
     @classmethod
     def of(cls, section: CleanSection, codes: Sequence[str], by_tokenizers: bool = False, keep: str = "") -> "Cleaning":
@@ -130,6 +113,12 @@ class Cleaning:
         only_language = bases.pop() if len(bases) == 1 else None
         return cls(rules, turkish, by_tokenizers, punctuation_pattern(only_language, rules.keep_punctuation))
 
+    def with_tags(self, tags: Sequence[str], delimiter: str = "") -> "Cleaning":
+        """The same rules, leaving `tags` alone. Neither their order nor, without tags, the delimiter matters."""
+        if not tags:
+            return self
+        return replace(self, tags=tuple(sorted(tags)), delimiter=delimiter)
+
     @classmethod
     def from_record(cls, stored: Mapping[str, object]) -> "Cleaning":
         """The cleaning that `record` stored. Raises `InputError` if a rule is missing or not understood."""
@@ -143,7 +132,8 @@ class Cleaning:
             keep_punctuation=record.get("keep_punctuation", ""),
             whitespace=record["whitespace"],
         )
-        return cls(rules, record["turkish"], record["by_tokenizers"], record.get("stripped", FIRST_PATTERN))
+        cleaning = cls(rules, record["turkish"], record["by_tokenizers"], record.get("stripped", FIRST_PATTERN))
+        return cleaning.with_tags(record.get("tags", []), record.get("delimiter", ""))
 
     def record(self) -> CleaningRecord:
         """Every rule spelled out, so that no later default changes what a stored folder means."""
@@ -160,7 +150,18 @@ class Cleaning:
         if self.rules.punctuation == "strip":
             record["keep_punctuation"] = self.rules.keep_punctuation
             record["stripped"] = self.stripped
+        if self.tags:
+            record["tags"] = list(self.tags)
+            record["delimiter"] = self.delimiter
         return record
+
+    def hiding(self) -> list[Step]:
+        """The step that hides the tags, if there are any, from `normalising`, `editing` and `rewriting`."""
+        return [hiding(self.tags)] if self.tags else []
+
+    def restoring(self) -> list[Step]:
+        """The step that undoes `hiding`."""
+        return [restoring(self.tags)] if self.tags else []
 
     def normalising(self) -> list[Step]:
         """The step that puts text in its Unicode normal form, if there is one."""
@@ -172,12 +173,14 @@ class Cleaning:
         from tokenizers import normalizers
 
         normalizer = getattr(normalizers, form)()
-        return [Step(normalizer.normalize_str, f"normalizers.{form}().normalize_str(text)")]
+        step = Step(normalizer.normalize_str, f"normalizers.{form}().normalize_str(text)")
+        return [between_tags(step) if self.tags else step]
 
     def editing(self, timed: bool = False) -> list[Step]:
         """The steps of `replace` and `remove`. With `timed`, a pattern that takes too long is refused."""
-        steps = [_replacing(old, new) for old, new in self.rules.replace]
-        return steps + [_removing(pattern, timed) for pattern in self.rules.remove]
+        hide = chained(self.hiding())  # a tag that `replace` writes is a tag like any other
+        steps = [replacing(old, hide(new)) for old, new in self.rules.replace]
+        return steps + [_removing(pattern, timed, bool(self.tags)) for pattern in self.rules.remove]
 
     def rewriting(self, timed: bool = False) -> list[Step]:
         """The steps between normalising and collapsing: `editing`, then case and punctuation."""
@@ -185,10 +188,10 @@ class Cleaning:
         steps = self.editing(timed)
         if rules.case != "keep":
             if self.turkish:
-                steps += [_replacing(old, new) for old, new in _TURKISH[rules.case].items()]
+                steps += [replacing(old, new) for old, new in _TURKISH[rules.case].items()]
             steps.append(Step(getattr(str, rules.case), f"text.{rules.case}()"))
         if rules.punctuation == "strip":
-            steps.append(_substituting(self.stripped, " "))
+            steps.append(substituting(self.stripped, " "))
         return steps
 
     def collapsing(self) -> list[Step]:
@@ -196,26 +199,39 @@ class Cleaning:
         if self.rules.whitespace != "collapse":
             return []
         joining = Step(lambda text: " ".join(text.split()), '" ".join(text.split())')
-        return [_substituting(CONTROLS, ""), joining]
+        return [substituting(CONTROLS, ""), joining]
+
+    def delimiting(self) -> list[Step]:
+        """The step that keeps the word breaks beside tags, if one is needed. A corpus's own rows do not take it."""
+        return [delimiting(self.tags, self.delimiter)] if self.tags and self.delimiter else []
+
+    def before_collapsing(self, timed: bool = False) -> list[Step]:
+        """The steps of `normalising` and `rewriting`, with the tags hidden from them."""
+        steps = self.normalising() + self.rewriting(timed)
+        if not steps:
+            return []
+        return self.hiding() + steps + self.restoring()
 
     def steps(self) -> list[Step]:
         """All the steps, in order."""
-        return self.normalising() + self.rewriting() + self.collapsing()
+        return self.before_collapsing() + self.collapsing() + self.delimiting()
 
     def function(self) -> Callable[[str], str]:
-        """The function that cleans one row."""
+        """The function that cleans one row for the tokenizer."""
         return chained(self.steps())
 
     def is_left_to_the_user(self) -> bool:
         """Whether there is a step that the tokenizer does not take by itself. A subword one only normalises."""
-        return bool(self.rewriting() or self.collapsing() or (self.normalising() and not self.by_tokenizers))
+        if self.normalising() and not self.by_tokenizers:
+            return True
+        return bool(self.rewriting() or self.collapsing() or self.delimiting())
 
 
 def functions_code(cleanings: Mapping[str, Cleaning], other_imports: Sequence[str] = ()) -> str:
     """The source of a Python function for each set of rules, by the function's name. It needs no hubtok."""
     bodies = {name: [step.code for step in cleaning.steps()] or ["text"] for name, cleaning in cleanings.items()}
     expressions = [expression for body in bodies.values() for expression in body]
-    lines = [line for start, line in _IMPORTS.items() if any(code.startswith(start) for code in expressions)]
+    lines = [line for call, line in _IMPORTS.items() if any(call in code for code in expressions)]
     lines += other_imports
     for name, body in bodies.items():
         lines += ["", f"def {name}(text):"]

@@ -155,16 +155,20 @@ def _collapsed(rows: Ragged) -> Ragged:
 
 
 def batch_cleaner(cleaning: Cleaning) -> Callable[[Ragged], Ragged]:
-    """A function that does to a batch what `cleaning.function()` does to each row, with a time limit on patterns."""
+    """A function that does to a batch what `cleaning.function()` does to each row, with a time limit on patterns.
+
+    It leaves out `cleaning.delimiting()`, so the spaces beside a tag stay spaces.
+    """
     normalising = cleaning.normalising()
-    rewriting = cleaning.rewriting(timed=True)
+    steps = cleaning.before_collapsing(timed=True)
+    only_normalises = bool(normalising) and not cleaning.tags and not cleaning.rewriting()
 
     def clean(rows: Ragged) -> Ragged:
         """Clean one batch."""
-        if rewriting:
-            rows = _rewritten(rows, chained(normalising + rewriting))
-        elif normalising:
+        if only_normalises:
             rows = _normalised(rows, cleaning.rules.unicode, chained(normalising))
+        elif steps:
+            rows = _rewritten(rows, chained(steps))
         if cleaning.rules.whitespace == "collapse":
             rows = _collapsed(rows)
         return rows

@@ -21,12 +21,14 @@ class CleaningPlan:
     recipe: Recipe
     by_tokenizers: bool = False  # normalise with the Unicode tables of `tokenizers`
     keep: str = ""  # characters that the kind gives ids to, so that `strip` must leave them alone
+    tags: tuple[str, ...] = ()  # strings that no rule touches
+    delimiter: str = ""  # what the users' function writes for the spaces beside a tag
 
     def of(self, source: Source | None = None) -> Cleaning:
         """The rules for one source. With no source, or one with no language, those for `card.language`."""
         section = self.recipe.clean_section(source)
         codes = [source.language] if source and source.language else self.recipe.card.language
-        return Cleaning.of(section, codes, self.by_tokenizers, self.keep)
+        return Cleaning.of(section, codes, self.by_tokenizers, self.keep).with_tags(self.tags, self.delimiter)
 
     def all(self) -> Cleanings:
         """The rules of all the training sources, as a build records them."""
@@ -41,13 +43,24 @@ class CleaningPlan:
         return Cleanings(entries[0].cleaning, tuple(dict.fromkeys(entries)))
 
     def warnings(self) -> Iterator[str]:
-        """Name each rule that cannot act, because the text is normalised before the rule sees it."""
+        """Name each rule that cannot act, because the text is normalised and its tags are hidden first."""
         for cleaning in self.all().distinct():
             rules = cleaning.rules
             for old, _ in rules.replace:
                 yield from normalised_away("clean.replace", old, rules.unicode)
+                yield from _holds_a_tag(old, self.tags)
             for pattern in rules.remove:
                 yield from normalised_away("clean.remove", _literal_text(pattern, rules.unicode), rules.unicode)
+
+
+def _holds_a_tag(old: str, tags: tuple[str, ...]) -> Iterator[str]:
+    """Warn if the text that `replace` looks for has a tag in it."""
+    held = [tag for tag in tags if tag in old]
+    if held:
+        yield (
+            f"`clean.replace` cannot act on {old}: cleaning leaves the tag {held[0]} alone. Take it out of "
+            "`clean.replace` or of `options.tags`."
+        )
 
 
 def _normalised(text: str, form: str) -> str:

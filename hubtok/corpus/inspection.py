@@ -48,8 +48,9 @@ def markup_in(rows: Ragged, cleaning: Cleaning) -> Counter[str]:
     openers = b"\x1b[{" if is_stripping else b"\x1b"
     places = np.concatenate([np.flatnonzero(rows.data == opener) for opener in openers])
     suspects = rows.take(np.unique(np.searchsorted(rows.offsets, places, "right") - 1))
-    edit = chained(cleaning.normalising() + cleaning.editing(timed=True))
-    found = Counter(markup for row in suspects.strings() for markup in pattern.findall(edit(row.decode())))
+    edit = chained(cleaning.hiding() + cleaning.normalising() + cleaning.editing(timed=True))
+    restore = chained(cleaning.restoring())
+    found = Counter(restore(markup) for row in suspects.strings() for markup in pattern.findall(edit(row.decode())))
     return Counter(dict(found.most_common(_MOST_DISTINCT_MARKUP)))
 
 

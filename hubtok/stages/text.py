@@ -12,9 +12,16 @@ from hubtok.recipe.schema import Recipe
 from hubtok.stages.kind import Context
 
 
-def open_corpus(recipe: Recipe, context: Context, by_tokenizers: bool = False, keep: str = "") -> Corpus:
-    """Pin the recipe's sources. `by_tokenizers` and `keep` are as in `CleaningPlan`."""
-    plan = CleaningPlan(recipe, by_tokenizers, keep)
+def open_corpus(
+    recipe: Recipe,
+    context: Context,
+    by_tokenizers: bool = False,
+    keep: str = "",
+    tags: tuple[str, ...] = (),
+    delimiter: str = "",
+) -> Corpus:
+    """Pin the recipe's sources. The arguments after `context` are as in `CleaningPlan`."""
+    plan = CleaningPlan(recipe, by_tokenizers, keep, tags, delimiter)
     for warning in plan.warnings():
         context.reporter.warn(warning)
     return Corpus(Sources(recipe, context.reporter), plan, context.workers, context.scheduler, context.reporter)
