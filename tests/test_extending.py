@@ -22,6 +22,7 @@ from hubtok.stages.kind import Context, Trained
 NOT_DECIDING = {
     *("distributed", "filelock", "fsspec", "httpx2", "huggingface_hub", "tenacity", "llvmlite", "numba"),
     *("jinja2", "pydantic", "pydantic_core", "ruamel", "_typeshed"),
+    *("gguf", "google"),  # for an export that a build only tries, and for the gate
     "tiktoken",  # the tokens that it gives are hashed as an input
 }
 

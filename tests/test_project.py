@@ -79,6 +79,7 @@ def test_no_code_outside_the_kinds_names_one():
         "engine.splitters",
         "runtimes.dialects",
         "kinds.bpe.counts",
+        "kinds.speech_bpe.counts",
         "kinds.bpe.extension.learn",
         "kinds.bpe.extension.scripts",
         "artifact.tokenizer_json",

@@ -18,6 +18,8 @@ from hubtok.version import MANIFEST
 
 TOKENIZER_JSON = "tokenizer.json"
 TOKENIZER_CONFIG = "tokenizer_config.json"
+SENTENCEPIECE_MODEL = "tokenizer.model"
+TOKENS_TXT = "tokens.txt"
 CHAT_TEMPLATE = "chat_template.jinja"
 EXTRACTOR_CONFIG = "preprocessor_config.json"
 PROCESSOR_CONFIG = "processor_config.json"
@@ -27,7 +29,7 @@ VOCABULARY_FILES = (
     "vocab.json",
     "merges.txt",
     "vocab.txt",
-    "tokenizer.model",
+    SENTENCEPIECE_MODEL,
     "spiece.model",
     "sentencepiece.bpe.model",
     "tekken.json",

@@ -98,6 +98,11 @@ class Survey:
         weights = [survey.source.weight for survey in self.sources if survey.source.weight]
         return weights or None
 
+    @property
+    def is_pooled(self) -> bool:
+        """Whether the sources count as one text, with no languages or weights to tell them apart."""
+        return len({source.language for source in self.sources}) == 1 and self.weights is None
+
     @cached_property
     def repeats(self) -> list[int]:
         """How many times each training source counts."""

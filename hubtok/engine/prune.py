@@ -40,9 +40,9 @@ class _Pool:
         self._one_use = weights.min() if len(weights) else 1  # the weight of a piece that was seen once
         self.lattice = Lattice(text, weights, alphabet.symbols()["size"], self._spelled, workers)
 
-    def _needed(self, alive: Array) -> Array:
-        """The bytes, and each character inside a live token: the stock model costs a missing one differently."""
-        needed = np.arange(len(alive)) < BYTE_VALUES
+    def _needed(self, alive: Array, given: int) -> Array:
+        """The given tokens, and each character inside a live one: the stock model costs a missing one differently."""
+        needed = np.arange(len(alive)) < given
         in_live_token = np.repeat(alive[self._first_candidate :], np.diff(self._spelled.offsets))
         needed[self._spelled.data[in_live_token]] = True
         return needed
@@ -59,16 +59,16 @@ class _Pool:
         value: Array = (loss + _USE_WEIGHT * uses) * discount + commonness[tokens]
         return value.round(6)
 
-    def prune(self, count: int) -> tuple[Array, Array]:
-        """Which tokens stay, `count` besides the bytes if there are so many, and how often each is used."""
+    def prune(self, count: int, given: int) -> tuple[Array, Array]:
+        """Which tokens stay, `count` besides the first `given` if there are so many, and how often each is used."""
         alive = np.ones(len(self.names), bool)
         commonness = np.log(np.maximum(self.lattice.occurrences() / self._one_use, 1))
         while True:
             worth = self.lattice.assess(alive)
-            surplus = int(alive.sum()) - BYTE_VALUES - count
+            surplus = int(alive.sum()) - given - count
             if surplus <= 0:
                 return alive, worth.uses
-            droppable = np.flatnonzero(alive & ~self._needed(alive))
+            droppable = np.flatnonzero(alive & ~self._needed(alive, given))
             value = self._value(worth, commonness, droppable)
             least_valuable_first = droppable[np.lexsort((-droppable, value))]  # of equals, the later goes first
             step = int(max(surplus * _STEP, count * _LEAST_STEP, 1))
@@ -102,16 +102,20 @@ def _regrown(pool: _Pool, alive: Array, weights: Array, rules: Rules, count: int
 
 
 def choose_pieces(
-    text: Counted, candidates: Iterable[bytes], count: int, rules: Rules, runner: Runner
+    text: Counted, candidates: Iterable[bytes], count: int, rules: Rules, runner: Runner, keeps_characters: bool = False
 ) -> PieceVocabulary:
-    """Choose up to `count` tokens besides the bytes, so that they cut `text` into few pieces."""
+    """Choose up to `count` tokens besides the bytes, so that they cut `text` into few pieces.
+
+    With `keeps_characters`, every character of the text is a token too, and does not count.
+    """
     alphabet = Alphabet(text.pieces)
+    given = len(alphabet.spellings) if keeps_characters else BYTE_VALUES
     sequences = alphabet.translate(text.pieces)
     names = _whole_characters(candidates)
     for rounds_done in range(_REGROWTHS + 1):
         runner.progress("Pruning", rounds_done, _REGROWTHS + 1)
         pool = _Pool(alphabet, sequences, text.counts, _usable(names), runner.workers)
-        alive, uses = pool.prune(count)
+        alive, uses = pool.prune(count, given)
         if rounds_done < _REGROWTHS:
             names = _regrown(pool, alive, text.counts, rules, int(count * _FRESH))
     pieces = [Piece(pool.names[token], int(uses[token])) for token in np.flatnonzero(alive)[BYTE_VALUES:]]

@@ -66,6 +66,11 @@ def train_words(words: Counted, count: int, runner: Runner) -> list[Pair]:
     return as_pairs(merges, symbols)
 
 
+def spelling_merges(words: Counted) -> int:
+    """The most merges that it can take to make each character of the words one token."""
+    return sum(len(spelling) - 1 for spelling in Alphabet(words.pieces).spellings)
+
+
 def damped(sentences: Counted) -> Counted:
     """Weigh a sentence by the root of its count. Boilerplate that is repeated whole says little about new text."""
     weights = np.rint(4 * np.sqrt(sentences.counts))  # the factor keeps some precision in whole numbers

@@ -14,7 +14,7 @@ BLANK = "<blk>"
 WORD_START = "▁"  # SentencePiece's mark for a space
 USUAL_DELIMITER = "|"
 
-_BLANK_NAMES = (BLANK, "<blank>", "<eps>")  # as icefall, WeNet and Kaldi have it
+BLANK_NAMES = (BLANK, "<blank>", "<eps>")  # as icefall, WeNet and Kaldi have it
 
 
 class Token(NamedTuple):
@@ -71,7 +71,7 @@ def _read_tokens(loaded: Loaded) -> dict[int, Token]:
     tokenizer = TokenizerJson(loaded.backend) if loaded.backend else None
     if tokenizer:
         names |= tokenizer.tokens
-    specials = {*description.specials, *description.roles.values(), *_BLANK_NAMES}
+    specials = {*description.specials, *description.roles.values(), *BLANK_NAMES}
 
     tokens = {}
     for number, name in sorted(names.items()):
@@ -93,7 +93,7 @@ def _blank_id(description: Description) -> int | None:
     pad = description.roles.get("pad")
     if description.delimiter and pad:
         return description.vocab.get(pad)
-    for name in _BLANK_NAMES:
+    for name in BLANK_NAMES:
         if name in description.vocab:
             return description.vocab[name]
     if pad and pad != description.roles.get("unk"):

@@ -7,11 +7,12 @@ from pathlib import Path
 from hubtok.kinds.bpe import BPE, MARATHI_BPE
 from hubtok.kinds.ctc import CTC_CHAR
 from hubtok.kinds.prefix import PREFIX_TABLE
+from hubtok.kinds.speech_bpe import SPEECH_BPE
 from hubtok.recipe.load import load
 from hubtok.recipe.schema import Recipe
 from hubtok.stages.kind import Kind
 
-KINDS: dict[str, Kind] = {kind.name: kind for kind in (CTC_CHAR, MARATHI_BPE, BPE, PREFIX_TABLE)}
+KINDS: dict[str, Kind] = {kind.name: kind for kind in (CTC_CHAR, SPEECH_BPE, MARATHI_BPE, BPE, PREFIX_TABLE)}
 
 
 def register(kind: Kind) -> None:

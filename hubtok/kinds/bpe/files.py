@@ -8,7 +8,7 @@ import math
 from hubtok.artifact.manifest import json_bytes
 from hubtok.artifact.store import CHAT_TEMPLATE, TOKENIZER_CONFIG, TOKENIZER_JSON
 from hubtok.artifact.tokenizer_json import byte_level, split_step
-from hubtok.engine.vocabulary import MergeVocabulary, PieceVocabulary
+from hubtok.engine.vocabulary import MergeVocabulary, Piece, PieceVocabulary
 from hubtok.kinds.bpe.layout import Layout
 from hubtok.kinds.bpe.model import BpeModel
 from hubtok.kinds.bpe.recipe import BpeOptions
@@ -19,11 +19,11 @@ from hubtok.runtimes.traits import BYTE_PIECES, UNKNOWN_PIECE
 # In a Unigram model a token costs so much that the fewest always win, and commoner tokens get a credit that breaks
 # ties. Whole numbers add up exactly, so ties fall the same way in every version of tokenizers.
 _COST = 4096
-_MOST_CREDIT = 15
+MOST_CREDIT = 15
 
 _BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
 _BYTE_FALLBACK_DECODER = {"type": "Sequence", "decoders": [{"type": "ByteFallback"}, {"type": "Fuse"}]}
-_SPECIAL_FLAGS = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False, "special": True}
+SPECIAL_FLAGS = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False, "special": True}
 
 
 def _bpe_model(vocabulary: MergeVocabulary) -> JsonObject:
@@ -38,6 +38,12 @@ def _bpe_model(vocabulary: MergeVocabulary) -> JsonObject:
     }
 
 
+def credits(pieces: tuple[Piece, ...]) -> list[int]:
+    """Each piece's credit: `MOST_CREDIT` for the most used, less the log of how many times rarer it is."""
+    most_uses = max((piece.uses for piece in pieces), default=0)
+    return [max(MOST_CREDIT + round(math.log((piece.uses + 1) / (most_uses + 1))), 0) for piece in pieces]
+
+
 def _unigram_model(vocabulary: PieceVocabulary, layout: Layout) -> JsonObject:
     if layout.fixed_pieces:
         names = [*BYTE_PIECES, *layout.fixed_pieces]
@@ -46,10 +52,8 @@ def _unigram_model(vocabulary: PieceVocabulary, layout: Layout) -> JsonObject:
         names = [chr(byte) if chr(byte).isascii() else name for byte, name in enumerate(BYTE_PIECES)]
         unknown_id = 0xFF  # the model needs one, and never gives it: no text holds this byte
     # A name such as <0xE0> costs more than spelling that name out, so that text which holds it comes back.
-    vocab = [[name, float(_MOST_CREDIT // 2 - _COST) if len(name) == 1 else -8.0 * _COST] for name in names]
-    most_uses = max((piece.uses for piece in vocabulary.pieces), default=0)
-    for piece in vocabulary.pieces:
-        credit = max(_MOST_CREDIT + round(math.log((piece.uses + 1) / (most_uses + 1))), 0)
+    vocab = [[name, float(MOST_CREDIT // 2 - _COST) if len(name) == 1 else -8.0 * _COST] for name in names]
+    for piece, credit in zip(vocabulary.pieces, credits(vocabulary.pieces), strict=True):
         vocab.append([piece.text, float(credit - _COST)])
     return {"type": "Unigram", "unk_id": unknown_id, "byte_fallback": True, "vocab": vocab}
 
@@ -95,7 +99,7 @@ def _tokenizer_json(model: BpeModel, options: BpeOptions, unicode: str) -> JsonO
         "version": "1.0",
         "truncation": None,
         "padding": None,
-        "added_tokens": [{"id": n, "content": token, **_SPECIAL_FLAGS} for token, n in model.special_ids.items()],
+        "added_tokens": [{"id": n, "content": token, **SPECIAL_FLAGS} for token, n in model.special_ids.items()],
         "normalizer": None if unicode == "none" else {"type": unicode},
         "pre_tokenizer": _pre_tokenizer(steps),
         "post_processor": _post_processor(model, options),
@@ -112,7 +116,7 @@ def _tokenizer_config(model: BpeModel, options: BpeOptions) -> JsonObject:
     if specials.extra:
         config["additional_special_tokens"] = list(dict.fromkeys(specials.extra))
     config["added_tokens_decoder"] = {
-        str(number): {"content": token, **_SPECIAL_FLAGS} for token, number in model.special_ids.items()
+        str(number): {"content": token, **SPECIAL_FLAGS} for token, number in model.special_ids.items()
     }
     config["clean_up_tokenization_spaces"] = False
     config["model_input_names"] = ["input_ids", "attention_mask"]

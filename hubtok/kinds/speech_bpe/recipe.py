@@ -1,0 +1,55 @@
+"""The recipe of `speech-bpe`."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator
+
+from hubtok.kinds.bpe.recipe import MAX_VOCAB_SIZE
+from hubtok.kinds.speech_recipe import SpeechClean, SpeechOptions
+from hubtok.recipe.schema import Clash, Recipe, Sources, Texts
+from hubtok.runtimes.traits import UNKNOWN_PIECE
+
+WORD_START = "▁"
+
+
+class SpeechBpeOptions(SpeechOptions):
+    vocab_size: Annotated[int, Field(ge=3, le=MAX_VOCAB_SIZE)] = 500
+    """Exactly the number of pieces, the reserved ones included."""
+    reserved: Texts = Field(default=["<blk>", "<sos/eos>", UNKNOWN_PIECE])
+    """The first ids. It must hold <unk>; NeMo wants that alone."""
+
+    @field_validator("reserved")
+    @classmethod
+    def _usable(cls, reserved: list[str]) -> list[str]:
+        if UNKNOWN_PIECE not in reserved:
+            raise ValueError(f"must hold {UNKNOWN_PIECE}, which SentencePiece needs. Add it.")
+        for piece in reserved:
+            if reserved.count(piece) > 1:
+                raise ValueError(f"has {piece} twice. Each id needs a name of its own.")
+            if len(piece) < 2 or not piece.isprintable() or not {" ", WORD_START}.isdisjoint(piece):
+                raise ValueError(f"cannot hold {piece!r}. Give a name with no space in it, such as <blk>.")
+        return reserved
+
+
+class SpeechBpeRecipe(Recipe):
+    kind: Literal["speech-bpe"]
+    dataset: Sources
+    clean: SpeechClean = SpeechClean()
+    options: SpeechBpeOptions = SpeechBpeOptions()
+
+    def clashes(self) -> Iterator[Clash]:
+        options = self.options
+        for tag in options.tags:
+            for piece in options.reserved:
+                if piece in tag:
+                    yield Clash(("options", "tags"), f"cannot hold {tag}, since {piece} is reserved. Remove it.")
+        if any(char.isspace() or char in (WORD_START, "\0") for char in options.keep.replace(" ", "")):
+            yield Clash(("options", "keep"), f"cannot hold white space, U+0000 or {WORD_START}. Take it out.")
+        fixed = len(options.reserved) + len(options.tags) + len(WORD_START)
+        if options.vocab_size <= fixed:
+            yield Clash(
+                ("options", "vocab_size"),
+                f"must be over {fixed}, to leave room for characters after the reserved pieces, the tags and "
+                f"{WORD_START}.",
+            )
