@@ -1,7 +1,8 @@
 """Every figure of docs/benchmarks.md, as Markdown tables: `make bench`, or `make bench ARGS="trainers scale"`.
 
-HUBTOK_DATA names a folder with marathi/train-*.jsonl.gz, marathi/heldout.jsonl.gz and ami/train.jsonl.gz, whose rows
-have a `text`, and with languages/hi.txt, tr.txt and zh-TW.txt. Each ratio is of two timings taken in the same run.
+HUBTOK_DATA names a folder with marathi/train-*.jsonl.gz, marathi/heldout.jsonl.gz, ami/train.jsonl.gz and
+ami/validation.jsonl.gz, whose rows have a `text`, and with languages/hi.txt, tr.txt and zh-TW.txt.
+Each ratio is of two timings taken in the same run.
 """
 
 import gzip
@@ -293,6 +294,21 @@ def extension() -> Rows:
     return tokenizer_rows(texts("marathi/train-*"), texts("marathi/heldout*"), texts("ami/train.jsonl.gz"))
 
 
+def speech() -> Rows:
+    from speech import speech_rows
+
+    ami = (saved("ami", texts("ami/train*")), texts("ami/validation*"), {"case": "upper", "punctuation": "strip"})
+    lines = saved("lines", (line for row in texts("marathi/train-*") for line in row.splitlines()))
+    marathi = (lines, texts("marathi/heldout*"), {"punctuation": "strip"})
+    return speech_rows({"AMI": ami, "Marathi": marathi}, {"AMI": [128, 500], "Marathi": [500, 2000]})
+
+
+def sampling() -> Rows:
+    from speech import sampling_rows
+
+    return sampling_rows(saved("ami", texts("ami/train*")), {"case": "upper", "punctuation": "strip"})
+
+
 def growing() -> Rows:
     from extension import model_rows
 
@@ -301,7 +317,20 @@ def growing() -> Rows:
 
 SECTIONS = {
     section.__name__: section
-    for section in (trainers, modes, runtimes, whole, languages, scale, python, compiling, extension, growing)
+    for section in (
+        trainers,
+        modes,
+        runtimes,
+        whole,
+        languages,
+        speech,
+        sampling,
+        scale,
+        python,
+        compiling,
+        extension,
+        growing,
+    )
 }
 
 

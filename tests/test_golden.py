@@ -53,6 +53,8 @@ RECIPES = {
     "ctc-cutoff": {"options": {"cutoff_percent": 0.2, "keep": "zळ", "drop": "0", "word_delimiter": "_"}},
     "ctc-cleaned": {"clean": CLEAN, "heldout": "50%", "dataset": "./corpus.txt", "options": {"cutoff_percent": 0.1}},
     "ctc-base": {"options": {"base": STORED / "example-ctc"}},
+    "speech-bpe": {"kind": "speech-bpe"},
+    "speech-bpe-nemo": {"kind": "speech-bpe", "clean": CLEAN, "options": {"vocab_size": 256, "reserved": "<unk>"}},
     "prefix-table": {
         "kind": "prefix-table",
         "dataset": None,

@@ -209,3 +209,11 @@ def test_a_pair_table_that_tiktoken_merges_otherwise_is_refused(cli):
     table = write("pairs.json", '{"97,98": 256, "98,99": 257, "97,257": 258}')
     error = cli("build", recipe("bpe", options={"merges": table, "runtimes": "tiktoken"}), code=2).err
     assert "makes tokens that the merges never do" in " ".join(error.split())
+
+
+def test_an_export_names_the_bytes_that_the_vocabulary_lacks(cli, model):
+    folder = model("HuggingFaceTB/SmolLM2-135M-Instruct")
+    file = write("smol/tokenizer.json", (folder / "tokenizer.json").read_bytes())
+    facts = cli("export", file, "--format", "gguf", "--out", "v.gguf", "--json").json
+    assert facts["pre"] == "smollm"
+    assert any("0x04, 0x06" in warning for warning in facts["warnings"])

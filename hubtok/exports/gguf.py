@@ -92,4 +92,5 @@ def write_gguf(store: Store, consumer: Consumer) -> Exported:
     require_exact(loaded, _LLAMA_CPP, traits)
     pre = pre_tokenizer(traits.splits, traits.ignores_merges)
     assert pre is not None
-    return vocabulary_file(loaded, pre.name)
+    exported = vocabulary_file(loaded, pre.name)
+    return exported._replace(notes=(*exported.notes, *traits.caveats))

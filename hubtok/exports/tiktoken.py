@@ -52,7 +52,7 @@ def write_ranks(store: Store, consumer: Consumer) -> Exported:
     specials = {token["content"]: number for number, token in tokenizer.added.items()}
     ranks = {tokenizer.bytes_of(number): number for number in sorted(tokenizer.tokens.keys() - tokenizer.added.keys())}
     texts = trial_texts(ranks, specials)
-    notes = []
+    notes = list(traits.caveats)
     if traits.normal_form != "none":
         texts = list(map(getattr(normalizers, traits.normal_form)().normalize_str, texts))
         notes.append(f"tiktoken does not normalise: put text in {traits.normal_form} first, or it gives other ids.")

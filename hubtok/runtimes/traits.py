@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from hubtok.artifact.tokenizer_json import TokenizerJson, byte_level, steps
 from hubtok.engine import BYTE_VALUES, patterns
+from hubtok.errors import listing
 from hubtok.records import JsonObject
 
 UNKNOWN_PIECE = "<unk>"  # SentencePiece must have one, though byte fallback never gives it
@@ -36,12 +37,18 @@ class Traits(NamedTuple):
     unreachable_tokens: int = 0  # those that the model does not choose even for their own text
 
     @property
-    def missing_bytes(self) -> list[int]:
-        """The bytes that a byte-level vocabulary has no token for, less those that UTF-8 never uses."""
+    def caveats(self) -> tuple[str, ...]:
+        """A warning if a byte-level vocabulary lacks bytes that text can hold, as SmolLM2's does."""
         if self.tokens is None or self.model is not Model.MERGES:
-            return []
+            return ()
         possible = [byte for byte in range(0xF5) if byte not in (0xC0, 0xC1)]
-        return [byte for byte in possible if byte_level(bytes([byte])) not in self.tokens]
+        missing = [f"0x{byte:02X}" for byte in possible if byte_level(bytes([byte])) not in self.tokens]
+        if not missing:
+            return ()
+        return (
+            f"The vocabulary has no token for the bytes {listing(missing)}, which transformers drops. On text that "
+            "holds one, other runtimes may give other ids, and tiktoken fails.",
+        )
 
 
 def _step_patterns(step: JsonObject) -> list[str] | None:

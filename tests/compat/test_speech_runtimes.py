@@ -9,6 +9,7 @@ import sherpa
 from flashlight.lib.text import decoder as flashlight
 from flashlight.lib.text.dictionary import Dictionary
 from helpers import ENGLISH, GPT2, MARATHI, bpe, built, load, write
+from sentencepiece import SentencePieceProcessor
 from speech_tokenizers import ICEFALL, NEMO, ctc_vocabulary, sentencepiece_style
 
 import hubtok
@@ -28,6 +29,10 @@ def characters(delimiter):
 def characters_with_the_blank_last():
     letters = sorted(set("".join(LINES)) - {" "})
     return ctc_vocabulary([*letters, "|", "[UNK]", "[PAD]"], pad_token="[PAD]", unk_token="[UNK]")
+
+
+def speech_subwords(reserved):
+    return built("speech-bpe", ENGLISH + MARATHI, options={"vocab_size": 300, "reserved": reserved}).folder
 
 
 def subwords(**options):
@@ -201,3 +206,10 @@ def test_flashlight_decodes_english_and_marathi(export, layout):
 def test_flashlight_is_refused_tokens_that_are_stored_with_spaces(cli):
     error = cli("export", LAYOUTS["shortest"](), "--format", "flashlight", "--out", TOKENS, code=2).err
     assert "options.segmentation" in error
+
+
+@pytest.mark.parametrize(("reserved", "blank"), [(ICEFALL, 0), (NEMO, 300)])
+def test_sherpa_onnx_decodes_with_the_tokens_txt_of_speech_bpe(reserved, blank):
+    folder = speech_subwords(reserved)
+    ids = SentencePieceProcessor(model_file=str(folder / "tokenizer.model")).encode(LINES)
+    assert [text.strip() for text in sherpa.decode(folder / "tokens.txt", ids, blank)] == LINES

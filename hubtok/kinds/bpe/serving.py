@@ -57,6 +57,7 @@ def runtime_facts(recipe: BpeRecipe, loaded: Loaded) -> JsonObject:
         "verdicts": {
             name: Verdict(runtime, next(iter(runtime.obstacles(traits)), None)) for name, runtime in RUNTIMES.items()
         },
+        "caveats": traits.caveats,
         "pre": pre.name if pre else None,
         "is_framed": bool(loaded.encode([""], framed=True).ids[0]),
     }

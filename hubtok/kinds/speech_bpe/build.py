@@ -25,7 +25,7 @@ def _whole(options: SpeechBpeOptions) -> tuple[str, ...]:
 
 def pin(recipe: SpeechBpeRecipe, context: Context) -> SpeechPinned:
     """Pin the corpus and the baselines."""
-    corpus = open_corpus(recipe, context, keep=recipe.options.keep, tags=tuple(recipe.options.tags))
+    corpus = open_corpus(recipe, context, keep=recipe.options.keep, tags=_whole(recipe.options))
     baselines = open_baselines(recipe)
     return SpeechPinned(corpus.inputs | baseline_inputs(baselines), corpus, baselines)
 
