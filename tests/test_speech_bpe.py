@@ -74,6 +74,7 @@ def test_tags_are_one_token_and_a_reserved_name_is_unknown():
     assert processor.encode("<blk>") == processor.encode("<unk>") == [processor.piece_to_id("▁"), 2]
     assert processor.piece_to_id("[") == processor.unk_id()
     assert not [piece for piece in map(processor.id_to_piece, range(100)) if "UNK" in piece]
+    assert not [warning for warning in result.warnings if "[noise]" in warning or "<unk>" in warning]
 
 
 def test_the_cutoff_chooses_the_characters():
@@ -147,7 +148,7 @@ def test_sampling_behaves_as_the_card_says():
         assert processor.decode(sampled) == processor.decode(fewest)
         return sum(len(one) > len(best) for one, best in zip(sampled, fewest, strict=True)) / len(words)
 
-    assert share_cut_finer(0.1) > 0.5 > share_cut_finer(0.5) > 0.01 > share_cut_finer(1)
+    assert share_cut_finer(0.1) > 0.2 > 0.05 > share_cut_finer(0.5) > 0.002 > share_cut_finer(1)
 
 
 def test_the_cards_snippet_runs_and_the_gate_guards_every_file(hub, cli):

@@ -6,6 +6,7 @@ from hubtok.counting import Counted
 from hubtok.engine import BYTE_VALUES, prune, train
 from hubtok.engine.vocabulary import MergeVocabulary, Piece
 from hubtok.errors import InputError, plural
+from hubtok.exports.speech import BLANK_NAMES
 from hubtok.kinds.bpe.counts import without_strings
 from hubtok.kinds.ctc.characters import choose_characters
 from hubtok.kinds.speech_bpe.counts import SpeechCounts
@@ -61,7 +62,7 @@ def choose_pieces(counts: SpeechCounts, options: SpeechBpeOptions, runner: train
             f"to keep. Set it to {least:,} or more, or raise `options.cutoff_percent`."
         )
 
-    words = without_strings(counts.words, (*fixed.reserved, *fixed.tags))
+    words = without_strings(counts.words, (*fixed.reserved, *fixed.tags, *BLANK_NAMES))  # none may pass for a blank
     words = without_strings(words, tuple(counts.census.dropped(set(fixed.characters))))
     wanted = options.vocab_size - least
     count = wanted
