@@ -19,8 +19,6 @@ bounds: .venv/.dev
 
 # llama.cpp needs micromamba, and transformers.js npm. Their tests skip without those, unless HUBTOK_NO_SKIPS is set.
 compat: .venv/.compat
-	$(BIN)/python tests/compat/run.py .compat
-	$(BIN)/python tests/compat/light.py .compat
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup tests/compat
 
 bench: .venv/.bench
