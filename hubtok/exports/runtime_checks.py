@@ -16,7 +16,8 @@ def runtime_refusal(loaded: Loaded, runtime: Runtime, reason: str, verb: str = "
     """The error for a tokenizer to which a runtime gives other ids. In `reason`, "it" is the runtime."""
     return InputError(
         f"{loaded.name} cannot be written as {runtime.export_format}, since {runtime.name} {verb} give other ids: "
-        f"{reason}. Build it with `options.runtimes: [{runtime.name}]`; `hubtok check` then names any key in the way."
+        f"{reason}. A BPE recipe with `options.runtimes: [{runtime.name}]` makes a tokenizer that can be, and "
+        "`hubtok check` names any key in the way."
     )
 
 
