@@ -3,8 +3,8 @@
 import os
 from collections.abc import Callable
 
-from hubtok.artifact.light import open_files, read_manifest
-from hubtok.cleaning.by_source import Cleanings
+from hubtok.artifact.cleaning import CLEANING_SETTING, recorded_rules
+from hubtok.artifact.light import open_files, read_json, read_manifest
 from hubtok.errors import InputError
 
 
@@ -16,7 +16,8 @@ def load_cleaner(
     A CTC tokenizer cannot clean text itself, so pass each transcript through this function before encoding it.
 
     Args:
-        repo_or_folder: A Hub repo id, or a folder that hubtok built.
+        repo_or_folder: A Hub repo id or a folder, of a tokenizer that hubtok built or of a checkpoint that it was
+            saved into with `save_pretrained`.
         revision: A branch, tag or commit of the repo. By default, its main branch.
         language: A source's language, or its name. It is needed if the sources were cleaned by different rules.
 
@@ -35,7 +36,16 @@ def load_cleaner(
             clean("Okay, it's  DONE.")  # "okay it's done"
     """
     files = open_files(repo_or_folder, revision)
-    cleaning = read_manifest(files).get("cleaning")
-    if not cleaning:
-        raise InputError(f"{files.name} records no cleaning rules. Name a tokenizer that hubtok built.")
-    return Cleanings.from_record(cleaning).for_language(language).function()
+    recorded = recorded_rules(read_manifest(files).get("cleaning"), read_json(files, "tokenizer_config.json"))
+    if not recorded:
+        raise InputError(
+            f"{files.name} records no cleaning rules. Name a tokenizer that hubtok built, or a checkpoint whose "
+            f"tokenizer_config.json has {CLEANING_SETTING}."
+        )
+    cleanings = {rules.for_language(language) for rules in recorded}
+    if len(cleanings) > 1:
+        raise InputError(
+            f"The hubtok.json and the tokenizer_config.json of {files.name} record different cleaning rules. If "
+            "another tokenizer was saved over the one that hubtok built, delete hubtok.json. If not, build it again."
+        )
+    return cleanings.pop().function()

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from hubtok.artifact.consumer import Consumer
 from hubtok.artifact.measure import HELDOUT_SAMPLE_BYTES, Figures, measure
 from hubtok.artifact.store import Store
-from hubtok.cleaning.by_source import Cleanings
 from hubtok.cleaning.rules import Cleaning
+from hubtok.comparison.cleaning import StoredRules
 from hubtok.corpus.cleaning_plan import CleaningPlan
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.source import Sources
@@ -35,10 +35,10 @@ def _open_text(source: str, workers: int, reporter: Reporter) -> Corpus:
 
 def _rules(store: Store, language: str | None) -> Cleaning | None:
     """The rules that a tokenizer's users must apply to text in a language. None if there are none to apply."""
-    manifest = store.readable_manifest
-    if manifest is None or manifest.cleaning is None:
+    recorded = StoredRules.of(store).read()
+    if not recorded:
         return None
-    cleanings = Cleanings.from_record(manifest.cleaning)
+    cleanings = recorded[-1]  # the config's, which go with the tokenizer's files
     distinct = cleanings.distinct()
     try:
         cleaning = distinct[0] if len(distinct) == 1 else cleanings.for_language(language)

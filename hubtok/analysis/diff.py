@@ -2,7 +2,7 @@
 
 from hubtok.artifact.consumer import Consumer
 from hubtok.artifact.store import Store
-from hubtok.comparison.cleaning import cleaning_changes
+from hubtok.comparison.cleaning import StoredRules, cleaning_changes
 from hubtok.comparison.difference import Difference
 from hubtok.comparison.stored import Stored
 from hubtok.errors import InputError
@@ -25,4 +25,4 @@ def difference(old: Store, new: Store, consumer: Consumer) -> Difference:
     found = [part for part in compared if part is not None]
     if len(found) < len(old_artifacts):
         found.append(Difference((f"{old.name} holds a kind of artifact that {new.name} does not",)))
-    return Difference.combined([*found, cleaning_changes(old.readable_manifest, new.readable_manifest)])
+    return Difference.combined([*found, cleaning_changes(StoredRules.of(old), StoredRules.of(new))])

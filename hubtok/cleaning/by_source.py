@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from hubtok.cleaning.record import not_understood
+from hubtok.cleaning.record import RuleNotUnderstoodError
 from hubtok.cleaning.rules import Cleaning
 from hubtok.errors import InputError, listing
 
@@ -37,7 +37,7 @@ class Cleanings:
                 for entry in entries  # type: ignore[attr-defined]
             )
         except (KeyError, TypeError, AttributeError):
-            raise not_understood("sources") from None
+            raise RuleNotUnderstoodError("sources") from None
         return cls(Cleaning.from_record(stored), sources)
 
     def record(self) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""The cleaning rules as `hubtok.json` stores them."""
+"""The cleaning rules as they are stored."""
 
 from collections.abc import Mapping
 from typing import Literal, NotRequired, TypedDict, cast, get_args
@@ -59,11 +59,15 @@ def _are_tags(tags: object) -> bool:
     return all(isinstance(tag, str) and tag != "" for tag in tags)
 
 
-def not_understood(key: str) -> InputError:
-    """The error for a stored rule that cannot be read."""
-    return InputError(
-        f"cleaning.{key} in hubtok.json is missing or not understood. Upgrade hubtok, or build the tokenizer again."
-    )
+class RuleNotUnderstoodError(InputError):
+    """A stored rule cannot be read."""
+
+    def __init__(self, key: str) -> None:
+        """`key` is the rule's, within the record."""
+        super().__init__(
+            f"cleaning.{key} in hubtok.json is missing or not understood. Upgrade hubtok, or build the tokenizer again."
+        )
+        self.key = key
 
 
 def checked_record(stored: Mapping[str, object]) -> CleaningRecord:
@@ -86,5 +90,8 @@ def checked_record(stored: Mapping[str, object]) -> CleaningRecord:
     }
     for key, is_valid in validity.items():
         if not is_valid:
-            raise not_understood(key)
+            raise RuleNotUnderstoodError(key)
+    for key in stored:
+        if key not in validity and key != "sources":  # a newer release's rule, without which the text would be wrong
+            raise RuleNotUnderstoodError(key)
     return cast(CleaningRecord, stored)

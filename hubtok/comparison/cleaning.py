@@ -1,12 +1,18 @@
-"""Compare the cleaning rules that two manifests record. A model was trained on text cleaned by the old ones."""
+"""Compare the cleaning rules that two tokenizers record. A model was trained on text cleaned by the old ones."""
 
+from itertools import product
+from typing import NamedTuple
+
+from hubtok.artifact.cleaning import CLEANING_SETTING, recorded_rules
 from hubtok.artifact.manifest import Manifest
+from hubtok.artifact.store import TOKENIZER_CONFIG, Store
 from hubtok.cleaning.by_source import Cleanings, SourceCleaning
 from hubtok.cleaning.punctuation import FIRST_PATTERN
 from hubtok.cleaning.rules import Cleaning
 from hubtok.comparison.difference import Difference
 from hubtok.comparison.settings import record_changes
-from hubtok.errors import InputError
+from hubtok.errors import InputError, UnreadableError
+from hubtok.records import JsonObject
 
 _STRIPPED = "stripped"  # the record's key for the pattern of `punctuation: strip`
 _CORRECTED = (
@@ -41,13 +47,45 @@ def _source_difference(old: SourceCleaning, new: Cleanings) -> Difference:
     return min(differences, key=lambda difference: len(difference.breaks))
 
 
-def cleaning_changes(old: Manifest | None, new: Manifest | None) -> Difference:
+class StoredRules(NamedTuple):
+    """The two files that may record a tokenizer's cleaning rules."""
+
+    manifest: Manifest | None
+    config: JsonObject
+
+    @classmethod
+    def of(cls, store: Store) -> "StoredRules":
+        """Those of a folder or a repo. A file that is damaged records nothing; other comparisons report it."""
+        try:
+            return cls(store.readable_manifest, store.json(TOKENIZER_CONFIG))
+        except UnreadableError:
+            return cls(store.readable_manifest, {})
+
+    @classmethod
+    def built(cls, manifest: Manifest) -> "StoredRules":
+        """Those of a build, whose config says what its manifest does."""
+        return cls(manifest, {})
+
+    def exist(self) -> bool:
+        """Whether either file records rules."""
+        return bool(self._in_manifest()) or CLEANING_SETTING in self.config
+
+    def read(self) -> list[Cleanings]:
+        """Each different set of rules, the config's last. Raises `InputError` if one cannot be read."""
+        return recorded_rules(self._in_manifest(), self.config)
+
+    def _in_manifest(self) -> JsonObject | None:
+        return self.manifest.cleaning if self.manifest else None
+
+
+def cleaning_changes(old: StoredRules, new: StoredRules) -> Difference:
     """Compare the rules, where both sides record them. A new language with rules of its own is no change."""
-    if not (old and old.cleaning and new and new.cleaning):
+    if not (old.exist() and new.exist()):
         return Difference()
     try:
-        before = Cleanings.from_record(old.cleaning)
-        after = Cleanings.from_record(new.cleaning)
+        pairs = list(product(old.read(), new.read()))
     except InputError as error:
         return Difference((f"the cleaning rules cannot be compared. {error}",))
-    return Difference.combined(_source_difference(entry, after) for entry in _entries(before))
+    return Difference.combined(
+        _source_difference(entry, after) for before, after in pairs for entry in _entries(before)
+    )

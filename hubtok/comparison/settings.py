@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from hubtok.artifact.cleaning import without_rules
 from hubtok.artifact.consumer import Loaded
 from hubtok.artifact.store import TOKENIZER_CONFIG, Store
 from hubtok.comparison.chat import chat_template_changes
@@ -41,9 +42,12 @@ def _class_name(config: JsonObject) -> str | None:
 
 
 def setting_changes(old: Store, new: Store, old_loaded: Loaded, new_loaded: Loaded) -> Difference:
-    """Compare the two configs key by key. A key that one lacks has the value that transformers then gives it."""
-    old_config = old.json(TOKENIZER_CONFIG)
-    new_config = new.json(TOKENIZER_CONFIG)
+    """Compare the two configs key by key. A key that one lacks has the value that transformers then gives it.
+
+    The cleaning rules are left to `cleaning_changes`.
+    """
+    old_config = without_rules(old.json(TOKENIZER_CONFIG))
+    new_config = without_rules(new.json(TOKENIZER_CONFIG))
     keys = sorted((old_config.keys() | new_config.keys()) - _BOOKKEEPING - _COMPARED_ONCE_LOADED - {"chat_template"})
     before = old_loaded.attributes([key for key in keys if key not in old_config]) | old_config
     after = new_loaded.attributes([key for key in keys if key not in new_config]) | new_config

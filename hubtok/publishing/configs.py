@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from hubtok.artifact.cleaning import CLEANING_SETTING, without_rules
 from hubtok.artifact.store import CONFIG_FILES, TOKENIZER_JSON, Store
 from hubtok.errors import InputError
 from hubtok.publishing.framing import is_persons_post_processor
@@ -28,7 +29,9 @@ def _refines(key: str, published: Any, built: Any) -> bool:
 
 
 def holds_settings(published: Settings, built: Settings) -> bool:
-    """Whether a config has every key that hubtok writes, with hubtok's value."""
+    """Whether a config has every key that hubtok writes, with hubtok's value, and no other cleaning rules."""
+    if published.get(CLEANING_SETTING) != built.get(CLEANING_SETTING):
+        return False
     return all(
         key in published and (published[key] == value or _refines(key, published[key], value))
         for key, value in built.items()
@@ -36,9 +39,12 @@ def holds_settings(published: Settings, built: Settings) -> bool:
 
 
 def persons_settings(published: Settings, written_before: Settings, built: Settings) -> Settings:
-    """The keys of a published config that are to be kept: those that hubtok does not write now, and did not before."""
+    """The keys of a published config that are to be kept: those that hubtok does not write now, and did not before.
+
+    Cleaning rules are never kept, whoever put them there: they describe the tokenizer that is being replaced.
+    """
     kept = {}
-    for key, value in published.items():
+    for key, value in without_rules(published).items():
         if key in built:
             is_persons = _refines(key, value, built[key])
         else:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from hubtok.artifact.card import CARD_FILES
 from hubtok.artifact.manifest import Manifest
 from hubtok.artifact.store import CONFIG_FILES, OVERRIDING_FILES, VOCABULARY_FILES, Store
-from hubtok.comparison.cleaning import cleaning_changes
+from hubtok.comparison.cleaning import StoredRules, cleaning_changes
 from hubtok.hub.pull_requests import NoPullRequestsError, PullRequests
 from hubtok.hub.snapshot import Snapshot
 from hubtok.hub.target import Head, Target
@@ -46,8 +46,7 @@ def current_manifest(store: Store, fingerprint: str) -> Manifest | None:
 def _tags_same_files(tagged: Snapshot, manifest: Manifest) -> bool:
     """Whether the tag has the tokenizer's files and its cleaning rules. The card and the version may differ."""
     store = Store.of_snapshot(tagged)
-    recorded = store.readable_manifest
-    if recorded is None or cleaning_changes(recorded, manifest).breaks:
+    if store.readable_manifest is None or cleaning_changes(StoredRules.of(store), StoredRules.built(manifest)).breaks:
         return False
     return all(_is_intact(store, manifest, name) for name in manifest.files if name not in CARD_FILES)
 

@@ -6,8 +6,10 @@ after the commit as it did before.
 
 from typing import NamedTuple
 
+from hubtok.artifact.cleaning import without_rules
 from hubtok.artifact.consumer import Consumer
 from hubtok.artifact.folder import Artifact
+from hubtok.artifact.manifest import Manifest
 from hubtok.artifact.store import (
     ADDED_TOKENS,
     CHAT_TEMPLATE,
@@ -22,7 +24,7 @@ from hubtok.artifact.store import (
     Edits,
     Store,
 )
-from hubtok.comparison.cleaning import cleaning_changes
+from hubtok.comparison.cleaning import StoredRules, cleaning_changes
 from hubtok.comparison.difference import Difference
 from hubtok.comparison.settings import OPAQUE_SETTINGS, token_content
 from hubtok.errors import RefusedError, UnreadableError, bullets, listing
@@ -53,15 +55,16 @@ def pass_gate(repo: Store, artifact: Artifact, consumer: Consumer) -> Verdict:
 
 
 def _record_difference(repo: Store, artifact: Artifact, replacing: bool) -> Difference:
-    """What is lost with the published hubtok.json: its cleaning rules, or the record of another kind."""
+    """What is lost with the published records: the cleaning rules, or the hubtok.json of another kind."""
+    rules = cleaning_changes(StoredRules.of(repo), StoredRules.built(artifact.manifest))
     earlier = repo.readable_manifest
     if earlier is None:
         if MANIFEST in repo.names:
             return Difference((f"the published {MANIFEST} is damaged, so its cleaning rules cannot be compared",))
-        return Difference()
+        return rules
     kind = artifact.manifest.kind
     if earlier.kind in KINDS and KINDS[earlier.kind].stored() == KINDS[kind].stored():
-        return cleaning_changes(earlier, artifact.manifest)
+        return rules
     if replacing:
         return Difference()
     return Difference((f"the repo holds a {earlier.kind}, whose card and record this {kind} replaces",))
@@ -205,8 +208,15 @@ def _deleted_files(repo: Store, artifact: Artifact) -> Edits:
     return {
         name: data
         for name, data in artifact.loaded_files.items()
-        if name not in repo.names and earlier.files.get(name) == artifact.manifest.files[name]
+        if name not in repo.names and _is_written_alike(name, earlier, artifact.manifest)
     }
+
+
+def _is_written_alike(name: str, earlier: Manifest, built: Manifest) -> bool:
+    """Whether two builds wrote the same file, but for the cleaning rules, which are compared apart."""
+    if name == TOKENIZER_CONFIG and name in earlier.settings and name in built.settings:
+        return without_rules(earlier.settings[name]) == without_rules(built.settings[name])
+    return earlier.files.get(name) == built.files[name]
 
 
 def _retired_files(repo: Store, artifact: Artifact) -> list[str]:

@@ -5,16 +5,27 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hubtok.artifact.card import metadata, write_card
+from hubtok.artifact.cleaning import CLEANING_SETTING, without_rules
 from hubtok.artifact.folder import Artifact
-from hubtok.artifact.manifest import Manifest
+from hubtok.artifact.manifest import Manifest, json_bytes
 from hubtok.artifact.staging import check_replaceable, staged, write_files
-from hubtok.artifact.store import CONFIG_FILES
+from hubtok.artifact.store import CONFIG_FILES, TOKENIZER_CONFIG
 from hubtok.hub.readme import README
 from hubtok.recipe.schema import Recipe
-from hubtok.records import Measurements
+from hubtok.records import JsonObject, Measurements
 from hubtok.stages.checks import enforce_checks
 from hubtok.stages.kind import Context, Kind, Pinned, Trained
 from hubtok.version import MANIFEST
+
+
+def _with_rules(files: dict[str, bytes], cleaning: JsonObject | None) -> dict[str, bytes]:
+    """The files, with this build's cleaning rules in the tokenizer's config, and none that came from a base."""
+    if TOKENIZER_CONFIG not in files:
+        return files
+    config = without_rules(json.loads(files[TOKENIZER_CONFIG]))
+    if cleaning:
+        config[CLEANING_SETTING] = cleaning
+    return files | {TOKENIZER_CONFIG: json_bytes(config)}
 
 
 def build_folder(
@@ -35,7 +46,8 @@ def build_folder(
     counts = stages.count(recipe, pinned, context)
     model = stages.train(recipe, pinned, counts, context)
     trained = Trained(recipe, pinned, counts, model)
-    files = stages.write(trained)
+    cleaning = pinned.corpus.cleaning.all().record() if pinned.corpus else None
+    files = _with_rules(stages.write(trained), cleaning)
 
     with staged(folder, force) as staging:
         write_files(staging, files)
@@ -47,7 +59,6 @@ def build_folder(
         card = write_card(recipe, metadata(recipe, kind.library, kind.tags), pinned.inputs, measurements, parts)
         settings = {name: json.loads(files[name]) for name in CONFIG_FILES if name in files}
         settings[README] = card.metadata
-        cleaning = pinned.corpus.cleaning.all().record() if pinned.corpus else None
         manifest = Manifest.of(recipe, cleaning, pinned.inputs, measurements, files | card.files, settings)
         records = card.files | {MANIFEST: manifest.encode()}
         write_files(staging, records)
