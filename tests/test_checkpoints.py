@@ -65,7 +65,8 @@ def test_the_rules_arrive_in_a_tagged_repo_of_an_earlier_release(hub):
 
 def test_rules_do_not_outlive_the_tokenizer_that_had_them(hub):
     rules = config_of(files_of(built(rows=["ab"], out="other").folder))[KEY]
-    table = recipe("bpe", options={"merges": f"./{write('pairs.json', '[[97, 98]]')}"})
+    write("pairs.json", '{"97,98": 256}')
+    table = recipe("bpe", options={"merges": "./pairs.json"})
     hubtok.run(table)
     add_settings(hub, **{KEY: rules})
     assert hubtok.run(table).status == "published"

@@ -1,10 +1,11 @@
 """Write a folder or a file whole or not at all, and never at the cost of a person's work."""
 
+import filecmp
 import os
 import shutil
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
@@ -177,14 +178,36 @@ def staged(folder: Path, force: bool = False) -> Iterator[Path]:
 
 def write_file(path: Path, data: bytes, replace: bool) -> None:
     """Write one file, whole or not at all. Without `replace`, a file with other content is refused."""
+    write_chunks(path, [data], replace)
+
+
+def write_chunks(path: Path, chunks: Iterable[bytes], replace: bool) -> None:
+    """Like `write_file`, for content that comes in chunks. The refusal comes at the first chunk that differs."""
     if os.path.lexists(path) and not path.is_file():
         raise InputError(f"{path} is not a file. Give --out a file's name.")
-    if path.exists() and not replace and path.stat().st_size and path.read_bytes() != data:
-        raise InputError(f"{path} exists, and holds something else. Choose another --out, or pass --force.")
+    refusal = InputError(f"{path} exists, and holds something else. Choose another --out, or pass --force.")
     path.parent.mkdir(parents=True, exist_ok=True)
     staging = _beside(path, f"{os.getpid()}.staging")
     try:
-        write_files(path.parent, {staging.name: data})
+        with staging.open("wb") as stream:
+            for chunk in chunks:
+                if not replace and _has_content(path) and not _holds_at(path, stream.tell(), chunk):
+                    raise refusal
+                stream.write(chunk)
+            stream.flush()
+            os.fsync(stream.fileno())
+        if not replace and _has_content(path) and not filecmp.cmp(path, staging, shallow=False):
+            raise refusal
         staging.replace(path)
     finally:
         staging.unlink(missing_ok=True)
+
+
+def _has_content(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
+
+
+def _holds_at(path: Path, offset: int, chunk: bytes) -> bool:
+    with path.open("rb") as stream:
+        stream.seek(offset)
+        return stream.read(len(chunk)) == chunk

@@ -9,7 +9,7 @@ import threading
 
 import typer
 
-from hubtok.cli import inspect, recipes, release
+from hubtok.cli import inspect, recipes, release, text
 from hubtok.version import __version__
 
 _INTERRUPTED = 130
@@ -36,6 +36,7 @@ for command in (
     inspect.compare,
     inspect.diff,
     inspect.export,
+    text.text,
 ):
     app.command()(command)
 

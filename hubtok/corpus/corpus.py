@@ -99,14 +99,17 @@ class Corpus:
         for source in self.sources.train + self.sources.heldout:
             tally_shard(source.parts[:1], self._job(source)._replace(limit=Limit(rows=1)))
 
-    def rows(self) -> Iterator[tuple[Part, Ragged]]:
-        """The clean training rows in order, with the file that they come from. On one thread, and not cached."""
+    def rows(self, stats: ReadStats | None = None) -> Iterator[tuple[Part, Ragged]]:
+        """The clean training rows in order, with the file that they come from. On one thread, and not cached.
+
+        `stats` is told of progress, skipped rows and warnings.
+        """
         self.sources.set_heldout_apart()
         for source in self.sources.train:
             job = self._job(source)
             for part in source.parts:
                 totals = Totals()
-                for rows, _heldout in clean_batches([part], job, ReadStats(), totals):
+                for rows, _heldout in clean_batches([part], job, stats or ReadStats(), totals):
                     yield part, rows
                 if totals.limit_reached:
                     break

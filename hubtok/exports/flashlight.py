@@ -8,23 +8,29 @@ from hubtok.exports.speech import SpeechVocabulary, names_by_line, read_vocabula
 _FORMAT = "flashlight"
 
 
-def _check_tokens_stay_in_words(vocabulary: SpeechVocabulary) -> None:
+def _check_tokens_stay_in_words(vocabulary: SpeechVocabulary, format: str) -> None:
     """Refuse tokens of several words. A lexicon spells one word at a time, so the decoder would never choose them."""
     phrases = [number for number, token in vocabulary.tokens.items() if len(token.text.split()) > 1]
     if phrases:
         raise vocabulary.refusal(
-            _FORMAT,
+            format,
             f"a lexicon spells one word at a time, and there are several in {vocabulary.describe(phrases)}",
             "Build it with `options.span: word` and `options.segmentation: merges`, or with `kind: ctc-char`.",
         )
 
 
-def write_token_list(store: Store, consumer: Consumer) -> Exported:
-    """The tokens as they are stored, in id order. The details are `ctc_decoder`'s arguments of the same names."""
+def lexicon_vocabulary(store: Store, consumer: Consumer, format: str) -> SpeechVocabulary:
+    """The tokens under the names that the token list and a lexicon share. `format` is for refusals."""
     vocabulary = read_vocabulary(store, consumer)
     if vocabulary.delimiter is not None and vocabulary.tokens[vocabulary.delimiter].name.isspace():
-        vocabulary = with_usual_delimiter(vocabulary, _FORMAT)
-    _check_tokens_stay_in_words(vocabulary)
+        vocabulary = with_usual_delimiter(vocabulary, format)
+    _check_tokens_stay_in_words(vocabulary, format)
+    return vocabulary
+
+
+def write_token_list(store: Store, consumer: Consumer) -> Exported:
+    """The tokens as they are stored, in id order. The details are `ctc_decoder`'s arguments of the same names."""
+    vocabulary = lexicon_vocabulary(store, consumer, _FORMAT)
     names = names_by_line(vocabulary, _FORMAT)
     if vocabulary.blank is None:
         raise vocabulary.refusal(

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -27,6 +28,16 @@ def settings_of(tokenizer, texts):
     return facts
 
 
+def rules_after_saving(loader, folder):
+    """The cleaning rules in a checkpoint that was saved from another one, which must be those that were built."""
+    with tempfile.TemporaryDirectory() as work:
+        loader.from_pretrained(folder).save_pretrained(Path(work, "first"))
+        loader.from_pretrained(Path(work, "first")).save_pretrained(Path(work, "second"))
+        rules = json.loads(Path(work, "second", "tokenizer_config.json").read_text("utf-8")).get("hubtok_cleaning")
+    assert rules == json.loads((folder / "hubtok.json").read_text("utf-8"))["cleaning"], folder.name
+    return rules
+
+
 def with_transformers(folder, texts):
     from transformers import AutoProcessor, AutoTokenizer
 
@@ -35,10 +46,13 @@ def with_transformers(folder, texts):
         "size": len(tokenizer),
         "specials": [tokenizer.pad_token_id, tokenizer.eos_token_id, tokenizer.bos_token_id],
     }
+    if len(tokenizer) < 10_000:  # a real model's tokenizer takes seconds to save and load
+        facts["rules"] = rules_after_saving(AutoTokenizer, folder)
     options = {}
     if (folder / "vocab.json").exists():
         processor = AutoProcessor.from_pretrained(folder)
         facts["processor"] = [type(processor).__name__, processor.feature_extractor.sampling_rate]
+        facts["rules saved by the processor"] = rules_after_saving(AutoProcessor, folder)
         options = {"group_tokens": False}
     else:
         facts |= settings_of(tokenizer, texts)

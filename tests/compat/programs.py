@@ -1,8 +1,9 @@
-"""Install llama.cpp and transformers.js under .compat, once, in the versions that the table of runtimes names."""
+"""Install other runtimes under .compat, once. The table of runtimes names the versions of those that it lists."""
 
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 from filelock import FileLock
@@ -43,3 +44,17 @@ def transformers_js():
     package = f"@huggingface/transformers@{RUNTIMES['transformers.js'].tried}"
     flags = ["--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund"]
     return _installed("transformers.js", "npm", lambda to: ["install", "--prefix", to, *flags, package])
+
+
+def pyctcdecode():
+    """The Python of an environment with pyctcdecode, which needs numpy 1, and with kenlm, which pip compiles."""
+    folder = FOLDER / "pyctcdecode-0.5"
+    python = folder / "bin" / "python"
+    FOLDER.mkdir(exist_ok=True)
+    with FileLock(FOLDER / "pyctcdecode.lock"):
+        if not (folder / "ready").exists():
+            subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+            pip = [sys.executable, "-m", "pip", "--python", python, "--disable-pip-version-check"]
+            subprocess.run([*pip, "install", "--quiet", "--no-compile", "pyctcdecode==0.5.*", "kenlm"], check=True)
+            (folder / "ready").touch()
+    return python

@@ -19,6 +19,11 @@ def check_cleaner(prefix):
     assert hubtok.load_cleaner(f"{prefix}letters")("Okay, it's  DONE.") == "okay it's done"
 
 
+def check_checkpoints_cleaner():
+    transformers.AutoProcessor.from_pretrained("letters").save_pretrained("checkpoint")
+    assert hubtok.load_cleaner("checkpoint")("Okay, it's  DONE.") == "okay it's done"
+
+
 def check_table(prefix):
     table = hubtok.torch.load_prefix_table(f"{prefix}table")
     tokenizer = transformers.AutoTokenizer.from_pretrained("subwords")
@@ -63,6 +68,7 @@ def main():
         for model_class in (transformers.LlamaForCausalLM, transformers.RobertaForMaskedLM):
             for tied in (True, False):
                 check_growing(model_class, "subwords", f"{prefix}more-subwords", tie_word_embeddings=tied)
+    check_checkpoints_cleaner()
     check_refusals()
     versions = f"transformers {transformers.__version__} and huggingface_hub {huggingface_hub.__version__}"
     print(f"hubtok.torch and load_cleaner work beside {versions}")
