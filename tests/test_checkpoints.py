@@ -64,14 +64,21 @@ def test_the_rules_arrive_in_a_tagged_repo_of_an_earlier_release(hub):
 
 
 def test_rules_do_not_outlive_the_tokenizer_that_had_them(hub):
-    rules = config_of(files_of(built(rows=["ab"], out="other").folder))[KEY]
-    write("pairs.json", '{"97,98": 256}')
-    table = recipe("bpe", options={"merges": "./pairs.json"})
-    hubtok.run(table)
-    add_settings(hub, **{KEY: rules})
-    assert hubtok.run(table).status == "published"
-    with pytest.raises(hubtok.InputError, match="records no cleaning rules"):
-        hubtok.load_cleaner("tester/tok")
+    without_key = ROOT / "tests/stored/format-2/example-ctc"
+    rules = json.loads(files_of(without_key)["hubtok.json"])["cleaning"]
+    hubtok.publish(without_key, overrides=["repo=tester/tok"])
+    add_settings(hub, **{KEY: rules | {"case": "keep"}})
+    with pytest.raises(hubtok.RefusedError, match="the cleaning rule case was keep"):
+        hubtok.publish(without_key, overrides=["repo=tester/tok"])
+    hubtok.publish(without_key, overrides=["repo=tester/tok"], allow_id_change=True)
+    assert KEY not in config_of(hub.files("tester/tok"))
+
+
+def test_a_deleted_config_of_an_earlier_release_is_put_back(hub):
+    hubtok.publish(ROOT / "tests/stored/format-2/example-marathi", overrides=["repo=tester/tok"])
+    hub.seed("tester/tok", {CONFIG: None})
+    result = hubtok.run(hubtok.load_recipe(ROOT / "recipes/examples/marathi.yaml", ["repo=tester/tok"]))
+    assert result.changes[CONFIG] == "add"
 
 
 @pytest.mark.parametrize(

@@ -88,3 +88,15 @@ def test_a_lexicon_of_subwords_spells_each_word_after_a_space_and_at_the_start(t
     tokenizer = load(hubtok.build(path).folder)
     words = set(" ".join(ENGLISH).split())
     assert set(lines) == {f"{word}\t{' '.join(tokenizer.tokenize(gap + word))}" for word in words for gap in ("", " ")}
+
+
+def test_a_lexicon_of_speech_pieces_has_one_line_a_word_and_keeps_a_tag_whole(text):
+    options = {"vocab_size": 80, "tags": ["[cough]"], "drop": "Z"}
+    path = recipe("speech-bpe", [*ENGLISH, "zebra"], clean={"case": "upper", "punctuation": "strip"}, options=options)
+    lexicon = [line.split("\t") for line in text(path, "--format", "lexicon")[0]]
+    words = set(" ".join(text(path, "--force")[0]).split())
+    tokenizer = load(hubtok.build(path).folder)
+    assert lexicon == [[word, " ".join(tokenizer.tokenize(word))] for word in sorted(words) if "Z" not in word]
+    assert ["[cough]", "▁ [cough]"] in lexicon
+    tokenizer.save_pretrained("checkpoint")
+    assert hubtok.load_cleaner("checkpoint")("a [cough], b") == "A [cough] B"
