@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from hubtok.artifact.card import CARD_FILES
+from hubtok.artifact.cleaning import without_rules
 from hubtok.artifact.manifest import Manifest
-from hubtok.artifact.store import CONFIG_FILES, OVERRIDING_FILES, VOCABULARY_FILES, Store
+from hubtok.artifact.store import CONFIG_FILES, OVERRIDING_FILES, TOKENIZER_CONFIG, VOCABULARY_FILES, Store
 from hubtok.comparison.cleaning import StoredRules, cleaning_changes
 from hubtok.hub.pull_requests import NoPullRequestsError, PullRequests
 from hubtok.hub.snapshot import Snapshot
@@ -48,7 +49,13 @@ def _tags_same_files(tagged: Snapshot, manifest: Manifest) -> bool:
     store = Store.of_snapshot(tagged)
     if store.readable_manifest is None or cleaning_changes(StoredRules.of(store), StoredRules.built(manifest)).breaks:
         return False
-    return all(_is_intact(store, manifest, name) for name in manifest.files if name not in CARD_FILES)
+    names = manifest.files.keys() - set(CARD_FILES)
+    if TOKENIZER_CONFIG in manifest.settings:  # an earlier release did not copy the rules into it
+        published = without_rules(published_settings(store, TOKENIZER_CONFIG))
+        if not holds_settings(published, without_rules(manifest.settings[TOKENIZER_CONFIG])):
+            return False
+        names.discard(TOKENIZER_CONFIG)
+    return all(_is_intact(store, manifest, name) for name in sorted(names))
 
 
 def find_current(target: Target, head: Head, fingerprint: str, dry_run: bool) -> Current | None:
