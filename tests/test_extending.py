@@ -13,6 +13,7 @@ from word_list_kind import WORD_LIST
 
 import hubtok
 from hubtok import kinds, provenance
+from hubtok.artifact.cleaning import without_rules
 from hubtok.artifact.consumer import Consumer
 from hubtok.exports import EXPORT_FORMATS
 from hubtok.exports.format import Exported, ExportFormat
@@ -64,7 +65,10 @@ def test_one_count_is_trained_on_many_times():
     for overrides in (["options.vocab_size=500"], ["options.segmentation=shortest"], []):
         variant = hubtok.load_recipe("recipe.yaml", overrides)
         files = stages.write(Trained(variant, pinned, counts, stages.train(variant, pinned, counts, context)))
-        assert files.items() <= files_of(hubtok.build(variant).folder).items()
+        whole_build = files_of(hubtok.build(variant).folder)
+        assert files["tokenizer.json"] == whole_build["tokenizer.json"]
+        config = json.loads(whole_build["tokenizer_config.json"])
+        assert json.loads(files["tokenizer_config.json"]) == without_rules(config)
 
 
 def test_changing_a_default_in_a_copy_of_the_package_rebuilds(hub, tmp_path):
