@@ -39,6 +39,7 @@ class Inputs(TypedDict, total=False):
     heldout: list[SourceRecord]
     tokenizer: TokenizerRecord
     base: str
+    feature_extractor: str
     merges: str
     chat_template: str
     baselines: dict[str, str]

@@ -32,3 +32,26 @@ def ctc_vocabulary(tokens, **config):
     write("letters/vocab.json", json.dumps(vocab))
     write("letters/tokenizer_config.json", json.dumps({"tokenizer_class": "Wav2Vec2CTCTokenizer", **config}))
     return Path("letters")
+
+
+# The two clips of the real corpora's audio folder, in ARPAbet. Model-written.
+PHONEMES = [
+    "HH IY1 K UH1 D W EY1 T N OW1 L AO1 NG G ER0",
+    "F AO1 R AH0 F UH1 L AW1 ER0 HH IY1 HH AE1 D P EY1 S T AH1 P AH0 N D D AW1 N W EY1 T IH0 NG "
+    "B AH1 T HH IY1 K UH1 D W EY1 T N OW1 L AO1 NG G ER0",
+]
+
+
+def w2v_bert_extractor(folder="w2v-bert"):
+    """A folder with the feature extractor's settings that w2v-BERT 2.0 has, and no tokenizer."""
+    settings = {
+        "feature_extractor_type": "SeamlessM4TFeatureExtractor",
+        "processor_class": "Wav2Vec2BertProcessor",
+        "feature_size": 80,
+        "num_mel_bins": 80,
+        "padding_value": 1,
+        "return_attention_mask": True,
+        "sampling_rate": 16000,
+        "stride": 2,
+    }
+    return write(f"{folder}/preprocessor_config.json", json.dumps(settings)).parent.absolute()

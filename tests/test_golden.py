@@ -55,6 +55,15 @@ RECIPES = {
     "ctc-base": {"options": {"base": STORED / "example-ctc"}},
     "speech-bpe": {"kind": "speech-bpe"},
     "speech-bpe-nemo": {"kind": "speech-bpe", "clean": CLEAN, "options": {"vocab_size": 256, "reserved": "<unk>"}},
+    "ctc-tags": {"clean": CLEAN, "options": {"tags": ["[laughter]", "<0x41>"]}},
+    "ctc-spaced": {"options": {"units": "spaced", "cutoff_percent": 0.1}},
+    "ctc-per-language": {
+        "dataset": [
+            {"path": "./corpus.jsonl", "max_rows": 3, "language": "mar"},
+            {"path": "./corpus.txt", "language": "eng"},
+        ],
+        "options": {"per_language": True},
+    },
     "prefix-table": {
         "kind": "prefix-table",
         "dataset": None,
@@ -74,6 +83,8 @@ def ids_of(folder):
     tokenizer = load(folder)
     clean = hubtok.load_cleaner(folder)
     facts = [sorted(tokenizer.get_vocab().items()), tokenizer([clean(row) for row in NEW_TEXT]).input_ids]
+    if getattr(tokenizer, "target_lang", None):
+        facts.append(tokenizer.vocab)
     if tokenizer.is_fast:
         model = json.loads(tokenizer.backend_tokenizer.to_str())["model"]
         facts.append(model.get("merges") or model["vocab"])

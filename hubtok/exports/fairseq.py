@@ -35,6 +35,8 @@ def _check_special_ids(vocabulary: SpeechVocabulary) -> None:
 
 def _post_process(vocabulary: SpeechVocabulary) -> str:
     """The name of fairseq's way to join these tokens into words. It is refused if neither way gives their text."""
+    if vocabulary.spaced:
+        return "none"
     if vocabulary.delimiter is not None:
         return "letter"
     misspelled = [

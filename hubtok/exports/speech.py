@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hubtok.artifact.consumer import Consumer, Description, Loaded
 from hubtok.artifact.delimiter import as_meant
-from hubtok.artifact.store import Store
+from hubtok.artifact.store import TOKENIZER_CONFIG, Store
 from hubtok.artifact.tokenizer_json import BYTE_TOKEN, TokenizerJson
 from hubtok.display import token_text
 from hubtok.errors import InputError, listing, plural
@@ -15,6 +15,7 @@ WORD_START = "▁"  # SentencePiece's mark for a space
 USUAL_DELIMITER = "|"
 
 BLANK_NAMES = (BLANK, "<blank>", "<eps>")  # as icefall, WeNet and Kaldi have it
+_PHONEME_CLASS = "Wav2Vec2PhonemeCTCTokenizer"
 
 
 class Token(NamedTuple):
@@ -34,6 +35,7 @@ class SpeechVocabulary(NamedTuple):
     delimiter: int | None = None  # subwords have none
     unknown: int | None = None
     notes: tuple[str, ...] = ()  # what the user of any export must mind
+    spaced: bool = False  # its tokens are phonemes or the like, with a space between any two
 
     def describe(self, ids: Iterable[int]) -> str:
         """Count some tokens and show the first few, for a message: `2 tokens (␣a at id 5, b at id 6)`."""
@@ -79,6 +81,8 @@ def _read_tokens(loaded: Loaded) -> dict[int, Token]:
             tokens[number] = Token(name, b" ")
         elif name in specials:
             tokens[number] = Token(name, name.encode(), special=True)
+        elif description.class_name == _PHONEME_CLASS:
+            tokens[number] = Token(name, b" " + name.encode())
         elif description.delimiter:
             tokens[number] = Token(name, name.encode())
         elif tokenizer:
@@ -106,7 +110,7 @@ def _reading_notes(loaded: Loaded) -> list[str]:
     notes = []
     if loaded.description.changes_case:
         notes.append("The tokenizer lower-cases what it decodes, and this file cannot. Lower-case the transcripts.")
-    if not loaded.backend and not loaded.description.delimiter:
+    if not loaded.backend and not loaded.description.delimiter and loaded.description.class_name != _PHONEME_CLASS:
         notes.append(
             "The tokenizer has no tokenizer.json and no word delimiter, so its tokens were read as SentencePiece's "
             "pieces. Compare a few transcripts with what it decodes."
@@ -124,6 +128,12 @@ def read_vocabulary(store: Store, consumer: Consumer) -> SpeechVocabulary:
     tokens = _read_tokens(loaded)
     blank = _blank_id(description)
     notes = _reading_notes(loaded)
+    language = store.json(TOKENIZER_CONFIG).get("target_lang")
+    if language and description.delimiter:
+        notes.append(
+            f"The tokenizer has a vocabulary for each language, and this file is for {language} alone. For another, "
+            "load it with that target_lang, and export the folder that save_pretrained writes."
+        )
 
     special_ids = {number for number, token in tokens.items() if token.special}
     if blank is None and description.vocab.get("<unk>") == 0 and special_ids <= {0}:
@@ -137,7 +147,9 @@ def read_vocabulary(store: Store, consumer: Consumer) -> SpeechVocabulary:
     ids = {token.name: number for number, token in tokens.items()}
     delimiter = ids.get(description.delimiter) if description.delimiter else None
     unknown = ids.get(description.roles.get("unk", "<unk>"))
-    return SpeechVocabulary(store.name, tokens, blank, delimiter, unknown, tuple(notes))
+    return SpeechVocabulary(
+        store.name, tokens, blank, delimiter, unknown, tuple(notes), description.class_name == _PHONEME_CLASS
+    )
 
 
 def with_usual_delimiter(vocabulary: SpeechVocabulary, format: str) -> SpeechVocabulary:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from hubtok.artifact.light import Files, read_json, read_manifest
 from hubtok.artifact.tokenizer_json import TokenizerJson
-from hubtok.errors import InputError, UnreadableError
+from hubtok.errors import InputError, UnreadableError, listing
+from hubtok.records import JsonObject
 
 
 class Base(NamedTuple):
@@ -27,6 +28,7 @@ class Extension:
     base: Base | None  # None for a CTC vocabulary that extends its own earlier releases, or from an earlier hubtok
     cuts: dict[int, list[int]]  # each new subword's base tokens. A special token has none.
     blank: int | None = None  # the id of the blank, if this is a CTC vocabulary
+    language: str | None = None  # if it is one of several in a nested vocab.json
 
     @property
     def size(self) -> int:
@@ -65,8 +67,33 @@ def base_cuts(tokenizer: TokenizerJson, base_size: int) -> dict[int, list[int]]:
     return {number: cut(number) for number in sorted(tokenizer.tokens) if number >= base_size}
 
 
-def read_extension(files: Files) -> Extension:
-    """Read a tokenizer that hubtok built on a base. Any other is refused."""
+def _language_extension(
+    name: str, vocabularies: JsonObject, record: JsonObject | None, pad: str, language: str | None
+) -> Extension:
+    """One language of a nested vocab.json. `record` is the base's, in hubtok.json."""
+    if language not in vocabularies:
+        raise InputError(
+            f"{name} has a vocabulary for each language. Give `language` as the model's, one of: "
+            f"{listing(vocabularies)}."
+        )
+    assert language is not None
+    base = None
+    if record and "languages" in record:
+        if language not in record["languages"]:
+            raise InputError(
+                f"{record['name']} has no vocabulary for {language}, so there is no head to grow. "
+                f"Start a new one, as the card of {name} shows."
+            )
+        size = int(record["languages"][language])
+        base = Base(f"{language} of {record['name']}", size, size)
+    elif record:
+        base = Base(record["name"], int(record["size"]), record["model_rows"])
+    vocab = vocabularies[language]
+    return Extension(name, {number: token for token, number in vocab.items()}, base, {}, vocab[pad], language)
+
+
+def read_extension(files: Files, language: str | None = None) -> Extension:
+    """Read a tokenizer that hubtok built on a base. Any other is refused. `language` chooses among several."""
     manifest = read_manifest(files)
     if not manifest or "base" not in manifest["inputs"].keys() | manifest["measurements"].keys():
         raise InputError(
@@ -77,9 +104,9 @@ def read_extension(files: Files) -> Extension:
     backend = read_json(files, "tokenizer.json")
     config = read_json(files, "tokenizer_config.json")
     vocab = {} if backend else read_json(files, "vocab.json")
-    if any(isinstance(value, dict) for value in vocab.values()):
-        raise InputError(f"{files.name} has a vocabulary for each language. Build the model's language by itself.")
     try:
+        if any(isinstance(value, dict) for value in vocab.values()):
+            return _language_extension(files.name, vocab, record, config["pad_token"], language)
         if backend:
             base = Base(record["name"], int(record["size"]), record["model_rows"])
             tokenizer = TokenizerJson(backend)
@@ -89,6 +116,8 @@ def read_extension(files: Files) -> Extension:
             tokens = {number: token for token, number in vocab.items()}
             extension = Extension(files.name, tokens, known, {}, blank=vocab[config["pad_token"]])
         is_whole = extension.size == manifest["measurements"]["vocab_size"]
+    except InputError:  # which is a ValueError
+        raise
     except (KeyError, TypeError, ValueError):
         is_whole = False
     if not is_whole:

@@ -22,7 +22,9 @@ Model = TypeVar("Model", bound="PreTrainedModel")
 _GROWN = "hubtok_vocabulary"
 
 
-def grow_model(model: Model, repo_or_folder: str | os.PathLike[str], revision: str | None = None) -> Model:
+def grow_model(
+    model: Model, repo_or_folder: str | os.PathLike[str], revision: str | None = None, language: str | None = None
+) -> Model:
     """Give a model a row for each token that a tokenizer adds to its base. The rows of the old tokens do not change.
 
     In a language model's embeddings and output layer, a new row is the mean of the rows of the base tokens that spell
@@ -34,6 +36,7 @@ def grow_model(model: Model, repo_or_folder: str | os.PathLike[str], revision: s
         model: The base's transformers model, which is changed in place.
         repo_or_folder: A tokenizer built with `options.base`: a folder, or a Hub id with an optional `@revision`.
         revision: A branch, a tag or a commit of a Hub id.
+        language: Which vocabulary of a `per_language` tokenizer. By default, that of the model's loaded adapter.
 
     Returns:
         The same model.
@@ -48,9 +51,16 @@ def grow_model(model: Model, repo_or_folder: str | os.PathLike[str], revision: s
     """
     if not hasattr(model, "config") or not hasattr(model, "get_input_embeddings"):
         raise InputError(f"A {type(model).__name__} is not a transformers model. Pass what from_pretrained returns.")
-    extension = read_extension(open_files(repo_or_folder, revision))
+    adapter = getattr(model, "target_lang", None)
+    if language and adapter and language != adapter:
+        raise InputError(f'The model has the adapter of {adapter}. Call model.load_adapter("{language}") first.')
+    extension = read_extension(open_files(repo_or_folder, revision), language or adapter)
+    if language and not extension.language:
+        raise InputError(f"{extension.name} has one vocabulary for every language. Leave out `language`.")
     layers = TokenLayers(model, extension) if extension.blank is None else CtcHead(model, extension)
-    grown = getattr(model.config, _GROWN, None)
+    # Adapters share one config, so each language has a record of its own.
+    key = f"{_GROWN}_{extension.language}" if extension.language else _GROWN
+    grown = getattr(model.config, key, None)
     if grown:
         kept = _kept_of_grown_model(layers.rows, grown, extension)
     elif extension.base:
@@ -60,7 +70,7 @@ def grow_model(model: Model, repo_or_folder: str | os.PathLike[str], revision: s
     if kept < extension.size:
         with torch.no_grad():
             layers.grow(kept, extension.size)
-    setattr(model.config, _GROWN, {"size": extension.size, "sha256": extension.hash(extension.size)})
+    setattr(model.config, key, {"size": extension.size, "sha256": extension.hash(extension.size)})
     return model
 
 

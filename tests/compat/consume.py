@@ -38,6 +38,19 @@ def rules_after_saving(loader, folder):
     return rules
 
 
+def languages_of(folder, texts):
+    """Each language's ids, when it is chosen on loading and when it is chosen later."""
+    from transformers import AutoProcessor, AutoTokenizer
+
+    switched = AutoTokenizer.from_pretrained(folder)
+    facts = {}
+    for language in switched.vocab:
+        loaded = AutoProcessor.from_pretrained(folder, target_lang=language).tokenizer
+        switched.set_target_lang(language)
+        facts[language] = [[len(tokenizer), tokenizer(texts)["input_ids"]] for tokenizer in (loaded, switched)]
+    return facts
+
+
 def with_transformers(folder, texts):
     from transformers import AutoProcessor, AutoTokenizer
 
@@ -53,6 +66,9 @@ def with_transformers(folder, texts):
         processor = AutoProcessor.from_pretrained(folder)
         facts["processor"] = [type(processor).__name__, processor.feature_extractor.sampling_rate]
         facts["rules saved by the processor"] = rules_after_saving(AutoProcessor, folder)
+        facts["classes"] = [type(processor.feature_extractor).__name__, type(processor.tokenizer).__name__]
+        if getattr(tokenizer, "target_lang", None):
+            facts["languages"] = languages_of(folder, texts)
         options = {"group_tokens": False}
     else:
         facts |= settings_of(tokenizer, texts)

@@ -28,6 +28,7 @@ READY_FOR_A_MODEL = [
     "options.model_max_length=48",
     "options.padding_side=left",
 ]
+LANGUAGES = "[{path: model-written-meeting.txt, language: eng}, {path: model-written-marathi.txt, language: mar}]"
 MODES = {
     f"{span}-{segmentation}": ("marathi", [f"options.span={span}", f"options.segmentation={segmentation}"])
     for span in ("word", "phrase", "any")
@@ -52,6 +53,9 @@ MODES = {
     "ctc": ("ctc", []),
     "ctc-underscore": ("ctc", ["options.word_delimiter=_"]),
     "ctc-space": ("ctc", ["options.word_delimiter=null"]),
+    "ctc-tags": ("ctc", ["options.tags=['[noise]', <unk>]"]),
+    "ctc-spaced": ("ctc", ["options.units=spaced"]),
+    "ctc-languages": ("ctc", ["options.per_language=true", "options.tags=['[noise]']", f"dataset={LANGUAGES}"]),
 }
 REAL_BASES = {"gpt2": "openai-community/gpt2", "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct"}
 
@@ -88,6 +92,7 @@ def texts():
         "a<|endoftext|> b</s><x>",
         "<s>मराठी<tool_call> x",
         "ा" * 999,
+        "A|[noise]|B[noise]|<unk>|C",
     ]
 
 
@@ -116,8 +121,14 @@ def build_all(built):
 
     sys.path.append(str(HERE.parent))
     from bases import LAYOUTS, base
+    from speech_tokenizers import w2v_bert_extractor
 
     with tempfile.TemporaryDirectory() as work:
+        extractor = w2v_bert_extractor(Path(work, "w2v-bert"))
+        for units in ("characters", "spaced"):
+            overrides = [f"repo=bert-{units}", f"options.feature_extractor={extractor}", f"options.units={units}"]
+            hubtok.build(hubtok.load_recipe(EXAMPLES / "ctc.yaml", overrides), built)
+
         bases = {layout: str(base(layout, Path(work, layout))) for layout in LAYOUTS} | REAL_BASES
         for name, place in bases.items():
             recipe = {"kind": "bpe", "dataset": str(EXAMPLES / "model-written-marathi.txt"), "repo": f"on-{name}"}

@@ -1,21 +1,27 @@
 """The stages of a CTC vocabulary's build."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Iterator
 
-from hubtok.artifact.store import TOKENIZER_CONFIG, Store
+from hubtok.artifact.manifest import json_bytes
+from hubtok.artifact.store import Store
 from hubtok.corpus.cleaning_plan import normalised_away
 from hubtok.corpus.corpus import Corpus
-from hubtok.display import shortened
-from hubtok.errors import InputError, plural
+from hubtok.display import shortened, token_text
+from hubtok.errors import InputError, listing, plural
 from hubtok.kinds.ctc import warnings
 from hubtok.kinds.ctc.card import card
 from hubtok.kinds.ctc.census_views import census_table
-from hubtok.kinds.ctc.characters import Census, CountCharacters, choose_characters
-from hubtok.kinds.ctc.layout import VOCAB_JSON, Layout, extractor_settings
-from hubtok.kinds.ctc.recipe import CtcOptions, CtcRecipe
+from hubtok.kinds.ctc.characters import Census, CountCharacters
+from hubtok.kinds.ctc.extractor import extractor_settings, named_extractor
+from hubtok.kinds.ctc.layout import VOCAB_JSON, Layout, Processor
+from hubtok.kinds.ctc.recipe import CtcRecipe
 from hubtok.kinds.ctc.results import OWN_REPO, CtcCounts, CtcPinned, TrainedCtc
+from hubtok.kinds.ctc.start import starting_processor, word_delimiter
+from hubtok.kinds.ctc.units import CountUnits, census_of, choose_units, in_language
 from hubtok.kinds.ctc.verify import verify
+from hubtok.records import Inputs
 from hubtok.stages.baselines import baseline_inputs, open_baselines
 from hubtok.stages.kind import Context, Stages
 from hubtok.stages.text import open_corpus
@@ -54,36 +60,26 @@ def _warn_of_unusable_characters(recipe: CtcRecipe, corpus: Corpus, context: Con
 
 
 def pin(recipe: CtcRecipe, context: Context) -> CtcPinned:
-    """Pin the corpus, the baselines and the base."""
-    corpus = open_corpus(recipe, context, keep=recipe.options.keep)
+    """Pin the base, the corpus, the baselines and the feature extractor."""
+    options = recipe.options
+    own_inputs: Inputs = {}
+    base = None
+    if options.base and not (recipe.folder / options.base).exists() and context.target.is_named(options.base):
+        base = _own_vocabulary(context)
+        own_inputs["base"] = OWN_REPO
+    elif options.base:
+        base = Store.open(options.base, recipe.folder)
+        own_inputs["base"] = _base_hash(base, context.published)
+    extractor = None
+    if options.feature_extractor:
+        extractor = named_extractor(Store.open(options.feature_extractor, recipe.folder), options)
+        own_inputs["feature_extractor"] = hashlib.sha256(json_bytes(dict(sorted(extractor.items())))).hexdigest()
+
+    delimiter = word_delimiter(options, base)
+    corpus = open_corpus(recipe, context, keep=options.keep, tags=tuple(options.tags), delimiter=delimiter)
     _warn_of_unusable_characters(recipe, corpus, context)
     baselines = open_baselines(recipe)
-    inputs = corpus.inputs.copy()
-    place = recipe.options.base
-    base = None
-    if place and not (recipe.folder / place).exists() and context.target.is_named(place):
-        base = _own_vocabulary(context)
-        inputs["base"] = OWN_REPO
-    elif place:
-        base = Store.open(place, recipe.folder)
-        inputs["base"] = _base_hash(base, context.published)
-    return CtcPinned(inputs | baseline_inputs(baselines), corpus, baselines, base)
-
-
-def _starting_layout(base: Store | None, options: CtcOptions, context: Context) -> Layout:
-    """The base's ids, or with no base the special tokens and the delimiter."""
-    warn = context.reporter.warn
-    if base is None:
-        if options.base:
-            warn(f"The base {options.base} has no vocabulary yet, or is hidden: starting afresh.")
-        return Layout.fresh(options)
-    layout = Layout.of_base(base, options, context.consumer)
-    if base.json(TOKENIZER_CONFIG).get("do_lower_case"):
-        warn(f"{base.name} upper-cases its input, and this tokenizer will not. Set `clean.case: upper`.")
-    staying = sorted(set(options.drop) & set(layout.tokens) - {layout.delimiter})
-    if staying:
-        warn(f"`options.drop` cannot take {' '.join(staying)} from the base, whose ids are all kept.")
-    return layout
+    return CtcPinned(corpus.inputs | own_inputs | baseline_inputs(baselines), corpus, baselines, base, extractor)
 
 
 def _first_row_with(character: str, corpus: Corpus) -> str:
@@ -98,50 +94,99 @@ def _first_row_with(character: str, corpus: Corpus) -> str:
 
 
 def count(recipe: CtcRecipe, pinned: CtcPinned, context: Context) -> CtcCounts:
-    """Read the base, which may be refused at once, and then count the corpus's characters."""
-    start = _starting_layout(pinned.base, recipe.options, context)
-    survey = pinned.corpus.survey(CountCharacters(), SAMPLE_BYTES, SAMPLE_BYTES, find_markup=True)
-    census = Census.of(survey.sources)
-    delimiter = start.delimiter
+    """Read the base, which may be refused at once, and then count the corpus's characters or units."""
+    options = recipe.options
+    start = starting_processor(recipe, pinned, context)
+    counter = CountUnits() if options.spaced else CountCharacters(tuple(options.tags))
+    survey = pinned.corpus.survey(counter, SAMPLE_BYTES, SAMPLE_BYTES, find_markup=True)
+    census = census_of(survey.sources, options)
+    delimiter = start.first.delimiter
     if delimiter != " " and delimiter in census.counts:
+        advice = list(warnings.phonemes_as_letters(survey)) or [
+            f'Replace it, as in `clean.replace: {{"{delimiter}": "."}}`, or choose another `options.word_delimiter`.'
+        ]
         raise InputError(
             f"The text holds the word delimiter {delimiter} {plural(census.counts[delimiter], 'time')}, "
-            f"first in {_first_row_with(delimiter, pinned.corpus)}\n"
-            f'Replace it, as in `clean.replace: {{"{delimiter}": "."}}`, or choose another `options.word_delimiter`.'
+            f"first in {_first_row_with(delimiter, pinned.corpus)}\n{advice[0]}"
         )
-    return CtcCounts(start, survey, census)
+    censuses = {language: census_of(in_language(survey, language).sources, options) for language in start.layouts}
+    return CtcCounts(start, survey, census, censuses)
 
 
-def _warnings(recipe: CtcRecipe, pinned: CtcPinned, counts: CtcCounts, layout: Layout) -> Iterator[str]:
-    census = counts.census
-    yield from warnings.dropped_letters(census.dropped(layout.known), recipe.options)
-    yield from warnings.markup(census, sum((source.markup for source in counts.survey.sources), Counter[str]()))
-    yield from warnings.invisible_characters(census, recipe.options)
+def _in_language(language: str, message: str) -> str:
+    return f"{language}: {message}" if language else message
+
+
+def _warnings(recipe: CtcRecipe, pinned: CtcPinned, counts: CtcCounts, processor: Processor) -> Iterator[str]:
+    options = recipe.options
+    dropped_warning = warnings.dropped_units if options.spaced else warnings.dropped_letters
+    for language, layout in processor.layouts.items():
+        for warning in dropped_warning(counts.censuses[language].dropped(layout.known), options):
+            yield _in_language(language, warning)
+    if options.spaced:
+        yield from warnings.words_as_units(counts.census)
+    else:
+        yield from warnings.phonemes_as_letters(counts.survey)
+    before_cleaning = sum((source.markup for source in counts.survey.sources), Counter[str]())
+    yield from warnings.markup(counts.census, before_cleaning, options.tags)
+    yield from warnings.invisible_characters(_characters(counts.census), options)
     yield from warnings.idle_weights(counts.survey)
-    if pinned.base:
-        base_tokens = counts.start.tokens
-        yield from warnings.other_case(base_tokens, layout.tokens[len(base_tokens) :], pinned.base.name)
+    yield from warnings.unsteady_tokens(processor)
+    for language, layout in processor.layouts.items():
+        if pinned.base and not options.spaced:
+            base_tokens = counts.start.layouts[language].tokens
+            for warning in warnings.other_case(base_tokens, layout.tokens[len(base_tokens) :], pinned.base.name):
+                yield _in_language(language, warning)
 
 
-def train(recipe: CtcRecipe, pinned: CtcPinned, counts: CtcCounts, context: Context) -> Layout:
-    """Add the characters that pass the cutoff, and report on those that do not."""
-    census = counts.census
-    layout = counts.start.extended(choose_characters(counts.survey, recipe.options))
+def _characters(census: Census) -> Census:
+    """The census of the characters that a census's units are made of."""
+    characters = Counter[str]()
+    for unit, times in census.counts.items():
+        for char in unit:
+            characters[char] += times
+    return Census(dict(characters), {})
+
+
+def _check_units(layout: Layout, census: Census, language: str) -> None:
+    """Refuse a vocabulary that can write none of its text, or with a unit that the tokenizer would cut up."""
     if layout.known.isdisjoint(census.counts.keys() - {" "}):
-        raise InputError(
-            "No character is left in the vocabulary. Lower `options.cutoff_percent` (a percentage), or drop fewer."
-        )
+        advice = "Lower `options.cutoff_percent` (a percentage), or drop fewer."
+        raise InputError(_in_language(language, f"No character is left in the vocabulary. {advice}"))
+    if not layout.spaced:
+        return
+    for unit in census.counts:
+        for special in layout.roles.values():
+            if special in unit and unit != layout.roles.get("unk"):
+                raise InputError(
+                    f"The unit {shortened(token_text(unit))} would encode as the special token {special}. "
+                    "Take it out with `clean.remove`, or spell it otherwise with `clean.replace`."
+                )
 
-    dropped = census.dropped(layout.known)
-    summary = [plural(len(layout.tokens), "token")]
-    if pinned.base:
-        summary.append(f"{len(layout.tokens) - len(counts.start.tokens):,} appended to the base")
-    summary.append(f"{len(dropped):,} dropped")
-    context.reporter.table(census_table(census, layout.known))
-    context.reporter.done("Built", ", ".join(summary))
-    for warning in _warnings(recipe, pinned, counts, layout):
+
+def train(recipe: CtcRecipe, pinned: CtcPinned, counts: CtcCounts, context: Context) -> Processor:
+    """Add the characters or units that pass the cutoff to each vocabulary, and report on those that do not."""
+    options = recipe.options
+    layouts = {}
+    for language, start in counts.start.layouts.items():
+        layouts[language] = start.extended(choose_units(in_language(counts.survey, language), options))
+        _check_units(layouts[language], counts.censuses[language], language)
+    processor = counts.start._replace(layouts=layouts)
+
+    if not processor.per_language:
+        context.reporter.table(census_table(counts.census, processor.first.known, options.unit_name))
+    for language, layout in layouts.items():
+        summary = [plural(len(layout.tokens), "token")]
+        if language in processor.base_vocabularies:
+            summary.append(f"{len(layout.tokens) - len(processor.base_vocabularies[language]):,} appended to the base")
+        summary.append(f"{len(counts.censuses[language].dropped(layout.known)):,} dropped")
+        context.reporter.done("Built", _in_language(language, ", ".join(summary)))
+    kept = processor.base_vocabularies.keys() - layouts.keys()
+    if kept:
+        context.reporter.note(f"{plural(len(kept), 'other language')} of the base kept: {listing(sorted(kept))}")
+    for warning in _warnings(recipe, pinned, counts, processor):
         context.reporter.warn(warning)
-    return layout
+    return processor
 
 
 def write(trained: TrainedCtc) -> dict[str, bytes]:

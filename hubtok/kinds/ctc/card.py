@@ -11,23 +11,27 @@ from hubtok.display import percent_text, token_text
 from hubtok.hub.secrets import looks_private
 from hubtok.kinds.ctc.census_views import census_chart, census_table
 from hubtok.kinds.ctc.characters import Census
+from hubtok.kinds.ctc.extractor import family_of
 from hubtok.kinds.ctc.results import OWN_REPO, CtcMeasurements, Shares, TrainedCtc
+from hubtok.kinds.ctc.units import split_units
+from hubtok.languages import language_of
 from hubtok.progress import Table
 from hubtok.stages.kind import Context, read_template
 from hubtok.stages.parts import sources_table
 from hubtok.stages.text import card_cleaning
 
 _METRICS = {"vocab_size": "Vocabulary size", "unknown_percent": "Unknown characters (%)"}
+_MMS = "facebook/mms-1b-all"
 _EXAMPLE_ROWS = 1000
 _EXAMPLE_LENGTH = 24  # characters, as nearly as the rows allow
 
 
-def _figures(measured: dict[str, Shares]) -> Table:
+def _figures(measured: dict[str, Shares], unit: str) -> Table:
     """A column for each tokenizer."""
     columns = measured.values()
     rows = [
         ["Vocabulary", *(f"{one['vocab_size']:,}" for one in columns)],
-        ["Unknown characters", *(percent_text(one["unknown_percent"]) for one in columns)],
+        [f"Unknown {unit}s", *(percent_text(one["unknown_percent"]) for one in columns)],
         ["Words that hold one", *(percent_text(one["unknown_words_percent"]) for one in columns)],
         ["Rows that hold one", *(percent_text(one["unknown_rows_percent"]) for one in columns)],
     ]
@@ -51,22 +55,81 @@ def _example(rows: list[str], known: set[str], census: Census) -> str:
     return chosen or next(char for char in census.counts if char in known and char != " ")
 
 
+def _first_example(trained: TrainedCtc, rows: list[str]) -> str:
+    """An example for the first source's vocabulary. `rows` are those that its cleaning function is for."""
+    options = trained.recipe.options
+    language, layout = next(iter(trained.model.layouts.items()))
+    census = trained.counts.censuses[language]
+    if language:
+        part = trained.counts.survey.by_label().get(trained.recipe.dataset[0].label)
+        rows = part.sample.rows if part else rows
+    covered = (row for row in rows if layout.known.issuperset(split_units(row, options)))
+    usable = list(islice(covered, _EXAMPLE_ROWS))
+    characters = set("".join(usable))
+    example = _example(usable, characters | layout.known, census)
+    if not layout.known.issuperset(split_units(example, options)):  # a long row was cut inside a unit
+        example = example.rpartition(" ")[0] or _example([], layout.known, census)
+    return example
+
+
+def _languages_table(trained: TrainedCtc, measurements: CtcMeasurements) -> Table | None:
+    """Each language's size and unknown characters, if each has a vocabulary of its own."""
+    if not trained.model.per_language:
+        return None
+    rows = []
+    for language, layout in trained.model.layouts.items():
+        figures = measurements.get("languages", {}).get(language_of(language).tag)
+        dropped = trained.counts.censuses[language].dropped(layout.known)
+        unknown = percent_text(figures["unknown_percent"]) if figures else ""
+        rows.append([language, f"{len(layout.tokens):,}", f"{len(dropped):,}", unknown])
+    return Table(["target_lang", "Tokens", "Characters dropped", "Unknown characters"], rows, "trrr")
+
+
+def _checkpoint(trained: TrainedCtc) -> str:
+    """The pretrained model that the card starts from."""
+    named = trained.recipe.options.model_dump(mode="json")["feature_extractor"]
+    family = family_of(trained.model.extractor)
+    if named and not (trained.recipe.folder / str(trained.recipe.options.feature_extractor)).exists():
+        return str(named).partition("@")[0]
+    return _MMS if _has_adapters(trained) else family.checkpoint
+
+
+def _has_adapters(trained: TrainedCtc) -> bool:
+    """Whether the model is trained as MMS is, with an adapter for each language."""
+    return trained.model.per_language and family_of(trained.model.extractor).prefix == "Wav2Vec2"
+
+
 def card(trained: TrainedCtc, measurements: CtcMeasurements, folder: Path, context: Context) -> CardParts:
     """The card's facts: an example with its cleaning, the ids that a model needs, the figures and the characters."""
     options = trained.recipe.options
-    layout = trained.model
-    census = trained.counts.census
+    processor = trained.model
+    layout = processor.first
+    unit = options.unit_name
     cleaning = card_cleaning(trained.pinned.corpus, trained.counts.survey, "from transformers import AutoProcessor")
-    example = _example(cleaning.example_rows, layout.known, census)
+    example = _first_example(trained, cleaning.example_rows)
+    example_tokens = [layout.delimiter if piece == " " else piece for piece in split_units(example, options)]
     facts = {
         "layout": layout,
+        "unit": unit,
+        "tags": options.tags,
+        "sampling_rate": processor.extractor.get("sampling_rate"),
+        "family": family_of(processor.extractor),
+        "checkpoint": _checkpoint(trained),
+        "has_adapters": _has_adapters(trained),
+        "target_lang": next(iter(processor.layouts)),
+        "default_language": processor.default_language,
+        "language_count": len(processor.vocabularies),
+        "by_language": _languages_table(trained, measurements),
         "ids": {role: layout.tokens.index(token) for role, token in layout.roles.items()},
         "cleaning": cleaning,
         "by_source": table_of_sources(measurements),
         "example": example,
-        "example_tokens": [token_text(char) for char in example.replace(" ", layout.delimiter)],
-        "figures": _figures({"This tokenizer": cast(Shares, measurements), **measurements["baselines"]}),
-        "characters": census_table(census, layout.known),
+        "example_tokens": [token_text(token) for token in example_tokens],
+        "figures": _figures({"This tokenizer": cast(Shares, measurements), **measurements["baselines"]}, unit),
+        "censuses": {
+            language: census_table(census, processor.layouts[language].known, unit)
+            for language, census in trained.counts.censuses.items()
+        },
         "unknown": [token_text(char) for char in measurements["unknown_characters"]],
         "dropped": [token_text(char) for char in measurements["dropped"]],
         "cutoff": f"{options.cutoff_percent:g}",
@@ -76,5 +139,6 @@ def card(trained: TrainedCtc, measurements: CtcMeasurements, folder: Path, conte
     # The chart is of the pooled text, to which the cutoff does not apply if there are languages or weights.
     survey = trained.counts.survey
     is_pooled = len({source.language for source in survey.sources}) == 1 and survey.weights is None
-    chart = census_chart(census, layout.known, options.cutoff_percent if is_pooled else 0)
+    known = {token for one in processor.layouts.values() for token in one.known}
+    chart = census_chart(trained.counts.census, known, options.cutoff_percent if is_pooled else 0, unit)
     return CardParts(read_template(__package__, "card.md.j2"), facts, _METRICS, chart)

@@ -14,6 +14,8 @@ _MOST_NAMED_BARS = 70  # with more characters, the bars are labelled by rank
 
 
 def _is_hard_to_see(char: str) -> bool:
+    if len(char) > 1:  # a spaced unit
+        return False
     return unicodedata.category(char)[0] in "CZM" or not (char.isascii() or char.isalnum())
 
 
@@ -26,7 +28,7 @@ def _both_ends(rows: list[list[str]], status: str, first: int, last: int) -> lis
     return [*rows[:first], ["…", "", "", status, f"{hidden:,} more"], *rows[len(rows) - last :]]
 
 
-def census_table(census: Census, known: set[str]) -> Table:
+def census_table(census: Census, known: set[str], unit: str = "character") -> Table:
     """A row for each character. The dropped ones are highlighted."""
     total = census.total
     rows = []
@@ -37,7 +39,7 @@ def census_table(census: Census, known: set[str]) -> Table:
     if len(rows) > _WHOLE_TABLE:
         rows = _both_ends(rows, "kept", 15, 5) + _both_ends(rows, "dropped", 10, 0)
     highlighted = frozenset(number for number, row in enumerate(rows) if row[_STATUS_COLUMN] == "dropped")
-    return Table(["Character", "Count", "Percent", "Status", "Name"], rows, "trrll", highlighted)
+    return Table([unit.capitalize(), "Count", "Percent", "Status", "Name"], rows, "trrll", highlighted)
 
 
 def _stride(count: int) -> int:
@@ -46,7 +48,7 @@ def _stride(count: int) -> int:
     return next(stride for stride in strides if stride * _MOST_BARS >= count)
 
 
-def census_chart(census: Census, known: set[str], cutoff_percent: float) -> bytes:
+def census_chart(census: Census, known: set[str], cutoff_percent: float, unit: str = "character") -> bytes:
     """Each character's share of the training text, and the cutoff."""
     chars = list(census.counts)
     total = census.total
@@ -55,12 +57,12 @@ def census_chart(census: Census, known: set[str], cutoff_percent: float) -> byte
     for position, rank in enumerate(range(0, len(chars), _stride(len(chars)))):
         char = chars[rank]
         if named:
-            label = token_text(char) if len(token_text(char)) < 3 else "·"
+            label = token_text(char) if len(token_text(char)) < len(char) + 2 else "·"
         else:
             label = f"{max(rank, 1):,}" if position % 20 == 0 else ""
         bars.append(Bar(label, 100 * census.counts[char] / total, marked=char not in known))
 
-    x_title = "characters by frequency" if named else "characters by rank"
+    x_title = f"{unit}s by frequency" if named else f"{unit}s by rank"
     if any(bar.marked for bar in bars):
         x_title += "; orange ones are dropped"
     rule = (cutoff_percent, f"cutoff, {cutoff_percent:g}%") if cutoff_percent else None

@@ -1,6 +1,8 @@
 """Count a corpus's characters, choose those that are kept, and measure what that leaves unknown."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
@@ -27,11 +29,22 @@ def _tags_opened_by(opener: int, rows: Ragged) -> Ragged:
     return Ragged.of(match[0] for match in matches if match)
 
 
+def tag_pattern(tags: Iterable[str]) -> str:
+    """A regular expression for any of the tags. Like the tokenizer, it prefers the longest."""
+    return "|".join(map(re.escape, sorted(tags, key=len, reverse=True)))
+
+
 @dataclass(frozen=True)
 class CountCharacters:
-    """Counts each character, and as longer pieces whatever looks like a tag."""
+    """Counts each character, and as longer pieces whatever looks like a tag. The declared `tags` are left out."""
+
+    tags: tuple[str, ...] = ()
 
     def __call__(self, rows: Ragged, counter: PieceCounter) -> None:
+        if self.tags:
+            declared = re.compile(tag_pattern(self.tags).encode())
+            if declared.search(rows.data.tobytes()):
+                rows = Ragged.of(piece for row in rows.strings() for piece in declared.split(row))
         counts = count_code_points(rows)
         points = np.flatnonzero(counts)
         counter.add(Ragged.of(chr(point).encode() for point in points), counts[points])
@@ -94,15 +107,40 @@ class Coverage(NamedTuple):
     unknown_characters: dict[str, int]  # the commonest first
 
 
-def coverage(rows: list[str], known: set[str]) -> Coverage:
-    """Measure how much of the rows the `known` characters cannot write."""
+class Unknowns(NamedTuple):
+    """The counts that a `Coverage` is made from, which unlike its shares can be summed."""
+
+    unknown: dict[str, int]
+    units: int
+    touched_words: int
+    words: int
+    touched_rows: int
+    rows: int
+
+
+def unknowns_in(rows: list[str], known: set[str]) -> Unknowns:
+    """Count the characters that are not `known`, and the words and the rows that hold one."""
     counts = count_code_points(Ragged.of([" ".join(rows).encode()]))
     unknown = {chr(point): int(counts[point]) for point in np.flatnonzero(counts) if chr(point) not in known}
     touched_rows = [row for row in rows if not unknown.keys().isdisjoint(row)] if unknown else []
     touched_words = sum(not unknown.keys().isdisjoint(word) for row in touched_rows for word in row.split(" "))
+    words = sum(len(row.split()) for row in rows)
+    return Unknowns(unknown, int(counts.sum()), touched_words, words, len(touched_rows), len(rows))
+
+
+def summed_coverage(parts: list[Unknowns]) -> Coverage:
+    """The coverage of several texts together, each of which may have had a vocabulary of its own."""
+    unknown = Counter[str]()
+    for part in parts:
+        unknown.update(part.unknown)
     return Coverage(
-        unknown_percent=percent(sum(unknown.values()), int(counts.sum())),
-        unknown_words_percent=percent(touched_words, sum(len(row.split()) for row in rows)),
-        unknown_rows_percent=percent(len(touched_rows), len(rows)),
-        unknown_characters=dict(sorted(unknown.items(), key=lambda item: -item[1])),
+        unknown_percent=percent(unknown.total(), sum(part.units for part in parts)),
+        unknown_words_percent=percent(sum(part.touched_words for part in parts), sum(part.words for part in parts)),
+        unknown_rows_percent=percent(sum(part.touched_rows for part in parts), sum(part.rows for part in parts)),
+        unknown_characters=dict(unknown.most_common()),
     )
+
+
+def coverage(rows: list[str], known: set[str]) -> Coverage:
+    """Measure how much of the rows the `known` characters cannot write."""
+    return summed_coverage([unknowns_in(rows, known)])

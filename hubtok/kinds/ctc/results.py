@@ -7,9 +7,9 @@ from hubtok.artifact.store import Store
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.survey import Survey
 from hubtok.kinds.ctc.characters import Census
-from hubtok.kinds.ctc.layout import Layout
+from hubtok.kinds.ctc.layout import Processor
 from hubtok.kinds.ctc.recipe import CtcRecipe
-from hubtok.records import Measurements
+from hubtok.records import JsonObject, Measurements
 from hubtok.stages.kind import Pinned, Trained
 
 OWN_REPO = "this repo"  # stands in the inputs for a base that is the recipe's own repo
@@ -20,16 +20,18 @@ class CtcPinned(Pinned):
     corpus: Corpus
     baselines: dict[str, Store]
     base: Store | None
+    extractor: JsonObject | None  # the settings of `options.feature_extractor`
 
 
 @dataclass(frozen=True)
 class CtcCounts:
-    start: Layout  # the ids before any character of the corpus is added
+    start: Processor  # the ids before any character of the corpus is added
     survey: Survey
-    census: Census
+    census: Census  # of all the training text
+    censuses: dict[str, Census]  # of each vocabulary's, by its language
 
 
-TrainedCtc = Trained[CtcRecipe, CtcPinned, CtcCounts, Layout]
+TrainedCtc = Trained[CtcRecipe, CtcPinned, CtcCounts, Processor]
 
 
 class Shares(TypedDict):
@@ -47,6 +49,7 @@ class CtcBase(TypedDict):
     name: str
     size: int  # its number of ids
     model_rows: int | None  # the vocab_size of its config.json, if it has one
+    languages: NotRequired[dict[str, int]]  # each language's number of ids, if it has a vocabulary for each
 
 
 class CtcMeasurements(Measurements):

@@ -10,7 +10,8 @@ from hubtok.comparison.settings import record_changes
 from hubtok.comparison.stored import Stored
 from hubtok.display import token_text
 from hubtok.errors import listing, plural
-from hubtok.kinds.ctc.layout import VOCAB_JSON, extractor_settings, language_vocabularies
+from hubtok.kinds.ctc.extractor import extractor_settings
+from hubtok.kinds.ctc.layout import VOCAB_JSON, language_vocabularies
 
 _EXTRACTOR = "the feature extractor's"
 
@@ -74,8 +75,14 @@ def _diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:
         return extractor if extractor_settings(old) else None
     old = as_meant(old)
     new = as_meant(new)
+    languages = _language_difference(old, new)
+    was_default = old.json(TOKENIZER_CONFIG).get("target_lang")
+    is_default = new.json(TOKENIZER_CONFIG).get("target_lang")
+    if was_default and is_default and was_default != is_default:
+        change = f"the default target_lang was {was_default}, and is {is_default}, the language of the first source"
+        return Difference.combined([Difference((change,)), languages, extractor])
     tokens = tokenizers.tokenizer_difference(old, new, consumer)
-    difference = Difference.combined([tokens, _language_difference(old, new), extractor])
+    difference = Difference.combined([tokens, languages, extractor])
     if not difference.grew:
         return difference
     return _with_growth(difference, consumer.load(old).description, consumer.load(new).description)
