@@ -15,7 +15,6 @@ WORD_START = "▁"  # SentencePiece's mark for a space
 USUAL_DELIMITER = "|"
 
 BLANK_NAMES = (BLANK, "<blank>", "<eps>")  # as icefall, WeNet and Kaldi have it
-_PHONEME_CLASS = "Wav2Vec2PhonemeCTCTokenizer"
 
 
 class Token(NamedTuple):
@@ -66,6 +65,11 @@ def _sentencepiece_text(piece: str) -> bytes:
     return piece.replace(WORD_START, " ").encode()
 
 
+def _has_spaced_units(loaded: Loaded) -> bool:
+    """Whether it is a phoneme tokenizer, the only class with this setting."""
+    return bool(loaded.attributes(["do_phonemize"]))
+
+
 def _read_tokens(loaded: Loaded) -> dict[int, Token]:
     """Every token by its id, in order."""
     description = loaded.description
@@ -75,13 +79,15 @@ def _read_tokens(loaded: Loaded) -> dict[int, Token]:
         names |= tokenizer.tokens
     specials = {*description.specials, *description.roles.values(), *BLANK_NAMES}
 
+    spaced = _has_spaced_units(loaded)
+
     tokens = {}
     for number, name in sorted(names.items()):
         if name == description.delimiter:
             tokens[number] = Token(name, b" ")
         elif name in specials:
             tokens[number] = Token(name, name.encode(), special=True)
-        elif description.class_name == _PHONEME_CLASS:
+        elif spaced:
             tokens[number] = Token(name, b" " + name.encode())
         elif description.delimiter:
             tokens[number] = Token(name, name.encode())
@@ -110,7 +116,7 @@ def _reading_notes(loaded: Loaded) -> list[str]:
     notes = []
     if loaded.description.changes_case:
         notes.append("The tokenizer lower-cases what it decodes, and this file cannot. Lower-case the transcripts.")
-    if not loaded.backend and not loaded.description.delimiter and loaded.description.class_name != _PHONEME_CLASS:
+    if not loaded.backend and not loaded.description.delimiter and not _has_spaced_units(loaded):
         notes.append(
             "The tokenizer has no tokenizer.json and no word delimiter, so its tokens were read as SentencePiece's "
             "pieces. Compare a few transcripts with what it decodes."
@@ -147,9 +153,7 @@ def read_vocabulary(store: Store, consumer: Consumer) -> SpeechVocabulary:
     ids = {token.name: number for number, token in tokens.items()}
     delimiter = ids.get(description.delimiter) if description.delimiter else None
     unknown = ids.get(description.roles.get("unk", "<unk>"))
-    return SpeechVocabulary(
-        store.name, tokens, blank, delimiter, unknown, tuple(notes), description.class_name == _PHONEME_CLASS
-    )
+    return SpeechVocabulary(store.name, tokens, blank, delimiter, unknown, tuple(notes), _has_spaced_units(loaded))
 
 
 def with_usual_delimiter(vocabulary: SpeechVocabulary, format: str) -> SpeechVocabulary:

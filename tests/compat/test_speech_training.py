@@ -74,11 +74,14 @@ def test_w2v_bert_learns(hub, data, clips):
 
 def test_mms_learns_in_its_adapter_alone(hub, data, clips):
     config = transformers.Wav2Vec2Config(**TINY_WAV2VEC2, adapter_attn_dim=8, do_stable_layer_norm=True)
-    transformers.Wav2Vec2ForCTC(config).save_pretrained("checkpoint")
+    checkpoint = transformers.Wav2Vec2ForCTC(config)
+    checkpoint.save_pretrained("checkpoint")
     marathi = write("marathi.jsonl", jsonl(MARATHI))
     dataset = [{"path": data / "audio", "language": "eng"}, {"path": f"./{marathi}", "language": "mar"}]
     card = run_card(hub, dataset=dataset, options={"per_language": True})
     model = card["pretrained_model"]("checkpoint")
+    old_adapter, new_adapter = (one.wav2vec2.encoder.layers[0].adapter_layer for one in (checkpoint, model))
+    assert not torch.equal(old_adapter.linear_1.weight, new_adapter.linear_1.weight)
     assert_learns(model, card, clips, clips)
 
     card["save_adapter"](model, "checkpoint")
