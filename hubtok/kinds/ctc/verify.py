@@ -132,7 +132,7 @@ def _measure(trained: TrainedCtc, parts: Parts, consumer: Consumer) -> CtcMeasur
     measured = {language: part for language, part in parts.items() if part.sample.heldout} or parts
     samples = [part.sample for part in measured.values()]
     rows = [row for sample in samples for row in sample.rows]
-    name = samples[0].name if len(parts) == 1 else trained.counts.survey.sample_name
+    name = " and ".join(dict.fromkeys(sample.name for sample in samples))
     text = Sample(rows, name, samples[0].heldout, all(sample.whole for sample in samples)).record()
     unknowns = [unknown_units(part.sample.rows, layouts[key].known, options) for key, part in measured.items()]
     covered = summed_coverage(unknowns)
