@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer, processors
 
 import hubtok
-from hubtok.kinds.bpe import files, training, verify
+from hubtok.artifact.tokenizer_json import split_step
+from hubtok.kinds.bpe import training
 from hubtok.kinds.bpe.counts import special_pattern
+from hubtok.kinds.bpe.pattern import split_by
 from hubtok.kinds.bpe.recipe import BpeOptions
 from hubtok.native import Ragged
 
@@ -57,7 +59,7 @@ def test_no_token_holds_more_digits_than_allowed(digits, most, segmentation, opt
 @pytest.mark.parametrize("options", [{}, {"pattern": "marathi"}, {"pattern": r" ?\S+"}, {"span": "phrase"}], ids=str)
 def test_digits_are_cut_as_the_published_pre_tokenizer_cuts_them(digits, options):
     options = BpeOptions(digits=digits, **options)
-    steps = {"type": "Sequence", "pretokenizers": files._splits(options)}
+    steps = {"type": "Sequence", "pretokenizers": [split_step(pattern) for pattern in options.layout.splits]}
     model = {"type": "BPE", "vocab": {}, "merges": []}
     published = Tokenizer.from_str(json.dumps({"pre_tokenizer": steps, "model": model})).pre_tokenizer
     parts = st.sampled_from([*"1१٤½Ⅷ𝟗 \t\n\r\xa0.।'aा", "1234", "  ", "'चा"]) | st.characters(codec="utf-8")
@@ -65,7 +67,7 @@ def test_digits_are_cut_as_the_published_pre_tokenizer_cuts_them(digits, options
     @given(st.lists(st.lists(parts, max_size=20).map("".join), max_size=4))
     def check(rows):
         expected = [piece.encode() for row in rows for piece, _ in published.pre_tokenize_str(row)]
-        assert verify._split(Ragged.of(row.encode() for row in rows), options).strings() == expected
+        assert split_by(Ragged.of(row.encode() for row in rows), options.layout.splits).strings() == expected
 
     check()
 
@@ -78,7 +80,7 @@ def test_digits_on_a_built_in_pattern_export_to_tiktoken_with_a_note_of_the_eos(
 
 
 def test_verification_finds_a_token_with_too_many_digits(cli, monkeypatch):
-    monkeypatch.setattr(training, "_with_digits_cut", lambda counted, options: counted)
+    monkeypatch.setattr(training, "_cut_further", lambda counted, layout: counted)
     assert "more than `digits: single`" in cli("build", bpe(rows_with_numbers(), digits="single"), code=3).err
 
 

@@ -54,6 +54,7 @@ MODES = {
     "ctc-underscore": ("ctc", ["options.word_delimiter=_"]),
     "ctc-space": ("ctc", ["options.word_delimiter=null"]),
     "ctc-tags": ("ctc", ["options.tags=['[noise]', <unk>]"]),
+    "speech-bpe": ("ctc", ["kind=speech-bpe", "options={vocab_size: 80, tags: ['[noise]']}"]),
     "ctc-spaced": ("ctc", ["options.units=spaced"]),
     "ctc-languages": ("ctc", ["options.per_language=true", "options.tags=['[noise]']", f"dataset={LANGUAGES}"]),
 }

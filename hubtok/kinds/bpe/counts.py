@@ -55,7 +55,7 @@ def _occurs(wanted: bytes, text: bytes) -> bool:
     return all(byte in text for byte in wanted[:2]) and wanted in text
 
 
-def between_specials(rows: Ragged, specials: tuple[str, ...]) -> Ragged:
+def _without(rows: Ragged, specials: tuple[str, ...]) -> Ragged:
     """The text between special tokens. The published tokenizer cuts at those before it does anything else."""
     text = rows.data.tobytes() if specials else b""
     if not any(_occurs(beginning, text) for beginning in _beginnings(specials)):
@@ -98,7 +98,7 @@ class CountWords:
     specials: tuple[str, ...]
 
     def __call__(self, rows: Ragged, counter: PieceCounter) -> None:
-        counter.add(split_by(between_specials(rows, self.specials), self.splits))
+        counter.add(split_by(_without(rows, self.specials), self.splits))
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class CountSentences:
     def __call__(self, rows: Ragged, counter: PieceCounter) -> None:
         if self.share < 1:
             long = np.diff(rows.offsets) > _LONG_ROW
-            sentences = split_sentences(between_specials(rows.take(np.flatnonzero(long)), self.specials))
+            sentences = split_sentences(_without(rows.take(np.flatnonzero(long)), self.specials))
             counter.add(sentences.take(np.flatnonzero(self._chosen(sentences))))
             rows = rows.take(np.flatnonzero(self._chosen(rows) & ~long))
-        counter.add(split_sentences(between_specials(rows, self.specials)))
+        counter.add(split_sentences(_without(rows, self.specials)))

@@ -47,7 +47,7 @@ def table_of_sources(measurements: CtcMeasurements) -> Table | None:
     return sources_table(measurements, columns)
 
 
-def _example(rows: list[str], known: set[str], census: Census) -> str:
+def example_row(rows: list[str], known: set[str], census: Census) -> str:
     """A short row that the vocabulary covers, with nothing private in it; failing that, its commonest character."""
     usable = (row for row in rows if known.issuperset(row) and "<" not in row and not looks_private(row))
     candidates = leading(list(islice(usable, _EXAMPLE_ROWS)), 20_000, 40)
@@ -66,9 +66,9 @@ def _first_example(trained: TrainedCtc, rows: list[str]) -> str:
     covered = (row for row in rows if layout.known.issuperset(split_units(row, options)))
     usable = list(islice(covered, _EXAMPLE_ROWS))
     characters = set("".join(usable))
-    example = _example(usable, characters | layout.known, census)
+    example = example_row(usable, characters | layout.known, census)
     if not layout.known.issuperset(split_units(example, options)):  # a long row was cut inside a unit
-        example = example.rpartition(" ")[0] or _example([], layout.known, census)
+        example = example.rpartition(" ")[0] or example_row([], layout.known, census)
     return example
 
 
@@ -138,7 +138,6 @@ def card(trained: TrainedCtc, measurements: CtcMeasurements, folder: Path, conte
     }
     # The chart is of the pooled text, to which the cutoff does not apply if there are languages or weights.
     survey = trained.counts.survey
-    is_pooled = len({source.language for source in survey.sources}) == 1 and survey.weights is None
     known = {token for one in processor.layouts.values() for token in one.known}
-    chart = census_chart(trained.counts.census, known, options.cutoff_percent if is_pooled else 0, unit)
+    chart = census_chart(trained.counts.census, known, options.cutoff_percent if survey.is_pooled else 0, unit)
     return CardParts(read_template(__package__, "card.md.j2"), facts, _METRICS, chart)

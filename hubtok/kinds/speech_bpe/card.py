@@ -6,7 +6,7 @@ from pathlib import Path
 from hubtok.artifact.card import CardParts
 from hubtok.artifact.consumer import Loaded
 from hubtok.display import percent_text, token_text
-from hubtok.kinds.ctc.card import _example as example_row
+from hubtok.kinds.ctc.card import example_row
 from hubtok.kinds.ctc.census_views import census_chart, census_table
 from hubtok.kinds.speech_bpe.files import blank_id
 from hubtok.kinds.speech_bpe.results import SpeechMeasurements, TrainedSpeechBpe

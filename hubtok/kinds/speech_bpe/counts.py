@@ -9,7 +9,6 @@ from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.mixing import sum_counts
 from hubtok.corpus.survey import Survey
 from hubtok.counting import Counted, PieceCounter
-from hubtok.kinds.bpe.counts import between_specials
 from hubtok.kinds.bpe.training import within_limits
 from hubtok.kinds.ctc.characters import Census, CountCharacters
 from hubtok.native import Array, Ragged
@@ -41,10 +40,10 @@ def split_words(rows: Ragged) -> Ragged:
 class CountWordsAndCharacters:
     """Counts as `CountCharacters` does, and also words. Only a word is a blank with more after it."""
 
-    whole: tuple[str, ...]  # strings whose characters do not count
+    characters: CountCharacters
 
     def __call__(self, rows: Ragged, counter: PieceCounter) -> None:
-        CountCharacters()(between_specials(rows, self.whole), counter)
+        self.characters(rows, counter)
         words = split_words(rows)
         is_word = np.diff(words.offsets) > 1
         counter.add(words if is_word.all() else words.take(np.flatnonzero(is_word)))
@@ -61,7 +60,8 @@ def _only(counted: Counted, is_wanted: Array) -> Counted:
 
 def count_corpus(corpus: Corpus, whole: tuple[str, ...]) -> SpeechCounts:
     """Count the corpus, and sample it. The characters of the strings in `whole` do not count."""
-    survey = corpus.survey(CountWordsAndCharacters(whole), _SAMPLE_BYTES, _SAMPLE_BYTES, find_markup=True)
+    count = CountWordsAndCharacters(CountCharacters(whole))
+    survey = corpus.survey(count, _SAMPLE_BYTES, _SAMPLE_BYTES, find_markup=True)
     words = []
     sources = []
     for source in survey.sources:
