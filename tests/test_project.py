@@ -20,7 +20,7 @@ LAYERS = [
     {"runner", "analysis"},
     {"result", "publishing"},
     {"kinds"},
-    {"stages", "exports"},
+    {"stages", "exports", "audit"},
     {"comparison", "prefixes", "runtimes"},
     {"artifact", "corpus", "engine"},
     {"hub", "cleaning"},

@@ -9,7 +9,7 @@ import threading
 
 import typer
 
-from hubtok.cli import inspect, recipes, release, text
+from hubtok.cli import audit, inspect, recipes, release, text
 from hubtok.version import __version__
 
 _INTERRUPTED = 130
@@ -32,6 +32,7 @@ for command in (
     recipes.check,
     recipes.init,
     recipes.schema,
+    audit.audit,
     inspect.show,
     inspect.compare,
     inspect.diff,

@@ -229,6 +229,7 @@ class ReadStats:
     skipped: Counter[str] = field(default_factory=Counter)  # rows and lines, by what they were
     warnings: list[str] = field(default_factory=list)  # doubts that do not stop the reading
     row_lines: Sequence[int] | None = None  # the line of each row of the latest batch, if its reader tells them
+    wants_lines: bool = False  # `row_lines` is to be set even by a reader for which that is slow
     sample_fields: Callable[[], Fields] | None = None  # set by a reader that chooses among the file's fields
 
     def read_as(self, part: Part, format: str) -> None:

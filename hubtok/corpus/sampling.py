@@ -13,10 +13,16 @@ _BUCKETS = 1_000_000
 _HEAVY_SHARE = 0.01  # of a sample's bytes
 
 
+def heldout_mask(rows: Ragged, percent: float) -> Array:
+    """Whether each row is in the held-out share."""
+    buckets = hash_strings(rows) % np.uint64(_BUCKETS)
+    mask: Array = buckets < round(percent / 100 * _BUCKETS)
+    return mask
+
+
 def split_heldout(rows: Ragged, percent: float) -> tuple[Ragged, Ragged]:
     """Split a batch into the rows to train on and the held-out share. Equal rows fall on the same side."""
-    buckets = hash_strings(rows) % np.uint64(_BUCKETS)
-    is_heldout = buckets < round(percent / 100 * _BUCKETS)
+    is_heldout = heldout_mask(rows, percent)
     return rows.take(np.flatnonzero(~is_heldout)), rows.take(np.flatnonzero(is_heldout))
 
 

@@ -12,7 +12,7 @@ _ROWS_AT_ONCE = 8192
 
 
 class Line(NamedTuple):
-    """A line of a file, with no white space at its ends."""
+    """A line of a file with no white space at its ends, or a row with the line on which it starts."""
 
     number: int
     text: str
@@ -32,8 +32,9 @@ def paragraphs(part: Part, stats: ReadStats) -> Iterator[list[Line]]:
             yield list(run)
 
 
-def in_batches(texts: Iterable[str]) -> Iterator[Ragged]:
-    """The texts as batches of rows."""
-    remaining = iter(texts)
+def in_batches(rows: Iterable[Line], stats: ReadStats) -> Iterator[Ragged]:
+    """The texts as batches of rows. Each comes with the number of the line on which it starts."""
+    remaining = iter(rows)
     while batch := list(islice(remaining, _ROWS_AT_ONCE)):
-        yield Ragged.of(text.encode() for text in batch)
+        stats.row_lines = [row.number for row in batch]
+        yield Ragged.of(row.text.encode() for row in batch)

@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from hubtok.corpus.files import Fields, Part, ReadStats
-from hubtok.corpus.formats.batching import in_batches
+from hubtok.corpus.formats.batching import Line, in_batches
 from hubtok.corpus.formats.columns import NoColumnError, candidates, choose_column
 from hubtok.corpus.formats.tables import find_header
 from hubtok.errors import InputError, listing
@@ -106,7 +106,7 @@ def _fields(top: list[str], column: _Column) -> Fields:
     return Fields(header[column.number - 1], columns)
 
 
-def _texts(part: Part, column: _Column, results: Any, formulas: Any) -> Iterator[str]:
+def _texts(part: Part, column: _Column, results: Any, formulas: Any) -> Iterator[Line]:
     """The column's cells. What Excel shows for a number or a date depends on the reader's locale, so it is refused."""
     from openpyxl.utils.escape import unescape
 
@@ -117,9 +117,9 @@ def _texts(part: Part, column: _Column, results: Any, formulas: Any) -> Iterator
             if written.data_type == "f" and cell.data_type != "str":
                 cause = f"the text in sheet {column.sheet} is a formula with no stored result"
                 raise part.error(row, f"{cause}. Open the workbook in a spreadsheet program, and save it.")
-            yield ""
+            yield Line(row, "")
         elif isinstance(cell.value, str) and cell.data_type != "e":
-            yield unescape(cell.value).replace("\r\n", "\n")
+            yield Line(row, unescape(cell.value).replace("\r\n", "\n"))
         else:
             cause = f"cell {cell.coordinate} of sheet {column.sheet} holds {cell.value}, which is not stored as text"
             raise part.error(row, f"{cause}. Format the cell as text and type it again, or save the sheet as CSV.")
@@ -138,7 +138,7 @@ def read_xlsx(part: Part, stats: ReadStats) -> Iterator[Ragged]:
         stats.sample_fields = lambda: _fields(filled[column.sheet], column)
         stats.skipped["other sheet"] += len(filled) - 1
         stats.skipped["title line"] += max(column.first_row - 2, 0)
-        for rows in in_batches(_texts(part, column, results, _open(part, data, formulas=True))):
+        for rows in in_batches(_texts(part, column, results, _open(part, data, formulas=True)), stats):
             stats.advance(0)  # raises if the run is over
             yield rows
     except InputError:  # which is a ValueError too

@@ -1,8 +1,11 @@
 """JSON Lines, and whole JSON documents in the shapes that people and pandas write."""
 
 import json
+import json.decoder
+import json.scanner
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +23,39 @@ _RECORDS_TO_CHOOSE_BY = 10_000
 _RECORDS_TO_JUDGE_BY = 200
 _SPACE = " \t\n\ufeff"
 # Numbers keep their spelling, since they may be the text. NaN, which pandas writes, is a null.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda name: None, strict=False)
+_DECODING: dict[str, Any] = {"parse_int": str, "parse_float": str, "parse_constant": lambda name: None, "strict": False}
+_DECODER = json.JSONDecoder(**_DECODING)
+
+
+class _LocatedString(str):
+    """A string of a JSON document, which knows its line."""
+
+    line: int
+
+
+class _LocatingDecoder(json.JSONDecoder):
+    """Decodes one text from its start, with each string value as a `_LocatedString`. It is slow: it scans in Python."""
+
+    def __init__(self) -> None:
+        super().__init__(**_DECODING)
+        self._line = 1
+        self._counted_to = 0
+        self.parse_string = self._located_string
+        self.scan_once = json.scanner.py_make_scanner(self)  # type: ignore[attr-defined]
+
+    def _located_string(self, text: str, start: int, strict: bool) -> tuple[str, int]:
+        """The string that starts at `start`, and the offset after it."""
+        value, end = json.decoder.scanstring(text, start, strict)  # type: ignore[attr-defined]
+        self._line += text.count("\n", self._counted_to, start)
+        self._counted_to = start
+        located = _LocatedString(value)
+        located.line = self._line
+        return located, end
+
+
+def _line_of(value: object, record_line: int) -> int:
+    """A value's own line if it is known, and otherwise that of its record."""
+    return value.line if isinstance(value, _LocatedString) else record_line
 
 
 def _column_of(part: Part, fields: JsonObject, known: str, line: int) -> str | None:
@@ -101,9 +136,9 @@ def _texts(part: Part, records: Iterable[tuple[int, object]], starts_file: bool 
 
         if isinstance(value, list) and isinstance(record, dict) and part.reading.column:
             for text in listed_texts(value):
-                yield line, _encoded(part, text, column, line)
+                yield _line_of(text, line), _encoded(part, text, column, line)
         else:
-            yield line, _encoded(part, value, column, line)
+            yield _line_of(value, line), _encoded(part, value, column, line)
     if starts_file and first_record and not column:
         choose_column(part, list(leaves(first_record)), 1)  # raises the error that lists the columns
 
@@ -115,14 +150,14 @@ def _skip_space(text: str, at: int) -> int:
     return at
 
 
-def _values(part: Part, text: str, line: int) -> Iterator[tuple[int, object]]:
+def _values(part: Part, text: str, line: int, decoder: json.JSONDecoder = _DECODER) -> Iterator[tuple[int, object]]:
     """Each JSON value of `text`, however they are laid out, with the line on which it starts."""
     previous_start = 0
     start = _skip_space(text, 0)
     while start < len(text):
         line += text.count("\n", previous_start, start)
         try:
-            value, end = _DECODER.raw_decode(text, start)
+            value, end = decoder.raw_decode(text, start)
         except (json.JSONDecodeError, RecursionError) as error:
             place = line + text.count("\n", start, getattr(error, "pos", start))
             cause = getattr(error, "msg", "nested too deeply").removesuffix(" at")
@@ -161,7 +196,7 @@ def _parse_with_arrow(part: Part, block: Block) -> Ragged | None:
         at_once = pa.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
         table = pa.json.read_json(pa.BufferReader(block.data), at_once, only_text)
         (texts,) = table.column(0).chunks
-        if texts.null_count:
+        if texts.null_count or len(texts) != len(later_starts) + 1:
             return None
         # The block is valid UTF-8, but a \u escape may spell half a character.
         escaped = data[np.flatnonzero(data[:-1] == ord("\\")) + 1]
@@ -248,9 +283,9 @@ def _records(part: Part, document: object) -> list[object]:
     return [document]
 
 
-def _numbered_records(part: Part, text: str) -> Iterator[tuple[int, object]]:
+def _numbered_records(part: Part, text: str, decoder: json.JSONDecoder) -> Iterator[tuple[int, object]]:
     """The records of every document in `text`, each with the line on which its document starts."""
-    for line, document in _values(part, text, 1):
+    for line, document in _values(part, text, 1, decoder):
         for record in _records(part, document):
             yield line, record
 
@@ -264,7 +299,8 @@ def _json_records(part: Part, stats: ReadStats) -> Iterator[tuple[int, object]]:
         size += len(block.data)
         if size > MAX_JSON_BYTES:
             raise part.error(None, f"JSON is read whole, up to {MAX_JSON_BYTES >> 20} MiB. Save it as JSON Lines.")
-    return _numbered_records(part, b"".join(chunks).decode())
+    decoder = _LocatingDecoder() if stats.wants_lines else _DECODER
+    return _numbered_records(part, b"".join(chunks).decode(), decoder)
 
 
 def read_json(part: Part, stats: ReadStats) -> Iterator[Ragged]:
@@ -273,4 +309,9 @@ def read_json(part: Part, stats: ReadStats) -> Iterator[Ragged]:
     first_records = list(islice(records, _RECORDS_TO_CHOOSE_BY))
     with_column = _with_list_column(part, first_records)
     stats.sample_fields = lambda: _fields(first_records)
-    yield Ragged.of(row for _, row in _texts(with_column, chain(first_records, records)))
+    numbered = _texts(with_column, chain(first_records, records))
+    if stats.wants_lines:
+        kept = list(numbered)
+        stats.row_lines = [line for line, _ in kept]
+        numbered = iter(kept)
+    yield Ragged.of(row for _, row in numbered)

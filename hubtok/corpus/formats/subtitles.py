@@ -46,20 +46,20 @@ def _no_times(part: Part, line: Line) -> InputError:
     return part.error(line.number, f"{cause}. Mend it, or set `format: text` if these are not subtitles.")
 
 
-def _split_into_cues(part: Part, lines: list[Line]) -> list[list[str]]:
+def _split_into_cues(part: Part, lines: list[Line]) -> list[list[Line]]:
     """The text lines of each cue in a paragraph that starts with times. It has several if blank lines are missing."""
-    cues: list[list[str]] = []
+    cues: list[list[Line]] = []
     for line in lines:
         if CUE_TIMES.fullmatch(line.text):
-            if cues and cues[-1] and cues[-1][-1].isdecimal():
+            if cues and cues[-1] and cues[-1][-1].text.isdecimal():
                 cues[-1].pop()  # this cue's number
             cues.append([])
         else:
-            cues[-1].append(line.text)
+            cues[-1].append(line)
     return cues
 
 
-def _cues(part: Part, stats: ReadStats) -> Iterator[list[str]]:
+def _cues(part: Part, stats: ReadStats) -> Iterator[list[Line]]:
     """The text lines of each cue. Both formats are read alike, since a file of one is often named as the other."""
     awaits_text = False  # the last cue had none, so it may come after a blank line
     is_vtt = False
@@ -87,12 +87,12 @@ def _cues(part: Part, stats: ReadStats) -> Iterator[list[str]]:
             awaits_text = False
         elif awaits_text and not first.text.isdecimal():
             awaits_text = False
-            yield [line.text for line in lines]
+            yield lines
         else:
             raise _no_times(part, first)
 
 
-def _texts(part: Part, stats: ReadStats) -> Iterator[str]:
+def _texts(part: Part, stats: ReadStats) -> Iterator[Line]:
     """Each cue's lines, joined by spaces.
 
     Automatic captions time each word, and roll: a cue starts with the last line of the one before. That is read once.
@@ -100,17 +100,18 @@ def _texts(part: Part, stats: ReadStats) -> Iterator[str]:
     rolls = False
     last_line = None
     for cue in _cues(part, stats):
-        rolls = rolls or any(_WORD_TIME.search(line) for line in cue)
-        lines = [_spoken(line) for line in cue]
-        is_repeat = rolls and lines[0] == last_line and not _WORD_TIME.search(cue[0])
+        rolls = rolls or any(_WORD_TIME.search(line.text) for line in cue)
+        lines = [_spoken(line.text) for line in cue]
+        is_repeat = rolls and lines[0] == last_line and not _WORD_TIME.search(cue[0].text)
         last_line = lines[-1]
         if is_repeat:
             stats.skipped["repeated caption line"] += 1
             del lines[0]
         if lines:
-            yield " ".join(filter(None, lines))
+            first = cue[1] if is_repeat else cue[0]
+            yield Line(first.number, " ".join(filter(None, lines)))
 
 
 def read_subtitles(part: Part, stats: ReadStats) -> Iterator[Ragged]:
     """Read a row from each cue of an SRT or WebVTT file."""
-    return in_batches(_texts(part, stats))
+    return in_batches(_texts(part, stats), stats)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hubtok.corpus.files import Part, ReadStats
-from hubtok.corpus.formats.batching import in_batches
+from hubtok.corpus.formats.batching import Line, in_batches
 from hubtok.corpus.streams import first_bytes, lines
 from hubtok.errors import InputError, listing
 from hubtok.native import Ragged
@@ -37,7 +37,7 @@ class _Tier(NamedTuple):
 
     name: str
     has_intervals: bool  # as against points in time
-    labels: list[str]
+    labels: list[Line]
 
     @property
     def name_words(self) -> str:
@@ -58,11 +58,18 @@ class _Values:
         self._text = text
         self._tokens = (token for token in _TOKEN.finditer(text) if token.lastgroup != "layout")
         self._at = 0
+        self._line = 1
+        self._counted_to = 0  # the offset that `_line` is the line of
+
+    def line(self) -> int:
+        """The line on which the last value taken starts."""
+        self._line += self._text.count("\n", self._counted_to, self._at)
+        self._counted_to = self._at
+        return self._line
 
     def error(self, cause: str) -> InputError:
         """An error at the line of the last value taken."""
-        line = self._text.count("\n", 0, self._at) + 1
-        return self._part.error(line, f"{cause}. Mend the TextGrid, or save it again from Praat.")
+        return self._part.error(self.line(), f"{cause}. Mend the TextGrid, or save it again from Praat.")
 
     def take(self, kind: str) -> str:
         """The next value, which must be a `string`, a `number` or a `flag`."""
@@ -109,7 +116,7 @@ def _tier(values: _Values) -> _Tier:
         values.skip_times(_TIMES_PER_LABEL[tier_class])
         label = re.sub(r"\s*\n\s*", " ", values.string().strip())
         if label and label not in _PAUSES:
-            labels.append(label)
+            labels.append(Line(values.line(), label))
     return _Tier(name, tier_class == "IntervalTier", labels)
 
 
@@ -169,4 +176,4 @@ def read_textgrid(part: Part, stats: ReadStats) -> Iterator[Ragged]:
     column = part.reading.column
     chosen = _named_tiers(part, tiers, column) if column else _evident_tiers(part, tiers)
     stats.skipped["other tier"] += len(tiers) - len(chosen)
-    return in_batches(label for tier in chosen for label in tier.labels)
+    return in_batches((label for tier in chosen for label in tier.labels), stats)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from hubtok.corpus.files import Part, ReadStats
 from hubtok.corpus.formats import jsons
-from hubtok.corpus.formats.batching import in_batches, stripped_lines
+from hubtok.corpus.formats.batching import Line, in_batches, stripped_lines
 from hubtok.native import Ragged
 
 _SECONDS = r"-?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
@@ -36,7 +36,7 @@ def _stm_words(text: str, recording: str) -> str:
     return " ".join(words)
 
 
-def _stm_texts(part: Part, stats: ReadStats) -> Iterator[str]:
+def _stm_texts(part: Part, stats: ReadStats) -> Iterator[Line]:
     """The text of each segment that is not marked to be ignored."""
     for line in stripped_lines(part, stats):
         if not line.text or line.text.startswith(STM_COMMENT):
@@ -49,15 +49,15 @@ def _stm_texts(part: Part, stats: ReadStats) -> Iterator[str]:
         if _STM_IGNORED in text.lower():
             stats.skipped["ignored segment"] += 1
         else:
-            yield _stm_words(text, segment["recording"])
+            yield Line(line.number, _stm_words(text, segment["recording"]))
 
 
 def read_stm(part: Part, stats: ReadStats) -> Iterator[Ragged]:
     """Read a row from each segment of an STM file."""
-    return in_batches(_stm_texts(part, stats))
+    return in_batches(_stm_texts(part, stats), stats)
 
 
-def _festival_texts(part: Part, stats: ReadStats) -> Iterator[str]:
+def _festival_texts(part: Part, stats: ReadStats) -> Iterator[Line]:
     """The text of each prompt."""
     for line in stripped_lines(part, stats):
         if not line.text or line.text.startswith(FESTIVAL_COMMENT):
@@ -66,12 +66,12 @@ def _festival_texts(part: Part, stats: ReadStats) -> Iterator[str]:
         if prompt is None or _NEXT_PROMPT.search(prompt["text"]):
             cause = 'the line is not one Festival prompt: ( ID "TEXT" )'
             raise part.error(line.number, f"{cause}. Mend it, or set `format` if this is no list of prompts.")
-        yield _FESTIVAL_ESCAPE.sub(r"\1", prompt["text"]).strip()
+        yield Line(line.number, _FESTIVAL_ESCAPE.sub(r"\1", prompt["text"]).strip())
 
 
 def read_festival(part: Part, stats: ReadStats) -> Iterator[Ragged]:
     """Read a row from each prompt of a file such as txt.done.data."""
-    return in_batches(_festival_texts(part, stats))
+    return in_batches(_festival_texts(part, stats), stats)
 
 
 def read_wenet(part: Part, stats: ReadStats) -> Iterator[Ragged]:

@@ -11,6 +11,7 @@ from hubtok.corpus.formats.batching import Line, in_batches, paragraphs
 from hubtok.native import Ragged
 
 WORD_LINE = re.compile(r"\d+(?:[-.]\d+)?(?:\t[^\t]*){9}")
+_TEXT_COMMENT = re.compile(r"#\s*text\s*=")
 _WITHHELD = "_"  # stands for each word in a treebank that is published without its text
 
 
@@ -48,12 +49,12 @@ def _joined_words(sentence: conllu.TokenList) -> str:
     return "".join(pieces).strip()
 
 
-def _sentences(part: Part, stats: ReadStats) -> Iterator[str]:
+def _sentences(part: Part, stats: ReadStats) -> Iterator[Line]:
     """Each sentence's `# text` comment, or else its words."""
     for lines in paragraphs(part, stats):
         _check_lines(part, lines)
         if lines[-1].text.startswith("#"):  # comments alone
-            if any(re.match(r"#\s*text\s*=", line.text) for line in lines):
+            if any(_TEXT_COMMENT.match(line.text) for line in lines):
                 raise part.error(lines[-1].number, "the sentence has no words below its comments. Mend it.")
             continue
         try:
@@ -62,9 +63,10 @@ def _sentences(part: Part, stats: ReadStats) -> Iterator[str]:
             raise part.error(lines[0].number, f"the sentence that starts here is damaged ({error}). Mend it.") from None
         if len(sentence) > 1 and all(token["form"] == _WITHHELD for token in sentence):
             raise part.error(lines[0].number, "the words are all _, so the text is withheld. Merge it in first.")
-        yield sentence.metadata.get("text") or _joined_words(sentence)
+        start = next(line for line in lines if _TEXT_COMMENT.match(line.text) or not line.text.startswith("#"))
+        yield Line(start.number, sentence.metadata.get("text") or _joined_words(sentence))
 
 
 def read_conllu(part: Part, stats: ReadStats) -> Iterator[Ragged]:
     """Read a row from each sentence."""
-    return in_batches(_sentences(part, stats))
+    return in_batches(_sentences(part, stats), stats)

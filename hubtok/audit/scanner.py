@@ -1,0 +1,129 @@
+"""Put the rows of one language through every check, and gather the findings in bounded memory."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import regex
+
+from hubtok.audit import debris
+from hubtok.audit.findings import Finding, Hit, Problem, Row
+from hubtok.audit.scripts import ScriptCheck
+from hubtok.audit.spellings import SpellingCheck
+from hubtok.cleaning.rules import CONTROLS, Cleaning
+from hubtok.languages import language_of
+
+DIGIT = regex.compile(r"\p{Nd}")
+_WORD_BREAK = regex.compile(r"[\t\n\r\ud800-\udbff]")  # a surrogate stands for one of the recipe's own tags
+_DROPPED_BY_COLLAPSING = "".join(regex.findall(CONTROLS, "".join(map(chr, range(0xA0))) + "\ufeff"))
+_MOST_REMEMBERED_WORDS = 200_000
+_LONGEST_REMEMBERED_WORD = 40
+_SHOWN_CHARACTERS = 200  # of a row
+
+
+class Expected(NamedTuple):
+    """What a recipe says is meant to be in its text."""
+
+    kept: str = ""  # characters that it asks an id for
+    has_spaced_units: bool = False  # its words are phonemes, which have digits and mix scripts
+
+
+def _excerpt(text: str, hit: Hit) -> str:
+    """A row, or if it is long, the part of it around the hit."""
+    if len(text) <= _SHOWN_CHARACTERS:
+        return text
+    word_start = max(text.find(hit.word), 0)
+    place = max(text.find(hit.characters[0], word_start), word_start)
+    start = max(place - _SHOWN_CHARACTERS // 4, 0)
+    end = start + _SHOWN_CHARACTERS
+    lead = "…" if start else ""
+    tail = "…" if end < len(text) else ""
+    return lead + text[start:end] + tail
+
+
+class Scanner:
+    """The findings in text that has one language and one set of cleaning rules."""
+
+    def __init__(self, cleaning: Cleaning, language: str | None, expected: Expected, most_rows: int) -> None:
+        """Start with no findings. Each will keep its first `most_rows` rows."""
+        self._language = language
+        self._expected = expected
+        self._most_rows = most_rows
+        self._allowed = expected.kept
+        if cleaning.rules.whitespace == "collapse":
+            self._allowed += _DROPPED_BY_COLLAPSING
+        base_language = language_of(language).base if language else None
+        self._scripts = ScriptCheck()
+        self._spellings = SpellingCheck(base_language, cleaning.rules.punctuation == "strip")
+        self._seen: set[str] = set()
+        self._hits_by_word: dict[str, list[Hit]] = {}
+        self._findings: dict[tuple[Problem, str], Finding] = {}
+
+    def learn(self, counts: dict[str, int]) -> None:
+        """Take note of the character counts of rows that are about to be scanned."""
+        self._seen.update(counts)
+        self._scripts.learn(counts)
+
+    def _word_hits(self, word: str) -> list[Hit]:
+        """Check one word. Each check sees it as the mends of the earlier ones would leave it."""
+        hits: list[Hit] = []
+        word = debris.without_mojibake(word, hits)
+        word = debris.without_invisibles(word, self._allowed, hits)
+        if hits:
+            self._seen.update(word)
+        if self._expected.has_spaced_units:
+            return [hit for hit in hits if hit.problem is not Problem.LONE_MARKS]
+        digits = tuple(digit for digit in DIGIT.findall(word) if digit not in self._allowed)
+        if digits:
+            hits.append(Hit(Problem.DIGITS, digits))
+        script_hits = list(self._scripts.hits(word))
+        for hit in script_hits:
+            if hit.problem is Problem.MIXED_SCRIPTS and hit.mends:
+                word = word.replace(hit.mends[0].old, hit.mends[0].new)
+        return [*hits, *script_hits, *self._spellings.hits(word)]
+
+    def scan(self, text: str, row: Row) -> None:
+        """Check a row. `text` is what `replace` and `remove` leave of it, since new rules would act on that."""
+        hits = []
+        for tag in debris.TAG.findall(text):
+            hits.append(debris.tag_hit(tag))
+            text = text.replace(tag, "" if tag.startswith("\x1b") else " ")
+        if len(self._hits_by_word) > _MOST_REMEMBERED_WORDS:
+            self._hits_by_word.clear()
+        for word in _WORD_BREAK.sub(" ", text).split(" "):
+            word_hits = self._hits_by_word.get(word)
+            if word_hits is None:
+                word_hits = [hit._replace(word=word) for hit in self._word_hits(word)]
+                if len(word) <= _LONGEST_REMEMBERED_WORD:
+                    self._hits_by_word[word] = word_hits
+            hits += word_hits
+        if hits:
+            self.note(hits, row)
+
+    def note(self, hits: Iterable[Hit], row: Row) -> None:
+        """Add the hits of one row to the findings."""
+        counted = set()
+        for hit in hits:
+            key = (hit.problem, hit.subject)
+            if key not in self._findings:
+                self._findings[key] = Finding(hit.problem, hit.subject, self._language)
+            finding = self._findings[key]
+            finding.add(hit)
+            if key not in counted:
+                counted.add(key)
+                finding.count += 1
+                if len(finding.rows) < self._most_rows:
+                    finding.rows.append(row._replace(text=_excerpt(row.text, hit)))
+
+    def findings(self) -> list[Finding]:
+        """The findings that stand now that all the text has been seen. Call it once."""
+        spellings = [finding for finding in self._findings.values() if finding.problem is Problem.SPELLINGS]
+        standing = list(self._spellings.judged(spellings, self._seen, self._scripts.main_script))
+        for finding in self._findings.values():
+            if finding.problem is Problem.SPELLINGS:
+                continue
+            if finding.problem is Problem.LOOK_ALIKES and self._scripts.has_words_in_script_of(finding.subject):
+                continue
+            if finding.problem is Problem.MIXED_SCRIPTS:
+                finding.mends = self._scripts.shortest(finding.mends)
+            standing.append(finding)
+        return standing
