@@ -119,3 +119,13 @@ def test_rows_are_numbered_past_row_groups_and_held_out_rows_up_to_the_limit(aud
 
 def test_a_recipe_with_no_text_is_refused(cli):
     assert "no text" in cli("audit", recipe(rows=[""]), code=2).err
+
+
+def test_the_digits_of_phonemes_are_no_finding_and_a_rare_phoneme_is(audit):
+    report = audit(recipe(rows=["HH AH0 L OW1"] * 9 + ["ZH AH0"], options={"units": "spaced", "cutoff_percent": 5}))
+    assert [(finding["characters"], finding["count"]) for finding in report["findings"]] == [(["ZH"], 1)]
+
+
+def test_a_build_names_the_audit_only_if_it_would_find_something(cli):
+    assert "digits. `hubtok audit" in cli("build", recipe(rows=[*GOOD, ODD])).out
+    assert "hubtok audit" not in cli("build", recipe(rows=GOOD)).out

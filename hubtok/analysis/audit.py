@@ -4,7 +4,6 @@ from collections import Counter
 from functools import partial
 from typing import NamedTuple
 
-from hubtok import kinds
 from hubtok.artifact.consumer import Consumer
 from hubtok.audit.block import as_yaml, mended_keys
 from hubtok.audit.findings import Finding
@@ -12,16 +11,18 @@ from hubtok.audit.passes import Auditor, Group
 from hubtok.audit.scanner import Expected
 from hubtok.errors import InputError
 from hubtok.hub.target import Target
+from hubtok.kinds import KINDS
 from hubtok.kinds.ctc.characters import Census
-from hubtok.kinds.ctc.layout import Layout
-from hubtok.kinds.ctc.recipe import CtcOptions
-from hubtok.kinds.ctc.results import CtcPinned
+from hubtok.kinds.ctc.layout import Processor
+from hubtok.kinds.ctc.recipe import CtcOptions, CtcRecipe
+from hubtok.kinds.ctc.start import starting_processor
 from hubtok.kinds.speech_recipe import SpeechOptions
+from hubtok.languages import language_of
 from hubtok.parallel import available_cores
 from hubtok.progress import Reporter
 from hubtok.recipe.schema import Recipe
 from hubtok.records import JsonObject
-from hubtok.stages.kind import Context, Pinned
+from hubtok.stages.kind import Context
 
 
 class Audit(NamedTuple):
@@ -36,14 +37,31 @@ class Audit(NamedTuple):
         return {"rows": self.rows, "findings": [finding.record() for finding in self.findings], "block": self.block}
 
 
+def _has_spaced_units(options: SpeechOptions) -> bool:
+    return isinstance(options, CtcOptions) and options.spaced
+
+
+def _chosen(counts: Counter[str], options: SpeechOptions) -> set[str]:
+    """The characters or units that the cutoff, `keep` and `drop` choose from one language's counts."""
+    census = Census(dict(counts), {})
+    if isinstance(options, CtcOptions) and options.spaced:
+        frequent = census.chosen(SpeechOptions(cutoff_percent=options.cutoff_percent))
+        return (frequent - options.units_in(options.drop)) | options.units_in(options.keep)
+    return census.chosen(options)
+
+
 def _known(
-    options: SpeechOptions, pinned: Pinned, context: Context, counts: dict[str | None, Counter[str]]
+    options: SpeechOptions, start: Processor | None, counts: dict[str | None, Counter[str]]
 ) -> dict[str | None, set[str]]:
-    """What has an id in each language: all that passes the cutoff in any language, and all that a base has."""
-    known = {language: Census(dict(own), {}).chosen(options) for language, own in counts.items()}
+    """What has an id in each language. `start` is what a CTC vocabulary has before any text is read."""
+    known = {language: _chosen(own, options) for language, own in counts.items()}
+    if start and start.per_language:
+        for code, layout in start.layouts.items():
+            known[language_of(code).tag] |= layout.known
+        return known
     everywhere: set[str] = set().union(*known.values())
-    if isinstance(pinned, CtcPinned) and isinstance(options, CtcOptions) and pinned.base:
-        everywhere |= Layout.of_base(pinned.base, options, context.consumer).known
+    if start:
+        everywhere |= start.first.known
     return dict.fromkeys(known, everywhere)
 
 
@@ -55,15 +73,16 @@ def audit_recipe(recipe: Recipe, most_rows: int, workers: int | None, reporter: 
         context = Context(reporter, consumer, Target(recipe, reporter, False), workers or available_cores())
         corpus = None
         if recipe.dataset:
-            pinned = kinds.KINDS[recipe.kind].stages(recipe).pin(recipe, context)
+            pinned = KINDS[recipe.kind].stages(recipe).pin(recipe, context)
             corpus = pinned.corpus
         if corpus is None:
             raise InputError(f"{recipe.file} trains on no text, so there is nothing to audit. Give it a `dataset`.")
-        expected = Expected(speech.keep if speech else "")
+        start = starting_processor(recipe, pinned, context) if isinstance(recipe, CtcRecipe) else None
+        expected = Expected(speech.keep, _has_spaced_units(speech)) if speech else Expected()
         auditor = Auditor(corpus, expected, most_rows, reporter)
         auditor.scan(counts_units=speech is not None)
         if speech:
-            auditor.find_unknown(partial(_known, speech, pinned, context))
+            auditor.find_unknown(partial(_known, speech, start))
 
     by_group = auditor.findings()
     trained = {Group.of(source, corpus) for source in recipe.dataset or []}

@@ -25,15 +25,15 @@ def _first(rows: list[str], characters: int) -> Iterator[str]:
 
 
 def audit_notice(
-    corpus: Corpus, survey: Survey, counts: dict[str, int], known: Collection[str], expected: Expected
+    corpus: Corpus, survey: Survey, counts: dict[str, int], dropped: Collection[str], expected: Expected
 ) -> str | None:
     """One line that names `hubtok audit` and what it would find, or None. No text is read again.
 
-    `counts` are those of the training text's characters, and `known` the characters that get an id. Single characters
+    `counts` are those of the training text's characters, and `dropped` is what gets no id. Single characters
     are judged from the counts, and words from the start of the sample, so a rare odd word may go unnoticed.
     """
     problems = set()
-    if any(unit not in known and unit != " " for unit in counts):
+    if set(dropped) - {" "}:
         problems.add(Problem.UNKNOWN)
 
     samples: dict[str | None, list[str]] = {key: part.sample.rows for key, part in survey.by_language().items()}

@@ -45,7 +45,7 @@ class _Batch(NamedTuple):
 
     rows: list[Row]
     edited: list[str]  # after `unicode`, `replace` and `remove`, with the recipe's tags hidden
-    cleaned: list[str]  # without the recipe's tags
+    cleaned: list[str]  # without the recipe's tags, unless they are units like any other
     is_heldout: list[bool]
 
 
@@ -55,7 +55,7 @@ def _character_counts(texts: list[str]) -> dict[str, int]:
     return {chr(point): int(counts[point]) for point in np.flatnonzero(counts)}
 
 
-def _prepared(located: LocatedBatch, cleaning: Cleaning, heldout_percent: float) -> _Batch:
+def _prepared(located: LocatedBatch, cleaning: Cleaning, heldout_percent: float, keeps_tags: bool) -> _Batch:
     """Clean a batch. A document is taken line by line, unless a rule acts across its lines."""
     edit = chained(cleaning.hiding() + cleaning.normalising() + cleaning.editing(timed=True))
     mask = heldout_mask(located.rows, heldout_percent).tolist()
@@ -76,7 +76,7 @@ def _prepared(located: LocatedBatch, cleaning: Cleaning, heldout_percent: float)
                 batch.is_heldout.append(is_heldout)
     cleaned = batch_cleaner(cleaning)(Ragged.of(row.text.encode() for row in batch.rows))
     batch.cleaned.extend(row.decode() for row in cleaned.strings())
-    if cleaning.tags:
+    if cleaning.tags and not keeps_tags:
         any_tag = regex.compile(tag_pattern(cleaning.tags))
         batch.cleaned[:] = [any_tag.sub("", row) for row in batch.cleaned]
     return batch
@@ -119,7 +119,7 @@ class Auditor:
 
         cleaning = self._group(source).cleaning
         for located in located_batches(source, advance):
-            yield _prepared(located, cleaning, self._corpus.sources.heldout_percent)
+            yield _prepared(located, cleaning, self._corpus.sources.heldout_percent, keeps_tags=self._has_spaced_units)
 
     def _unit_counts(self, rows: list[str]) -> Counter[str]:
         """What the cutoff counts in some rows: their spaced units, or their characters and a space after each row."""

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 
 from hubtok.artifact.manifest import json_bytes
 from hubtok.artifact.store import Store
+from hubtok.audit.notice import audit_notice
+from hubtok.audit.scanner import Expected
 from hubtok.corpus.cleaning_plan import normalised_away
 from hubtok.corpus.corpus import Corpus
 from hubtok.display import shortened, token_text
@@ -186,6 +188,11 @@ def train(recipe: CtcRecipe, pinned: CtcPinned, counts: CtcCounts, context: Cont
         context.reporter.note(f"{plural(len(kept), 'other language')} of the base kept: {listing(sorted(kept))}")
     for warning in _warnings(recipe, pinned, counts, processor):
         context.reporter.warn(warning)
+    dropped = [unit for code, layout in layouts.items() for unit in counts.censuses[code].dropped(layout.known)]
+    expected = Expected(options.keep, options.spaced)
+    notice = audit_notice(pinned.corpus, counts.survey, _characters(counts.census).counts, dropped, expected)
+    if notice:
+        context.reporter.note(notice)
     return processor
 
 
