@@ -6,6 +6,8 @@ import pytest
 from helpers import jsonl, parquet, recipe, rows_of, write
 from ruamel.yaml import YAML
 
+import hubtok
+
 # All the texts here are model-written.
 GOOD = ["it's a fine day și țara e mare", "мы идём домой сами", "the cop said ‘yes’ to my cafe and café", "Привет Anna"]
 PLANTED = {
@@ -129,3 +131,14 @@ def test_the_digits_of_phonemes_are_no_finding_and_a_rare_phoneme_is(audit):
 def test_a_build_names_the_audit_only_if_it_would_find_something(cli):
     assert "digits. `hubtok audit" in cli("build", recipe(rows=[*GOOD, ODD])).out
     assert "hubtok audit" not in cli("build", recipe(rows=GOOD)).out
+
+
+def test_each_language_of_a_base_keeps_its_own_characters(cli):
+    def sources(**rows):
+        return [{"path": f"./{write(f'{code}.txt', row)}", "language": code} for code, row in rows.items()]
+
+    base = hubtok.build(recipe(dataset=sources(en="ab q", tr="ab ç"), options={"per_language": True})).folder
+    options = {"per_language": True, "base": f"./{base}", "cutoff_percent": 5}
+    path = recipe(dataset=sources(en="ab " * 30 + "\nq\nç"), options=options)
+    (finding,) = cli("audit", path, "--json").json["findings"]
+    assert [row["line"] for row in finding["rows"]] == [3]

@@ -86,6 +86,14 @@ def test_the_cutoff_chooses_the_characters():
     assert any("é" in warning for warning in result.warnings)
 
 
+def test_a_build_points_to_the_audit_only_if_that_has_findings(cli):
+    rows = ["so it is <unk>", "is it so"]
+    assert "hubtok audit" not in cli("build", speech(rows, vocab_size=12)).out
+    assert "hubtok audit" in cli("build", speech([*rows, "it is 42"], vocab_size=12)).out
+    (finding,) = cli("audit", "recipe.yaml", "--json").json["findings"]
+    assert [row["line"] for row in finding["rows"]] == [3]
+
+
 def test_a_size_that_cannot_be_had_gives_those_that_can(cli):
     least = int(re.search(r"Set it to (\d+)", " ".join(cli("build", speech(vocab_size=20), code=2).err.split()))[1])
     error = " ".join(cli("build", speech(vocab_size=50_000), code=2).err.split())

@@ -59,6 +59,11 @@ def test_a_failure_leaves_the_earlier_file_and_nothing_else(cli):
     assert (OUT.read_text(), os.listdir(OUT.parent)) == ("earlier", [OUT.name])
 
 
+def two_languages():
+    sources = [{"path": f"./{write(f'{code}.txt', row)}", "language": code} for code, row in [("en", "a"), ("tr", "ç")]]
+    return recipe(dataset=sources, options={"per_language": True})
+
+
 @pytest.mark.parametrize(
     ("make", "flags", "message"),
     [
@@ -67,6 +72,8 @@ def test_a_failure_leaves_the_earlier_file_and_nothing_else(cli):
         (lambda: recipe(rows=["a"], clean={"remove": "a"}), [], "No training text"),
         (lambda: recipe("bpe", options={"merges": write("pairs.json", "{}").absolute()}), [], "reads no text"),
         (lambda: bpe(span="any"), ["--format", "lexicon"], "options.span: word"),
+        (lambda: recipe(rows=["HH AH0"], options={"units": "spaced"}), ["--format", "lexicon"], "spaced"),
+        (two_languages, ["--format", "lexicon"], "language"),
     ],
 )
 def test_what_cannot_be_written_is_refused(cli, make, flags, message):

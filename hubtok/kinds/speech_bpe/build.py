@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from hubtok.audit.notice import audit_notice
+from hubtok.audit.scanner import Expected
 from hubtok.engine.train import Runner
 from hubtok.errors import plural
 from hubtok.kinds.ctc import warnings
@@ -37,8 +39,9 @@ def count(recipe: SpeechBpeRecipe, pinned: SpeechPinned, context: Context) -> Sp
 
 def _warnings(options: SpeechBpeOptions, counts: SpeechCounts, pieces: SpeechPieces) -> Iterator[str]:
     census = counts.census
+    before_cleaning = sum((source.markup for source in counts.survey.sources), Counter[str]())
     yield from warnings.dropped_letters(census.dropped(pieces.known), options)
-    yield from warnings.markup(census, sum((source.markup for source in counts.survey.sources), Counter[str]()))
+    yield from warnings.markup(census, before_cleaning, _whole(options))
     yield from warnings.invisible_characters(census, options)
 
 
@@ -47,12 +50,15 @@ def train(recipe: SpeechBpeRecipe, pinned: SpeechPinned, counts: SpeechCounts, c
     reporter = context.reporter
     pieces = choose_pieces(counts, recipe.options, Runner(context.workers, reporter.progress))
     characters = plural(len(pieces.characters), "character")
-    dropped = len(counts.census.dropped(pieces.known))
-    reporter.done("Built", f"{plural(len(pieces.names), 'piece')} of {characters}, {dropped:,} dropped")
+    dropped = counts.census.dropped(pieces.known)
+    reporter.done("Built", f"{plural(len(pieces.names), 'piece')} of {characters}, {len(dropped):,} dropped")
     for bound in counts.bounds:
         reporter.note(bound)
     for warning in _warnings(recipe.options, counts, pieces):
         reporter.warn(warning)
+    notice = audit_notice(pinned.corpus, counts.survey, counts.census.counts, dropped, Expected(recipe.options.keep))
+    if notice:
+        reporter.note(notice)
     return pieces
 
 
