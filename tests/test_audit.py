@@ -142,3 +142,9 @@ def test_each_language_of_a_base_keeps_its_own_characters(cli):
     path = recipe(dataset=sources(en="ab " * 30 + "\nq\nç"), options=options)
     (finding,) = cli("audit", path, "--json").json["findings"]
     assert [row["line"] for row in finding["rows"]] == [3]
+
+
+def test_a_word_that_reads_either_way_is_not_mended_in_text_of_two_scripts(cli):
+    rows = ["the quick fox and an axe, хорошо сказал"] * 5 + ["хорошо aх"]
+    (finding,) = cli("audit", recipe("bpe", rows), "--json").json["findings"]
+    assert (finding["problem"], finding["mendable"]) == ("mixed scripts", False)

@@ -19,6 +19,7 @@ _SHARED = {"Zyyy", "Zinh", "Zzzz"}
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Bopomofo}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _LETTERS = regex.compile(rf"[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+", regex.V1)
 _GREEK_SYMBOL = regex.compile("[α-ξπ-ω]")  # as in γmc; no formula has an omicron
+_LEAST_MAIN_SHARE = 0.8  # with less, the main script does not tell which of two readings was meant
 _DIRECTION_MARK = "\u200e"  # the table has one on each side of a right-to-left letter
 
 
@@ -54,6 +55,7 @@ class ScriptCheck:
     def __init__(self) -> None:
         self._letters: Counter[str] = Counter()
         self.main_script: str | None = None
+        self._main_share = 0.0  # of the letters
         self.rightly_used: set[str] = set()  # letters that some word has for good reason, as far as can be told
 
     def learn(self, counts: dict[str, int]) -> None:
@@ -64,6 +66,7 @@ class ScriptCheck:
             by_script[script_of(letter)] += count
         if by_script:
             self.main_script = by_script.most_common(1)[0][0]
+            self._main_share = by_script[self.main_script] / by_script.total()
 
     def _uses(self, letter: str) -> int:
         """How often the text has a letter, in either case."""
@@ -96,7 +99,9 @@ class ScriptCheck:
         if len(runs) == 2 and len(runs[0]) > 1 and runs[0].isupper() and runs[1].islower():
             return None  # an acronym with an ending
         possible = {script: spelling for script in scripts if (spelling := self._respelled(word, script))}
-        if len(possible) > 1:
+        if len(possible) > 1 and self._main_share < _LEAST_MAIN_SHARE:
+            possible = {script: spelling for script, spelling in possible.items() if scripts[script] > len(word) / 2}
+        elif len(possible) > 1:
             possible = {script: spelling for script, spelling in possible.items() if script == self.main_script}
         for script, spelling in possible.items():
             is_only_reading = script == self.main_script and not self._respelled(word, scripts.most_common(1)[0][0])
