@@ -10,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hubtok
-from hubtok.engine import patterns
 from hubtok.kinds.bpe import training
 
 AWKWARD = ["<0x41>", "<0xE0><0xA4><0x95>", "▁", "\0", "\r\n", "👩🏽\u200d💻", " ", "मराठी", " आहे.", "<|pad|>", "ा", "।"]
@@ -176,8 +175,8 @@ def test_a_failed_check_keeps_the_earlier_output(cli):
     assert files_of("dist/tok") == before
 
 
-def test_verification_notices_files_that_split_otherwise(cli, monkeypatch):
-    monkeypatch.setitem(patterns.BUILT_IN, "marathi", r"\p{L}+|\P{L}+")
+def test_verification_notices_files_that_split_otherwise(cli, spoil):
+    spoil("tokenizer.json", lambda data: data.replace(rb"\\p{M}", b""))
     assert "other ids than training" in cli("build", bpe(), code=3).err
 
 
