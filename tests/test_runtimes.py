@@ -1,9 +1,12 @@
 """`options.runtimes`, and the exports for other runtimes. `make compat` runs the real llama.cpp and JavaScript."""
 
 import json
+import re
+from collections import Counter
 from itertools import product
 from pathlib import Path
 
+import numpy as np
 import pytest
 import serving
 from bases import base
@@ -17,8 +20,10 @@ from transformers import PreTrainedTokenizerFast
 
 import hubtok
 from hubtok.artifact.probes import PROBES
+from hubtok.counting import Counted
 from hubtok.engine import patterns
 from hubtok.engine.splitters import splitter
+from hubtok.kinds.bpe.counts import without_strings
 from hubtok.native import Ragged
 from hubtok.runtimes import llama_cpp
 from hubtok.runtimes.dialects import unshared_with_javascript, unshared_with_tiktoken
@@ -217,3 +222,14 @@ def test_an_export_names_the_bytes_that_the_vocabulary_lacks(cli, model):
     facts = cli("export", file, "--format", "gguf", "--out", "v.gguf", "--json").json
     assert facts["pre"] == "smollm"
     assert any("0x04, 0x06" in warning for warning in facts["warnings"])
+
+
+@given(st.lists(st.text("<a>é▁", min_size=1, max_size=6), min_size=1, max_size=6, unique=True))
+def test_strings_are_cut_out_of_counted_pieces_as_a_plain_split_does(pieces):
+    counts = np.arange(1, len(pieces) + 1)
+    wanted = Counter()
+    for piece, count in zip(pieces, counts.tolist(), strict=True):
+        for part in filter(None, re.split("<a>|aa|▁", piece)):
+            wanted[part.encode()] += count
+    found = without_strings(Counted(Ragged.of(map(str.encode, pieces)), counts), ("<a>", "aa", "▁"))
+    assert dict(zip(found.pieces.strings(), found.counts.tolist(), strict=True)) == wanted

@@ -11,7 +11,7 @@ import numpy as np
 from hubtok.counting import Counted, PieceCounter
 from hubtok.engine.split import split_sentences
 from hubtok.kinds.bpe.pattern import split_by
-from hubtok.native import Array, Ragged, hash_strings
+from hubtok.native import Array, Ragged, code_points, hash_strings
 
 _LONG_ROW = 1 << 20
 _BEGINNING_BYTES = 8
@@ -64,6 +64,26 @@ def _without(rows: Ragged, specials: tuple[str, ...]) -> Ragged:
     return Ragged.of(piece for row in rows.strings() for piece in pattern.split(row))
 
 
+def _starts(strings: tuple[str, ...], data: Array) -> Array:
+    """Every place in UTF-8 text at which one of the strings starts, overlaps included."""
+    text = data.tobytes()
+    starts = []
+    longer = tuple(string for string in strings if len(string) > 1)
+    if longer:
+        search = re.compile(special_pattern(longer).encode()).search
+        found = search(text)
+        while found:
+            starts.append(found.start())
+            found = search(text, found.start() + 1)
+    characters = "".join(string for string in strings if len(string) == 1)
+    if not characters:
+        return np.array(starts, np.int64)
+    # Hundreds of single characters are far quicker to look up than to search for.
+    is_wanted = np.isin(code_points(text.decode()), code_points(characters), kind="table")
+    character_starts = np.flatnonzero(data & 0xC0 != 0x80)
+    return np.concatenate([np.array(starts, np.int64), character_starts[is_wanted]])
+
+
 def without_strings(counted: Counted, strings: tuple[str, ...]) -> Counted:
     """Counted pieces with these strings cut out of them, so that no token that is learned from them holds one.
 
@@ -74,15 +94,14 @@ def without_strings(counted: Counted, strings: tuple[str, ...]) -> Counted:
     if not strings:
         return counted
     pieces, counts = counted
-    pattern = special_pattern(strings).encode()
-    # A look-ahead finds every start, so a match that runs across two pieces cannot hide one inside the second.
-    starts = [found.start() for found in re.finditer(b"(?=%b)" % pattern, pieces.data.data)]
-    if not starts:
+    starts = _starts(strings, pieces.data)
+    if not len(starts):
         return counted
+    pattern = re.compile(special_pattern(strings).encode())
     is_touched = np.zeros(pieces.size, bool)
     is_touched[np.searchsorted(pieces.offsets, starts, "right") - 1] = True
     touched = zip(pieces.take(np.flatnonzero(is_touched)).strings(), counts[is_touched].tolist(), strict=True)
-    parts = [(part, count) for piece, count in touched for part in re.split(pattern, piece) if part]
+    parts = [(part, count) for piece, count in touched for part in pattern.split(piece) if part]
 
     counter = PieceCounter()
     counter.add(pieces.take(np.flatnonzero(~is_touched)), counts[~is_touched])
