@@ -39,7 +39,9 @@ def check_runtimes(recipe: BpeRecipe, folder: Path, context: Context) -> None:
     traits = _traits(recipe, Loaded(context.consumer, recipe.name, folder))
     for name in recipe.options.runtimes:
         runtime = RUNTIMES[name]
-        for obstacle in runtime.obstacles(traits):
+        obstacles = runtime.obstacles(traits)
+        if obstacles:
+            obstacle = obstacles[0]
             raise InputError(
                 f"`options.runtimes` has {name}, which {obstacle.verb} give other ids for this tokenizer: "
                 f"{obstacle.reason}. Take it out, or start from another base or pair table."

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hubtok.artifact.measure import percent
+from hubtok.cleaning.tags import tag_pattern
 from hubtok.corpus.mixing import sum_counts
 from hubtok.corpus.survey import SourceSurvey, Survey
 from hubtok.counting import PieceCounter
@@ -27,11 +27,6 @@ def _tags_opened_by(opener: int, rows: Ragged) -> Ragged:
     row_ends = rows.offsets[np.searchsorted(rows.offsets, starts, "right")]
     matches = (_TAG.match(text, start, end) for start, end in zip(starts.tolist(), row_ends.tolist(), strict=True))
     return Ragged.of(match[0] for match in matches if match)
-
-
-def tag_pattern(tags: Iterable[str]) -> str:
-    """A regular expression for any of the tags. Like the tokenizer, it prefers the longest."""
-    return "|".join(map(re.escape, sorted(tags, key=len, reverse=True)))
 
 
 @dataclass(frozen=True)
@@ -76,11 +71,14 @@ class Census(NamedTuple):
     def total(self) -> int:
         return sum(self.counts.values())
 
+    def frequent(self, cutoff_percent: float) -> set[str]:
+        """What is counted at or above the cutoff."""
+        least = Fraction(str(cutoff_percent)) * self.total / 100  # exact: 0.01 is no binary fraction
+        return {unit for unit, count in self.counts.items() if count >= least}
+
     def chosen(self, options: SpeechOptions) -> set[str]:
         """The characters that get an id: those at or above the cutoff, less `drop`, and with `keep`."""
-        least = Fraction(str(options.cutoff_percent)) * self.total / 100  # exact: 0.01 is no binary fraction
-        frequent = {char for char, count in self.counts.items() if count >= least}
-        chosen = (frequent - set(options.drop)) | set(options.keep)
+        chosen = (self.frequent(options.cutoff_percent) - set(options.drop)) | set(options.keep)
         return chosen - {" "}
 
     def dropped(self, known: set[str]) -> dict[str, int]:

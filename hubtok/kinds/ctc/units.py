@@ -3,14 +3,14 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from fractions import Fraction
 
 import regex
 
+from hubtok.cleaning.tags import tag_pattern
 from hubtok.corpus.mixing import sum_counts
 from hubtok.corpus.survey import SourceSurvey, Survey
 from hubtok.counting import PieceCounter
-from hubtok.kinds.ctc.characters import Census, Unknowns, choose_characters, tag_pattern, unknowns_in
+from hubtok.kinds.ctc.characters import Census, Unknowns, choose_characters, unknowns_in
 from hubtok.kinds.ctc.layout import EVERY_LANGUAGE
 from hubtok.kinds.ctc.recipe import CtcOptions
 from hubtok.languages import language_of
@@ -65,8 +65,7 @@ def choose_units(survey: Survey, options: CtcOptions) -> set[str]:
     for language in dict.fromkeys(source.language for source in survey.sources):
         numbers = [number for number, source in enumerate(survey.sources) if source.language == language]
         census = census_of([survey.sources[n] for n in numbers], options, [survey.repeats[n] for n in numbers])
-        least = Fraction(str(options.cutoff_percent)) * census.total / 100
-        frequent.update(unit for unit, count in census.counts.items() if count >= least)
+        frequent |= census.frequent(options.cutoff_percent)
     return (frequent - options.units_in(options.drop)) | options.units_in(options.keep)
 
 

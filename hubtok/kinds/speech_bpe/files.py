@@ -1,9 +1,8 @@
 """Write the pieces three times, so that SentencePiece, transformers and sherpa-onnx all give the same ids."""
 
-import re
-
 from hubtok.artifact.manifest import json_bytes
 from hubtok.artifact.store import SENTENCEPIECE_MODEL, TOKENIZER_CONFIG, TOKENIZER_JSON, TOKENS_TXT
+from hubtok.cleaning.tags import tag_pattern
 from hubtok.exports.speech import BLANK, BLANK_NAMES, SpeechVocabulary, Token
 from hubtok.exports.tokens import make_symbols, symbols_file
 from hubtok.kinds.bpe.files import MOST_CREDIT, SPECIAL_FLAGS, credits
@@ -63,9 +62,8 @@ def _replace(pattern: str, content: str) -> JsonObject:
 
 def _tokenizer_json(pieces: SpeechPieces) -> JsonObject:
     """A reserved name in a text becomes the unknown piece, here as in SentencePiece, so no label is ever the blank."""
-    longest_first = sorted(pieces.reserved, key=len, reverse=True)
     normalizers = [
-        _replace("|".join(map(re.escape, longest_first)), NO_CHARACTER),
+        _replace(tag_pattern(pieces.reserved), NO_CHARACTER),
         _replace(f"[ {WORD_BREAKS}]+", " "),
         {"type": "Strip", "strip_left": True, "strip_right": True},
     ]
