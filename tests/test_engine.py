@@ -13,6 +13,7 @@ from tokenizers import Regex, normalizers, pre_tokenizers
 from hubtok.counting import Counted, PieceCounter
 from hubtok.engine import patterns, prune, train
 from hubtok.engine.split import split_sentences, word_splitter
+from hubtok.engine.splitters import splitter
 from hubtok.engine.vocabulary import MergeVocabulary
 from hubtok.native import Ragged
 
@@ -79,7 +80,7 @@ def test_a_sentence_of_millions_of_characters_is_one_piece():
 
 
 def test_a_custom_pattern_keeps_what_it_does_not_match():
-    assert pieces(["ab12 cd"], word_splitter("[a-z]+")) == ["ab", "12 ", "cd"]
+    assert pieces(["ab12 cd"], splitter(("[a-z]+",))) == ["ab", "12 ", "cd"]
 
 
 @given(st.lists(st.lists(st.binary(max_size=20))))

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cache, partial
 
 import numpy as np
-from tokenizers import Regex, normalizers, pre_tokenizers
+from tokenizers import Regex, normalizers
 
 from hubtok.engine import patterns
 from hubtok.native import (
@@ -293,20 +293,11 @@ def split_digits(rows: Ragged, digits: str) -> Ragged:
     return Ragged(rows.data, cuts[:count])
 
 
-def _split_custom(rows: Ragged, split: pre_tokenizers.Split) -> Ragged:
-    """Cut each row with a pre-tokenizer of `tokenizers`."""
-    pieces = []
-    for row in rows.strings():
-        pieces += [piece.encode() for piece, _ in split.pre_tokenize_str(row.decode())]
-    return Ragged.of(pieces)
-
-
-def word_splitter(pattern: str) -> Splitter:
-    """Make a function that cuts rows into words: a kernel for a built-in pattern's name, else the slower regex.
+def word_splitter(name: str) -> Splitter:
+    """Make a function that cuts rows into words by the built-in pattern of this name.
 
     >>> word_splitter("unicode")(Ragged.of([b"We owe  42!"])).strings()
     [b'We', b' owe', b' ', b' 42', b'!']
     """
-    if pattern in patterns.BUILT_IN:
-        return partial(_split_words, marathi=pattern == "marathi")
-    return partial(_split_custom, split=pre_tokenizers.Split(Regex(pattern), "isolated"))
+    assert name in patterns.BUILT_IN
+    return partial(_split_words, marathi=name == "marathi")

@@ -5,6 +5,7 @@ from functools import cache, partial
 import numpy as np
 
 from hubtok.engine import patterns
+from hubtok.engine.regex.oniguruma import split_with_tokenizers
 from hubtok.engine.split import (
     NUMBER,
     SPACE,
@@ -157,5 +158,7 @@ def splitter(splits: tuple[str, ...]) -> Splitter:
     >>> splitter((r" ?\S+", patterns.THOUSANDS))(Ragged.of([b"We owe 1500!"])).strings()
     [b'We', b' owe', b' ', b'1', b'500', b'!']
     """
-    steps = [step for pattern in splits for step in _SCANNERS.get(pattern) or [word_splitter(pattern)]]
+    steps: list[Splitter] = []
+    for pattern in splits:
+        steps += _SCANNERS.get(pattern, [partial(split_with_tokenizers, pattern=pattern)])
     return partial(_in_turn, steps=steps)

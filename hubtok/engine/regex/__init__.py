@@ -1,0 +1,1 @@
+"""Cut text by a regular expression that has no hand-written scanner."""
