@@ -12,24 +12,29 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 from hubtok.engine.patterns import MARATHI
 
 CORES = len(os.sched_getaffinity(0))
-Count = Callable[[list[str]], int]  # the tokens in some texts
-Trainer = Callable[[list[str], int], Count]
+Encode = Callable[[list[str]], Sequence[int]]  # the ids of some texts, end to end
+Trainer = Callable[[list[str], int], Encode]
 
 
-def sentencepiece(**settings: object) -> Trainer:
+def joined(rows: Iterable[Iterable[int]]) -> list[int]:
+    return [token for row in rows for token in row]
+
+
+def sentencepiece(model_type: str = "bpe", **settings: object) -> Trainer:
     import sentencepiece as spm
 
-    def train(texts: list[str], size: int) -> Count:
+    def train(texts: list[str], size: int) -> Encode:
         model = io.BytesIO()
         spm.SentencePieceTrainer.train(
             sentence_iterator=(line for text in texts for line in text.split("\n")),
             model_writer=model,
-            model_type="bpe",
+            model_type=model_type,
             vocab_size=size,
             byte_fallback=True,  # these four make it lossless, like the others
             normalization_rule_name="identity",
@@ -43,7 +48,8 @@ def sentencepiece(**settings: object) -> Trainer:
         )
         with tempfile.TemporaryFile() as saved:
             saved.write(model.getvalue())
-        return lambda held: sum(map(len, spm.SentencePieceProcessor(model_proto=model.getvalue()).encode(held)))
+        processor = cache(lambda: spm.SentencePieceProcessor(model_proto=model.getvalue()))
+        return lambda held: joined(map(processor().encode, held))
 
     return train
 
@@ -51,13 +57,13 @@ def sentencepiece(**settings: object) -> Trainer:
 def tokenizers() -> Trainer:
     from tokenizers import Regex, Tokenizer, models, pre_tokenizers, trainers
 
-    def train(texts: list[str], size: int) -> Count:
+    def train(texts: list[str], size: int) -> Encode:
         tokenizer = Tokenizer(models.BPE())
         to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
         tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Split(Regex(MARATHI), "isolated"), to_bytes])
         trainer = trainers.BpeTrainer(vocab_size=size, initial_alphabet=to_bytes.alphabet(), show_progress=False)
         tokenizer.train_from_iterator(texts, trainer)
-        return lambda held: sum(map(len, tokenizer.encode_batch(held)))
+        return lambda held: joined(tokenizer.encode(text).ids for text in held)
 
     return train
 
@@ -65,10 +71,10 @@ def tokenizers() -> Trainer:
 def rustbpe() -> Trainer:
     import rustbpe
 
-    def train(texts: list[str], size: int) -> Count:
+    def train(texts: list[str], size: int) -> Encode:
         tokenizer = rustbpe.Tokenizer()
         tokenizer.train_from_iterator(iter(texts), vocab_size=size, pattern=MARATHI)
-        return lambda held: sum(len(tokenizer.encode(text)) for text in held)
+        return lambda held: joined(map(tokenizer.encode, held))
 
     return train
 
@@ -76,14 +82,14 @@ def rustbpe() -> Trainer:
 def ffbpe() -> Trainer:
     import ffbpe
 
-    def train(texts: list[str], size: int) -> Count:
+    def train(texts: list[str], size: int) -> Encode:
         counter = ffbpe.PreTokenizer([], pat_str=MARATHI).word_counter()
         trainer = ffbpe.BpeTrainer([], unit="unicode")
         counter.add_source(texts)
         trainer.add_word_counter(counter)
         trainer.train(size)
         model = trainer.validate_model()
-        return lambda held: sum(map(len, map(model.encoder(pat_str=MARATHI).encode, held)))
+        return lambda held: joined(map(model.encoder(pat_str=MARATHI).encode, held))
 
     return train
 
@@ -112,11 +118,11 @@ def hubtok() -> Trainer:
             total.add(*counted)
         return total.result()
 
-    def train(texts: list[str], size: int) -> Count:
+    def train(texts: list[str], size: int) -> Encode:
         start = MergeVocabulary()
         count = size - len(start.tokens) - 2  # less two special tokens
         pairs = bpe.train_words(count_on_all_cores(texts), count, bpe.Runner(CORES))
-        return lambda held: len(start.extended(pairs).encode(split(Ragged.of(text.encode() for text in held)), CORES))
+        return lambda held: start.extended(pairs).encode(split(Ragged.of(text.encode() for text in held)), CORES)
 
     train(["Loading the compiled code is part of the import, for this library as for the others."], 270)
     return train
@@ -125,6 +131,7 @@ def hubtok() -> Trainer:
 TRAINERS: dict[str, Callable[[], Trainer]] = {
     "hubtok": hubtok,
     "SentencePiece": sentencepiece,
+    "SentencePiece Unigram": lambda: sentencepiece("unigram"),
     "ffbpe": ffbpe,
     "rustbpe": rustbpe,
     "tokenizers": tokenizers,
@@ -149,10 +156,10 @@ def main(name: str, size: str, text: str, heldout: str) -> None:
     train = TRAINERS[name]()
     texts = read(text)
     start = time.perf_counter()
-    count = train(texts, int(size))
+    encode = train(texts, int(size))
     figures = {"seconds": time.perf_counter() - start, "peak_mb": peak_mb()}
     if heldout != "-":
-        figures["bytes_per_token"] = sum(len(text.encode()) for text in read(heldout)) / count(read(heldout))
+        figures["bytes_per_token"] = sum(len(text.encode()) for text in read(heldout)) / len(encode(read(heldout)))
     print(json.dumps(figures))
 
 
