@@ -1,6 +1,6 @@
-"""BPE and the prefix table, plainly enough to check by eye. The fast code must agree with these."""
+"""BPE, the prefix table and an n-gram model, plainly enough to check by eye. The fast code must agree with these."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import pairwise
 
 
@@ -68,3 +68,51 @@ def prefix_table(tokens, rows):
     prefixes = ([token[:size] for size in range(len(token or b"") - 1, 0, -1)] for token in tokens)
     table = [next((lowest[prefix] for prefix in longest_first if prefix in lowest), -1) for longest_first in prefixes]
     return table + [-1] * (rows - len(tokens))
+
+
+def _ngrams(rows, order):
+    """Each id and each row's end, with the symbols before it."""
+    for row in rows:
+        padded = ["start"] * (order - 1) + list(row) + ["end"]
+        for end in range(order, len(padded) + 1):
+            yield tuple(padded[end - order : end])
+
+
+def kneser_ney_discounts(counts):
+    """What is taken from a count of 1, of 2, and of 3 or more."""
+    having = Counter(counts.values())
+    if all(having[count] for count in (1, 2, 3, 4)):
+        y = having[1] / (having[1] + 2 * having[2])
+        discounts = {
+            1: 1 - 2 * y * having[2] / having[1],
+            2: 2 - 3 * y * having[3] / having[2],
+            3: 3 - 4 * y * having[4] / having[3],
+        }
+        if min(discounts.values()) > 0:
+            return discounts
+    return {1: 0.5, 2: 1.0, 3: 1.5}
+
+
+def kneser_ney(training, rows, vocab_size, order=4):
+    """The probability of each id of the rows, and of each row's end, under interpolated modified Kneser-Ney."""
+    counts = {order: Counter(_ngrams(training, order))}
+    for length in range(order - 1, 0, -1):
+        counts[length] = Counter(ngram[1:] for ngram in counts[length + 1])
+    discounts = {length: kneser_ney_discounts(counts[length]) for length in counts}
+    followers = defaultdict(dict)
+    for level in counts.values():
+        for ngram, count in level.items():
+            followers[ngram[:-1]][ngram[-1]] = count
+
+    def probability(ngram):
+        if not ngram:
+            return 1 / (vocab_size + 1)
+        lower = probability(ngram[1:])
+        seen = followers[ngram[:-1]]
+        if not seen:
+            return lower
+        taken = {symbol: discounts[len(ngram)][min(count, 3)] for symbol, count in seen.items()}
+        kept = seen.get(ngram[-1], 0) - taken.get(ngram[-1], 0)
+        return (kept + sum(taken.values()) * lower) / sum(seen.values())
+
+    return [probability(ngram) for ngram in _ngrams(rows, order)]

@@ -66,6 +66,7 @@ def test_no_code_outside_the_kinds_names_one():
     "module",
     [
         "runner",
+        "analysis.ngram",
         "kinds",
         "progress",
         "torch.prefix",
