@@ -15,7 +15,12 @@ import pytest
 from helpers import ROOT
 
 PACKAGE = ROOT / "hubtok"
-KERNEL_FILES = [PACKAGE / "counting.py", PACKAGE / "parallel.py", *PACKAGE.glob("native/*"), *PACKAGE.glob("engine/*")]
+KERNEL_FILES = [
+    PACKAGE / "counting.py",
+    PACKAGE / "parallel.py",
+    *PACKAGE.glob("native/*"),
+    *PACKAGE.glob("engine/**/*"),
+]
 MODULES_WITH_EXAMPLES = sorted(
     ".".join(path.relative_to(ROOT).with_suffix("").parts)
     for path in KERNEL_FILES

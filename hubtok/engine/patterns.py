@@ -51,8 +51,7 @@ LAZY_SENTENCE = rf"[\s\S]*?(?:{SENTENCE_END})|[\s\S]+"  # the same, spelled the 
 GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 
 # BLOOM's splitter, as llama.cpp has it. A word is all that lies between white space and these signs.
-BLOOM_SIGNS = "(|.,!?…。，、।۔،)"
-BLOOM = rf" ?[^\s{BLOOM_SIGNS}]+"
+BLOOM = r" ?[^\s(|.,!?…。，、।۔،)]+"
 # SuperBPE's splitter: numbers stand alone, and ASCII digits go in threes from the right, as in 1|234|567.
 THOUSANDS = r"\P{N}+|\p{N}(?:(?!(?:[0-9]{3})+(?![0-9]))\p{N})*"
 BLANK_BEFORE_TEXT = r"(?= [^\x00- ])"

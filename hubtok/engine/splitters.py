@@ -1,14 +1,13 @@
-"""Cut text by any published patterns: with a compiled scanner where there is one, and else with `tokenizers`."""
+"""Cut text by any published patterns: with a hand-written scanner where there is one, and else as `regex/` does."""
 
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
 from hubtok.engine import patterns
-from hubtok.engine.regex.oniguruma import split_with_tokenizers
+from hubtok.engine.regex.scan import split_by_pattern, why_no_automaton
 from hubtok.engine.split import (
     NUMBER,
-    SPACE,
     Splitter,
     character_classes,
     room_for_cuts,
@@ -16,48 +15,12 @@ from hubtok.engine.split import (
     split_sentences,
     word_splitter,
 )
-from hubtok.native import CODE_POINTS, Array, Ragged, byte_at, code_points, decode, inlined, kernel
+from hubtok.native import Array, Ragged, byte_at, decode, inlined, kernel
 
 _BLANK = ord(" ")
 _ZERO = ord("0")
 _NINE = ord("9")
 _GROUP = 3  # digits
-
-
-@inlined
-def _is_break(point: int, classes: Array, is_sign: Array) -> bool:
-    """Tell whether a character ends a word under `patterns.BLOOM`: "," -> True; "-" -> False."""
-    return bool(byte_at(classes, point) & SPACE | byte_at(is_sign, point))
-
-
-@kernel
-def _scan_bloom(rows: Ragged, classes: Array, is_sign: Array, cuts: Array) -> int:
-    """Write the end of each word, and of the breaks between two words, to `cuts` after its 0. A word takes one blank.
-
-    Returns how many items `cuts` then has. The pieces cover the rows, and none is empty or crosses rows.
-
-    ["a-b,  c"] -> [0, 3, 5, 7]
-    """
-    count = 1
-    for row in range(len(rows.offsets) - 1):
-        start = rows.offsets[row]
-        end = rows.offsets[row + 1]
-        at = start
-        was_break = False
-        while at < end:
-            point, after = decode(rows.data, at)
-            is_break = _is_break(point, classes, is_sign)
-            if at > start and is_break != was_break:
-                cut = at - 1 if was_break and byte_at(rows.data, at - 1) == _BLANK else at
-                if cut > cuts[count - 1]:  # a single blank between two words is no piece of its own
-                    cuts[count] = cut
-                    count += 1
-            was_break = is_break
-            at = after
-        if end > start:
-            cuts[count] = end
-            count += 1
-    return count
 
 
 @inlined
@@ -100,20 +63,6 @@ def _scan_thousands(rows: Ragged, classes: Array, cuts: Array) -> int:
     return count
 
 
-@cache
-def _bloom_signs() -> Array:
-    """For each code point, 1 if it is one of `patterns.BLOOM_SIGNS`."""
-    is_sign = np.zeros(CODE_POINTS, np.uint8)
-    is_sign[code_points(patterns.BLOOM_SIGNS)] = 1
-    return is_sign
-
-
-def _split_bloom(rows: Ragged) -> Ragged:
-    cuts = room_for_cuts(rows)
-    count = _scan_bloom(rows.frozen(), character_classes(rows.data), _bloom_signs(), cuts)
-    return Ragged(rows.data, cuts[:count])
-
-
 def _split_thousands(rows: Ragged) -> Ragged:
     cuts = room_for_cuts(rows)
     count = _scan_thousands(rows.frozen(), character_classes(rows.data), cuts)
@@ -139,7 +88,6 @@ def _in_turn(rows: Ragged, steps: list[Splitter]) -> Ragged:
 
 
 _SCANNERS: dict[str, list[Splitter]] = {
-    patterns.BLOOM: [_split_bloom],
     patterns.SENTENCE: [split_sentences],
     patterns.THOUSANDS: [_split_thousands],
     patterns.BLANK_BEFORE_TEXT: [split_chunks],
@@ -160,5 +108,14 @@ def splitter(splits: tuple[str, ...]) -> Splitter:
     """
     steps: list[Splitter] = []
     for pattern in splits:
-        steps += _SCANNERS.get(pattern, [partial(split_with_tokenizers, pattern=pattern)])
+        steps += _SCANNERS.get(pattern, [partial(split_by_pattern, pattern=pattern)])
     return partial(_in_turn, steps=steps)
+
+
+def why_slow(pattern: str) -> str | None:
+    r"""Why a pattern is run by `tokenizers` and not by compiled code, in words that follow "it". None if it is not.
+
+    >>> why_slow(patterns.SENTENCE), why_slow(r"\S+|\s+"), why_slow(r"(?>\S+)")
+    (None, None, 'has `(?>`')
+    """
+    return None if pattern in _SCANNERS else why_no_automaton(pattern)

@@ -10,6 +10,7 @@ from hubtok.kinds.bpe.card import card
 from hubtok.kinds.bpe.files import tokenizer_files
 from hubtok.kinds.bpe.model import BpeModel
 from hubtok.kinds.bpe.pairs import parse_pairs
+from hubtok.kinds.bpe.pattern import slow_pattern_note
 from hubtok.kinds.bpe.recipe import BpeOptions, BpeRecipe
 from hubtok.kinds.bpe.results import BpePinned, TrainedBpe
 from hubtok.kinds.bpe.settings import read_chat_template, template_inputs
@@ -49,7 +50,11 @@ def pin(recipe: BpeRecipe, context: Context) -> BpePinned:
 
 def count(recipe: BpeRecipe, pinned: BpePinned, context: Context) -> Counts:
     """Count the corpus's words or sentences, and sample it."""
-    return count_corpus(pinned.corpus, recipe.options)
+    counts = count_corpus(pinned.corpus, recipe.options)
+    note = slow_pattern_note(recipe.options)
+    if note:
+        context.reporter.note(note)
+    return counts
 
 
 def _wrap(pair_table: bytes, name: str, options: BpeOptions) -> MergeVocabulary:

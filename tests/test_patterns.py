@@ -1,0 +1,181 @@
+"""Any pattern cuts text as `tokenizers` cuts it, whether it is compiled or not."""
+
+import random
+from itertools import product
+
+import pytest
+from helpers import ENGLISH, MARATHI, bpe, files_of
+from random_patterns import random_pattern, random_rows
+from tokenizers import Regex, pre_tokenizers
+
+import hubtok
+from hubtok.engine import patterns
+from hubtok.engine.regex import scan
+from hubtok.engine.regex.oniguruma import split_with_tokenizers
+from hubtok.engine.regex.scan import split_with_automaton
+from hubtok.engine.splitters import splitter, why_slow
+from hubtok.native import Ragged, characters
+from hubtok.runtimes import llama_cpp
+
+UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
+LOWER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+CONTRACTION = "(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+O200K = (
+    rf"[^\r\n\p{{L}}\p{{N}}]?{UPPER}*{LOWER}+{CONTRACTION}|[^\r\n\p{{L}}\p{{N}}]?{UPPER}+{LOWER}*{CONTRACTION}"
+    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+)
+POSSESSIVE_CL100K = (
+    r"'(?i:[sdmt]|ll|ve|re)|[^\r\n\p{L}\p{N}]?+\p{L}++|\p{N}{1,3}+| ?[^\s\p{L}\p{N}]++[\r\n]*+|\s++$|\s*[\r\n]"
+    r"|\s+(?!\S)|\s"
+)
+COMPILED = [
+    *llama_cpp.BLOOM.splits,
+    *llama_cpp.QWEN35.splits,
+    *llama_cpp.DEEPSEEK_V3.splits,
+    *llama_cpp.PRE_TOKENIZERS[-1].splits,
+    patterns.GPT2,
+    O200K,
+    POSSESSIVE_CL100K,
+    r" ?\w+| ?[^\s\w]+|\s+",
+    r"\S+|\s+",
+    r"\w+",
+    r"\p{L}+\s?",
+    r"New York|\S+|\s+",
+    r"(?<=\s)\w+|^.|\b\d+\b|\w\z",
+    r"(?<=\p{Ll})(?=\p{Lu})",
+    r"(?:\w++ ?)+\.|\S+",
+]
+# Each with the reason that it is left to `tokenizers`.
+NOT_COMPILED = {
+    r"\w+(?= York)|\s": "looks ahead by more than one character",
+    r"(?<=New )\w+": "looks behind by more than one character",
+    r"(?<=[\s\S]?+)a": "looks behind by more than one character",
+    r"(\w)\1": r"has `\1`",
+    r"a\Kb": r"has `\K`",
+    r"\G\w": r"has `\G`",
+    r"\X": r"has `\X`",
+    r"\w\Z": r"has `\Z`",
+    r"(?>a|ab)s": "has `(?>`",
+    r"(?i)new|k": "has `(?i)`",
+    r"(?I)(?i:k)": "has `(?I)`",
+    r"\xc3\xa9": r"has `\x`",
+    r"a{2,1}a": "has `{2,1}`",
+    r"(?i:ss|k)": "ignores the case of `ss`, which one character can match",
+    r"(?:ab)++a": "has a possessive repeat of more than one character",
+    r"(?:a?|b)+": "repeats something that can match no text",
+    r"(?:a+?)*b": "has a lazy repeat directly inside or around another",
+    r"\b.+b": "starts with `.` and has an anchor or a lookaround",
+    r"(?:a+ ?)+\.|\S": "can match the same text in many ways",
+    r"\w+\w+\.": "can match the same text in many ways",
+    r"a{3000}": "is too large",
+    r"[ab]*a[ab]{14}": "is too large",
+    "(" * 40 + "a" + ")" * 40: "is too large",
+    "|".join(map(chr, range(0x4E00, 0x4F00))): "is too large",
+}
+AWKWARD_ROWS = [
+    "",
+    "in New York, New  York\n",
+    "IT'S it'ſ we'LL camelCase 12345 ß ab",
+    " ab",
+    "a\n",
+    "中文かな、x1\r\n\n ",
+]
+ROWS = [*AWKWARD_ROWS, *MARATHI[:5], *ENGLISH[:5], *random_rows(random.Random(0), 300)]
+
+
+def as_tokenizers_cuts(rows, pattern):
+    split = pre_tokenizers.Split(Regex(pattern), "isolated")
+    return [piece.encode() for row in rows for piece, _ in split.pre_tokenize_str(row)]
+
+
+def ragged(rows):
+    return Ragged.of(row.encode() for row in rows)
+
+
+@pytest.mark.parametrize("pattern", COMPILED, ids=lambda pattern: pattern[:30])
+def test_an_ordinary_pattern_is_compiled_and_cuts_as_tokenizers_does(pattern):
+    assert why_slow(pattern) is None
+    assert split_with_automaton(ragged(ROWS), pattern).strings() == as_tokenizers_cuts(ROWS, pattern)
+
+
+@pytest.mark.parametrize("pattern", NOT_COMPILED, ids=lambda pattern: pattern[:30])
+def test_any_other_pattern_is_left_to_tokenizers_with_a_reason(pattern):
+    assert why_slow(pattern) == NOT_COMPILED[pattern]
+    assert splitter((pattern,))(ragged(ROWS)).strings() == as_tokenizers_cuts(ROWS, pattern)
+
+
+def test_no_splitter_that_hubtok_chooses_is_slow():
+    chosen = [*llama_cpp.FOR_WORDS.values(), llama_cpp.FOR_PHRASES]
+    assert [pattern for pre in chosen for pattern in pre.splits if why_slow(pattern)] == []
+
+
+def test_random_patterns_cut_random_rows_as_tokenizers_does():
+    compiled = 0
+    for seed in range(300):
+        chance = random.Random(seed)
+        pattern = random_pattern(chance)
+        rows = random_rows(chance, 60)
+        expected = as_tokenizers_cuts(rows, pattern)
+        assert split_with_tokenizers(ragged(rows), pattern).strings() == expected, pattern
+        pieces = split_with_automaton(ragged(rows), pattern)
+        if pieces is not None:
+            assert pieces.strings() == expected, pattern
+            compiled += 1
+    assert 180 < compiled < 270
+
+
+def test_anchors_and_lookarounds_cut_every_short_row_as_tokenizers_does():
+    rows = ["".join(row) for size in range(5) for row in product("ab \n", repeat=size)]
+    conditions = ["", "^", "$", r"\A", r"\z", r"\b", r"\B", "(?=b|$)", r"(?<!\n)"]
+    for before, middle, after in product(conditions, ["", ".+b", "[^ ]*"], conditions):
+        pattern = before + middle + after
+        assert splitter((pattern,))(ragged(rows)).strings() == as_tokenizers_cuts(rows, pattern), pattern
+
+
+@pytest.mark.parametrize("pattern", [r"\b", r"[\w]+|\s", "(?i:k|'s)"])
+def test_every_character_has_the_class_that_tokenizers_gives_it(pattern):
+    rows = [characters(0, 0x20000), characters(0x10FF00, 0x110000)]
+    assert split_with_automaton(ragged(rows), pattern).strings() == as_tokenizers_cuts(rows, pattern)
+
+
+def test_rows_that_the_automaton_would_read_over_and_over_go_to_tokenizers():
+    pattern = r"[^.]*\."
+    rows = ["One. Two", "no dot " * 1000]
+    assert split_with_automaton(ragged(rows[:1]), pattern).strings() == [b"One.", b" Two"]
+    assert split_with_automaton(ragged(rows), pattern) is None
+    assert splitter((pattern,))(ragged(rows)).strings() == as_tokenizers_cuts(rows, pattern)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"pattern": r"of the|\w+| "},
+        {"pattern": patterns.GPT2, "span": "phrase", "digits": "single"},
+        {"runtimes": ["llama.cpp"], "digits": "triple"},
+    ],
+)
+def test_a_build_is_the_same_as_one_that_tokenizers_splits_for(monkeypatch, options):
+    path = bpe([*MARATHI, *ENGLISH, *AWKWARD_ROWS], **options)
+    compiled = files_of(hubtok.build(path, "compiled").folder)
+
+    def split_row_by_row(rows, pattern):
+        return Ragged.of(as_tokenizers_cuts([row.decode() for row in rows.strings()], pattern))
+
+    monkeypatch.setattr(scan, "split_with_automaton", split_row_by_row)
+    monkeypatch.setenv("HUBTOK_CACHE", "another-cache")
+    assert files_of(hubtok.build(path, "plain").folder) == compiled
+
+
+@pytest.mark.parametrize(
+    ("options", "is_noted"),
+    [
+        ({"pattern": r"\S+(?=\s\S)|\s"}, True),
+        ({"pattern": r"\S+(?=\s\S)|\s", "span": "phrase"}, True),
+        ({"pattern": r"\S+(?=\s\S)|\s", "span": "any"}, False),
+        ({"pattern": r"\S+(?=\s)|\s"}, False),
+    ],
+)
+def test_a_build_says_when_its_pattern_is_slow_and_why(cli, options, is_noted):
+    printed = " ".join(cli("build", bpe(**options)).out.split())
+    note = "`options.pattern` is run by tokenizers, which counts more slowly, because it looks ahead by more than one"
+    assert (note in printed) == is_noted
