@@ -71,8 +71,8 @@ def peak_bytes(process: psutil.Popen) -> int:
     return peak
 
 
-def once(command: list[Any], **environment: str) -> Usage:
-    """Run Python with these arguments and an empty cache of counts. It must print JSON."""
+def once(command: list[Any], lines: bool = False, **environment: str) -> Usage:
+    """Run Python with these arguments and an empty cache of counts. It must print JSON, or with `lines` JSON Lines."""
     with tempfile.TemporaryDirectory() as cold, tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         variables = os.environ | {"HUBTOK_CACHE": cold} | environment
         start = time.perf_counter()
@@ -83,7 +83,8 @@ def once(command: list[Any], **environment: str) -> Usage:
             errors.seek(0)
             sys.exit(errors.read().decode())
         output.seek(0)
-        return Usage(seconds, peak / 2**20, json.load(output))
+        printed = [json.loads(line) for line in output] if lines else json.load(output)
+        return Usage(seconds, peak / 2**20, printed)
 
 
 def middle(command: list[Any], key: Callable[[Usage], float] = lambda usage: usage.seconds) -> Usage:

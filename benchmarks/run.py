@@ -221,6 +221,12 @@ def sampling() -> Rows:
     return sampling_rows(saved("ami", texts("ami/train*")), {"case": "upper", "punctuation": "strip"})
 
 
+def sweep() -> Rows:
+    from sweep import sweep_rows
+
+    return sweep_rows()
+
+
 def growing() -> Rows:
     from extension import model_rows
 
@@ -238,6 +244,7 @@ SECTIONS = {
         speech,
         sampling,
         scale,
+        sweep,
         python,
         compiling,
         extension,

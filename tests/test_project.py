@@ -67,6 +67,7 @@ def test_no_code_outside_the_kinds_names_one():
     [
         "runner",
         "analysis.ngram",
+        "analysis.sweep.combinations",
         "kinds",
         "progress",
         "torch.prefix",

@@ -17,6 +17,7 @@ _KEY_BITS = 64
 
 Integers = NDArray[np.integer[Any]]
 Keys = NDArray[np.uint64]
+Symbols = NDArray[np.uint32]
 Floats = NDArray[np.float64]
 
 
@@ -37,7 +38,7 @@ class _Counts(NamedTuple):
     """Distinct n-grams in order, each as its context and its last symbol, and the count of each."""
 
     contexts: Keys
-    symbols: Keys
+    symbols: Symbols
     counts: Integers
 
 
@@ -75,7 +76,8 @@ class KneserNey:
         self._levels: list[_Level] = []  # the shortest first
         contexts, symbols = self._events(training)
         for length in range(order, 0, -1):
-            counted = self._count(self._newest(contexts, length - 1), symbols, length)
+            contexts = self._newest(contexts, length - 1)
+            counted = self._count(contexts, symbols, length)
             contexts = counted.contexts
             symbols = counted.symbols
             self._levels.insert(0, self._level(counted))
@@ -95,13 +97,13 @@ class KneserNey:
         """How many bits the model needs for the rows, with their ends."""
         return float(-np.log2(self.probabilities(rows)).sum())
 
-    def _events(self, rows: TokenRows) -> tuple[Keys, Keys]:
+    def _events(self, rows: TokenRows) -> tuple[Keys, Symbols]:
         """The longest context of each symbol that is to be predicted, and the symbols."""
         if rows.lengths.sum() != len(rows.ids):
             raise ValueError("The lengths of the rows do not add up to the number of ids.")
         if len(rows.ids) and not 0 <= rows.ids.min() <= rows.ids.max() < self._vocab_size:
             raise ValueError(f"Every id must be from 0 to {self._vocab_size - 1}.")
-        symbols = np.insert(rows.ids.astype(np.uint64), np.cumsum(rows.lengths, dtype=np.int64), self._end)
+        symbols = np.insert(rows.ids.astype(np.uint32), np.cumsum(rows.lengths, dtype=np.int64), self._end)
         sizes = rows.lengths.astype(np.int64) + 1
         row_starts = np.cumsum(sizes) - sizes
 
@@ -110,18 +112,20 @@ class KneserNey:
         for distance in range(self._order - 1):
             earlier = np.roll(earlier, 1)
             earlier[row_starts] = self._start
-            contexts |= earlier << np.uint64(distance * self._bits)
+            contexts |= np.left_shift(earlier, distance * self._bits, dtype=np.uint64)
         return contexts, symbols
 
-    def _joined(self, contexts: Keys, symbols: Keys) -> Keys:
+    def _joined(self, contexts: Keys, symbols: Symbols) -> Keys:
         """Pack a symbol after each context."""
-        return (contexts << np.uint64(self._bits)) | symbols
+        joined = contexts << np.uint64(self._bits)
+        joined |= symbols
+        return joined
 
     def _newest(self, packed: Keys, count: int) -> Keys:
         """Keep only the last `count` symbols of each packed n-gram."""
         return packed & np.uint64((1 << count * self._bits) - 1)
 
-    def _count(self, contexts: Keys, symbols: Keys, length: int) -> _Counts:
+    def _count(self, contexts: Keys, symbols: Symbols, length: int) -> _Counts:
         """Count the distinct n-grams, each of which has `length` symbols."""
         if length * self._bits <= _KEY_BITS:
             return self._count_packed(contexts, symbols)
@@ -130,12 +134,12 @@ class KneserNey:
         counted = self._count_packed(ranks.astype(np.uint64), symbols)
         return counted._replace(contexts=distinct[counted.contexts])
 
-    def _count_packed(self, contexts: Keys, symbols: Keys) -> _Counts:
+    def _count_packed(self, contexts: Keys, symbols: Symbols) -> _Counts:
         keys = self._joined(contexts, symbols)
         keys.sort()
         starts, counts = _runs(keys)
         distinct = keys[starts]
-        return _Counts(distinct >> np.uint64(self._bits), self._newest(distinct, 1), counts)
+        return _Counts(distinct >> np.uint64(self._bits), self._newest(distinct, 1).astype(np.uint32), counts)
 
     def _level(self, counted: _Counts) -> _Level:
         """Discount the counts, and leave what that takes from each context to the level below."""

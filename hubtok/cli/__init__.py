@@ -9,7 +9,7 @@ import threading
 
 import typer
 
-from hubtok.cli import audit, inspect, recipes, release, text
+from hubtok.cli import audit, inspect, recipes, release, sweep, text
 from hubtok.version import __version__
 
 _INTERRUPTED = 130
@@ -33,6 +33,7 @@ for command in (
     recipes.init,
     recipes.schema,
     audit.audit,
+    sweep.sweep,
     inspect.show,
     inspect.compare,
     inspect.diff,

@@ -61,6 +61,23 @@ class Trained(Generic[RecipeT, PinnedT, CountsT, ModelT]):
 
 
 @dataclass(frozen=True)
+class Sweeping(Generic[RecipeT, PinnedT, ModelT]):
+    """What `hubtok sweep` needs to know of a kind. Its counts must have a `survey`, and its files a tokenizer.json."""
+
+    count_key: Callable[[RecipeT], str]
+    """All of the options that `pin` and `count` depend on. Recipes that differ in no more share their results."""
+    learned_ids: Callable[[ModelT], range]
+    """The ids of the tokens that training chose."""
+    baselines: Callable[[PinnedT], dict[str, Store]]
+    """The tokenizers to score beside the recipe's own, by name."""
+
+
+def options_except(recipe: Recipe, *names: str) -> str:
+    """A recipe's options less the named ones, for a `count_key`."""
+    return repr({name: value for name, value in recipe.options if name not in names})
+
+
+@dataclass(frozen=True)
 class Stages(Generic[RecipeT, PinnedT, CountsT, ModelT, MeasurementsT]):
     """The stages of a build. Each is a function of the earlier ones' results, and keeps no state.
 
@@ -79,6 +96,8 @@ class Stages(Generic[RecipeT, PinnedT, CountsT, ModelT, MeasurementsT]):
     """Load the files from the folder as a consumer does, check them, and measure them."""
     card: Callable[[Trained[RecipeT, PinnedT, CountsT, ModelT], MeasurementsT, Path, Context], CardParts]
     """What the model card shows."""
+    sweeping: Sweeping[RecipeT, PinnedT, ModelT] | None = None
+    """None for a kind that has nothing to sweep."""
 
 
 AnyStages = Stages[Any, Any, Any, Any, Any]

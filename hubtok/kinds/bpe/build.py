@@ -3,6 +3,7 @@
 import hashlib
 import os
 
+from hubtok.artifact.store import Store
 from hubtok.engine.train import Runner
 from hubtok.engine.vocabulary import MergeVocabulary
 from hubtok.errors import InputError, plural
@@ -17,7 +18,7 @@ from hubtok.kinds.bpe.settings import read_chat_template, template_inputs
 from hubtok.kinds.bpe.training import MAX_STREAM_BYTES, Counts, count_corpus, read_stream, train_vocabulary
 from hubtok.kinds.bpe.verify import verify
 from hubtok.stages.baselines import baseline_inputs, open_baselines
-from hubtok.stages.kind import Context, Stages
+from hubtok.stages.kind import Context, Stages, Sweeping, options_except
 from hubtok.stages.text import open_corpus
 
 
@@ -89,4 +90,20 @@ def write(trained: TrainedBpe) -> dict[str, bytes]:
     return tokenizer_files(trained.model, recipe.options, recipe.clean.unicode, trained.pinned.chat_template)
 
 
-STAGES = Stages(pin, count, train, write, verify, card)
+def _count_key(recipe: BpeRecipe) -> str:
+    """The segmentation matters only where a runtime makes it change how the text is cut."""
+    layout = recipe.options.layout
+    cuts = (layout.word_splits, layout.further_splits, layout.unlearned)
+    return options_except(recipe, "vocab_size", "segmentation") + repr(cuts)
+
+
+def _learned_ids(model: BpeModel) -> range:
+    return range(model.vocabulary.first_learned, len(model.vocabulary.tokens))
+
+
+def _baselines(pinned: BpePinned) -> dict[str, Store]:
+    return pinned.baselines
+
+
+SWEEPING = Sweeping(_count_key, _learned_ids, _baselines)
+STAGES = Stages(pin, count, train, write, verify, card, SWEEPING)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from hubtok.artifact.store import Store
 from hubtok.audit.notice import audit_notice
 from hubtok.audit.scanner import Expected
 from hubtok.engine.train import Runner
@@ -16,7 +17,7 @@ from hubtok.kinds.speech_bpe.recipe import SpeechBpeOptions, SpeechBpeRecipe
 from hubtok.kinds.speech_bpe.results import SpeechPinned, TrainedSpeechBpe
 from hubtok.kinds.speech_bpe.verify import verify
 from hubtok.stages.baselines import baseline_inputs, open_baselines
-from hubtok.stages.kind import Context, Stages
+from hubtok.stages.kind import Context, Stages, Sweeping, options_except
 from hubtok.stages.text import open_corpus
 
 
@@ -67,4 +68,18 @@ def write(trained: TrainedSpeechBpe) -> dict[str, bytes]:
     return tokenizer_files(trained.model)
 
 
-STAGES = Stages(pin, count, train, write, verify, card)
+def _count_key(recipe: SpeechBpeRecipe) -> str:
+    return options_except(recipe, "vocab_size", "cutoff_percent", "drop")
+
+
+def _learned_ids(pieces: SpeechPieces) -> range:
+    size = len(pieces.names)
+    return range(size - len(pieces.learned), size)
+
+
+def _baselines(pinned: SpeechPinned) -> dict[str, Store]:
+    return pinned.baselines
+
+
+SWEEPING = Sweeping(_count_key, _learned_ids, _baselines)
+STAGES = Stages(pin, count, train, write, verify, card, SWEEPING)

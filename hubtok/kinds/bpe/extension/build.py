@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from hubtok.artifact.store import Store
 from hubtok.engine.train import Runner
 from hubtok.errors import plural
 from hubtok.kinds.bpe.extension.base import load_base, pin_base
@@ -18,7 +19,7 @@ from hubtok.kinds.bpe.recipe import BpeRecipe
 from hubtok.kinds.bpe.serving import check_runtimes
 from hubtok.kinds.bpe.settings import read_chat_template, template_inputs
 from hubtok.stages.baselines import baseline_inputs, open_baselines
-from hubtok.stages.kind import Context, Stages
+from hubtok.stages.kind import Context, Stages, Sweeping, options_except
 from hubtok.stages.text import open_corpus
 
 
@@ -79,4 +80,17 @@ def verify(trained: TrainedExtension, folder: Path, context: Context) -> Extensi
     return measurements
 
 
-STAGES = Stages(pin, count, train, write, verify, card)
+def _count_key(recipe: BpeRecipe) -> str:
+    return options_except(recipe, "vocab_size", "new_tokens", "base_pattern")
+
+
+def _learned_ids(extension: Extension) -> range:
+    return range(len(extension.base.tokens), len(extension.tokens))
+
+
+def _baselines(pinned: ExtensionPinned) -> dict[str, Store]:
+    return {pinned.base.name: pinned.base.store} | pinned.baselines
+
+
+SWEEPING = Sweeping(_count_key, _learned_ids, _baselines)
+STAGES = Stages(pin, count, train, write, verify, card, SWEEPING)

@@ -1,0 +1,198 @@
+"""A sweep's results for people and for programs: the table, the recommendation, and the JSON records."""
+
+import shlex
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from hubtok.analysis.ngram import ORDER
+from hubtok.analysis.sweep.combinations import Overrides, describe, short_key
+from hubtok.analysis.sweep.ranking import TIE_PERCENT, Entry, Ranking, percent_behind
+from hubtok.analysis.sweep.runner import Results
+from hubtok.analysis.sweep.scoring import RARE_USES, Measurements
+from hubtok.display import shortened, size_text
+from hubtok.errors import listing, plural
+from hubtok.progress import Table
+from hubtok.records import JsonObject
+
+TRUST = (
+    "An n-gram score is a rough guide to a neural model: trust a wide gap, and confirm a narrow one by training. "
+    "See docs/sweep.md."
+)
+_LITTLE_HELDOUT = 50_000  # bytes
+_LONGEST_VALUE = 24  # characters, in the table and the chart
+
+
+def label_heading(keys: list[str]) -> str:
+    """What the values in a label are."""
+    return ", ".join(map(short_key, keys))
+
+
+def label(overrides: Overrides, baseline: str | None = None) -> str:
+    """A combination's values, or a baseline's name."""
+    return baseline or ", ".join(shortened(value, _LONGEST_VALUE) for value in overrides.values())
+
+
+def is_recommended(ranking: Ranking, entry: Entry) -> bool:
+    """Whether to recommend an entry. A combination that was compared with no other never is."""
+    combinations = [other for other in ranking.entries if not other.baseline]
+    return len(combinations) > 1 and entry is ranking.recommended
+
+
+def remark(ranking: Ranking, entry: Entry) -> str:
+    """A word or two on an entry's place in its ranking."""
+    if not ranking.is_comparable(entry):
+        return "loses text"
+    if entry.baseline:
+        return "baseline"
+    if is_recommended(ranking, entry):
+        return "chosen"
+    if entry in ranking.tied and len(ranking.tied) > 1:
+        return "tied"
+    return ""
+
+
+def _figures(measurements: Measurements, best: Measurements, is_comparable: bool) -> list[str]:
+    """The cells of bits per byte, the gap to the best, and bytes per token."""
+    bits = f"{measurements['bits_per_byte']:.4f}"
+    compression = f"{measurements['bytes_per_token']:.2f}"
+    if not is_comparable:
+        return [f"({bits})", "", compression]
+    return [bits, f"{percent_behind(measurements, best):+.2f}%", compression]
+
+
+def _entry_rows(ranking: Ranking, entry: Entry) -> Iterator[list[str]]:
+    """A row for all the held-out text, and then one for each of its sources."""
+    best = ranking.best.measurements
+    is_comparable = ranking.is_comparable(entry)
+    figures = _figures(entry.measurements, best, is_comparable)
+    yield [label(entry.overrides, entry.baseline), *figures, f"{entry.rare_percent:.1f}%", remark(ranking, entry)]
+    for source, measurements in entry.measurements.get("sources", {}).items():
+        figures = _figures(measurements, best["sources"][source], is_comparable)
+        yield [f"  {shortened(source, _LONGEST_VALUE)}", *figures, "", ""]
+
+
+def table(results: Results) -> Table:
+    """Every combination and baseline, best first. Rankings on different texts stand apart."""
+    heading = textwrap.fill(label_heading(results.keys), _LONGEST_VALUE, break_long_words=False)
+    header = [heading, "Bits/byte", "Gap", "Bytes/token", "Rare", ""]
+    rows: list[list[str]] = []
+    highlighted = set()
+    for number, ranking in enumerate(results.rankings, 1):
+        if len(results.rankings) > 1:
+            rows.append([f"On text {number}:", "", "", "", "", ""])
+        for entry in ranking.ranked + ranking.unranked:
+            if is_recommended(ranking, entry):
+                highlighted.add(len(rows))
+            rows += _entry_rows(ranking, entry)
+    rows += [[label(failure.overrides), "", "", "", "", "failed"] for failure in results.failures]
+    return Table(header, rows, "lrrrrl", frozenset(highlighted))
+
+
+def legend(results: Results) -> str:
+    """What the table's columns mean."""
+    names = dict.fromkeys(ranking.best.measurements["text"]["name"] for ranking in results.rankings)
+    return (
+        f"Bits/byte: of {listing(names, between=' or ')} under a {ORDER}-gram model; lower is better.\n"
+        f"Rare: the share of the learned tokens that training sees under {RARE_USES} times."
+    )
+
+
+def warnings(results: Results) -> Iterator[str]:
+    """Say which scores cannot be compared, or rest on little text."""
+    if len(results.rankings) > 1:
+        yield (
+            f"The varied keys change the text itself, which makes {len(results.rankings)} texts. Bits per byte on "
+            "one cannot be compared with those on another, so each has its own ranking."
+        )
+    for ranking in results.rankings:
+        heldout_bytes = ranking.best.measurements["text"]["bytes"]
+        if heldout_bytes < _LITTLE_HELDOUT:
+            yield f"Only {size_text(heldout_bytes)} is held out, so the gaps may be chance. Hold out more text."
+        for entry in ranking.unranked:
+            yield (
+                f"{entry.name} does not give back {plural(entry.loss.rows, 'row')} of the held-out text. "
+                "Losing text lowers a score, so it is not ranked."
+            )
+        if ranking.least_loss.rows:
+            yield (
+                f"No combination gives back all the held-out text. Those that are ranked change "
+                f"{plural(ranking.least_loss.rows, 'row')} in the same way, so they can be compared with each other."
+            )
+
+
+def reason(ranking: Ranking) -> str:
+    """Why the ranking recommends the combination that it does."""
+    chosen = ranking.recommended
+    if len(ranking.candidates) == 1:
+        return "Every other combination loses more of the text."
+    if len(ranking.tied) == 1:
+        gap = ranking.behind(ranking.candidates[1])
+        return f"It has the fewest bits per byte: the next combination needs {gap:.2f}% more."
+
+    tie = f"{len(ranking.tied)} combinations tie, within {TIE_PERCENT:g}% of the fewest bits per byte."
+    if len(ranking.least_rare) == 1:
+        return f"{tie} Of these it has the least share of rare tokens, {chosen.rare_percent:.1f}%."
+    among = "these" if ranking.least_rare == ranking.tied else "those with the least share of rare tokens"
+    compression = chosen.measurements["bytes_per_token"]
+    return f"{tie} Of {among}, none needs fewer tokens: it has {compression:.2f} bytes per token."
+
+
+def _caveats(ranking: Ranking) -> Iterator[str]:
+    """Name what beats the recommended combination by more than a tie: a baseline, or another on one source."""
+    chosen = ranking.recommended.measurements
+    leader = ranking.ranked[0]
+    if leader.baseline and percent_behind(chosen, leader.measurements) > TIE_PERCENT:
+        saved = -percent_behind(leader.measurements, chosen)
+        yield f"The baseline {leader.baseline} needs {saved:.2f}% fewer bits, though it may have seen this text."
+    for source, own in chosen.get("sources", {}).items():
+        scores = [entry.measurements["sources"][source]["bits_per_byte"] for entry in ranking.candidates]
+        leader = ranking.candidates[scores.index(min(scores))]
+        theirs = leader.measurements["sources"][source]
+        if percent_behind(own, theirs) > TIE_PERCENT:
+            yield f"On {source} alone, {leader.name} needs {-percent_behind(theirs, own):.2f}% fewer bits."
+
+
+def recommendation(ranking: Ranking) -> str:
+    """The combination to choose, why, and what to put in the recipe."""
+    chosen = ranking.recommended
+    if not is_recommended(ranking, chosen):
+        return f"No recommendation: {chosen.name} is the only combination that was scored on its text."
+    keys = listing((f"`{key}: {value}`" for key, value in chosen.overrides.items()), between=" and ")
+    lines = [f"Recommended: {describe(chosen.overrides)}", reason(ranking), *_caveats(ranking)]
+    return "\n".join([*lines, f"In the recipe, set {keys}."])
+
+
+def build_command(recipe: str, settings: Sequence[str], overrides: Overrides) -> str:
+    """The command that builds a combination."""
+    words = ["hubtok", "build", recipe]
+    for setting in [*settings, *(f"{key}={value}" for key, value in overrides.items())]:
+        words += ["--set", setting]
+    return shlex.join(words)
+
+
+def records(results: Results) -> Iterator[JsonObject]:
+    """A record for each row of the table, in its order. All have the same keys."""
+    blank: JsonObject = {
+        "overrides": {},
+        "baseline": None,
+        "status": "failed",
+        "text": None,
+        "rank": None,
+        "recommended": False,
+        "reason": None,
+        "measurements": {},
+        "error": None,
+    }
+    for number, ranking in enumerate(results.rankings, 1):
+        for place, entry in enumerate(ranking.ranked + ranking.unranked, 1):
+            record = blank | {"overrides": entry.overrides, "baseline": entry.baseline, "text": number}
+            record["measurements"] = entry.measurements
+            if ranking.is_comparable(entry):
+                record |= {"status": "ranked", "rank": place}
+            else:
+                record["status"] = "loses-text"
+            if is_recommended(ranking, entry):
+                record |= {"recommended": True, "reason": reason(ranking)}
+            yield record
+    for failure in results.failures:
+        yield blank | {"overrides": failure.overrides, "error": failure.error}
