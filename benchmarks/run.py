@@ -19,6 +19,7 @@ from typing import Any
 
 import numpy as np
 from harness import DATA, REPEATS, ROOT, Rows, build, copies, heldout, middle, once, saved, shuffled, texts
+from patterns import patterns
 from trainers import TRAINERS
 
 import hubtok
@@ -240,6 +241,7 @@ SECTIONS = {
         modes,
         runtimes,
         whole,
+        patterns,
         languages,
         speech,
         sampling,

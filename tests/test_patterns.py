@@ -1,19 +1,25 @@
 """Any pattern cuts text as `tokenizers` cuts it, whether it is compiled or not."""
 
 import random
+from collections import Counter
 from itertools import product
 
+import numpy as np
 import pytest
 from helpers import ENGLISH, MARATHI, bpe, files_of
 from random_patterns import random_pattern, random_rows
 from tokenizers import Regex, pre_tokenizers
 
 import hubtok
+from hubtok.artifact.tokenizer_json import split_step
+from hubtok.counting import Counted
 from hubtok.engine import patterns
 from hubtok.engine.regex import scan
 from hubtok.engine.regex.oniguruma import split_with_tokenizers
 from hubtok.engine.regex.scan import split_with_automaton
 from hubtok.engine.splitters import splitter, why_slow
+from hubtok.kinds.bpe.extension.byte_level import byte_level_pieces
+from hubtok.kinds.bpe.extension.splitter import Splitter
 from hubtok.native import Ragged, characters
 from hubtok.runtimes import llama_cpp
 
@@ -179,3 +185,45 @@ def test_a_build_says_when_its_pattern_is_slow_and_why(cli, options, is_noted):
     printed = " ".join(cli("build", bpe(**options)).out.split())
     note = "`options.pattern` is run by tokenizers, which counts more slowly, because it looks ahead by more than one"
     assert (note in printed) == is_noted
+
+
+def byte_level_after(*steps, use_regex=False):
+    last = {"type": "ByteLevel", "add_prefix_space": True, "trim_offsets": True, "use_regex": use_regex}
+    return {"type": "Sequence", "pretokenizers": [*steps, last]}
+
+
+@pytest.mark.parametrize("normalizer", [None, {"type": "NFKC"}])
+@pytest.mark.parametrize(
+    "pre_tokenizer",
+    [
+        byte_level_after(),
+        byte_level_after({"type": "Digits", "individual_digits": True}, use_regex=True),
+        byte_level_after({"type": "Digits", "individual_digits": False}),
+        byte_level_after(*map(split_step, llama_cpp.DEEPSEEK_V3.splits)),
+        byte_level_after(split_step(r"(\w)\1")),
+    ],
+)
+def test_a_bases_patterns_cut_chunks_as_its_pre_tokenizer_does(normalizer, pre_tokenizer):
+    chunks = [*ROWS, "a\U00011de0\U00011de0b"]  # digits that are new in Unicode 17
+    counts = np.arange(len(chunks)) + 1
+    split = Splitter(normalizer, pre_tokenizer)
+    expected = Counter()
+    for chunk, count in zip(chunks, counts.tolist(), strict=True):
+        for piece in split(chunk):
+            expected[piece] += count
+    pieces = byte_level_pieces(Counted(split.normalised(ragged(chunks)), counts), pre_tokenizer)
+    assert list(pieces.items()) == list(expected.items())
+
+
+@pytest.mark.parametrize(
+    "pre_tokenizer",
+    [
+        None,
+        split_step(" "),
+        byte_level_after({"type": "Punctuation", "behavior": "Contiguous"}),
+        byte_level_after(split_step(" ") | {"behavior": "Removed"}),
+        byte_level_after(split_step(" ") | {"pattern": {"String": "."}}),
+    ],
+)
+def test_a_base_with_another_sort_of_step_is_left_to_tokenizers(pre_tokenizer):
+    assert byte_level_pieces(Counted(ragged(["a b."]), np.array([1])), pre_tokenizer) is None

@@ -19,6 +19,7 @@ from hubtok.engine.vocabulary import Merge, Pair
 from hubtok.errors import InputError, plural
 from hubtok.kinds.bpe.counts import special_pattern
 from hubtok.kinds.bpe.extension.base import Base
+from hubtok.kinds.bpe.extension.byte_level import byte_level_pieces
 from hubtok.kinds.bpe.extension.counts import ChunkCounts
 from hubtok.kinds.bpe.extension.plan import Plan
 from hubtok.kinds.bpe.extension.splitter import Splitter
@@ -75,9 +76,13 @@ def _between_added_tokens(base: Base, chunks: Counted) -> Counted:
 def _pieces(base: Base, plan: Plan, chunks: Counted, runner: Runner) -> Counter[str]:
     """The corpus as the result's merges will meet it, spelled as the vocabulary is."""
     chunks = _between_added_tokens(base, chunks)
-    if not base.parsed.byte_level:  # a SentencePiece model splits nothing, but learned words, numbers and signs apart
-        chunks = words_in(chunks, word_splitter("unicode"))
     split = Splitter(base.file["normalizer"], plan.pre_tokenizer)
+    if base.parsed.byte_level:
+        by_patterns = byte_level_pieces(Counted(split.normalised(chunks.pieces), chunks.counts), plan.pre_tokenizer)
+        if by_patterns is not None:
+            return by_patterns
+    else:  # a SentencePiece model splits nothing, but learned words, numbers and signs apart
+        chunks = words_in(chunks, word_splitter("unicode"))
     pieces: Counter[str] = Counter()
     for number, (chunk, count) in enumerate(_items(chunks)):
         if number % _PROGRESS_EVERY == 0:

@@ -8,6 +8,7 @@ from tokenizers import Tokenizer
 from hubtok.artifact.tokenizer_json import split_step, steps
 from hubtok.engine.patterns import GPT2
 from hubtok.errors import InputError
+from hubtok.native import Ragged
 from hubtok.records import JsonObject
 from hubtok.runtimes.traits import splits_of
 
@@ -30,6 +31,12 @@ class Splitter:
         tokenizer = Tokenizer.from_str(json.dumps(parts | {"model": _NO_MODEL}))
         self._normalizer = tokenizer.normalizer
         self._pre_tokenizer = tokenizer.pre_tokenizer
+
+    def normalised(self, texts: Ragged) -> Ragged:
+        """The texts as the pre-tokenizer gets them."""
+        if self._normalizer is None:
+            return texts
+        return Ragged.of(self._normalizer.normalize_str(text.decode()).encode() for text in texts.strings())
 
     def __call__(self, text: str) -> list[str]:
         """The pieces that the merges see, spelled as the vocabulary is."""
