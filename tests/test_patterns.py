@@ -74,7 +74,7 @@ NOT_COMPILED = {
     r"(?:a+ ?)+\.|\S": "can match the same text in many ways",
     r"\w+\w+\.": "can match the same text in many ways",
     r"a{3000}": "is too large",
-    r"[ab]*a[ab]{14}": "is too large",
+    r"[ab]*a[ab]{14}|c|d|e|f|g|h|i|j|k|l|m|n|o|p": "is too large",
     "(" * 40 + "a" + ")" * 40: "is too large",
     "|".join(map(chr, range(0x4E00, 0x4F00))): "is too large",
 }

@@ -50,6 +50,20 @@ def _bytes_before(is_mark: Array) -> Array:
     return places
 
 
+def _edges_of_matches(in_place_of_matches: Array, after_matches: Array, size: int) -> Array:
+    """For each offset in a text of `size` bytes, whether a match starts or ends there.
+
+    "a|c" and "abb|c" -> true at 1 and 3
+    """
+    ends = _bytes_before(after_matches)
+    starts = np.diff(_bytes_before(in_place_of_matches), prepend=0)  # so far, from the end before
+    starts[1:] += ends[:-1]
+    is_edge = np.zeros(size + 1, bool)
+    is_edge[starts] = True
+    is_edge[ends] = True
+    return is_edge
+
+
 def _split_piece_by_piece(texts: list[str], regex: Regex) -> Ragged:
     """Cut with the `Split` pre-tokenizer itself."""
     split = pre_tokenizers.Split(regex, "isolated")
@@ -71,14 +85,6 @@ def split_with_tokenizers(rows: Ragged, pattern: str) -> Ragged:
         end_of_match = Regex(rf"(?:{pattern})\K")  # \K moves a match's start to where it stands
     except Exception:  # the pattern has an option that must enclose all of it; tokenizers raises nothing narrower
         return _split_piece_by_piece(texts, regex)
-    in_place_of_matches = _marks(texts, regex)
-    after_matches = _marks(texts, end_of_match)
-
-    is_cut = np.zeros(len(rows.data) + 1, bool)
+    is_cut = _edges_of_matches(_marks(texts, regex), _marks(texts, end_of_match), len(rows.data))
     is_cut[rows.offsets] = True
-    starts = np.diff(_bytes_before(in_place_of_matches), prepend=0)  # so far, counted from the match before
-    ends = _bytes_before(after_matches)
-    starts[1:] += ends[:-1]
-    is_cut[starts] = True
-    is_cut[ends] = True
     return Ragged(rows.data, np.flatnonzero(is_cut))
