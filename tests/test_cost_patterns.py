@@ -7,17 +7,16 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-import pytest
-from helpers import ENGLISH, bpe
+from helpers import MARATHI, bpe, jsonl, write
 
 ROW_BYTES = 20_000_000
 MOST_BYTES = 1_000_000_000
 MOST_SECONDS = 300  # a guard against a run that never ends, with room to compile the kernels on a busy machine
 
 
-def build_under_caps(path):
-    """Build in a new process, which with the verifying one must stay under the caps. Returns its JSON result."""
-    command = [sys.executable, "-m", "hubtok", "build", path, "--json", "--quiet"]
+def build_under_caps(paths):
+    """Build in a new process, which with the verifying one must stay under the caps. Returns its JSON results."""
+    command = [sys.executable, "-m", "hubtok", "build", *paths, "--json", "--quiet"]
     deadline = time.monotonic() + MOST_SECONDS
     with open("result.json", "wb") as output, psutil.Popen(command, stdout=output) as process:
         try:
@@ -30,13 +29,15 @@ def build_under_caps(path):
         finally:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
-    return json.loads(Path("result.json").read_bytes())
+    return [json.loads(line) for line in Path("result.json").read_bytes().splitlines()]
 
 
-@pytest.mark.parametrize("pattern", [r" ?\w+|\s+", r" ?(?>\w+)|\s+"], ids=["compiled", "run by tokenizers"])
-def test_a_20_mb_row_with_a_custom_pattern_takes_under_1_gb(pattern):
-    text = " ".join(ENGLISH) + " "
-    row = text * (ROW_BYTES // len(text) + 1)
-    result = build_under_caps(bpe([row], pattern=pattern, vocab_size=300))
-    assert result["status"] == "built"
-    assert result["measurements"]["training"]["bytes"] >= ROW_BYTES
+def test_a_20_mb_row_with_a_custom_pattern_takes_under_1_gb():
+    text = " ".join(MARATHI) + " "
+    write("row.jsonl", jsonl([text * (ROW_BYTES // len(text.encode()) + 1)]))
+    paths = []
+    for name, pattern in {"compiled": r" ?\w+|\s+", "run-by-tokenizers": r" ?(?>\w+)|\s+"}.items():
+        paths.append(bpe(None, f"{name}.yaml", {"dataset": "./row.jsonl", "repo": name}, pattern=pattern))
+    results = build_under_caps(paths)
+    assert [result["status"] for result in results] == ["built", "built"]
+    assert all(result["measurements"]["training"]["bytes"] >= ROW_BYTES for result in results)

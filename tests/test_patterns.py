@@ -140,7 +140,7 @@ def test_anchors_and_lookarounds_cut_every_short_row_as_tokenizers_does():
 
 @pytest.mark.parametrize("pattern", [r"\b", r"[\w]+|\s", "(?i:k|'s)"])
 def test_every_character_has_the_class_that_tokenizers_gives_it(pattern):
-    rows = [characters(0, 0x20000), characters(0x10FF00, 0x110000)]
+    rows = [characters(0, 0x11000), characters(0x1F000, 0x20100), characters(0x10FF00, 0x110000)]
     assert split_with_automaton(ragged(rows), pattern).strings() == as_tokenizers_cuts(rows, pattern)
 
 
