@@ -21,6 +21,8 @@ MAX_ROW_BYTES = 64 << 20
 LINE_FEED = ord("\n")
 _HEAD_BYTES = 1 << 16
 _MAGIC_BYTES = 16
+_LONGEST_CHARACTER = 4  # in bytes of UTF-8
+_CONTINUATION_BYTES = range(0x80, 0xC0)
 _BYTES_PER_NUL = 50  # text with NULs any denser than this is probably UTF-16
 
 
@@ -60,9 +62,9 @@ _LINE_START = re.compile(rb"[\r\n](?=[\t ]*[^\x00- ])")  # of a line that is not
 
 
 class Block(NamedTuple):
-    """Some whole lines of a file, in UTF-8."""
+    """Some lines of a file, in UTF-8."""
 
-    data: bytes  # only the file's last line may lack its line end
+    data: bytes  # in blocks of whole lines, only the file's last line may lack its line end
     line: int  # the number of the first, counted from the start of the part
 
     def lines(self) -> list[str]:
@@ -213,19 +215,30 @@ def _end_of_last_line(chunk: bytes) -> int:
     return last + 1
 
 
-def blocks(part: Part, stats: ReadStats, longest_line: int = MAX_ROW_BYTES) -> Iterator[Block]:
-    """The part's text in blocks of whole lines, each of about `BLOCK_BYTES`."""
+def _end_of_last_character(chunk: bytes) -> int:
+    """An offset near the chunk's end that is neither inside a character nor inside a CRLF."""
+    if chunk.endswith(b"\n"):
+        return len(chunk)
+    for start in reversed(range(max(len(chunk) - _LONGEST_CHARACTER, 0), len(chunk))):
+        if chunk[start] not in _CONTINUATION_BYTES:
+            return start
+    return len(chunk) if len(chunk) >= _LONGEST_CHARACTER else 0  # so many are no character, and will be refused
+
+
+def blocks(part: Part, stats: ReadStats, whole_lines: bool = True) -> Iterator[Block]:
+    """The part's text in blocks of about `BLOCK_BYTES`: of whole lines, or else of whole characters."""
+    find_cut = _end_of_last_line if whole_lines else _end_of_last_character
     line = 1
     unfinished: list[bytes] = []  # the pieces of a line whose end is yet to come
     try:
         with closing(_chunks(part, stats, BLOCK_BYTES)) as chunks:
             for chunk in _in_utf8(part, chunks):
-                cut = _end_of_last_line(chunk)
+                cut = find_cut(chunk)
                 line_bytes = sum(len(piece) for piece in unfinished)
                 if cut == 0:
                     line_bytes += len(chunk)
-                if line_bytes > longest_line:
-                    raise part.error(line, f"the line is over the limit of {longest_line >> 20} MiB. Split it.")
+                if line_bytes > MAX_ROW_BYTES:
+                    raise part.error(line, f"the line is over the limit of {MAX_ROW_BYTES >> 20} MiB. Split it.")
                 if cut > 0:
                     data = _checked(b"".join([*unfinished, memoryview(chunk)[:cut]]))
                     unfinished = []
@@ -233,7 +246,9 @@ def blocks(part: Part, stats: ReadStats, longest_line: int = MAX_ROW_BYTES) -> I
                     line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == LINE_FEED))
                 unfinished.append(chunk[cut:])
         if any(unfinished):
-            yield Block(_checked(b"".join(unfinished)), line)
+            data = _checked(b"".join(unfinished))
+            unfinished = []
+            yield Block(data, line)
     except _DecodingError as error:
         raise part.error(line + error.lines_before, error.message) from None
 

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import IO
 
 import pyarrow as pa
 
 from hubtok.corpus.files import Fields, Part, ReadStats
+from hubtok.corpus.formats.arrow_slices import in_slices
 from hubtok.corpus.formats.columns import ArrowColumn, arrow_columns, rows_of, text_column
-from hubtok.corpus.streams import BLOCK_BYTES
 from hubtok.native import Ragged
 
 FILE_MAGIC = b"ARROW1\0\0"  # a stream has none
@@ -27,13 +28,6 @@ def _open(stream: IO[bytes]) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
     return reader.schema, iter(reader)
 
 
-def _slices(texts: pa.Array) -> Iterator[pa.Array]:
-    """The texts in pieces of about `BLOCK_BYTES`. One batch may hold a whole table."""
-    rows_at_once = BLOCK_BYTES * len(texts) // max(texts.nbytes, 1) + 1
-    for start in range(0, len(texts), rows_at_once):
-        yield texts.slice(start, rows_at_once)
-
-
 def _fields(batch: pa.RecordBatch, chosen: ArrowColumn) -> Fields:
     """The first values of each column of strings."""
     first_rows = batch.slice(0, _ROWS_TO_JUDGE_BY)
@@ -42,7 +36,8 @@ def _fields(batch: pa.RecordBatch, chosen: ArrowColumn) -> Fields:
         if column.type in (pa.string(), pa.large_string()):
             with suppress(pa.ArrowInvalid):  # a damaged column is not the text
                 first_rows.column(column.path[0]).validate(full=True)
-                columns[column.name] = column.values(first_rows).drop_null().to_pylist()
+                for texts in islice(in_slices(column.values(first_rows)), 1):
+                    columns[column.name] = texts.drop_null().to_pylist()
     return Fields(chosen.name, columns)
 
 
@@ -57,7 +52,7 @@ def read_arrow(part: Part, stats: ReadStats) -> Iterator[Ragged]:
             for batch in batches:
                 batch.column(column.path[0]).validate(full=True)  # unlike Parquet's, its offsets come from the file
                 stats.sample_fields = partial(_fields, batch, column)
-                for texts in _slices(column.values(batch)):
+                for texts in in_slices(column.values(batch)):
                     yield rows_of(texts)
                 reached = max(stream.tell(), reported)
                 stats.advance(reached - reported)

@@ -1,11 +1,11 @@
 """What the readers that parse in Python share: numbered lines in, and batches of rows out."""
 
 from collections.abc import Iterable, Iterator
-from itertools import groupby, islice
+from itertools import groupby
 from typing import NamedTuple
 
 from hubtok.corpus.files import Part, ReadStats
-from hubtok.corpus.streams import blocks
+from hubtok.corpus.streams import BLOCK_BYTES, blocks
 from hubtok.native import Ragged
 
 _ROWS_AT_ONCE = 8192
@@ -32,9 +32,26 @@ def paragraphs(part: Part, stats: ReadStats) -> Iterator[list[Line]]:
             yield list(run)
 
 
-def in_batches(rows: Iterable[Line], stats: ReadStats) -> Iterator[Ragged]:
+def encoded_batches(rows: Iterable[tuple[int, bytes]]) -> Iterator[tuple[list[int], Ragged]]:
+    """Gather (line, row) pairs into batches that are bounded in rows and in bytes. Each comes with its rows' lines."""
+    lines = []
+    texts = []
+    size = 0
+    for line, text in rows:
+        lines.append(line)
+        texts.append(text)
+        size += len(text)
+        if size >= BLOCK_BYTES or len(texts) == _ROWS_AT_ONCE:
+            yield lines, Ragged.of(texts)
+            lines = []
+            texts = []
+            size = 0
+    if texts:
+        yield lines, Ragged.of(texts)
+
+
+def in_batches(rows: Iterable[tuple[int, str]], stats: ReadStats) -> Iterator[Ragged]:
     """The texts as batches of rows. Each comes with the number of the line on which it starts."""
-    remaining = iter(rows)
-    while batch := list(islice(remaining, _ROWS_AT_ONCE)):
-        stats.row_lines = [row.number for row in batch]
-        yield Ragged.of(row.text.encode() for row in batch)
+    for lines, batch in encoded_batches((line, text.encode()) for line, text in rows):
+        stats.row_lines = lines
+        yield batch

@@ -76,6 +76,7 @@ class ArrowColumn(NamedTuple):
     path: tuple[str, ...]  # the names of the fields that lead to it
     type: pa.DataType
     in_list: bool
+    is_dictionary: bool = False  # `type` is then that of its entries
 
     @property
     def name(self) -> str:
@@ -112,7 +113,7 @@ def _columns_under(column: ArrowColumn) -> Iterator[ArrowColumn]:
     elif isinstance(column.type, _LIST_TYPES):
         yield from _columns_under(ArrowColumn(column.path, column.type.value_type, in_list=True))
     elif pa.types.is_dictionary(column.type):
-        yield column._replace(type=column.type.value_type)
+        yield column._replace(type=column.type.value_type, is_dictionary=True)
     else:
         yield column
 

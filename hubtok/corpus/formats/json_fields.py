@@ -1,7 +1,8 @@
 """The fields of a JSON record by their dotted names, through nested objects and lists."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from hubtok.corpus.formats.json_stream import every_item
 from hubtok.records import JsonObject
 
 _DEEPEST_NAME = 6  # in keys
@@ -57,6 +58,37 @@ def through_lists(record: JsonObject) -> JsonObject:
     found: dict[str, list[object]] = {}
     _gather(record, (), found)
     return found | flat(record)
+
+
+def values_of(value: object, name: str | None) -> Iterator[object]:
+    """The values of one field of `through_lists`, one at a time and through all of each long array.
+
+    With no name they are the items of the value itself.
+
+    >>> list(values_of({"turns": [{"says": "a"}, {"says": ["b", "c"]}]}, "turns.says"))
+    ['a', 'b', 'c']
+    """
+    waiting = [iter([value])]  # the lists that are open, the innermost last
+    while waiting:
+        for item in waiting[-1]:
+            if isinstance(item, list):
+                waiting.append(iter(every_item(item)))
+                break
+            if name is None:
+                yield item
+            elif isinstance(item, dict):
+                yield from _values_in_object(item, name)
+        else:
+            waiting.pop()
+
+
+def _values_in_object(record: JsonObject, name: str) -> Iterator[object]:
+    """The values of a record's field. A key may itself have dots in it."""
+    for key, value in record.items():
+        if key == name:
+            yield from values_of(value, None)
+        elif name.startswith(f"{key}."):
+            yield from values_of(value, name.removeprefix(f"{key}."))
 
 
 def leaves(record: JsonObject) -> dict[str, list[object]]:

@@ -1,61 +1,33 @@
 """JSON Lines, and whole JSON documents in the shapes that people and pandas write."""
 
 import json
-import json.decoder
-import json.scanner
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
 from hubtok.corpus.files import Fields, Part, ReadStats
+from hubtok.corpus.formats.batching import encoded_batches
 from hubtok.corpus.formats.columns import candidates, choose_column, list_advice, rows_of, usual_list_column
-from hubtok.corpus.formats.json_fields import flat, leaves, listed_texts, string_columns, through_lists
+from hubtok.corpus.formats.json_fields import flat, leaves, listed_texts, string_columns, through_lists, values_of
+from hubtok.corpus.formats.json_stream import DECODING, JsonStream, LargeObject, LocatedString, every_item, not_json
 from hubtok.corpus.streams import LINE_FEED, Block, blocks
 from hubtok.native import Ragged
 from hubtok.records import JsonObject
 
-MAX_JSON_BYTES = 512 << 20
 _RECORDS_TO_CHOOSE_BY = 10_000
+_BYTES_TO_CHOOSE_BY = 64 << 20
 _RECORDS_TO_JUDGE_BY = 200
+_VALUES_AT_ONCE = 100
 _SPACE = " \t\n\ufeff"
-# Numbers keep their spelling, since they may be the text. NaN, which pandas writes, is a null.
-_DECODING: dict[str, Any] = {"parse_int": str, "parse_float": str, "parse_constant": lambda name: None, "strict": False}
-_DECODER = json.JSONDecoder(**_DECODING)
-
-
-class _LocatedString(str):
-    """A string of a JSON document, which knows its line."""
-
-    line: int
-
-
-class _LocatingDecoder(json.JSONDecoder):
-    """Decodes one text from its start, with each string value as a `_LocatedString`. It is slow: it scans in Python."""
-
-    def __init__(self) -> None:
-        super().__init__(**_DECODING)
-        self._line = 1
-        self._counted_to = 0
-        self.parse_string = self._located_string
-        self.scan_once = json.scanner.py_make_scanner(self)  # type: ignore[attr-defined]
-
-    def _located_string(self, text: str, start: int, strict: bool) -> tuple[str, int]:
-        """The string that starts at `start`, and the offset after it."""
-        value, end = json.decoder.scanstring(text, start, strict)  # type: ignore[attr-defined]
-        self._line += text.count("\n", self._counted_to, start)
-        self._counted_to = start
-        located = _LocatedString(value)
-        located.line = self._line
-        return located, end
+_DECODER = json.JSONDecoder(**DECODING)
 
 
 def _line_of(value: object, record_line: int) -> int:
     """A value's own line if it is known, and otherwise that of its record."""
-    return value.line if isinstance(value, _LocatedString) else record_line
+    return value.line if isinstance(value, LocatedString) else record_line
 
 
 def _column_of(part: Part, fields: JsonObject, known: str, line: int) -> str | None:
@@ -150,18 +122,17 @@ def _skip_space(text: str, at: int) -> int:
     return at
 
 
-def _values(part: Part, text: str, line: int, decoder: json.JSONDecoder = _DECODER) -> Iterator[tuple[int, object]]:
+def _values(part: Part, text: str, line: int) -> Iterator[tuple[int, object]]:
     """Each JSON value of `text`, however they are laid out, with the line on which it starts."""
     previous_start = 0
     start = _skip_space(text, 0)
     while start < len(text):
         line += text.count("\n", previous_start, start)
         try:
-            value, end = decoder.raw_decode(text, start)
+            value, end = _DECODER.raw_decode(text, start)
         except (json.JSONDecodeError, RecursionError) as error:
             place = line + text.count("\n", start, getattr(error, "pos", start))
-            cause = getattr(error, "msg", "nested too deeply").removesuffix(" at")
-            raise part.error(place, f"this is not JSON ({cause}). Mend it, or set `format`.") from None
+            raise not_json(part, place, getattr(error, "msg", "nested too deeply")) from None
         yield line, value
         previous_start = start
         start = _skip_space(text, end)
@@ -227,13 +198,11 @@ def read_jsonl(part: Part, stats: ReadStats) -> Iterator[Ragged]:
         yield _parse_with_python(with_column, block, stats)
 
 
-def _split_records(columns: list[object], rows: list[object]) -> list[object]:
+def _split_records(columns: list[object], rows: list[object]) -> Iterator[object]:
     """The records of pandas's `split` shape, which names the columns once and gives each row as a list."""
-    names = [str(name) for name in columns]
-    records = []
-    for row in rows:
-        records.append(dict(zip(names, row, strict=False)) if isinstance(row, list) else row)
-    return records
+    names = [str(name) for name in every_item(columns)]
+    for row in every_item(rows):
+        yield dict(zip(names, row, strict=False)) if isinstance(row, list) else row
 
 
 def _wrapped_records(document: JsonObject, column: str | None) -> list[object] | None:
@@ -247,9 +216,18 @@ def _wrapped_records(document: JsonObject, column: str | None) -> list[object] |
     return None
 
 
-def _records(part: Part, document: object) -> list[object]:
-    """The records of a whole JSON document, whichever of the usual shapes it has."""
-    if isinstance(document, list):
+def _has_field(document: JsonObject, name: str) -> bool:
+    """Whether a document has a field of this dotted name, however far into its lists."""
+    if name.partition(".")[0] not in document:
+        return False
+    if name in through_lists(document):
+        return True
+    return isinstance(document, LargeObject) and any(True for _ in values_of(document, name))
+
+
+def _records(part: Part, document: object) -> Iterable[object]:
+    """The records of a whole JSON document, whichever of the usual shapes it has. An array is an iterator."""
+    if isinstance(document, Iterator):
         return document
     if not isinstance(document, dict):
         return [document]
@@ -265,16 +243,16 @@ def _records(part: Part, document: object) -> list[object]:
         if isinstance(texts, dict):
             return list(texts.values())
         if isinstance(texts, list):
-            return texts
+            return every_item(texts)
         return [document]
 
     # {"data": [{"says": "a"}, {"says": "b"}]}, with the column `data.says`
-    if column and column.partition(".")[0] in document and column in through_lists(document):
+    if column and _has_field(document, column):
         return [document]
 
     # {"version": 1, "data": [{"text": "a"}, {"text": "b"}]}
     if wrapped := _wrapped_records(document, column):
-        return wrapped
+        return every_item(wrapped)
 
     # {"utt1": {"text": "a"}, "utt2": {"text": "b"}}
     holds_only_objects = all(isinstance(value, dict) for value in document.values())
@@ -283,35 +261,52 @@ def _records(part: Part, document: object) -> list[object]:
     return [document]
 
 
-def _numbered_records(part: Part, text: str, decoder: json.JSONDecoder) -> Iterator[tuple[int, object]]:
-    """The records of every document in `text`, each with the line on which its document starts."""
-    for line, document in _values(part, text, 1, decoder):
+def _numbered_records(part: Part, stream: JsonStream) -> Iterator[tuple[int, object]]:
+    """The records of every document, each with the line on which its document starts."""
+    for line, document in stream.documents():
         for record in _records(part, document):
             yield line, record
 
 
-def _json_records(part: Part, stats: ReadStats) -> Iterator[tuple[int, object]]:
-    """All the records of a whole JSON file, each with the line on which its document starts."""
-    chunks = []
-    size = 0
-    for block in blocks(part, stats, MAX_JSON_BYTES):
-        chunks.append(block.data)
-        size += len(block.data)
-        if size > MAX_JSON_BYTES:
-            raise part.error(None, f"JSON is read whole, up to {MAX_JSON_BYTES >> 20} MiB. Save it as JSON Lines.")
-    decoder = _LocatingDecoder() if stats.wants_lines else _DECODER
-    return _numbered_records(part, b"".join(chunks).decode(), decoder)
+def _first_records(records: Iterator[tuple[int, object]], stream: JsonStream) -> list[tuple[int, object]]:
+    """Take the records that the text column is chosen by."""
+    first = list(islice(records, 1))
+    most_bytes = stream.bytes_read + _BYTES_TO_CHOOSE_BY
+    for record in records:
+        first.append(record)
+        if len(first) == _RECORDS_TO_CHOOSE_BY or stream.bytes_read > most_bytes:
+            break
+    return first
+
+
+def _in_small_records(part: Part, records: Iterable[tuple[int, object]]) -> Iterator[tuple[int, object]]:
+    """Replace each record whose `column` may pass through a long array by several that hold only that column."""
+    wanted = part.reading.column
+    for line, record in records:
+        if not wanted or not isinstance(record, LargeObject):
+            yield line, record
+            continue
+        column = _column_of(part, through_lists(record), "", line) or wanted
+        values = values_of(record, column)
+        some = list(islice(values, _VALUES_AT_ONCE))
+        if not some:
+            yield line, record
+        while some:
+            yield line, {column: some}
+            some = list(islice(values, _VALUES_AT_ONCE))
 
 
 def read_json(part: Part, stats: ReadStats) -> Iterator[Ragged]:
-    """Read a whole JSON file as one batch."""
-    records = _json_records(part, stats)
-    first_records = list(islice(records, _RECORDS_TO_CHOOSE_BY))
+    """Read a file of JSON documents, which is usually one array of records."""
+    data = (block.data for block in blocks(part, stats, whole_lines=False))
+    stream = JsonStream(part, data, locates=stats.wants_lines)
+    records = _numbered_records(part, stream)
+    first_records = _first_records(records, stream)
     with_column = _with_list_column(part, first_records)
     stats.sample_fields = lambda: _fields(first_records)
-    numbered = _texts(with_column, chain(first_records, records))
-    if stats.wants_lines:
-        kept = list(numbered)
-        stats.row_lines = [line for line, _ in kept]
-        numbered = iter(kept)
-    yield Ragged.of(row for _, row in numbered)
+    every_record = _in_small_records(with_column, chain(first_records, records))
+    for lines, rows in encoded_batches(_texts(with_column, every_record)):
+        if stats.wants_lines:
+            stats.row_lines = lines
+        stats.advance(0)  # raises if the run is over
+        yield rows

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hubtok.corpus.files import Fields, HubFile, Part, RangeReader, ReadStats
+from hubtok.corpus.formats.arrow_slices import in_slices
 from hubtok.corpus.formats.columns import ArrowColumn, arrow_columns, rows_of, text_column
 from hubtok.corpus.streams import BLOCK_BYTES
 from hubtok.native import Ragged
@@ -18,7 +19,8 @@ _SMALL_GAP = 1 << 16  # cheaper to fetch than to spend one more request of the H
 _ROWS_TO_JUDGE_BY = 200
 _SPAN_BYTES = 16 << 20
 _LOCAL_BUFFER_BYTES = 1 << 20
-_ROW_OVERHEAD_BYTES = 64  # added to a row's stored size, which a dictionary encoding makes tiny
+_MOST_ROWS_TO_DECODE = 256  # at once, since any of them may be large
+_MOST_ROWS_IN_A_BATCH = 1 << 15
 
 
 class _Column(NamedTuple):
@@ -85,14 +87,51 @@ def _prefetched(remote: RangeReader, spans: list[_Span]) -> Iterator[_Span]:
         yield span
 
 
-def _batches(file: pq.ParquetFile, groups: list[int], column: _Column) -> Iterator[Ragged]:
-    """The column's rows in these row groups, in batches of about `BLOCK_BYTES`."""
-    chunks = [file.metadata.row_group(group).column(column.number) for group in groups]
-    row_bytes = max(chunk.total_uncompressed_size / max(chunk.num_values, 1) for chunk in chunks)
-    rows_per_batch = int(BLOCK_BYTES / (row_bytes + _ROW_OVERHEAD_BYTES)) + 1
+def _joined(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
+    """Some batches as one. A lone batch may be large, and is not copied."""
+    return batches[0] if len(batches) == 1 else pa.concat_batches(batches)
+
+
+def _decoded(file: pq.ParquetFile, groups: list[int], physical_name: str) -> Iterator[pa.RecordBatch]:
+    """A column's rows in batches of about `BLOCK_BYTES`.
+
+    The file does not tell how large its rows are, since its encodings store a repeated one once. So they are decoded a
+    few at a time: one at first, and then more while they prove small.
+    """
+    step = 1
+    waiting: list[pa.RecordBatch] = []
+    rows = 0
+    size = 0
+    for batch in file.iter_batches(step, groups, [physical_name], use_threads=False):
+        batch_bytes = batch.get_total_buffer_size()
+        if waiting and (size + batch_bytes > BLOCK_BYTES or rows >= _MOST_ROWS_IN_A_BATCH):
+            yield _joined(waiting)
+            waiting = []
+            rows = 0
+            size = 0
+        waiting.append(batch)
+        rows += batch.num_rows
+        size += batch_bytes
+        fitting = BLOCK_BYTES * batch.num_rows // max(batch_bytes, 1) + 1
+        step = min(2 * step, fitting, _MOST_ROWS_TO_DECODE)
+        file.reader.set_batch_size(step)
+    if waiting:
+        yield _joined(waiting)
+
+
+def _decoded_as_indices(file: pq.ParquetFile, groups: list[int], physical_name: str) -> Iterator[pa.RecordBatch]:
+    """The rows of a column whose Arrow type is a dictionary, many at a time: each batch has a copy of all of it."""
+    for batch in file.iter_batches(_MOST_ROWS_IN_A_BATCH, groups, [physical_name], use_threads=False):
+        yield batch
+        file.reader.set_batch_size(_MOST_ROWS_IN_A_BATCH)  # reading another column meanwhile changes it
+
+
+def _texts(file: pq.ParquetFile, groups: list[int], column: _Column) -> Iterator[pa.Array]:
+    """The column's values in these row groups, in arrays of about `BLOCK_BYTES` of text."""
     physical_name = file.schema.column(column.number).path
-    for batch in file.iter_batches(rows_per_batch, groups, [physical_name], use_threads=False):
-        yield rows_of(column.arrow.values(batch))
+    decode = _decoded_as_indices if column.arrow.is_dictionary else _decoded
+    for batch in decode(file, groups, physical_name):
+        yield from in_slices(column.arrow.values(batch))
 
 
 def _fields(file: pq.ParquetFile, chosen: _Column) -> Fields:
@@ -100,10 +139,8 @@ def _fields(file: pq.ParquetFile, chosen: _Column) -> Fields:
     columns = {}
     for column in arrow_columns(file.schema_arrow):
         if column.type in (pa.string(), pa.large_string()):
-            physical_name = file.schema.column(_stored(file, column).number).path
-            batches = file.iter_batches(_ROWS_TO_JUDGE_BY, [0], [physical_name], use_threads=False)
-            for batch in islice(batches, 1):
-                values = column.values(batch).cast(pa.large_binary()).drop_null().to_pylist()
+            for texts in islice(_texts(file, [0], _stored(file, column)), 1):
+                values = texts.slice(0, _ROWS_TO_JUDGE_BY).cast(pa.large_binary()).drop_null().to_pylist()
                 columns[column.name] = [value.decode("utf-8", "replace") for value in values]
     return Fields(chosen.arrow.name, columns)
 
@@ -120,9 +157,9 @@ def read_parquet(part: Part, stats: ReadStats) -> Iterator[Ragged]:
             spans = _spans(file, _row_groups(part, file), column)
             ready = _prefetched(remote, spans) if remote else spans
             for span in ready:
-                for rows in _batches(file, span.groups, column):
+                for texts in _texts(file, span.groups, column):
                     stats.advance(0)  # raises if the run is over
-                    yield rows
+                    yield rows_of(texts)
                 stats.advance(part.size // len(spans))
     except (pa.ArrowException, OSError) as error:
         raise part.error(None, f"this is not a whole Parquet file of UTF-8 text ({error}). Get it again.") from None

@@ -7,6 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from hubtok.corpus.files import Fields, Part, ReadStats
+from hubtok.corpus.formats.batching import in_batches
 from hubtok.corpus.formats.columns import candidates, choose_column
 from hubtok.corpus.formats.split_column import Records, by_split
 from hubtok.corpus.streams import MAX_ROW_BYTES, head, lines
@@ -21,7 +22,6 @@ _ROWS_TO_COMPARE = 8  # with a header, for their width
 _LONGEST_HEADER = 100_000  # characters; below the csv module's default limit
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 _DIGITS = re.compile(r"\d+")
-_ROWS_AT_ONCE = 8192
 
 
 class Table(NamedTuple):
@@ -305,19 +305,10 @@ def _read_table(part: Part, stats: ReadStats, tabs: bool) -> Iterator[Ragged]:
     if table.has_header:
         records = by_split(part, table.header, records, stats)
     stats.sample_fields = lambda: _fields(part, table)
-    while True:
-        rows = []
-        row_lines = []
-        for line, record in islice(records, _ROWS_AT_ONCE):
-            text = _text_of(part, table, line, record)
-            if quotes_are_text:
-                text = unquoted(text)
-            rows.append(text.encode())
-            row_lines.append(line)
-        if not rows:
-            return
-        stats.row_lines = row_lines
-        yield Ragged.of(rows)
+    texts = ((line, _text_of(part, table, line, record)) for line, record in records)
+    if quotes_are_text:
+        texts = ((line, unquoted(text)) for line, text in texts)
+    yield from in_batches(texts, stats)
 
 
 def read_csv(part: Part, stats: ReadStats) -> Iterator[Ragged]:
