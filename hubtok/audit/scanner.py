@@ -1,6 +1,6 @@
 """Put the rows of one language through every check, and gather the findings in bounded memory."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import regex
@@ -18,6 +18,8 @@ _DROPPED_BY_COLLAPSING = "".join(regex.findall(CONTROLS, "".join(map(chr, range(
 _MOST_REMEMBERED_WORDS = 200_000
 _LONGEST_REMEMBERED_WORD = 40
 _SHOWN_CHARACTERS = 200  # of a row
+_STRETCH_CHARACTERS = 10_000
+_REST_OF_LETTER = regex.compile(r"[\p{M}\u200c\u200d]{0,100}")
 
 
 class Expected(NamedTuple):
@@ -38,6 +40,22 @@ def _excerpt(text: str, hit: Hit) -> str:
     lead = "…" if start else ""
     tail = "…" if end < len(text) else ""
     return lead + text[start:end] + tail
+
+
+def _stretches(text: str) -> Iterator[str]:
+    """A row in stretches of bounded length, with a blank for each word break. Only a longer word is cut inside."""
+    start = 0
+    while start < len(text):
+        end = start + _STRETCH_CHARACTERS
+        stretch = _WORD_BREAK.sub(" ", text[start:end])
+        if end < len(text):
+            after_last_blank = stretch.rfind(" ") + 1
+            if after_last_blank:
+                stretch = stretch[:after_last_blank]
+            else:
+                stretch += _REST_OF_LETTER.match(text, end)[0]
+        yield stretch
+        start += len(stretch)
 
 
 class Scanner:
@@ -81,23 +99,27 @@ class Scanner:
                 word = word.replace(hit.mends[0].old, hit.mends[0].new)
         return [*hits, *script_hits, *self._spellings.hits(word)]
 
+    def _row_hits(self, text: str) -> Iterator[Hit]:
+        """The hits of a row's tags, and then those of its words."""
+        if debris.TAG.search(text):
+            for tag in debris.TAG.finditer(text):
+                yield debris.tag_hit(tag[0])
+            text = debris.TAG.sub(lambda tag: "" if tag[0].startswith("\x1b") else " ", text)
+        for stretch in _stretches(text):
+            if len(self._hits_by_word) > _MOST_REMEMBERED_WORDS:
+                self._hits_by_word.clear()
+            for word in stretch.split(" "):
+                word_hits = self._hits_by_word.get(word)
+                if word_hits is None:
+                    word_hits = [hit._replace(word=word) for hit in self._word_hits(word)]
+                    if len(word) <= _LONGEST_REMEMBERED_WORD:
+                        self._hits_by_word[word] = word_hits
+                if word_hits:
+                    yield from word_hits
+
     def scan(self, text: str, row: Row) -> None:
         """Check a row. `text` is what `replace` and `remove` leave of it, since new rules would act on that."""
-        hits = []
-        for tag in debris.TAG.findall(text):
-            hits.append(debris.tag_hit(tag))
-            text = text.replace(tag, "" if tag.startswith("\x1b") else " ")
-        if len(self._hits_by_word) > _MOST_REMEMBERED_WORDS:
-            self._hits_by_word.clear()
-        for word in _WORD_BREAK.sub(" ", text).split(" "):
-            word_hits = self._hits_by_word.get(word)
-            if word_hits is None:
-                word_hits = [hit._replace(word=word) for hit in self._word_hits(word)]
-                if len(word) <= _LONGEST_REMEMBERED_WORD:
-                    self._hits_by_word[word] = word_hits
-            hits += word_hits
-        if hits:
-            self.note(hits, row)
+        self.note(self._row_hits(text), row)
 
     def note(self, hits: Iterable[Hit], row: Row) -> None:
         """Add the hits of one row to the findings."""

@@ -13,7 +13,10 @@ from hubtok.audit.scripts import confusables, script_of
 _APOSTROPHES = "'’ʼ‘`´′"
 _PROPER_APOSTROPHES = "'’ʼ"
 _ALPHABETIC = r"[\p{Latin}\p{Cyrillic}\p{Greek}]"  # elsewhere a quoted word takes its ending after the closing quote
-_APOSTROPHE = regex.compile(rf"(?<=({_ALPHABETIC}\p{{M}}*))([{_APOSTROPHES}])(?=({_ALPHABETIC}))|[{_APOSTROPHES}]")
+_APOSTROPHE = regex.compile(
+    rf"(?=[{_APOSTROPHES}])"  # or each mark of a run would look back over all the others
+    rf"(?:(?<=({_ALPHABETIC}\p{{M}}*))(.)(?=({_ALPHABETIC}))|.)"
+)
 
 # Unicode's confusables also pair letters that one language tells apart, such as i and ı. No language tells these apart,
 # but for those in `_HAS_BOTH_YEHS`.

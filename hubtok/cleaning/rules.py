@@ -3,12 +3,12 @@
 This package must work where `regex` is the only library installed, so it does not import the recipe's schema.
 """
 
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
+from hubtok.cleaning.normal_forms import normalised, normalised_in_pieces
 from hubtok.cleaning.punctuation import FIRST_PATTERN, punctuation_marks, punctuation_pattern
 from hubtok.cleaning.record import Case, CleaningRecord, Punctuation, UnicodeForm, Whitespace, checked_record
 from hubtok.cleaning.removal import TimedRemoval
@@ -169,11 +169,12 @@ class Cleaning:
         if form == "none":
             return []
         if not self.by_tokenizers:
-            return [Step(partial(unicodedata.normalize, form), f'unicodedata.normalize("{form}", text)')]
+            return [Step(partial(normalised, form), f'unicodedata.normalize("{form}", text)')]
         from tokenizers import normalizers
 
         normalizer = getattr(normalizers, form)()
-        step = Step(normalizer.normalize_str, f"normalizers.{form}().normalize_str(text)")
+        normalise = partial(normalised_in_pieces, normalizer.normalize_str, form)
+        step = Step(normalise, f"normalizers.{form}().normalize_str(text)")
         return [between_tags(step) if self.tags else step]
 
     def editing(self, timed: bool = False) -> list[Step]:

@@ -5,6 +5,7 @@ case and no other normal form. So a pattern still sees the whole row, and `^` st
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import regex
 
@@ -48,7 +49,9 @@ def restoring(tags: Sequence[str]) -> Step:
 def delimiting(tags: Sequence[str], delimiter: str) -> Step:
     """The step that writes the delimiter for each space beside a tag: `a [noise] b c` gives `a|[noise]|b c`."""
     any_tag = tag_pattern(tags)
-    return substituting(f" (?= *(?:{any_tag}))|(?<=(?:{any_tag}) *) ", delimiter.replace("\\", "\\\\"))
+    plain = substituting(f" (?= *(?:{any_tag}))|(?<=(?:{any_tag}) *) ", delimiter.replace("\\", "\\\\"))
+    runs = regex.compile(f"(?<! ) +(?={any_tag})|(?<={any_tag}) +")  # the plain way is quadratic in a run of spaces
+    return plain._replace(apply=partial(runs.sub, lambda run: delimiter * len(run[0])))
 
 
 def between_tags(step: Step) -> Step:

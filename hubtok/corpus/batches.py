@@ -20,6 +20,7 @@ _LAST_SPACE = 0x3000  # no later code point is white space
 _FIRST_PLANE = 0x10000  # the code points that take up to three bytes
 _FIRST_NON_ASCII_BYTE = 0x80
 _FIRST_LEAD_OF_FOUR_BYTES = 0xF0
+_LONG_SPAN_BYTES = 4 << 20
 
 
 def _members(pattern: str, limit: int) -> Array:
@@ -93,23 +94,33 @@ def _unstable_spans(rows: Ragged, unstable: Array) -> tuple[Ragged, Array]:
     return Ragged(spans.data, spans.offsets[: count + 1]), row_of[:count]
 
 
-def _normalised(rows: Ragged, form: str, normalise: Callable[[str], str]) -> Ragged:
-    """Normalise a batch. `normalise` is tried on each distinct unstable span, and run only on rows that will change."""
-    highest_byte = rows.data.max(initial=0)
-    if highest_byte < _FIRST_NON_ASCII_BYTE:
-        return rows
-    limit = CODE_POINTS if highest_byte >= _FIRST_LEAD_OF_FOUR_BYTES else _FIRST_PLANE
-    spans, row_of = _unstable_spans(rows, _unstable(form, limit))
+def _changing_rows(rows: Ragged, unstable: Array, normalise: Callable[[str], str]) -> Array:
+    """The numbers of the rows that normalising may change. `normalise` is tried on each distinct unstable span."""
+    spans, row_of = _unstable_spans(rows, unstable)
+    if len(rows.data) > _LONG_SPAN_BYTES and np.diff(spans.offsets).max(initial=0) > _LONG_SPAN_BYTES:
+        return np.unique(row_of)  # trying such a span would cost as much as normalising its row
 
     counter = PieceCounter()
     counter.add(spans)
     distinct = counter.result().pieces.strings()
     changing = [span for span in distinct if normalise(span.decode()).encode() != span]
     if not changing:
-        return rows
-
+        return row_of[:0]
     span_changes = np.isin(hash_strings(spans), hash_strings(Ragged.of(changing)))
-    changing_rows = np.unique(row_of[span_changes])
+    return np.unique(row_of[span_changes])
+
+
+def _normalised(rows: Ragged, form: str, normalise: Callable[[str], str]) -> Ragged:
+    """Normalise a batch. `normalise` is run only on the rows that it may change."""
+    highest_byte = rows.data.max(initial=0)
+    if highest_byte < _FIRST_NON_ASCII_BYTE:
+        return rows
+    limit = CODE_POINTS if highest_byte >= _FIRST_LEAD_OF_FOUR_BYTES else _FIRST_PLANE
+    changing_rows = _changing_rows(rows, _unstable(form, limit), normalise)
+    if len(changing_rows) == 0:
+        return rows
+    if len(changing_rows) == rows.size:
+        return _rewritten(rows, normalise)
     old_then_new = Ragged.joined([rows, _rewritten(rows.take(changing_rows), normalise)])
     order = np.arange(rows.size)
     order[changing_rows] = rows.size + np.arange(len(changing_rows))
