@@ -10,6 +10,7 @@ from hubtok.cleaning.rules import Cleaning
 from hubtok.comparison.cleaning import StoredRules
 from hubtok.corpus.cleaning_plan import CleaningPlan
 from hubtok.corpus.corpus import Corpus
+from hubtok.corpus.sampling import measurable_parts
 from hubtok.corpus.source import Sources
 from hubtok.corpus.survey import Sample, Survey
 from hubtok.errors import InputError
@@ -69,10 +70,11 @@ def _compare_on(survey: Survey, name: str, stores: list[Store], consumer: Consum
         return Comparison(sample._replace(name=name).record(), figures, cleaned, {})
 
     language_of_row = {
-        row.decode(): source.language
+        part: source.language
         for source in survey.sources
         if source.raw_sample
         for row in source.raw_sample.drawn.rows.strings()
+        for part in measurable_parts(row.decode())
     }
     sources = {label: compare_sample(part.sample, language_of_row, label) for label, part in survey.by_label().items()}
     return compare_sample(survey.sample, language_of_row, name)._replace(sources=sources)

@@ -7,6 +7,7 @@ import gc
 import json
 import os
 import sys
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -14,6 +15,8 @@ Answer = dict[str, Any]
 
 ROLES = ("pad", "bos", "eos", "unk", "sep", "cls", "mask")
 _IMPOSSIBLE = {0xC0, 0xC1, *range(0xF5, 0x100)}  # bytes that no UTF-8 text holds
+_BATCH_TEXTS = 10_000
+_BATCH_BYTES = 1 << 20
 
 
 @lru_cache(maxsize=2)
@@ -121,10 +124,28 @@ def processor(folder: str) -> Answer:
     }
 
 
+def _batches(texts: list[str]) -> Iterator[list[str]]:
+    """The texts in bounded batches. Encoding takes a kilobyte for each text, and up to 400 bytes for each byte."""
+    batch: list[str] = []
+    size = 0
+    for text in texts:
+        text_bytes = len(text.encode(errors="replace"))
+        if batch and (len(batch) == _BATCH_TEXTS or size + text_bytes > _BATCH_BYTES):
+            yield batch
+            batch = []
+            size = 0
+        batch.append(text)
+        size += text_bytes
+    if batch:
+        yield batch
+
+
 def encode(folder: str, texts: list[str], framed: bool) -> Answer:
     """The ids of each text, and which texts do not come back as they were."""
     tokenizer = _load(folder)
-    ids = tokenizer(texts, add_special_tokens=framed, return_attention_mask=False, verbose=False)["input_ids"]
+    ids = []
+    for batch in _batches(texts):
+        ids += tokenizer(batch, add_special_tokens=framed, return_attention_mask=False, verbose=False)["input_ids"]
     labels = {"group_tokens": False} if _is_ctc(tokenizer) else {}
     decoded = [tokenizer.decode(row, **labels) for row in ids]
     return {"ids": ids, "changed": {n: back for n, back in enumerate(decoded) if back != texts[n]}}

@@ -9,6 +9,9 @@ import numpy as np
 from hubtok.corpus.limits import truncated
 from hubtok.native import Array, Ragged, hash_strings
 
+_LONGEST_MEASURED_BYTES = 1 << 20
+_PART_BYTES = 1 << 18
+_LONGEST_CHARACTER = 4  # in bytes
 _BUCKETS = 1_000_000
 _HEAVY_SHARE = 0.01  # of a sample's bytes
 
@@ -101,6 +104,31 @@ def sample_strings(sample: Ragged, size: int) -> list[str]:
         last_start = int(sample.offsets[-2])
         rows[-1] = truncated(rows[-1], size - last_start)
     return [row.decode() for row in rows if row]
+
+
+def measurable_parts(row: str) -> list[str]:
+    """A row, or if it is very long, its parts. Encoding takes hundreds of times a row's size in memory.
+
+    A part ends after a line or before a blank, if its second half has either.
+    """
+    if _LONGEST_CHARACTER * len(row) <= _LONGEST_MEASURED_BYTES:
+        return [row]
+    data = row.encode()
+    if len(data) <= _LONGEST_MEASURED_BYTES:
+        return [row]
+    parts = []
+    start = 0
+    while len(data) - start > _PART_BYTES:
+        part = truncated(data[start : start + _PART_BYTES], _PART_BYTES)
+        after_line = part.rfind(b"\n", len(part) // 2) + 1
+        before_blank = part.rfind(b" ", len(part) // 2)
+        if after_line > 0:
+            part = part[:after_line]
+        elif before_blank > 0:
+            part = part[:before_blank]
+        parts.append(part.decode())
+        start += len(part)
+    return [*parts, data[start:].decode()]
 
 
 def thinned(rows: list[str], heldout_percent: float) -> list[str]:

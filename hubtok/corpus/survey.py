@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from hubtok.corpus.mixing import repeats, sum_counts
-from hubtok.corpus.sampling import Drawn, Sampler, sample_strings, thinned
+from hubtok.corpus.sampling import Drawn, Sampler, measurable_parts, sample_strings, thinned
 from hubtok.counting import Counted
 from hubtok.languages import language_of
 from hubtok.recipe.schema import Source
@@ -54,7 +54,8 @@ def _merged(samples: list[RawSample], name: str = "", parts: int = 1) -> Sample:
     rows = thinned(drawn_rows, first.heldout_percent) if first.heldout_percent else drawn_rows
     whole = len(rows) == len(drawn_rows) and sum(sample.available_bytes for sample in samples) <= max_bytes
     name = name or " and ".join(dict.fromkeys(sample.name for sample in samples))
-    return Sample(rows, name, first.heldout, whole)
+    measured_rows = [part for row in rows for part in measurable_parts(row)]
+    return Sample(measured_rows, name, first.heldout, whole)
 
 
 @dataclass(frozen=True)

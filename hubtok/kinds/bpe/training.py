@@ -19,6 +19,7 @@ from hubtok.engine.vocabulary import MergeVocabulary, Pair, PieceVocabulary, Voc
 from hubtok.errors import InputError
 from hubtok.kinds.bpe.counts import CountSentences, CountWords, only_specials, without_strings
 from hubtok.kinds.bpe.layout import Layout
+from hubtok.kinds.bpe.long_words import refuse_long_word, refuse_long_word_in
 from hubtok.kinds.bpe.pairs import MAX_VOCABULARY_BYTES, too_long
 from hubtok.kinds.bpe.pattern import split_by
 from hubtok.kinds.bpe.recipe import BpeOptions
@@ -66,6 +67,7 @@ def read_stream(corpus: Corpus) -> Array:
     batches = [np.zeros(0, np.uint8)]
     size = 0
     for _, rows in corpus.rows():
+        refuse_long_word_in(rows)
         batches.append(rows.data)
         size += len(rows.data)
         if size > MAX_STREAM_BYTES:
@@ -111,6 +113,7 @@ def _cut_further(counted: Counted, layout: Layout) -> Counted:
 
 def _count_words(corpus: Corpus, options: BpeOptions) -> Counts:
     survey = _survey(corpus, options, CountWords(options.layout.word_splits, options.special_tokens.tokens))
+    refuse_long_word(survey.counted.pieces)
     words, bounds = within_limits(_cut_further(survey.counted, options.layout), "words")
     _require_text(words.pieces.data, options)
     return Counts(survey, Words(words), bounds)
@@ -150,6 +153,7 @@ def _count_phrases(corpus: Corpus, options: BpeOptions) -> Counts:
         size = sum(share * source.bytes for share, source in zip(shares, survey.sources, strict=True))
         bounds = (f"learned from a hash-chosen sample of about {size_text(size)} of the rows", *bounds)
     _require_text(sentences.pieces.data, options)
+    refuse_long_word_in(sentences.pieces)
     sentences = _cut_further(sentences, options.layout)
     words = train.words_in(sentences, partial(split_by, splits=options.layout.word_splits))
     return Counts(survey, Phrases(words, sentences), bounds)

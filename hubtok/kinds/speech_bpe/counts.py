@@ -9,6 +9,7 @@ from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.mixing import sum_counts
 from hubtok.corpus.survey import Survey
 from hubtok.counting import Counted, PieceCounter
+from hubtok.kinds.bpe.long_words import refuse_long_word
 from hubtok.kinds.bpe.training import within_limits
 from hubtok.kinds.ctc.characters import Census, CountCharacters
 from hubtok.native import Array, Ragged
@@ -69,4 +70,5 @@ def count_corpus(corpus: Corpus, whole: tuple[str, ...]) -> SpeechCounts:
         words.append(_only(source.counted, is_word))
         sources.append(replace(source, counted=_only(source.counted, ~is_word)))
     kept, bounds = within_limits(sum_counts(words, survey.repeats), "words")
+    refuse_long_word(kept.pieces)
     return SpeechCounts(replace(survey, sources=sources), Census.of(sources), kept, bounds)

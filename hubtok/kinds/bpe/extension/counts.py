@@ -8,6 +8,7 @@ from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.survey import Survey
 from hubtok.counting import Counted, PieceCounter
 from hubtok.engine.splitters import split_chunks
+from hubtok.kinds.bpe.long_words import refuse_long_word
 from hubtok.kinds.bpe.training import within_limits
 from hubtok.native import Ragged
 
@@ -33,4 +34,5 @@ def count_chunks(corpus: Corpus) -> ChunkCounts:
     """Count the corpus, and sample it."""
     survey = corpus.survey(CountChunks(), HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES)
     chunks, bounds = within_limits(survey.counted, "words")
+    refuse_long_word(chunks.pieces)
     return ChunkCounts(survey, chunks, bounds)
