@@ -27,7 +27,7 @@ LAYERS = [
     {"recipe"},
     {"languages", "counting", "native", "parallel", "display", "progress"},
     {"provenance"},
-    {"errors", "version", "records"},
+    {"errors", "version", "records", "stopping"},
 ]
 MODULES = sorted((ROOT / "hubtok").rglob("*.py"))
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -74,6 +74,7 @@ def test_no_code_outside_the_kinds_names_one():
         "torch.extension",
         "errors",
         "languages",
+        "corpus.formats.json_fields",
         "corpus.mixing",
         "engine.extend",
         "engine.vocabulary",

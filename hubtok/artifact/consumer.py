@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -14,6 +14,7 @@ from hubtok.artifact.store import LOADED_FILES, Store
 from hubtok.display import shortened
 from hubtok.errors import LoadError, OutsideError
 from hubtok.records import JsonObject
+from hubtok.stopping import on_forced_stop
 
 
 class Description(NamedTuple):
@@ -54,7 +55,9 @@ class Consumer(ExitStack):
 
     @cached_property
     def _scratch(self) -> Path:
-        return Path(self.enter_context(tempfile.TemporaryDirectory(prefix="hubtok-", ignore_cleanup_errors=True)))
+        folder = tempfile.TemporaryDirectory(prefix="hubtok-", ignore_cleanup_errors=True)
+        self.enter_context(on_forced_stop(folder.cleanup))
+        return Path(self.enter_context(folder))
 
     @cached_property
     def _process(self) -> "subprocess.Popen[str]":
@@ -65,6 +68,7 @@ class Consumer(ExitStack):
         process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, env=environment, text=True
         )
+        self.enter_context(on_forced_stop(partial(_kill, process)))
         self.callback(_stop, process)
         return process
 
@@ -104,6 +108,12 @@ class Consumer(ExitStack):
             (folder / name).write_bytes(data)
         self._loaded.append((files, Loaded(self, store.name, folder)))
         return self._loaded[-1][1]
+
+
+def _kill(process: "subprocess.Popen[str]") -> None:
+    """Kill the process and wait for its end. Another thread may be reading its output."""
+    process.kill()
+    process.wait()
 
 
 def _stop(process: "subprocess.Popen[str]") -> None:

@@ -7,6 +7,7 @@ import stat
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -17,6 +18,7 @@ from hubtok.artifact.manifest import Manifest
 from hubtok.artifact.store import Store
 from hubtok.errors import InputError, OutsideError, listing
 from hubtok.hub.readme import README, Readme
+from hubtok.stopping import on_forced_stop
 from hubtok.version import MANIFEST
 
 _LITTER = {".DS_Store", "Thumbs.db"}
@@ -131,7 +133,8 @@ def _locked(folder: Path) -> Iterator[Path]:
         place.parent.mkdir(parents=True, exist_ok=True)
         with _acquire(lock_file):
             try:
-                yield place
+                with on_forced_stop(lock_file.unlink):
+                    yield place
             finally:
                 # A build that was waiting sees that the file is gone, and makes a new one.
                 with suppress(OSError):  # on Windows it cannot go while it is open, and filelock removes it
@@ -165,9 +168,10 @@ def staged(folder: Path, force: bool = False) -> Iterator[Path]:
         staging = _beside(place, "staging")
         try:
             _tidy(place)
-            staging.mkdir()
-            _share_like_parent(staging)
-            yield staging
+            with on_forced_stop(partial(shutil.rmtree, staging)):
+                staging.mkdir()
+                _share_like_parent(staging)
+                yield staging
             _check_contents(folder, force)
             if place.exists():
                 place.rename(_beside(place, "earlier"))
@@ -189,7 +193,7 @@ def write_chunks(path: Path, chunks: Iterable[bytes], replace: bool) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     staging = _beside(path, f"{os.getpid()}.staging")
     try:
-        with staging.open("wb") as stream:
+        with on_forced_stop(staging.unlink), staging.open("wb") as stream:
             for chunk in chunks:
                 if not replace and _has_content(path) and not _holds_at(path, stream.tell(), chunk):
                     raise refusal

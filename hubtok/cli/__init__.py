@@ -3,18 +3,13 @@
 import atexit
 import gc
 import os
-import signal
 import sys
-import threading
 
 import typer
 
 from hubtok.cli import audit, inspect, recipes, release, sweep, text
+from hubtok.cli.signals import heed_stop_signals
 from hubtok.version import __version__
-
-_INTERRUPTED = 130
-_TERMINATED = 143
-_GRACE_SECONDS = 1.0  # for worker threads to end after either
 
 app = typer.Typer(
     help="Build, verify and publish tokenizers to the Hugging Face Hub from a YAML recipe.",
@@ -56,25 +51,13 @@ def _options(
     """Holds the flags that come before a command."""
 
 
-def _exit_soon(code: int) -> None:
-    """End the process after a moment. Python would wait for its threads, and one inside a long match cannot stop."""
-    timer = threading.Timer(_GRACE_SECONDS, os._exit, [code])
-    timer.daemon = True
-    timer.start()
-
-
 def main() -> None:
     encoding = "utf-8" if sys.platform == "win32" else None  # there a pipe gets a code page that lacks most scripts
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
     if "--debug" not in sys.argv:
         os.environ["RUST_BACKTRACE"] = "0"
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))  # unwind, so that nothing is left half written
+    heed_stop_signals()
     gc.set_threshold(200_000)  # the imports make a million objects that all stay, and the work is in arrays
     atexit.register(gc.freeze)
-    try:
-        app(prog_name="hubtok")
-    except SystemExit as ending:
-        if ending.code in (_INTERRUPTED, _TERMINATED):
-            _exit_soon(ending.code)
-        raise
+    app(prog_name="hubtok")

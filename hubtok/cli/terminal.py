@@ -22,6 +22,7 @@ from hubtok.display import inert, size_text
 from hubtok.errors import HubtokError, OutsideError
 from hubtok.hub.secrets import redact
 from hubtok.progress import Reporter, Table, reporting_to
+from hubtok.stopping import on_forced_stop
 
 _INDENT = 13
 _LOG_SECONDS = 15  # between progress lines when there is no terminal to draw a bar on
@@ -149,21 +150,24 @@ class Terminal(Reporter):
             if bar:
                 bar.stop()
 
+    def _say_interrupted(self) -> None:
+        """End the progress bar, which gives the cursor back, and say what is left."""
+        self._end_bar()
+        self.line("✗ ", "red", "Interrupted. Earlier output is intact, and finished counts are cached.", self.errors)
+
     @contextmanager
     def catching(self) -> Iterator[list[HubtokError]]:
         """Report an error and go on. The list that is yielded holds it afterwards."""
         caught: list[HubtokError] = []
         try:
-            with reporting_to(self):
+            with reporting_to(self), on_forced_stop(self._say_interrupted):
                 yield caught
         except BrokenPipeError:  # as in `hubtok ... | head`; typer ends quietly
             raise
         except (SystemExit, GeneratorExit):
             raise
         except KeyboardInterrupt:
-            self.line(
-                "✗ ", "red", "Interrupted. Earlier output is intact, and finished counts are cached.", self.errors
-            )
+            self._say_interrupted()
             raise typer.Exit(130) from None
         except BaseException as error:  # Rust's panics are not Exceptions
             caught.append(_explained(error))
