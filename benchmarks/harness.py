@@ -71,15 +71,18 @@ def peak_bytes(process: psutil.Popen) -> int:
     return peak
 
 
-def once(command: list[Any], lines: bool = False, **environment: str) -> Usage:
-    """Run Python with these arguments and an empty cache of counts. It must print JSON, or with `lines` JSON Lines."""
+def once(command: list[Any], lines: bool = False, exit_codes: tuple[int, ...] = (0,), **environment: str) -> Usage:
+    """Run Python with these arguments and an empty cache of counts.
+
+    It must print JSON, or with `lines` JSON Lines, and end with one of `exit_codes`.
+    """
     with tempfile.TemporaryDirectory() as cold, tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         variables = os.environ | {"HUBTOK_CACHE": cold} | environment
         start = time.perf_counter()
         process = psutil.Popen([sys.executable, *map(str, command)], stdout=output, stderr=errors, env=variables)
         peak = peak_bytes(process)
         seconds = time.perf_counter() - start
-        if process.returncode != 0:
+        if process.returncode not in exit_codes:
             errors.seek(0)
             sys.exit(errors.read().decode())
         output.seek(0)

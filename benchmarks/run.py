@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from cost import cost
 from harness import DATA, REPEATS, ROOT, Rows, build, copies, heldout, middle, once, saved, shuffled, texts
 from patterns import patterns
 from trainers import TRAINERS
@@ -247,6 +248,7 @@ SECTIONS = {
         sampling,
         scale,
         sweep,
+        cost,
         python,
         compiling,
         extension,
