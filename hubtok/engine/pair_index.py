@@ -14,13 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hubtok.native import NO_KEY, Array, Ragged, empty_keys, find_slot, grown, inlined, kernel, pack, prefetch
+from hubtok.native import Array, Ragged, home_slot, inlined, kernel, pack, prefetch
 
 NO_PAIR = -1
-_TABLE_FULL = -1
-_PREFETCH_AHEAD = 12  # places
+_PREFETCH_AHEAD = 12  # places, or cells
 _SMALL_WEIGHTS = 1 << 12  # nearly all weights are below this
-_PAIRS_PER_SYMBOL = 16  # a first guess at the number of distinct pairs
+_MOST_LOAD = 0.8  # of the hash table of the first pairs, if every pair that could occur does
 
 # The items of `PairIndex.used`.
 PAIRS_USED = 0
@@ -64,40 +63,6 @@ class PairIndex(NamedTuple):
     used: Array  # how much of `pairs` and of `places` is filled; an array, so that kernels can change it
 
 
-@kernel
-def _lay_cells(sequences: Ragged, weight_of: Array, weights: Array, cells: Array, keys: Array, pairs: Array) -> int:
-    """Fill the cells and count their pairs. For now a pair's number is its slot in the hash table `keys`.
-
-    Returns the number of distinct pairs, or `_TABLE_FULL` as soon as they would fill more than half of the table.
-
-    [1, 2, 3, 1, 2] -> 3 pairs, with the counts (1, 2): 2, (2, 3): 1, (3, 1): 1
-    """
-    data, offsets = sequences
-    distinct = 0
-    for n in range(len(offsets) - 1):
-        start = offsets[n]
-        end = offsets[n + 1]
-        weight = weights[weight_of[n]]
-        for at in range(start, end):
-            slot = NO_PAIR
-            if at + 1 < end:
-                key = pack(data[at], data[at + 1])
-                slot = find_slot(keys, key)
-                if keys[slot] == NO_KEY:
-                    distinct += 1
-                    if 2 * distinct > len(keys):
-                        return _TABLE_FULL
-                    keys[slot] = key
-                    pairs[slot].left = data[at]
-                    pairs[slot].right = data[at + 1]
-                pairs[slot].count += weight
-                pairs[slot].size += 1
-            cells[at].pair = slot
-            cells[at].back = 1 if at > start else 0
-            cells[at].weight = weight_of[n]
-    return distinct
-
-
 @inlined
 def _reserve_places(index: PairIndex, first_pair: int) -> None:
     """Give each pair from `first_pair` on an empty list with room for its `size`, after all the lists so far.
@@ -114,23 +79,9 @@ def _reserve_places(index: PairIndex, first_pair: int) -> None:
 @inlined
 def _list_place(index: PairIndex, number: int, cell: int) -> None:
     """Append a cell to a pair's list, in room that `_reserve_places` gave it."""
-    pair = index.pairs[number]
-    index.places[pair.start + pair.size] = cell
+    pair = index.pairs[np.uint64(number)]
+    index.places[np.uint64(pair.start + pair.size)] = cell
     pair.size += 1
-
-
-@kernel
-def _list_first_places(index: PairIndex, number_of_slot: Array) -> None:
-    """Replace the slot in each cell by its pair's number, and list every pair's cells in ascending order.
-
-    [1, 2, 3, 1, 2] -> (1, 2) at [0, 3], (2, 3) at [1], (3, 1) at [2]
-    """
-    _reserve_places(index, 0)
-    for at in range(len(index.cells)):
-        cell = index.cells[at]
-        if cell.pair != NO_PAIR:
-            cell.pair = number_of_slot[cell.pair]
-            _list_place(index, cell.pair, at)
 
 
 @inlined
@@ -144,6 +95,60 @@ def _new_pair(index: PairIndex, left: int, right: int) -> int:
 
 
 @inlined
+def _find_or_add_pair(index: PairIndex, slots: Array, left: int, right: int) -> int:
+    """Find a pair's number in the hash table `slots`, which holds numbers and is never full. A new pair gets one."""
+    slot = home_slot(slots, pack(left, right))
+    while slots[np.uint64(slot)] != NO_PAIR:
+        number: int = slots[np.uint64(slot)]
+        pair = index.pairs[np.uint64(number)]
+        if pair.left == left and pair.right == right:
+            return number
+        slot = (slot + 1) & (len(slots) - 1)
+    number = _new_pair(index, left, right)
+    slots[slot] = number
+    return number
+
+
+@kernel
+def _lay_cells(index: PairIndex, sequences: Ragged, weight_of: Array, slots: Array) -> None:
+    """Fill the cells, and number and count their pairs. `slots` must be empty.
+
+    [1, 2, 3, 1, 2] -> 3 pairs, with the counts (1, 2): 2, (2, 3): 1, (3, 1): 1
+    """
+    data, offsets = sequences
+    for n in range(len(offsets) - 1):
+        start = offsets[n]
+        end = offsets[n + 1]
+        weight = index.weights[weight_of[n]]
+        for at in range(start, end):
+            number = NO_PAIR
+            if at + 1 < end:
+                upcoming = min(at + _PREFETCH_AHEAD, len(data) - 2)
+                prefetch(slots, home_slot(slots, pack(data[np.uint64(upcoming)], data[np.uint64(upcoming + 1)])))
+                number = _find_or_add_pair(index, slots, data[np.uint64(at)], data[np.uint64(at + 1)])
+                pair = index.pairs[np.uint64(number)]
+                pair.count += weight
+                pair.size += 1
+            cell = index.cells[np.uint64(at)]
+            cell.pair = number
+            cell.back = 1 if at > start else 0
+            cell.weight = weight_of[n]
+
+
+@kernel
+def _list_first_places(index: PairIndex) -> None:
+    """List every pair's cells in ascending order.
+
+    [1, 2, 3, 1, 2] -> (1, 2) at [0, 3], (2, 3) at [1], (3, 1) at [2]
+    """
+    _reserve_places(index, 0)
+    for at in range(len(index.cells)):
+        number = index.cells[at].pair
+        if number != NO_PAIR:
+            _list_place(index, number, at)
+
+
+@inlined
 def _add_occurrence(index: PairIndex, number: int, cell: int, weight: int, birth: int) -> None:
     """Start a newborn pair at a cell and count it. It waits in `births` until the size of its list is known."""
     index.cells[cell].pair = number
@@ -151,6 +156,14 @@ def _add_occurrence(index: PairIndex, number: int, cell: int, weight: int, birth
     index.pairs[number].size += 1
     index.births[birth].pair = number
     index.births[birth].cell = cell
+
+
+@inlined
+def _prefetch_place(index: PairIndex, entry: int, width: int) -> None:
+    """Start to load the cells on both sides of the pair that `places[entry]` lists, which covers `width` cells."""
+    at = index.places[entry]
+    prefetch(index.cells, at - 2)  # about where its left neighbour starts
+    prefetch(index.cells, at + width)
 
 
 @kernel
@@ -171,11 +184,12 @@ def replace_pair(index: PairIndex, number: int, made: int) -> None:
     width = left_width + links[pairs[number].right].width
     first_new = index.used[PAIRS_USED]  # a link to an earlier pair is left over from an earlier merge
     born = 0
-    end = pairs[number].start + pairs[number].size
-    for entry in range(pairs[number].start, end):
-        upcoming = index.places[min(entry + _PREFETCH_AHEAD, end - 1)]
-        prefetch(cells, upcoming - 2)  # about where its left neighbour starts
-        prefetch(cells, upcoming + width)
+    start = pairs[number].start
+    end = start + pairs[number].size
+    for entry in range(start, min(start + _PREFETCH_AHEAD, end)):
+        _prefetch_place(index, entry, width)
+    for entry in range(start, end):
+        _prefetch_place(index, min(entry + _PREFETCH_AHEAD, end - 1), width)
         at = index.places[entry]
         if cells[at].pair != number:
             continue
@@ -261,33 +275,23 @@ def index_pairs(sequences: Ragged, weights: Array, numbered: int, symbols: int, 
     """
     size = len(sequences.data)
     weight_table, weight_of = _weight_table(weights, numbered)
-    cells = np.empty(size, _CELL)
-    keys = empty_keys(min(size, _PAIRS_PER_SYMBOL * symbols))
-    while True:
-        pair_of_slot = np.zeros(len(keys), _PAIR)
-        distinct = _lay_cells(sequences.frozen(), weight_of, weight_table, cells, keys, pair_of_slot)
-        if distinct != _TABLE_FULL:
-            break
-        keys = np.full(2 * len(keys), NO_KEY, np.int64)
-    occupied = keys != NO_KEY
-    pairs = pair_of_slot[occupied]
-    longest_list = int(pairs["size"].max(initial=0))
-
+    most_pairs = min(size, symbols**2)  # before any merge
     links = np.zeros(symbols + merges, _LINK)
     links["width"] = 1
     links["as_left"] = NO_PAIR
     links["as_right"] = NO_PAIR
-    used = np.zeros(2, np.int64)
-    used[PAIRS_USED] = distinct
-    index = PairIndex(
-        cells=cells,
+    index = PairIndex(  # pages that are never written cost no memory
+        cells=np.empty(size, _CELL),
         weights=weight_table,
-        pairs=grown(pairs, distinct + size // 2),
+        pairs=np.zeros(most_pairs + size // 2, _PAIR),
         places=np.empty(3 * size, np.int32),  # a merge removes one cell and lists at most two
-        births=np.empty(4 * longest_list, _BIRTH),  # two for each place, and no later list is twice as long
+        births=np.empty(0, _BIRTH),
         links=links,
-        used=used,
+        used=np.zeros(2, np.int64),
     )
-    number_of_slot = (np.cumsum(occupied) - 1).astype(np.int32)
-    _list_first_places(index, number_of_slot)
-    return index
+    slot_count = 1 << int(most_pairs / _MOST_LOAD).bit_length()
+    _lay_cells(index, sequences.frozen(), weight_of, np.full(slot_count, NO_PAIR, np.int32))
+    _list_first_places(index)
+    longest_list = int(index.pairs["size"][: index.used[PAIRS_USED]].max(initial=0))
+    births = np.empty(4 * longest_list, _BIRTH)  # two for each place, and no later list is twice as long
+    return index._replace(births=births)

@@ -76,6 +76,15 @@ class Ragged(NamedTuple):
         _gather(self.frozen(), indices.astype(np.int64), taken)
         return taken
 
+    def between(self, first: int, last: int) -> "Ragged":
+        """The sequences from number `first` up to `last`. Their data is not copied.
+
+        >>> Ragged.of([b"ab", b"c", b"de"]).between(1, 3).strings()
+        [b'c', b'de']
+        """
+        offsets = self.offsets[first : last + 1]
+        return Ragged(self.data[offsets[0] : offsets[-1]], offsets - offsets[0])
+
     def parts(self, count: int) -> list[tuple[int, int]]:
         """`count` ranges of sequences that hold about equal shares of the data.
 

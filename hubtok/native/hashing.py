@@ -92,6 +92,16 @@ def unpack(key: int) -> tuple[int, int]:
 
 
 @inlined
+def home_slot(keys: Array, key: int) -> Any:
+    """Find the slot at which `find_slot` starts to look for `key`, so that it can be prefetched.
+
+    >>> home_slot(empty_keys(1), 42) == find_slot(empty_keys(1), 42)
+    True
+    """
+    return np.int64(mix(key) >> np.uint64(_WEAK_BITS)) & (len(keys) - 1)
+
+
+@inlined
 def find_slot(keys: Array, key: int) -> Any:
     """Find where `key` is or belongs in an open-addressed table, which is a power of two long and never full.
 
@@ -102,8 +112,8 @@ def find_slot(keys: Array, key: int) -> Any:
     (True, False)
     """
     mask = len(keys) - 1
-    slot = np.int64(mix(key) >> np.uint64(_WEAK_BITS)) & mask
-    while keys[slot] != key and keys[slot] != NO_KEY:
+    slot = home_slot(keys, key)
+    while keys[np.uint64(slot)] != key and keys[np.uint64(slot)] != NO_KEY:
         slot = (slot + 1) & mask
     return slot
 
