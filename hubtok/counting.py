@@ -24,7 +24,7 @@ from hubtok.native import (
 )
 
 _BLOCK = 32  # pieces hashed before any is looked up, so that their cache misses overlap
-_INITIAL_SLOTS = 1 << 19
+_INITIAL_SLOTS = 1 << 20
 _INITIAL_FIELDS = 1 << 21
 
 # The fields of a record.
@@ -121,10 +121,11 @@ def _find_or_add_record(table: _Table, hashed: int, data: Array, start: int, end
 
 
 @kernel
-def _add(table: _Table, pieces: Ragged, counts: Array, first: int, hashes: Array) -> int:
+def _add(table: _Table, pieces: Ragged, counts: Array, first: int, hashes: Array, places: Array) -> int:
     """Count the pieces from `first` on, once each if `counts` is empty. `hashes` is scratch space for one block.
 
     Returns where it stopped for lack of room, or else the number of pieces. All before that are counted, none after.
+    Unless `places` is empty, it gets the place of each piece's record.
 
     ["a", "b", "a"] with counts [1, 2, 4] -> a: 5, b: 2
     """
@@ -144,6 +145,8 @@ def _add(table: _Table, pieces: Ragged, counts: Array, first: int, hashes: Array
             if place == _NO_PLACE:
                 return piece
             table.records[place + _COUNT] += counts[piece] if len(counts) else 1
+            if len(places):
+                places[piece] = place
     return piece_count
 
 
@@ -208,10 +211,14 @@ class PieceCounter:
     def add(self, pieces: Ragged, counts: Array | None = None) -> None:
         """Count each piece once, or as often as `counts` says."""
         weights = np.zeros(0, np.int64) if counts is None else np.array(counts, np.int64)
+        self._add_all(pieces, weights, places=np.zeros(0, np.int64))
+
+    def _add_all(self, pieces: Ragged, weights: Array, places: Array) -> None:
+        """Call `_add`, and make room for it until it is done."""
         hashes = np.empty(_BLOCK, np.int64)
         done = 0
         while True:
-            done = _add(self._table, pieces.frozen(), weights, done, hashes)
+            done = _add(self._table, pieces.frozen(), weights, done, hashes, places)
             if done == pieces.size:
                 return
             self._make_room(int(pieces.offsets[done + 1] - pieces.offsets[done]))
@@ -236,3 +243,19 @@ class PieceCounter:
         counts = np.empty(piece_count, np.int64)
         _copy_out(records, records.view(np.uint8), Counted(Ragged(data, offsets), counts))
         return Counted(Ragged(data[: offsets[-1]], offsets), counts)
+
+
+def number_pieces(pieces: Ragged) -> tuple[Ragged, Array]:
+    """Find the distinct pieces, in order of first sight, and the number of each piece among those.
+
+    >>> distinct, numbers = number_pieces(Ragged.of([b"b", b"a", b"b"]))
+    >>> distinct.strings(), numbers.tolist()
+    ([b'b', b'a'], [0, 1, 0])
+    """
+    counter = PieceCounter()
+    places = np.empty(pieces.size, np.int64)
+    counter._add_all(pieces, np.zeros(0, np.int64), places)
+    is_record = np.zeros(places.max(initial=0) + 1, bool)
+    is_record[places] = True
+    number_at = np.cumsum(is_record) - 1
+    return counter.result().pieces, number_at[places]

@@ -60,6 +60,49 @@ def fewest_tokens(text, tokens):
     return best[-1]
 
 
+def apply_merges(ids, merges):
+    """Make the earliest merge that applies, at its first place, until none does. `merges` maps pairs to results."""
+    ids = list(ids)
+    order = list(merges)
+    while found := [(order.index(pair), at) for at, pair in enumerate(pairwise(ids)) if pair in merges]:
+        rank, at = min(found)
+        ids[at : at + 2] = [merges[order[rank]]]
+    return ids
+
+
+def shortest_path(text, costs, barred=None):
+    """The least cost of `text` in the tokens of `costs`, and that path. Of equals, the longest first token wins.
+
+    `barred` is a position and a token that may not start there.
+    """
+    best = {len(text): (0, [])}
+    for at in reversed(range(len(text))):
+        tokens = [token for token in costs if text.startswith(token, at) and (at, token) != barred]
+        ways = []
+        for token in sorted(tokens, key=len, reverse=True):
+            cost, rest = best[at + len(token)]
+            ways.append((costs[token] + cost, [token, *rest]))
+        best[at] = min(ways, key=lambda way: way[0], default=(float("inf"), []))
+    return best[0]
+
+
+def worth(counts, costs):
+    """Each token's weighted uses on the shortest paths, and what avoiding each of those uses alone would add."""
+    uses = Counter()
+    loss = Counter()
+    for text, weight in counts.items():
+        fewest, path = shortest_path(text, costs)
+        at = 0
+        for token in path:
+            detour, _ = shortest_path(text, costs, barred=(at, token))
+            if len(token) == 1:  # a character can fall back to its bytes
+                detour = min(detour, fewest - costs[token] + len(token.encode()))
+            uses[token] += weight
+            loss[token] += weight * (detour - fewest)
+            at += len(token)
+    return uses, loss
+
+
 def prefix_table(tokens, rows):
     lowest = {}
     for number, token in enumerate(tokens):

@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -10,8 +11,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Regex, normalizers, pre_tokenizers
 
-from hubtok.counting import Counted, PieceCounter
-from hubtok.engine import patterns, prune, train
+from hubtok.counting import Counted, PieceCounter, number_pieces
+from hubtok.engine import lattice, patterns, prune, train
+from hubtok.engine.alphabet import Alphabet
+from hubtok.engine.encode import apply_merges
+from hubtok.engine.encode_text import encode_text
 from hubtok.engine.split import split_sentences, word_splitter
 from hubtok.engine.splitters import splitter
 from hubtok.engine.vocabulary import MergeVocabulary
@@ -34,6 +38,10 @@ def counted(counts):
 
 def pieces(rows, split):
     return [piece.decode() for piece in split(Ragged.of(row.encode() for row in rows)).strings()]
+
+
+def as_lists(sequences):
+    return [sequences.data[start:end].tolist() for start, end in pairwise(sequences.offsets)]
 
 
 def assert_splits_alike(name, rows):
@@ -92,6 +100,13 @@ def test_the_counter_counts(batches):
     assert dict(zip(found.strings(), counts, strict=True)) == Counter(piece for batch in batches for piece in batch)
 
 
+@given(st.lists(st.binary(max_size=2) | st.binary(max_size=20)))
+def test_pieces_are_numbered_in_order_of_first_sight(strings):
+    distinct, numbers = number_pieces(Ragged.of(strings))
+    assert distinct.strings() == list(dict.fromkeys(strings))
+    assert distinct.take(numbers).strings() == strings
+
+
 def test_the_counter_grows():
     counter, words = PieceCounter(), Ragged.of(b"%d" % number * 9 for number in range(600_000))
     counter.add(words)
@@ -120,6 +135,26 @@ def test_stream_merges_are_the_textbooks(text, count):
     assert train.train_stream(stream, count, RUNNER) == reference.train_stream(text.encode(), count)
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_merges_are_applied_as_by_the_plain_encoder(seed):
+    chance = random.Random(seed)
+    rows = [chance.choices(range(3), k=size) for size in (0, 1, 2, 5, 20, 63, 64, 65, 150)]  # two methods meet at 64
+    # In a base's table, a merge may come before those of its sides, and two may make the same token.
+    merges = {(chance.randrange(6), chance.randrange(6)): chance.randrange(3, 6) for _ in range(20)}
+    table = np.array([[*pair, result] for pair, result in merges.items()])
+    sequences = Ragged.sized(np.concatenate(rows).astype(np.int32), np.array([len(row) for row in rows]))
+    assert as_lists(apply_merges(sequences, table, 2)) == [reference.apply_merges(row, merges) for row in rows]
+
+
+@given(WORDS, st.lists(st.text("aab कखाि्éè😀😁ঁ", max_size=30), max_size=6), st.integers(0, 60), st.integers(1, 3))
+def test_encoding_the_distinct_parts_of_a_text_encodes_the_text(words, rows, count, workers):
+    text = Ragged.of(row.encode() for row in [*rows, "".join(words), *words])
+    alphabet = Alphabet(text)
+    merges, _ = train._learn_in_words(alphabet, counted(words), train.WORD_RULES, count, lambda done: None)
+    expected = apply_merges(alphabet.translate(text), merges, 1)
+    assert as_lists(encode_text(text, alphabet, merges, workers)) == as_lists(expected)
+
+
 def test_counts_have_64_bits():
     counter = PieceCounter()
     for _ in range(3):
@@ -134,6 +169,60 @@ def test_a_huge_word_gives_capped_tokens(letters):
     merges = train.train_words(counted({word: 1}), 300, RUNNER)
     assert merges
     assert max(map(len, MergeVocabulary().extended(merges).tokens)) <= train.MAX_TOKEN_BYTES
+
+
+def random_lattice(chance):
+    """Weighted texts, the names of the tokens, and their lattice. With few letters, many tokens share a position."""
+    letters = chance.choice(["a", "aक", "aaaé", "abक😀"])
+    symbols = sorted(set(letters))
+    counts = {"".join(chance.choices(letters, k=chance.randrange(25))): chance.randint(1, 9) for _ in range(6)}
+    strings = ["".join(chance.choices(letters, k=chance.randint(2, 5))) for _ in range(chance.randrange(8))]
+    for text in counts:
+        starts = chance.choices(range(len(text) + 1), k=chance.randrange(8))
+        strings += [text[start : start + chance.randint(2, 12)] for start in starts]
+    candidates = [string for string in dict.fromkeys(strings) if len(string) > 1]
+
+    def spelled(texts):
+        data = np.array([symbols.index(char) for text in texts for char in text], np.int32)
+        return Ragged.sized(data, np.array([len(text) for text in texts], np.int64))
+
+    sizes = np.array([len(symbol.encode()) for symbol in symbols])
+    weights = np.array(list(counts.values()))
+    found = lattice.Lattice(spelled(counts), weights, sizes, spelled(candidates), chance.randint(1, 3))
+    return counts, symbols + candidates, found
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_lattice_finds_every_occurrence(seed):
+    counts, names, found = random_lattice(random.Random(seed))
+    expected = [
+        sum(weight for text, weight in counts.items() for at in range(len(text)) if text.startswith(name, at))
+        for name in names
+    ]
+    assert found.occurrences().tolist() == expected
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_the_lattice_gives_the_plain_paths_and_losses_as_tokens_die_and_return(seed, monkeypatch):
+    chance = random.Random(seed)
+    monkeypatch.setattr(lattice, "_BLOCK", chance.choice([1, 30, 1000]))
+    counts, names, found = random_lattice(chance)
+    alive = np.ones(len(names), bool)
+    for _ in range(6):
+        costs = {name: len(name.encode()) for name in names if len(name) == 1}
+        costs |= {name: 1 for name, live in zip(names, alive, strict=True) if live}
+        paths = [reference.shortest_path(text, costs) for text in counts]
+        if chance.random() < 0.5:  # it must not need an assessment before it
+            segmented = [[names[token] for token in path] for path in as_lists(found.segment(alive))]
+            assert segmented == [path for _, path in paths]
+        assert found.token_count(alive) == np.dot([cost for cost, _ in paths], list(counts.values()))
+
+        uses, loss = reference.worth(counts, costs)
+        worth = found.assess(alive)
+        assert worth.uses.tolist() == [uses[name] for name in names]
+        assert worth.loss.tolist() == [loss[name] for name in names]
+        worth.uses[:] = 0  # a caller may do as it likes with what it gets
+        alive[chance.choices(range(len(names)), k=chance.randrange(5))] ^= True
 
 
 @given(WORDS, st.integers(0, 20))

@@ -1,246 +1,31 @@
 """Fewest-token segmentation, and what each token is worth to it.
 
 The tokens that start at a position are the longest one there and its prefixes. So the text is matched against the
-candidates once, and any subset of them (the *live* ones) can then be tried by walking chains of prefixes.
+candidates once, and any subset of them (the *live* ones) can then be tried without reading it again.
 
-Tokens are numbered: first the alphabet's symbols, then the candidates. The examples below use the text "abc", the
-symbols a, b and c, and the candidates "ab", "bc" and "abc".
+Every path passes through a point that no live token crosses, so the *spans* of text between such points do not affect
+one another. When a few tokens are dropped, only the spans that hold one of them are assessed again.
+
+Tokens are numbered: first the alphabet's symbols, then the candidates. `matching.py` and `paths.py` hold the kernels.
 """
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
+from hubtok.engine import paths
 from hubtok.engine.alphabet import frequencies
-from hubtok.native import NO_KEY, Array, Ragged, empty_keys, find_slot, inlined, kernel, pack, prefetch
+from hubtok.engine.matching import NO_TOKEN, build_automaton, match
+from hubtok.engine.paths import Graph, Worth
+from hubtok.native import Array, Ragged
+
+__all__ = ["Lattice", "Worth"]
 
 Result = TypeVar("Result")
 
-_NO_TOKEN = -1
-_FAR = 1 << 29  # more tokens than any path has, with room to add to it in 32 bits
-_PREFETCH_AHEAD = 8  # positions
-
-_EDGE = np.dtype(
-    [
-        ("shorter", "i4"),  # the token's longest live prefix, or _NO_TOKEN
-        ("length", "i2"),  # in symbols
-        ("cost", "i2"),  # in tokens: 1, or its bytes for a symbol that is not alive
-    ]
-)
-# Scratch space for one sequence. Two lists share the array: one by position, and one by token of the shortest path.
-_STEP = np.dtype(
-    [
-        ("token", "i4"),  # by position: the token that begins a shortest path from here
-        ("ahead", "i4"),  # by position: the fewest tokens from here to the end
-        ("behind", "i4"),  # by position: the fewest tokens from the beginning to here
-        ("start", "i4"),  # by token of the path: its position
-        ("detour", "i4"),  # by token of the path: the fewest tokens in a path that avoids it there
-    ]
-)
-
-
-class _Trie(NamedTuple):
-    """A trie of the candidates. Nodes below `alphabet` are single symbols; any other is `alphabet` plus its slot."""
-
-    keys: Array  # `pack(parent node, symbol)`, for `find_slot`
-    tokens: Array  # by node; `_NO_TOKEN` where no candidate ends
-    alphabet: int  # the number of symbols
-
-
-class Worth(NamedTuple):
-    """For each token, on the shortest paths: its weighted uses, and the tokens that losing it alone would add."""
-
-    uses: Array
-    loss: Array
-
-
-class _Pass(NamedTuple):
-    """What one pass over the text reads, for one choice of live tokens."""
-
-    offsets: Array  # by sequence
-    weights: Array  # by sequence
-    longest: Array  # by position: the longest token that starts there, live or not
-    live: Array  # by token: itself or its longest live prefix
-    edges: Array  # by token
-    sizes: Array  # by token: its bytes
-
-
-@kernel
-def _insert(trie: _Trie, candidates: Ragged) -> None:
-    """Enter the candidates in an empty trie. Every prefix gets a node, but only a whole candidate's has a token.
-
-    "abc" alone -> a node for "ab" with no token, and a node for "abc" with token 3
-    """
-    for candidate in range(len(candidates.offsets) - 1):
-        start = candidates.offsets[candidate]
-        end = candidates.offsets[candidate + 1]
-        node = np.int64(candidates.data[start])
-        for at in range(start + 1, end):
-            key = pack(node, candidates.data[at])
-            slot = find_slot(trie.keys, key)
-            trie.keys[slot] = key
-            node = np.int64(trie.alphabet + slot)
-        trie.tokens[node] = trie.alphabet + candidate
-
-
-@inlined
-def _longest_at(trie: _Trie, data: Array, start: int, end: int) -> Any:
-    """Find the longest token that `data[start:end]` begins with, at least its first symbol: "abb" -> "ab"."""
-    node = np.int64(data[start])
-    longest = node
-    for at in range(start + 1, end):
-        slot = find_slot(trie.keys, pack(node, data[at]))
-        if trie.keys[slot] == NO_KEY:
-            break
-        node = np.int64(trie.alphabet + slot)
-        if trie.tokens[node] != _NO_TOKEN:
-            longest = trie.tokens[node]
-    return longest
-
-
-@kernel
-def _find_prefixes(trie: _Trie, candidates: Ragged, prefixes: Array) -> None:
-    """Find each candidate's longest proper prefix among the tokens, so that every chain ends at a symbol.
-
-    "abc" -> "ab", "ab" -> "a", "bc" -> "b"
-    """
-    for candidate in range(len(candidates.offsets) - 1):
-        start = candidates.offsets[candidate]
-        end = candidates.offsets[candidate + 1]
-        prefixes[trie.alphabet + candidate] = _longest_at(trie, candidates.data, start, end - 1)
-
-
-@kernel
-def _match(trie: _Trie, text: Ragged, first: int, last: int, longest: Array) -> None:
-    """Find the longest token at each position of the sequences from `first` up to `last`. None leaves its sequence.
-
-    "abc" -> ["abc", "bc", "c"]
-    """
-    for n in range(first, last):
-        end = text.offsets[n + 1]
-        for at in range(text.offsets[n], end):
-            longest[at] = _longest_at(trie, text.data, at, end)
-
-
-@inlined
-def _walk_back(work: _Pass, start: int, size: int, steps: Array) -> None:
-    """Fill in `ahead` and `token` for each position of one sequence, from its end, and reset `behind`.
-
-    All later positions are final when one is reached. Among paths of equal cost the longest first token wins.
-
-    With "abc" not alive: ahead [2, 1, 1, 0], token ["ab", "bc", "c"]
-    """
-    steps[size].ahead = 0
-    steps[size].behind = _FAR
-    for at in range(size - 1, -1, -1):
-        prefetch(work.live, work.longest[max(start + at - _PREFETCH_AHEAD, 0)])
-        best_cost = _FAR
-        best_token = 0
-        token = work.live[work.longest[start + at]]
-        while token >= 0:
-            edge = work.edges[np.uint64(token)]
-            cost = edge.cost + steps[np.uint64(at + edge.length)].ahead
-            if cost < best_cost:
-                best_cost = cost
-                best_token = token
-            token = edge.shorter
-        steps[at].ahead = best_cost
-        steps[at].token = best_token
-        steps[at].behind = _FAR
-
-
-@inlined
-def _list_path(work: _Pass, size: int, steps: Array) -> int:
-    """List the `start` of each token on the path that `_walk_back` chose, and then `_FAR`. Returns how many tokens.
-
-    A symbol's first `detour` is to fall back to its bytes. A longer token has none yet.
-
-    With "abc" not alive: 2 tokens, start [0, 2, _FAR]
-    """
-    at = 0
-    count = 0
-    while at < size:
-        token = steps[at].token
-        edge = work.edges[token]
-        extra_cost = work.sizes[token] - edge.cost if edge.length == 1 else _FAR
-        steps[count].start = at
-        steps[count].detour = steps[0].ahead + extra_cost
-        at += edge.length
-        count += 1
-    steps[count].start = _FAR
-    return count
-
-
-@inlined
-def _find_detours(work: _Pass, start: int, size: int, steps: Array) -> None:
-    """Find the shortest `detour` round each token that `_list_path` listed, filling in `behind` on the way.
-
-    Every path crosses a token's first symbol by exactly one edge, so the best detour is the best other such edge.
-
-    With all alive the path is ["abc"], and its detour is 2: ["ab", "c"]
-    """
-    steps[0].behind = 0
-    upcoming = 0  # the path's first token that starts at or after `at`
-    for at in range(size):
-        upcoming += int(steps[upcoming].start < at)  # no branch: the processor could not predict it
-        on_path = steps[at].token if steps[upcoming].start == at else _NO_TOKEN
-        behind = steps[at].behind
-        token = work.live[work.longest[start + at]]
-        while token >= 0:
-            edge = work.edges[np.uint64(token)]
-            landing = steps[np.uint64(at + edge.length)]
-            landing.behind = min(landing.behind, behind + edge.cost)
-            crossed = upcoming
-            while token != on_path and steps[crossed].start < at + edge.length:
-                steps[crossed].detour = min(steps[crossed].detour, behind + edge.cost + landing.ahead)
-                crossed += 1
-            token = edge.shorter
-
-
-@kernel
-def _assess(work: _Pass, first: int, last: int, steps: Array, worth: Worth) -> None:
-    """Add the sequences from `first` up to `last` to `worth`. Only tokens on a chosen path gain anything.
-
-    With all alive and a weight of 10, "abc" gains 10 uses and a loss of 10 * (2 - 1)
-    """
-    for n in range(first, last):
-        start = work.offsets[n]
-        size = work.offsets[n + 1] - start
-        _walk_back(work, start, size, steps)
-        path_tokens = _list_path(work, size, steps)
-        _find_detours(work, start, size, steps)
-        for k in range(path_tokens):
-            token = steps[steps[k].start].token
-            worth.uses[token] += work.weights[n]
-            worth.loss[token] += work.weights[n] * (steps[k].detour - steps[0].ahead)
-
-
-@kernel
-def _segment(work: _Pass, first: int, last: int, steps: Array, tokens: Array, counts: Array) -> None:
-    """Write each shortest path at the start of its sequence's room in `tokens`, and its length in `counts`.
-
-    With "abc" not alive: tokens ["ab", "c", untouched], counts [2]
-    """
-    for n in range(first, last):
-        start = work.offsets[n]
-        size = work.offsets[n + 1] - start
-        _walk_back(work, start, size, steps)
-        at = 0
-        while at < size:
-            token = steps[at].token
-            tokens[start + counts[n]] = token
-            counts[n] += 1
-            at += work.edges[token].length
-
-
-def _build_trie(candidates: Ragged, alphabet: int) -> _Trie:
-    """Make the trie of the candidates, over an alphabet of so many symbols."""
-    keys = empty_keys(len(candidates.data) // 2 + 1)  # more slots than the candidates have symbols, so never full
-    trie = _Trie(keys, np.full(alphabet + len(keys), _NO_TOKEN, np.int32), alphabet)
-    _insert(trie, candidates.frozen())
-    return trie
+_BLOCK = 1 << 18  # positions that are assessed together, so that they stay in the processor's cache
 
 
 class Lattice:
@@ -265,17 +50,27 @@ class Lattice:
         self._alphabet = len(symbol_sizes)
         self._offsets = text.offsets
         self._weights = np.array(weights, np.int64)
+        self._sequences = np.empty(text.size, paths.SPAN)
+        self._sequences["start"] = text.offsets[:-1]
+        self._sequences["end"] = text.offsets[1:]
+        self._sequences["weight"] = self._weights
+        self._longest_sequence = int(np.diff(text.offsets).max(initial=0))
         self._parts = text.parts(workers)
-        self._lengths = np.concatenate([np.ones(self._alphabet, np.int64), np.diff(candidates.offsets)])
+        self._lengths = np.concatenate([np.ones(self._alphabet), np.diff(candidates.offsets)]).astype(np.int16)
+        self._first_symbols = np.concatenate([np.arange(self._alphabet), candidates.data[candidates.offsets[:-1]]])
         bytes_before = np.concatenate([[0], np.cumsum(symbol_sizes[candidates.data])])
         candidate_sizes = np.diff(bytes_before[candidates.offsets])
         self.sizes = np.concatenate([symbol_sizes, candidate_sizes]).astype(np.int64)
 
-        trie = _build_trie(candidates, self._alphabet)
-        self._prefixes = np.full(len(self.sizes), _NO_TOKEN, np.int32)
-        _find_prefixes(trie, candidates.frozen(), self._prefixes)
+        automaton = build_automaton(candidates, self._alphabet)
+        self._prefixes = automaton.prefixes
         self._longest = np.empty(len(text.data), np.int32)
-        self._in_parallel(lambda first, last: _match(trie, text.frozen(), first, last, self._longest))
+        self._in_parallel(lambda first, last: match(automaton, text, first, last, self._longest))
+
+        # The last assessment: the tokens that were alive, the paths, and their sums.
+        self._assessed: Array | None = None
+        self._choices = np.empty(len(text.data), paths.CHOICE)
+        self._worth = self._no_worth()
 
     def _in_parallel(self, task: Callable[[int, int], Result]) -> list[Result]:
         """Run `task(first, last)` on each worker's range of sequences."""
@@ -283,27 +78,49 @@ class Lattice:
             futures = [pool.submit(task, first, last) for first, last in self._parts]
             return [future.result() for future in futures]
 
+    def _blocks(self, first: int, last: int) -> list[Array]:
+        """Divide a range of sequences into blocks. Those of a block start less than `_BLOCK` positions apart."""
+        starts = self._offsets[first:last]
+        cuts = np.searchsorted(starts, np.arange(self._offsets[first], self._offsets[last], _BLOCK))
+        return np.split(self._sequences[first:last], np.unique(cuts)[1:])
+
     def _steps(self) -> Array:
         """Make one worker's scratch space, which fits the longest sequence."""
-        longest_sequence = np.diff(self._offsets).max(initial=0)
-        return np.empty(longest_sequence + 1, _STEP)
+        return np.empty(self._longest_sequence + 1, paths.STEP)
 
-    def _costs(self, alive: Array) -> Array:
-        """How many tokens each takes to write: one if it is alive, else one for each of its bytes."""
-        return np.where(alive, 1, self.sizes)
+    def _no_worth(self) -> Worth:
+        return Worth(np.zeros(len(self.sizes), np.int64), np.zeros(len(self.sizes), np.int64))
 
-    def _pass(self, alive: Array) -> _Pass:
-        """Link each token to its live prefixes. A symbol that is not alive stays an edge, at the cost of its bytes."""
-        tokens = np.arange(len(alive), dtype=np.int32)
-        is_edge = alive | (tokens < self._alphabet)
-        live = np.where(is_edge, tokens, self._prefixes)
-        while not is_edge[live].all():
-            live = live[live]  # each round skips twice as many dead prefixes
-        edges = np.zeros(len(alive), _EDGE)
-        edges["shorter"] = np.where(self._prefixes == _NO_TOKEN, _NO_TOKEN, live[self._prefixes])
-        edges["length"] = self._lengths
-        edges["cost"] = self._costs(alive)
-        return _Pass(self._offsets, self._weights, self._longest, live, edges, self.sizes)
+    def _longest_among(self, wanted: Array) -> Array:
+        """For each token, the longest of itself and its prefixes that is wanted, or else its first symbol."""
+        tokens = np.arange(len(wanted), dtype=np.int32)
+        is_final = wanted | (tokens < self._alphabet)
+        found = np.where(is_final, tokens, self._prefixes)
+        while not is_final[found].all():
+            found = found[found]  # each round skips twice as many prefixes
+        return found
+
+    def _graph(self, alive: Array) -> Graph:
+        """List each token's live prefixes. A symbol that is not alive stays an edge, at the cost of its bytes."""
+        live = self._longest_among(alive)
+        shorter = live[self._prefixes]
+        edges = np.zeros(len(alive), paths.EDGES)
+        edges["symbol_cost"] = np.where(alive, 1, self.sizes)[self._first_symbols]
+        upcoming = live  # for each token, the longest of its edges that is not listed yet
+        for k in range(paths.EDGES_AT_ONCE):
+            is_longer = upcoming >= self._alphabet
+            edges["lengths"][:, k] = np.where(is_longer, self._lengths[upcoming], 0)
+            upcoming = np.where(is_longer, shorter[upcoming], upcoming)
+        edges["more"] = np.where(upcoming >= self._alphabet, upcoming, NO_TOKEN)
+        return Graph(self._longest, edges, self._prefixes, self._lengths, self.sizes)
+
+    def _changes(self, before: Array, after: Array) -> Array:
+        """Describe a change of the live tokens for `paths.find_changed_spans`."""
+        differs = before != after
+        changes = np.zeros(len(after), paths.CHANGE)
+        changes["reach"] = self._lengths[self._longest_among(before | after)]
+        changes["matters"] = differs[self._longest_among(differs)]
+        return changes
 
     def occurrences(self) -> Array:
         """Count how often each token occurs in the text, whether or not a path uses it."""
@@ -314,26 +131,45 @@ class Lattice:
         return totals
 
     def assess(self, alive: Array) -> Worth:
-        """Measure what each token is worth to the shortest paths."""
-        work = self._pass(alive)
+        """Measure what each token is worth to the shortest paths.
+
+        The result depends on `alive` alone. The time that it takes depends on how much that differs from the last.
+        """
+        graph = self._graph(alive)
+        changes = None if self._assessed is None else self._changes(self._assessed, alive)
 
         def assess_part(first: int, last: int) -> Worth:
-            """Measure one range of sequences."""
-            worth = Worth(np.zeros(len(alive), np.int64), np.zeros(len(alive), np.int64))
-            _assess(work, first, last, self._steps(), worth)
-            return worth
+            """Bring the paths of one range of sequences up to date, and return what that adds to the sums."""
+            gain = self._no_worth()
+            steps = self._steps()
+            room = np.empty(_BLOCK + self._longest_sequence, paths.SPAN)
+            for spans in self._blocks(first, last):
+                if changes is not None:
+                    spans = room[: paths.find_changed_spans(self._longest, changes, spans, room)]
+                    paths.add_worth(self._choices, self._lengths, spans, -1, gain)
+                paths.choose_paths(graph, spans, steps, self._choices)
+                paths.add_worth(self._choices, self._lengths, spans, 1, gain)
+            return gain
 
-        uses, loss = np.sum(self._in_parallel(assess_part), axis=0)
-        return Worth(uses, loss)
+        uses, loss = np.sum([self._worth, *self._in_parallel(assess_part)], axis=0)
+        self._assessed = alive.copy()
+        self._worth = Worth(uses, loss)
+        return Worth(uses.copy(), loss.copy())
 
     def token_count(self, alive: Array) -> int:
         """Count the tokens on the shortest paths, each sequence by its weight."""
-        return int(self.assess(alive).uses @ self._costs(alive))
+        graph = self._graph(alive)
+
+        def count_part(first: int, last: int) -> int:
+            return paths.count_tokens(graph, self._sequences[first:last], self._steps())
+
+        return sum(self._in_parallel(count_part))
 
     def segment(self, alive: Array) -> Ragged:
         """Cut each sequence into the tokens of its shortest path."""
-        work = self._pass(alive)
-        tokens = np.full(len(self._longest), _NO_TOKEN, np.int32)
-        counts = np.zeros(len(self._weights), np.int64)
-        self._in_parallel(lambda first, last: _segment(work, first, last, self._steps(), tokens, counts))
-        return Ragged.sized(tokens[tokens != _NO_TOKEN], counts)
+        if self._assessed is None or not np.array_equal(alive, self._assessed):
+            self.assess(alive)
+        tokens = np.empty(len(self._longest), np.int32)
+        offsets = np.zeros(len(self._offsets), np.int64)
+        paths.read_paths(self._choices, self._lengths, Ragged(tokens, offsets), self._sequences)
+        return Ragged(tokens[: offsets[-1]], offsets)

@@ -118,6 +118,7 @@ def choose_pieces(
         alive, uses = pool.prune(count, given)
         if rounds_done < _REGROWTHS:
             names = _regrown(pool, alive, text.counts, rules, int(count * _FRESH))
+            del pool  # before the next one takes as much memory again
     pieces = [Piece(pool.names[token], int(uses[token])) for token in np.flatnonzero(alive)[BYTE_VALUES:]]
     pieces.sort(key=lambda piece: (-piece.uses, piece.text))
     return PieceVocabulary(tuple(pieces))

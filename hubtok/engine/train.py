@@ -11,7 +11,8 @@ import numpy as np
 from hubtok.counting import Counted, PieceCounter
 from hubtok.engine.alphabet import Alphabet, frequencies
 from hubtok.engine.encode import apply_merges
-from hubtok.engine.merge import Corpus, Rules, learn_merges
+from hubtok.engine.encode_text import encode_text
+from hubtok.engine.merge import LEFT, RIGHT, Corpus, Rules, learn_merges
 from hubtok.engine.split import Splitter
 from hubtok.engine.vocabulary import Pair
 from hubtok.native import Array, Ragged
@@ -42,7 +43,9 @@ class Runner(NamedTuple):
 
 def as_pairs(merges: Array, symbols: Array) -> list[Pair]:
     """Translate rows of (left, right, result) symbols into pairs of token ids."""
-    return [(left, right) for left, right in symbols["id"][merges[:, :2]].tolist()]
+    left_ids = symbols["id"][merges[:, LEFT]].tolist()
+    right_ids = symbols["id"][merges[:, RIGHT]].tolist()
+    return list(zip(left_ids, right_ids, strict=True))
 
 
 def _corpus(alphabet: Alphabet, sequences: Ragged, weights: Array, symbol_count: int) -> Corpus:
@@ -82,10 +85,10 @@ def words_in(sentences: Counted, split: Splitter) -> Counted:
     counter = PieceCounter()
     part_count = len(sentences.pieces.data) // _SPLIT_AT_ONCE + 1
     for first, last in sentences.pieces.parts(part_count):
-        part = sentences.pieces.take(np.arange(first, last))
+        part = sentences.pieces.between(first, last)
         words = split(part)
-        sentence_of_word = first + np.searchsorted(part.offsets, words.offsets[:-1], "right") - 1
-        counter.add(words, sentences.counts[sentence_of_word])
+        words_by_sentence = np.diff(np.searchsorted(words.offsets[:-1], part.offsets[:-1]), append=words.size)
+        counter.add(words, np.repeat(sentences.counts[first:last], words_by_sentence))
     return counter.result()
 
 
@@ -95,7 +98,8 @@ def train_phrases(words: Counted, sentences: Counted, count: int, runner: Runner
     in_words, symbols = _learn_in_words(alphabet, words, PHRASE_RULES, int(count * WORD_SHARE), runner.merging(count))
 
     # The published tokenizer runs the first merges over whole sentences, so the second stage starts from just that.
-    sequences = apply_merges(alphabet.translate(sentences.pieces, spelled_first=True), in_words, runner.workers)
+    characters = apply_merges(alphabet.translate(Ragged.of([]), spelled_first=True), in_words, workers=1)
+    sequences = Ragged.joined([characters, encode_text(sentences.pieces, alphabet, in_words, runner.workers)])
     corpus = _corpus(alphabet, sequences, sentences.counts, len(symbols))
     progress = runner.merging(count, done_before=len(in_words))
     across_words, symbols = learn_merges(corpus, symbols, PHRASE_RULES, count - len(in_words), progress)
