@@ -25,30 +25,31 @@ _MOST_LOAD = 0.8  # of the hash table of the first pairs, if every pair that cou
 PAIRS_USED = 0
 _PLACES_USED = 1
 
+# A field that is never negative is unsigned, which spares Numba's test for a negative index.
 _CELL = np.dtype(
     [
         ("pair", "i4"),  # the number of the pair that starts here, or NO_PAIR
-        ("back", "i4"),  # how many cells back the previous symbol starts; 0 for the first of a sequence
-        ("weight", "i4"),  # an index into `PairIndex.weights`
+        ("back", "u4"),  # how many cells back the previous symbol starts; 0 for the first of a sequence
+        ("weight", "u4"),  # an index into `PairIndex.weights`
     ]
 )
 _PAIR = np.dtype(
     [
         ("count", "i8"),  # the summed weight of its occurrences
-        ("left", "i4"),
-        ("right", "i4"),
-        ("start", "i4"),  # its list is `places[start:start + size]`
-        ("size", "i4"),
+        ("left", "u4"),
+        ("right", "u4"),
+        ("start", "u4"),  # its list is `places[start:start + size]`
+        ("size", "u4"),
     ]
 )
 _LINK = np.dtype(
     [
-        ("width", "i4"),  # the cells that this symbol covers
+        ("width", "u4"),  # the cells that this symbol covers
         ("as_left", "i4"),  # the newest pair of this symbol and a merged one after it
         ("as_right", "i4"),  # the newest pair of a merged symbol and this one after it
     ]
 )
-_BIRTH = np.dtype([("pair", "i4"), ("cell", "i4")])
+_BIRTH = np.dtype([("pair", "u4"), ("cell", "u4")])
 
 
 class PairIndex(NamedTuple):
@@ -80,7 +81,7 @@ def _reserve_places(index: PairIndex, first_pair: int) -> None:
 def _list_place(index: PairIndex, number: int, cell: int) -> None:
     """Append a cell to a pair's list, in room that `_reserve_places` gave it."""
     pair = index.pairs[np.uint64(number)]
-    index.places[np.uint64(pair.start + pair.size)] = cell
+    index.places[pair.start + pair.size] = cell
     pair.size += 1
 
 
@@ -163,7 +164,7 @@ def _prefetch_place(index: PairIndex, entry: int, width: int) -> None:
     """Start to load the cells on both sides of the pair that `places[entry]` lists, which covers `width` cells."""
     at = index.places[entry]
     prefetch(index.cells, at - 2)  # about where its left neighbour starts
-    prefetch(index.cells, at + width)
+    prefetch(index.cells, np.int64(at + width))
 
 
 @kernel
@@ -184,7 +185,7 @@ def replace_pair(index: PairIndex, number: int, made: int) -> None:
     width = left_width + links[pairs[number].right].width
     first_new = index.used[PAIRS_USED]  # a link to an earlier pair is left over from an earlier merge
     born = 0
-    start = pairs[number].start
+    start = np.int64(pairs[number].start)
     end = start + pairs[number].size
     for entry in range(start, min(start + _PREFETCH_AHEAD, end)):
         _prefetch_place(index, entry, width)
@@ -284,7 +285,7 @@ def index_pairs(sequences: Ragged, weights: Array, numbered: int, symbols: int, 
         cells=np.empty(size, _CELL),
         weights=weight_table,
         pairs=np.zeros(most_pairs + size // 2, _PAIR),
-        places=np.empty(3 * size, np.int32),  # a merge removes one cell and lists at most two
+        places=np.empty(3 * size, np.uint32),  # a merge removes one cell and lists at most two
         births=np.empty(0, _BIRTH),
         links=links,
         used=np.zeros(2, np.int64),
