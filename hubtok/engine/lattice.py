@@ -11,7 +11,7 @@ Tokens are numbered: first the alphabet's symbols, then the candidates. `matchin
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,11 +21,22 @@ from hubtok.engine.matching import NO_TOKEN, build_automaton, match
 from hubtok.engine.paths import Graph, Worth
 from hubtok.native import Array, Ragged
 
-__all__ = ["Lattice", "Worth"]
+__all__ = ["Lattice", "Matches", "Worth"]
 
 Result = TypeVar("Result")
 
 _BLOCK = 1 << 18  # positions that are assessed together, so that they stay in the processor's cache
+
+
+class Matches(NamedTuple):
+    """Where the tokens occur in weighted text. Those that start at a position are the longest one and its prefixes."""
+
+    offsets: Array  # by sequence
+    weights: Array  # by sequence
+    longest: Array  # by position
+    prefixes: Array  # by token: its longest proper prefix, or `NO_TOKEN`
+    lengths: Array  # by token: its symbols
+    sizes: Array  # by token: its bytes
 
 
 class Lattice:
@@ -71,6 +82,11 @@ class Lattice:
         self._assessed: Array | None = None
         self._choices = np.empty(len(text.data), paths.CHOICE)
         self._worth = self._no_worth()
+
+    @property
+    def matches(self) -> Matches:
+        """What matching found, for other ways to segment the text."""
+        return Matches(self._offsets, self._weights, self._longest, self._prefixes, self._lengths, self.sizes)
 
     def _in_parallel(self, task: Callable[[int, int], Result]) -> list[Result]:
         """Run `task(first, last)` on each worker's range of sequences."""

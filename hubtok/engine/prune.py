@@ -27,7 +27,7 @@ _USE_WEIGHT = 0.1  # two tokens that cover for each other both show no loss; the
 _BYTE_NAME = re.compile(r"<0x..>")  # the byte-fallback decoder would read such a token as a byte
 
 
-class _Pool:
+class Pool:
     """Weighted text, and the tokens that compete for it: the bytes, the longer characters, then the candidates.
 
     A subset of them is an array `alive` with a flag for each.
@@ -37,7 +37,8 @@ class _Pool:
         self.names = alphabet.names + candidates
         self._first_candidate = len(alphabet.spellings)
         self._spelled = alphabet.translate(Ragged.of(name.encode() for name in candidates))
-        self._one_use = weights.min() if len(weights) else 1  # the weight of a piece that was seen once
+        self.one_use = weights.min() if len(weights) else 1  # the weight of a piece that was seen once
+        self.workers = workers
         self.lattice = Lattice(text, weights, alphabet.symbols()["size"], self._spelled, workers)
 
     def _needed(self, alive: Array, given: int) -> Array:
@@ -47,32 +48,40 @@ class _Pool:
         needed[self._spelled.data[in_live_token]] = True
         return needed
 
-    def _value(self, worth: Worth, commonness: Array, tokens: Array) -> Array:
-        """Estimate what each of the tokens is worth on new text.
+    def drop(self, alive: Array, given: int, values: Array, count: int) -> None:
+        """Clear the flags of the `count` least valuable tokens that may go. Of equals, the later goes first."""
+        droppable = np.flatnonzero(alive & ~self._needed(alive, given))
+        least_valuable_first = droppable[np.lexsort((-droppable, values[droppable].round(6)))]
+        alive[least_valuable_first[:count]] = False
 
-        A token's first use is discounted, since anything can be seen once. A common string is worth keeping though
-        longer tokens hide it here, since new words will need it.
-        """
-        uses = worth.uses[tokens] / self._one_use
-        loss = worth.loss[tokens] / self._one_use
-        discount = 1 - 1 / np.maximum(uses, 1)
-        value: Array = (loss + _USE_WEIGHT * uses) * discount + commonness[tokens]
-        return value.round(6)
 
-    def prune(self, count: int, given: int) -> tuple[Array, Array]:
-        """Which tokens stay, `count` besides the first `given` if there are so many, and how often each is used."""
-        alive = np.ones(len(self.names), bool)
-        commonness = np.log(np.maximum(self.lattice.occurrences() / self._one_use, 1))
-        while True:
-            worth = self.lattice.assess(alive)
-            surplus = int(alive.sum()) - given - count
-            if surplus <= 0:
-                return alive, worth.uses
-            droppable = np.flatnonzero(alive & ~self._needed(alive, given))
-            value = self._value(worth, commonness, droppable)
-            least_valuable_first = droppable[np.lexsort((-droppable, value))]  # of equals, the later goes first
-            step = int(max(surplus * _STEP, count * _LEAST_STEP, 1))
-            alive[least_valuable_first[: min(step, surplus)]] = False
+Prune = Callable[[Pool, int, int], tuple[Array, Array]]  # as `_prune`
+
+
+def _values(worth: Worth, one_use: int, commonness: Array) -> Array:
+    """Estimate what each token is worth on new text.
+
+    A token's first use is discounted, since anything can be seen once. A common string is worth keeping though
+    longer tokens hide it here, since new words will need it.
+    """
+    uses = worth.uses / one_use
+    loss = worth.loss / one_use
+    discount = 1 - 1 / np.maximum(uses, 1)
+    values: Array = (loss + _USE_WEIGHT * uses) * discount + commonness
+    return values
+
+
+def _prune(pool: Pool, count: int, given: int) -> tuple[Array, Array]:
+    """Which tokens stay, `count` besides the first `given` if there are so many, and how often each is used."""
+    alive = np.ones(len(pool.names), bool)
+    commonness = np.log(np.maximum(pool.lattice.occurrences() / pool.one_use, 1))
+    while True:
+        worth = pool.lattice.assess(alive)
+        surplus = int(alive.sum()) - given - count
+        if surplus <= 0:
+            return alive, worth.uses
+        step = int(max(surplus * _STEP, count * _LEAST_STEP, 1))
+        pool.drop(alive, given, _values(worth, pool.one_use, commonness), min(step, surplus))
 
 
 def _usable(tokens: list[str]) -> list[str]:
@@ -90,7 +99,7 @@ def _whole_characters(tokens: Iterable[bytes]) -> list[str]:
     return found
 
 
-def _regrown(pool: _Pool, alive: Array, weights: Array, rules: Rules, count: int) -> list[str]:
+def _regrown(pool: Pool, alive: Array, weights: Array, rules: Rules, count: int) -> list[str]:
     """The live tokens, and `count` merges of them as the text is now cut."""
     corpus = Corpus(pool.lattice.segment(alive), weights, np.zeros(0))
     merges, _ = learn_merges(corpus, symbols_of(pool.names), rules, count, lambda done: None)
@@ -99,6 +108,35 @@ def _regrown(pool: _Pool, alive: Array, weights: Array, rules: Rules, count: int
         names.append(names[left] + names[right])
     survivors = [name for name, live in zip(pool.names, alive, strict=True) if live]
     return survivors + names[len(pool.names) :]
+
+
+def pruned_pool(
+    alphabet: Alphabet,
+    text: Counted,
+    candidates: Iterable[bytes],
+    count: int,
+    given: int,
+    rules: Rules,
+    runner: Runner,
+    prune: Prune,
+) -> tuple[Pool, Array, Array]:
+    """Prune the candidates, regrow them, and prune again. Returns the last pool, and what `prune` made of it."""
+    sequences = alphabet.translate(text.pieces)
+    names = _whole_characters(candidates)
+    for rounds_done in range(_REGROWTHS + 1):
+        runner.progress("Pruning", rounds_done, _REGROWTHS + 1)
+        pool = Pool(alphabet, sequences, text.counts, _usable(names), runner.workers)
+        alive, uses = prune(pool, count, given)
+        if rounds_done < _REGROWTHS:
+            names = _regrown(pool, alive, text.counts, rules, int(count * _FRESH))
+            del pool  # before the next one takes as much memory again
+    return pool, alive, uses
+
+
+def by_use(pool: Pool, alive: Array, uses: Array) -> tuple[Piece, ...]:
+    """The live tokens other than the bytes, the most used first."""
+    pieces = [Piece(pool.names[token], int(uses[token])) for token in np.flatnonzero(alive)[BYTE_VALUES:]]
+    return tuple(sorted(pieces, key=lambda piece: (-piece.uses, piece.text)))
 
 
 def choose_pieces(
@@ -110,28 +148,23 @@ def choose_pieces(
     """
     alphabet = Alphabet(text.pieces)
     given = len(alphabet.spellings) if keeps_characters else BYTE_VALUES
-    sequences = alphabet.translate(text.pieces)
-    names = _whole_characters(candidates)
-    for rounds_done in range(_REGROWTHS + 1):
-        runner.progress("Pruning", rounds_done, _REGROWTHS + 1)
-        pool = _Pool(alphabet, sequences, text.counts, _usable(names), runner.workers)
-        alive, uses = pool.prune(count, given)
-        if rounds_done < _REGROWTHS:
-            names = _regrown(pool, alive, text.counts, rules, int(count * _FRESH))
-            del pool  # before the next one takes as much memory again
-    pieces = [Piece(pool.names[token], int(uses[token])) for token in np.flatnonzero(alive)[BYTE_VALUES:]]
-    pieces.sort(key=lambda piece: (-piece.uses, piece.text))
-    return PieceVocabulary(tuple(pieces))
+    return PieceVocabulary(by_use(*pruned_pool(alphabet, text, candidates, count, given, rules, runner, _prune)))
 
 
-def token_counter(text: Ragged, vocabulary: PieceVocabulary, workers: int) -> Callable[[int], int]:
-    """A function that gives the fewest tokens in `text`, using the bytes and only the first so many pieces."""
+def pool_of(text: Ragged, vocabulary: PieceVocabulary, workers: int) -> tuple[Pool, Array]:
+    """The pool of a trained vocabulary over some text, and each token's place among the vocabulary's pieces."""
     pieces = [piece.text for piece in vocabulary.pieces]
     alphabet = Alphabet(text, Ragged.of(piece.encode() for piece in pieces))
     longer = [piece for piece in pieces if len(piece) > 1]
-    pool = _Pool(alphabet, alphabet.translate(text), np.ones(text.size, np.int64), longer, workers)
+    pool = Pool(alphabet, alphabet.translate(text), np.ones(text.size, np.int64), longer, workers)
 
     rank_of = {piece: rank for rank, piece in enumerate(pieces)}
     ranks = np.array([rank_of.get(name, len(pieces)) for name in pool.names])
     ranks[:BYTE_VALUES] = -1  # the bytes are always there
+    return pool, ranks
+
+
+def token_counter(text: Ragged, vocabulary: PieceVocabulary, workers: int) -> Callable[[int], int]:
+    """A function that gives the fewest tokens in `text`, using the bytes and only the first so many pieces."""
+    pool, ranks = pool_of(text, vocabulary, workers)
     return lambda count: pool.lattice.token_count(ranks < count)

@@ -1,7 +1,7 @@
 """A trained vocabulary as a value. Every id is explicit, so nothing else need know where the learned tokens start."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -90,6 +90,13 @@ class PieceVocabulary:
     def tokens(self) -> tuple[bytes, ...]:
         """By id."""
         return (*self.given, *(piece.text.encode() for piece in self.pieces))
+
+
+@dataclass(frozen=True)
+class UnigramVocabulary(PieceVocabulary):
+    """Tokens of whole characters, for encoding by the least total cost."""
+
+    costs: Mapping[bytes, int] = field(kw_only=True)  # of each piece and each ASCII character
 
 
 Vocabulary = MergeVocabulary | PieceVocabulary
