@@ -80,6 +80,8 @@ def test_no_code_outside_the_kinds_names_one():
         "engine.vocabulary",
         "prefixes.table",
         "engine.splitters",
+        "engine.patterns",
+        "engine.prefix_space",
         "runtimes.dialects",
         "kinds.bpe.counts",
         "kinds.speech_bpe.counts",
