@@ -9,6 +9,7 @@ from hubtok.artifact.store import TOKENIZER_CONFIG, Store
 from hubtok.artifact.tokenizer_json import BYTE_TOKEN, TokenizerJson
 from hubtok.display import token_text
 from hubtok.errors import InputError, listing, plural
+from hubtok.runtimes.traits import traits_of
 
 BLANK = "<blk>"
 WORD_START = "▁"  # SentencePiece's mark for a space
@@ -116,6 +117,11 @@ def _reading_notes(loaded: Loaded) -> list[str]:
     notes = []
     if loaded.description.changes_case:
         notes.append("The tokenizer lower-cases what it decodes, and this file cannot. Lower-case the transcripts.")
+    if traits_of(loaded.backend).adds_spaces:
+        notes.append(
+            "The tokenizer's decoder removes a space after a line break or a sign such as ( or -, and this file "
+            "cannot. Build without `options.prefix_space`, or remove those spaces from the transcripts."
+        )
     if not loaded.backend and not loaded.description.delimiter and not _has_spaced_units(loaded):
         notes.append(
             "The tokenizer has no tokenizer.json and no word delimiter, so its tokens were read as SentencePiece's "

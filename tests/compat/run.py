@@ -44,6 +44,8 @@ MODES = {
     "digits-custom": ("marathi", ["options.digits=single", r"options.pattern= ?\S+", "options.segmentation=shortest"]),
     "ready-merges": ("marathi", READY_FOR_A_MODEL),
     "ready-shortest": ("marathi", [*READY_FOR_A_MODEL, "options.segmentation=shortest"]),
+    "unigram": ("marathi", [*READY_FOR_A_MODEL, "options.segmentation=unigram", "options.prefix_space=true"]),
+    "prefix-space": ("marathi", ["options.prefix_space=true", "clean.unicode=NFC"]),
     "llama-word": ("marathi", ["options.runtimes=llama.cpp"]),
     "llama-single": ("marathi", ["options.runtimes=llama.cpp", "options.digits=single"]),
     "llama-triple": ("marathi", ["options.runtimes=llama.cpp", "options.digits=triple"]),

@@ -9,6 +9,7 @@ from itertools import groupby
 import numpy as np
 
 from hubtok.counting import Counted, PieceCounter
+from hubtok.engine.prefix_space import add_prefix_spaces
 from hubtok.engine.split import split_sentences
 from hubtok.kinds.bpe.pattern import split_by
 from hubtok.native import Array, Ragged, code_points, hash_strings
@@ -115,9 +116,10 @@ class CountWords:
 
     splits: tuple[str, ...]
     specials: tuple[str, ...]
+    openers: str = ""
 
     def __call__(self, rows: Ragged, counter: PieceCounter) -> None:
-        counter.add(split_by(_without(rows, self.specials), self.splits))
+        counter.add(split_by(add_prefix_spaces(_without(rows, self.specials), self.openers), self.splits))
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,10 @@ class CountSentences:
 
     specials: tuple[str, ...]
     share: float = 1
+    openers: str = ""
+
+    def _sentences(self, rows: Ragged) -> Ragged:
+        return split_sentences(add_prefix_spaces(_without(rows, self.specials), self.openers))
 
     def _chosen(self, rows: Ragged) -> Array:
         """Whether each row is in the share. 53 bits of its hash are compared, which a float holds exactly."""
@@ -134,7 +140,7 @@ class CountSentences:
     def __call__(self, rows: Ragged, counter: PieceCounter) -> None:
         if self.share < 1:
             long = np.diff(rows.offsets) > _LONG_ROW
-            sentences = split_sentences(_without(rows.take(np.flatnonzero(long)), self.specials))
+            sentences = self._sentences(rows.take(np.flatnonzero(long)))
             counter.add(sentences.take(np.flatnonzero(self._chosen(sentences))))
             rows = rows.take(np.flatnonzero(self._chosen(rows) & ~long))
-        counter.add(split_sentences(_without(rows, self.specials)))
+        counter.add(self._sentences(rows))

@@ -8,21 +8,23 @@ import math
 from hubtok.artifact.manifest import json_bytes
 from hubtok.artifact.store import CHAT_TEMPLATE, TOKENIZER_CONFIG, TOKENIZER_JSON
 from hubtok.artifact.tokenizer_json import byte_level, split_step
-from hubtok.engine.vocabulary import MergeVocabulary, Piece, PieceVocabulary
+from hubtok.engine import patterns
+from hubtok.engine.unigram import COST_PER_NAT
+from hubtok.engine.vocabulary import MergeVocabulary, Piece, PieceVocabulary, UnigramVocabulary
 from hubtok.kinds.bpe.layout import Layout
 from hubtok.kinds.bpe.model import BpeModel
 from hubtok.kinds.bpe.recipe import BpeOptions
 from hubtok.kinds.bpe.settings import config_settings
+from hubtok.native import ASCII_CHARACTERS
 from hubtok.records import JsonObject
 from hubtok.runtimes.traits import BYTE_PIECES, UNKNOWN_PIECE
 
-# In a Unigram model a token costs so much that the fewest always win, and commoner tokens get a credit that breaks
+# Under `shortest` a token costs so much that the fewest always win, and commoner tokens get a credit that breaks
 # ties. Whole numbers add up exactly, so ties fall the same way in every version of tokenizers.
 _COST = 4096
 MOST_CREDIT = 15
 
 _BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
-_BYTE_FALLBACK_DECODER = {"type": "Sequence", "decoders": [{"type": "ByteFallback"}, {"type": "Fuse"}]}
 SPECIAL_FLAGS = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False, "special": True}
 
 
@@ -44,6 +46,16 @@ def credits(pieces: tuple[Piece, ...]) -> list[int]:
     return [max(MOST_CREDIT + round(math.log((piece.uses + 1) / (most_uses + 1))), 0) for piece in pieces]
 
 
+def _scores(vocabulary: PieceVocabulary) -> dict[str, float]:
+    """The Unigram model's score of each piece and each ASCII character."""
+    if isinstance(vocabulary, UnigramVocabulary):
+        return {token.decode(): -cost / COST_PER_NAT for token, cost in vocabulary.costs.items()}
+    scores = {chr(point): float(MOST_CREDIT // 2 - _COST) for point in range(ASCII_CHARACTERS)}
+    for piece, credit in zip(vocabulary.pieces, credits(vocabulary.pieces), strict=True):
+        scores[piece.text] = float(credit - _COST)
+    return scores
+
+
 def _unigram_model(vocabulary: PieceVocabulary, layout: Layout) -> JsonObject:
     if layout.fixed_pieces:
         names = [*BYTE_PIECES, *layout.fixed_pieces]
@@ -51,17 +63,22 @@ def _unigram_model(vocabulary: PieceVocabulary, layout: Layout) -> JsonObject:
     else:
         names = [chr(byte) if chr(byte).isascii() else name for byte, name in enumerate(BYTE_PIECES)]
         unknown_id = 0xFF  # the model needs one, and never gives it: no text holds this byte
+    scores = _scores(vocabulary)
     # A name such as <0xE0> costs more than spelling that name out, so that text which holds it comes back.
-    vocab = [[name, float(MOST_CREDIT // 2 - _COST) if len(name) == 1 else -8.0 * _COST] for name in names]
-    for piece, credit in zip(vocabulary.pieces, credits(vocabulary.pieces), strict=True):
-        vocab.append([piece.text, float(credit - _COST)])
+    vocab = [[name, scores[name] if len(name) == 1 else -8.0 * _COST] for name in names]
+    vocab += [[piece.text, scores[piece.text]] for piece in vocabulary.pieces]
     return {"type": "Unigram", "unk_id": unknown_id, "byte_fallback": True, "vocab": vocab}
 
 
-def _pre_tokenizer(steps: list[JsonObject]) -> JsonObject | None:
+def _in_sequence(key: str, steps: list[JsonObject]) -> JsonObject | None:
+    """The steps as one part of a tokenizer.json. A sequence of them is under `key`."""
     if len(steps) > 1:
-        return {"type": "Sequence", "pretokenizers": steps}
+        return {"type": "Sequence", key: steps}
     return steps[0] if steps else None
+
+
+def _replace_step(pattern: str, content: str) -> JsonObject:
+    return {"type": "Replace", "pattern": {"Regex": pattern}, "content": content}
 
 
 def _post_processor(model: BpeModel, options: BpeOptions) -> JsonObject | None:
@@ -86,24 +103,30 @@ def _post_processor(model: BpeModel, options: BpeOptions) -> JsonObject | None:
 
 
 def _tokenizer_json(model: BpeModel, options: BpeOptions, unicode: str) -> JsonObject:
-    steps = [split_step(pattern) for pattern in options.layout.splits]
-    decoder: JsonObject
+    layout = options.layout
+    normalizers: list[JsonObject] = [] if unicode == "none" else [{"type": unicode}]
+    steps = [split_step(pattern) for pattern in layout.splits]
+    decoders: list[JsonObject]
     if isinstance(model.vocabulary, MergeVocabulary):
         steps.append(_BYTE_LEVEL)
-        decoder = _BYTE_LEVEL
+        decoders = [_BYTE_LEVEL]
         stock_model = _bpe_model(model.vocabulary)
     else:
-        decoder = _BYTE_FALLBACK_DECODER
-        stock_model = _unigram_model(model.vocabulary, options.layout)
+        decoders = [{"type": "ByteFallback"}, {"type": "Fuse"}]
+        stock_model = _unigram_model(model.vocabulary, layout)
+    if layout.openers:
+        normalizers.append(_replace_step(patterns.adding_pattern(layout.openers), " "))
+        normalizers.append({"type": "Prepend", "prepend": " "})
+        decoders.append(_replace_step(patterns.removing_pattern(layout.openers), ""))
     return {
         "version": "1.0",
         "truncation": None,
         "padding": None,
         "added_tokens": [{"id": n, "content": token, **SPECIAL_FLAGS} for token, n in model.special_ids.items()],
-        "normalizer": None if unicode == "none" else {"type": unicode},
-        "pre_tokenizer": _pre_tokenizer(steps),
+        "normalizer": _in_sequence("normalizers", normalizers),
+        "pre_tokenizer": _in_sequence("pretokenizers", steps),
         "post_processor": _post_processor(model, options),
-        "decoder": decoder,
+        "decoder": _in_sequence("decoders", decoders),
         "model": stock_model,
     }
 

@@ -28,11 +28,12 @@ class Layout(NamedTuple):
     word_splits: tuple[str, ...]  # those that cut the words which training counts
     further_splits: tuple[str, ...]  # those that cut the counted words or sentences again
     unlearned: tuple[str, ...] = ()  # strings that no token may hold
+    segmentation: str = "merges"  # the value of `options.segmentation` that is in force
+    openers: str = ""  # the characters after which a word gets a space; none without `options.prefix_space`
 
-    @property
-    def segmentation(self) -> str:
-        """The value of `options.segmentation` that is in force."""
-        return "merges" if self.model is Model.MERGES else "shortest"
+    def traits(self, normal_form: str) -> Traits:
+        """What the published tokenizer asks of a runtime."""
+        return Traits(self.model, self.splits, normal_form, adds_spaces=bool(self.openers))
 
     @property
     def fixed_pieces(self) -> tuple[str, ...]:
@@ -53,7 +54,8 @@ def _plain_layout(options: BpeOptions, model: Model) -> Layout:
         splits = (patterns.BUILT_IN_WITH_DIGITS[options.pattern, options.digits],)
     else:
         splits = (*words, *digits)
-    return Layout(model, splits, words, digits)
+    openers = patterns.openers_for(options.special_tokens.tokens) if options.prefix_space else ""
+    return Layout(model, splits, words, digits, openers=openers)
 
 
 def _llama_cpp_layouts(options: BpeOptions, plain: Layout) -> Iterator[Layout]:
@@ -65,7 +67,7 @@ def _llama_cpp_layouts(options: BpeOptions, plain: Layout) -> Iterator[Layout]:
         pre = llama_cpp.FOR_WORDS[options.digits]
         # BLOOM's splitter leaves the signs between two words in one piece, blanks and all.
         further = (patterns.BLANK_BEFORE_TEXT,) if pre is llama_cpp.BLOOM else ()
-        yield Layout(plain.model, pre.splits, pre.splits, further)
+        yield plain._replace(splits=pre.splits, word_splits=pre.splits, further_splits=further)
 
 
 def _layouts(options: BpeOptions) -> Iterator[Layout]:
@@ -73,8 +75,8 @@ def _layouts(options: BpeOptions) -> Iterator[Layout]:
     segmentations = [options.segmentation]
     if options.runtimes and "segmentation" not in options.model_fields_set and options.effective_span != "any":
         segmentations = ["shortest", "merges"]
-    if "shortest" in segmentations:
-        plain = _plain_layout(options, Model.UNIGRAM)
+    if segmentations[0] != "merges":
+        plain = _plain_layout(options, Model.UNIGRAM)._replace(segmentation=segmentations[0])
         yield plain
         yield plain._replace(model=Model.SENTENCEPIECE, splits=(), unlearned=_NOT_IN_PIECES)
     if "merges" in segmentations:
@@ -86,7 +88,7 @@ def _layouts(options: BpeOptions) -> Iterator[Layout]:
 
 def _obstacles(options: BpeOptions, layout: Layout, normal_form: str) -> list[tuple[RuntimeName, Obstacle]]:
     """What keeps each of the recipe's runtimes from reproducing a layout."""
-    traits = Traits(layout.model, layout.splits, normal_form)
+    traits = layout.traits(normal_form)
     return [(name, obstacle) for name in options.runtimes for obstacle in RUNTIMES[name].obstacles(traits)]
 
 
@@ -112,10 +114,12 @@ def _changes(options: BpeOptions, normal_form: str) -> Iterator[_Change]:
     """The edits that may let a runtime reproduce the tokenizer."""
     if normal_form != "none":
         yield _Change("remove `clean.unicode`", "unicode")
+    if options.prefix_space:
+        yield _Change("remove `prefix_space`", "prefix_space")
     if options.span == "any" and not options.merges:
         yield _Change("use `span: phrase`", "span", "phrase")
     if "segmentation" in options.model_fields_set:
-        other = "merges" if options.segmentation == "shortest" else "shortest"
+        other = "shortest" if options.segmentation == "merges" else "merges"
         if options.effective_span != "any" or other == "merges":
             yield _Change(f"use `segmentation: {other}`", "segmentation", other)
         else:

@@ -1,6 +1,7 @@
 """The recipes of `bpe` and `marathi-bpe`."""
 
 import re
+import string
 from collections.abc import Iterator
 from typing import Annotated, ClassVar, Literal
 
@@ -16,7 +17,17 @@ from hubtok.runtimes.table import RuntimeName
 MAX_VOCAB_SIZE = 1_000_000
 _MOST_RESERVED = 10_000
 # The options that shape a tokenizer which is trained from nothing. A base has settled all of these.
-_SETTLED_BY_A_BASE = ("special_tokens", "pattern", "merges", "span", "segmentation", "digits", "add_bos", "add_eos")
+_SETTLED_BY_A_BASE = (
+    "special_tokens",
+    "pattern",
+    "merges",
+    "span",
+    "segmentation",
+    "prefix_space",
+    "digits",
+    "add_bos",
+    "add_eos",
+)
 
 
 def _usable_pattern(pattern: str) -> str:
@@ -95,7 +106,10 @@ class BpeOptions(Section):
     """The path of a pair table to wrap as it is."""
     span: Literal["word", "phrase", "any"] = "word"
     """How far a token may reach."""
-    segmentation: Literal["merges", "shortest"] = "merges"
+    segmentation: Literal["merges", "shortest", "unigram"] = "merges"
+    """How a word is cut: by BPE's merges, into the fewest tokens, or into the likeliest."""
+    prefix_space: bool = False
+    """A word at the start of a text, a line or a bracket gets the tokens that it has after a space."""
     digits: Literal["single", "triple"] | None = None
     """The most digits that a token may hold. Default: as the pattern has it."""
     runtimes: Annotated[list[RuntimeName], one_or_more(RuntimeName), AfterValidator(_distinct)] = Field(default=[])
@@ -137,8 +151,10 @@ class BpeOptions(Section):
     @field_validator("segmentation")
     @classmethod
     def _fits_the_span(cls, segmentation: str, info: ValidationInfo) -> str:
-        if segmentation == "shortest" and (info.data.get("span") == "any" or info.data.get("merges")):
-            raise ValueError("cannot be shortest with `span: any` or options.merges. Use `span: phrase`, or `merges`.")
+        if segmentation != "merges" and (info.data.get("span") == "any" or info.data.get("merges")):
+            raise ValueError(
+                f"cannot be {segmentation} with `span: any` or options.merges. Use `span: phrase`, or `merges`."
+            )
         return segmentation
 
     @model_validator(mode="after")
@@ -232,7 +248,23 @@ class BpeRecipe(Recipe):
             yield Clash(("options", "digits"), "cannot go with options.merges, which is wrapped as it is. Remove it.")
         elif options.digits and options.span == "any":
             yield Clash(("options", "digits"), "cannot go with `span: any`, which splits nothing. Use `span: phrase`.")
+        if options.prefix_space:
+            yield from self._prefix_space_clashes()
         yield from self._runtime_clashes()
+
+    def _prefix_space_clashes(self) -> Iterator[Clash]:
+        key = ("options", "prefix_space")
+        if self.options.merges:
+            yield Clash(key, "cannot go with options.merges, which is wrapped as it is. Remove it.")
+        elif self.options.span == "any":
+            yield Clash(key, "cannot go with `span: any`, which takes the text as it is. Use `span: phrase`.")
+        for token in self.options.special_tokens.tokens:
+            if " " in token or token[-1] not in string.punctuation:
+                yield Clash(
+                    key,
+                    f"cannot go with the special token {token!r}, since decoding could not tell which spaces were "
+                    "added. Give it a name such as <|end|>, which holds no space and ends in ASCII punctuation.",
+                )
 
     def _runtime_clashes(self) -> Iterator[Clash]:
         options = self.options

@@ -1,6 +1,6 @@
 """Count what each span trains on, and train a vocabulary on those counts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -13,9 +13,9 @@ from hubtok.corpus.survey import Survey
 from hubtok.corpus.tally import Count
 from hubtok.counting import Counted
 from hubtok.display import size_text
-from hubtok.engine import BYTE_VALUES, prune, train
+from hubtok.engine import BYTE_VALUES, prune, train, unigram
 from hubtok.engine.splitters import splitter
-from hubtok.engine.vocabulary import MergeVocabulary, Pair, PieceVocabulary, Vocabulary
+from hubtok.engine.vocabulary import MergeVocabulary, Pair, Vocabulary
 from hubtok.errors import InputError
 from hubtok.kinds.bpe.counts import CountSentences, CountWords, only_specials, without_strings
 from hubtok.kinds.bpe.layout import Layout
@@ -112,9 +112,10 @@ def _cut_further(counted: Counted, layout: Layout) -> Counted:
 
 
 def _count_words(corpus: Corpus, options: BpeOptions) -> Counts:
-    survey = _survey(corpus, options, CountWords(options.layout.word_splits, options.special_tokens.tokens))
+    layout = options.layout
+    survey = _survey(corpus, options, CountWords(layout.word_splits, options.special_tokens.tokens, layout.openers))
     refuse_long_word(survey.counted.pieces)
-    words, bounds = within_limits(_cut_further(survey.counted, options.layout), "words")
+    words, bounds = within_limits(_cut_further(survey.counted, layout), "words")
     _require_text(words.pieces.data, options)
     return Counts(survey, Words(words), bounds)
 
@@ -142,7 +143,9 @@ def _mixed_sentences(counted: list[Counted], weights: list[float]) -> Counted:
 def _count_phrases(corpus: Corpus, options: BpeOptions) -> Counts:
     survey = _survey(corpus, options)
     shares = _sampled_shares(survey)
-    counts: list[Count] = [CountSentences(options.special_tokens.tokens, share) for share in shares]
+    counts: list[Count] = [
+        CountSentences(options.special_tokens.tokens, share, options.layout.openers) for share in shares
+    ]
     counted = corpus.count_by_source(counts, "Sampling")
     if survey.weights is None:
         sentences, bounds = within_limits(sum_counts(counted), "sentences")
@@ -194,11 +197,12 @@ def _learn(text: TrainingText, layout: Layout, count: int, runner: train.Runner)
             )
         return MergeVocabulary().extended(pairs)
     candidates = MergeVocabulary().extended(_learn_pairs(text, prune.SURPLUS * (BYTE_VALUES + count), runner)).tokens
+    choose = unigram.choose_unigrams if layout.segmentation == "unigram" else prune.choose_pieces
     if isinstance(text, Words):
-        chosen = prune.choose_pieces(text.words, candidates, count, train.WORD_RULES, runner)
+        chosen = choose(text.words, candidates, count, train.WORD_RULES, runner)
     else:
-        chosen = prune.choose_pieces(text.sentences, candidates, count, train.PHRASE_RULES, runner)
-    return PieceVocabulary(chosen.pieces, (*chosen.given, *(piece.encode() for piece in layout.fixed_pieces)))
+        chosen = choose(text.sentences, candidates, count, train.PHRASE_RULES, runner)
+    return replace(chosen, given=(*chosen.given, *(piece.encode() for piece in layout.fixed_pieces)))
 
 
 def train_vocabulary(counts: Counts, options: BpeOptions, runner: train.Runner) -> Vocabulary:

@@ -14,9 +14,11 @@ from hubtok.artifact.probes import PROBES
 from hubtok.cleaning.rules import chained
 from hubtok.corpus.survey import Part, Survey
 from hubtok.display import shortened
+from hubtok.engine.prefix_space import add_prefix_spaces
 from hubtok.engine.prune import token_counter
 from hubtok.engine.split import split_digits
-from hubtok.engine.vocabulary import MergeVocabulary, Vocabulary
+from hubtok.engine.unigram import BYTE_COST, cheapest_paths
+from hubtok.engine.vocabulary import MergeVocabulary, UnigramVocabulary, Vocabulary
 from hubtok.kinds.bpe.card import table_of_sources
 from hubtok.kinds.bpe.counts import special_pattern
 from hubtok.kinds.bpe.curve import curve_sizes, tokens_by_merges_kept
@@ -54,7 +56,15 @@ def _check_ids(vocabulary: Vocabulary, pieces: Ragged, ids: Array, workers: int)
         totals = tokens_by_merges_kept(vocabulary.learned_merges, ids, len(vocabulary.tokens))
         return {size: totals[size] for size in sizes}
 
-    # Paths of equal length are all right. The round trip has shown that the one taken spells the text.
+    # Paths of equal cost or length are all right. The round trip has shown that the one taken spells the text.
+    if isinstance(vocabulary, UnigramVocabulary):
+        cheapest = cheapest_paths(pieces, vocabulary, workers)
+        paths = {size: cheapest(size) for size in sizes}
+        costs = np.array([vocabulary.costs.get(token, BYTE_COST) for token in vocabulary.tokens])
+        if paths[len(vocabulary.pieces)].cost != costs[ids].sum():
+            raise VerificationError(_OTHER_IDS)
+        return {size: path.tokens for size, path in paths.items()}
+
     count_tokens = token_counter(pieces, vocabulary, workers)
     counts = {size: count_tokens(size) for size in sizes}
     if counts[len(vocabulary.pieces)] != len(ids):
@@ -73,10 +83,11 @@ def _check_encoding(trained: TrainedBpe, rows: list[str], encoded: Encoded, work
             raise VerificationError(f"{shortened(rows[number])!r} decodes as {shortened(decoded)!r}")
 
     vocabulary = trained.model.vocabulary
-    pieces = split_by(Ragged.of(text.encode() for row in segments for text in row[::2]), options.layout.splits)
+    texts = Ragged.of(text.encode() for row in segments for text in row[::2])
+    pieces = split_by(add_prefix_spaces(texts, options.layout.openers), options.layout.splits)
     ids = np.fromiter(chain.from_iterable(encoded.ids), np.int64)
     ordinary_ids = ids[ids < len(vocabulary.tokens)]
-    return _Compression(len(pieces.data), _check_ids(vocabulary, pieces, ordinary_ids, workers))
+    return _Compression(len(texts.data), _check_ids(vocabulary, pieces, ordinary_ids, workers))
 
 
 def _check_description(trained: TrainedBpe, loaded: Loaded) -> None:
