@@ -1,7 +1,8 @@
 """Every figure of docs/benchmarks.md, as Markdown tables: `make bench`, or `make bench ARGS="trainers scale"`.
+`models` runs only when it is named.
 
 HUBTOK_DATA names a folder with marathi/train-*.jsonl.gz, marathi/heldout.jsonl.gz, ami/train.jsonl.gz and
-ami/validation.jsonl.gz, whose rows have a `text`, and with languages/hi.txt, tr.txt and zh-TW.txt.
+ami/validation.jsonl.gz, whose rows have a `text`, and with marathi/stories.txt, languages/hi.txt, tr.txt and zh-TW.txt.
 Each ratio is of two timings taken in the same run.
 """
 
@@ -235,6 +236,12 @@ def growing() -> Rows:
     return model_rows(texts("marathi/train-*"), texts("marathi/heldout*"))
 
 
+def models() -> Rows:
+    from models import model_rows
+
+    return model_rows()
+
+
 SECTIONS = {
     section.__name__: section
     for section in (
@@ -253,6 +260,7 @@ SECTIONS = {
         compiling,
         extension,
         growing,
+        models,
     )
 }
 
@@ -272,7 +280,7 @@ def main(names: list[str]) -> None:
     print(f"hubtok {hubtok.__version__}, {len(os.sched_getaffinity(0))} cores")
     # This build compiles the kernels, so that no timing includes that.
     once(build("marathi-bpe", saved("few", texts("marathi/train-*")[:50]), span="phrase", segmentation="shortest"))
-    for name in names or SECTIONS:
+    for name in names or [name for name in SECTIONS if name != "models"]:  # that one takes as long as all the others
         print_table(SECTIONS[name]())
 
 

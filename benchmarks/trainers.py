@@ -26,7 +26,7 @@ def joined(rows: Iterable[Iterable[int]]) -> list[int]:
     return [token for row in rows for token in row]
 
 
-def sentencepiece(model_type: str = "bpe", **settings: object) -> Trainer:
+def sentencepiece(model_type: str = "bpe", add_dummy_prefix: bool = False, **settings: object) -> Trainer:
     import sentencepiece as spm
 
     def train(texts: list[str], size: int) -> Encode:
@@ -36,10 +36,10 @@ def sentencepiece(model_type: str = "bpe", **settings: object) -> Trainer:
             model_writer=model,
             model_type=model_type,
             vocab_size=size,
-            byte_fallback=True,  # these four make it lossless, like the others
+            byte_fallback=True,  # these three make it lossless, like the others
             normalization_rule_name="identity",
             remove_extra_whitespaces=False,
-            add_dummy_prefix=False,
+            add_dummy_prefix=add_dummy_prefix,
             allow_whitespace_only_pieces=True,
             max_sentence_length=1 << 20,
             num_threads=CORES,
