@@ -216,7 +216,7 @@ def test_a_persons_files_text_and_metadata_stay(hub, cli):
 
 def test_a_readme_with_broken_markers_is_left_alone(hub, cli):
     hub.seed(REPO, {"README.md": f"{BEGIN}\nmine"})
-    assert "mend the markers" in cli("run", recipe(rows=["a"]), code=3).err
+    assert "fix the markers" in cli("run", recipe(rows=["a"]), code=3).err
     assert len(hub.history(REPO)) == 2
 
 

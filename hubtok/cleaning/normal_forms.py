@@ -33,7 +33,7 @@ def _too_many_marks(form: Form, mark: str, limit: int) -> InputError:
     """The error for a run of over `limit` marks, of which `mark` is one."""
     return InputError(
         f"The text has over {limit:,} combining marks in a row, such as U+{ord(mark):04X}, which is the limit for "
-        rf"`clean.unicode: {form}`. Mend that row (the pattern \p{{M}}{{1000}} finds it), or set `clean.unicode: none`."
+        rf"`clean.unicode: {form}`. Fix that row (the pattern \p{{M}}{{1000}} finds it), or set `clean.unicode: none`."
     )
 
 

@@ -40,7 +40,7 @@ def _print_finding(terminal: Terminal, finding: Finding) -> None:
     for row in finding.rows:
         terminal.line("  ", "", f"{row.file}:{row.line}: {inert(row.text)}", wrap=False)
     if not finding.mends:
-        terminal.line("  ", "", _ADVICE.get(finding.problem, "No rule can tell what was meant. Mend the rows."))
+        terminal.line("  ", "", _ADVICE.get(finding.problem, "No rule can tell what was meant. Fix the rows."))
 
 
 def audit(
@@ -66,5 +66,5 @@ def audit(
         for finding in result.findings:
             _print_finding(terminal, finding)
         if result.block:
-            terminal.line("", "", "\nTo mend what cleaning can, put this in the recipe, in place of the same keys:\n")
+            terminal.line("", "", "\nTo fix what cleaning can, put this in the recipe, in place of the same keys:\n")
             terminal.line("", "", result.block, wrap=False)

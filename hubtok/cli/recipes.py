@@ -42,7 +42,9 @@ def check(
 
 
 def init(
-    kind: Annotated[str, typer.Argument(metavar="KIND", help="ctc-char, speech-bpe, marathi-bpe, bpe or prefix-table.")],
+    kind: Annotated[
+        str, typer.Argument(metavar="KIND", help="ctc-char, speech-bpe, marathi-bpe, bpe or prefix-table.")
+    ],
     out: Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Default: KIND.yaml; - for stdout.")] = None,
     as_json: flags.Json = False,
     quiet: flags.Quiet = False,

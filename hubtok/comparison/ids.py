@@ -50,7 +50,10 @@ def vocab_changes(
         return shortened(name, _LONGEST_EXAMPLE)
 
     if moved:
-        examples = [f"{n} was {shown(n, before, old_names)}, is {shown(n, after, new_names)}" for n in moved]
+        pairs = {n: (shown(n, before, old_names), shown(n, after, new_names)) for n in moved}
+        # Two models may spell the same text in their own ways, which makes a poor example.
+        clearest_first = sorted(pairs, key=lambda n: pairs[n][0] == pairs[n][1])
+        examples = [f"{n} was {pairs[n][0]}, is {pairs[n][1]}" for n in clearest_first]
         yield f"{plural(len(moved), 'id')} changed meaning: {listing(examples, _EXAMPLES, '; ')}"
     if gone:
         examples = [f"{n} was {shown(n, before, old_names)}" for n in gone]

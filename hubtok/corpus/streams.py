@@ -83,7 +83,7 @@ class _DecodingError(Exception):
         self.lines_before = len(re.findall("\r\n?|\n", text_before))
         self.message = (
             f"the bytes {shown} are not {codec.upper()}. "
-            "Set `encoding` to the file's own (such as cp1252 or utf-16-le), or mend the line."
+            "Set `encoding` to the file's own (such as cp1252 or utf-16-le), or fix the line."
         )
 
 

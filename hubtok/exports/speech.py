@@ -187,7 +187,7 @@ def names_by_line(vocabulary: SpeechVocabulary, format: str) -> list[str]:
         raise vocabulary.refusal(
             format,
             "its ids have holes or repeats, and this file numbers tokens by their lines",
-            "Mend its vocabulary, or build one with `kind: ctc-char` and no `options.base`.",
+            "Fix its vocabulary, or build one with `kind: ctc-char` and no `options.base`.",
         )
     unwritable = [number for number, name in enumerate(names) if name.split() != [name]]
     if unwritable:

@@ -66,9 +66,9 @@ def _parsed(yaml: YAML, text: str) -> JsonObject | None:
     try:
         metadata = yaml.load(text)
     except (YAMLError, ValueError) as error:
-        raise RefusedError(f"The metadata atop the README is not valid YAML. Mend it first:\n{error}") from None
+        raise RefusedError(f"The metadata atop the README is not valid YAML. Fix it first:\n{error}") from None
     if metadata is not None and not isinstance(metadata, dict):
-        raise RefusedError("The text between the --- lines atop the README is not metadata. Mend it first.")
+        raise RefusedError("The text between the --- lines atop the README is not metadata. Fix it first.")
     return metadata
 
 

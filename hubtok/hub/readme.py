@@ -50,7 +50,7 @@ class Readme(NamedTuple):
         if len(begins) != 1 or len(ends) != 1 or begins[0].start() > ends[0].start():
             raise RefusedError(
                 f"{README} must have one {BEGIN} line and then one {END} line, or neither. "
-                "As it is, hubtok cannot tell its own text from yours: mend the markers."
+                "As it is, hubtok cannot tell its own text from yours: fix the markers."
             )
         (begin,) = begins
         (end,) = ends

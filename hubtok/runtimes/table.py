@@ -62,7 +62,7 @@ def _preparation_limits(traits: Traits) -> Iterator[Obstacle]:
 
 def _llama_cpp_limits(traits: Traits) -> Iterator[Obstacle]:
     if llama_cpp.pre_tokenizer(traits.splits, traits.ignores_merges) is None:
-        yield Obstacle("it ignores the tokenizer's splitter, and none of its own is the same")
+        yield Obstacle("it ignores the tokenizer's pre-tokenizer, and none of its own is the same")
     for name in sorted((traits.tokens or frozenset()).intersection(llama_cpp.CONTROL_NAMES)):
         yield Obstacle(f"it takes the ordinary token {name} for a special one")
     yield from _preparation_limits(traits)
@@ -70,7 +70,7 @@ def _llama_cpp_limits(traits: Traits) -> Iterator[Obstacle]:
 
 def _javascript_limits(traits: Traits) -> Iterator[Obstacle]:
     if traits.has_shorthand_steps:
-        yield Obstacle("it runs a step of the splitter with other classes of characters, or in another way")
+        yield Obstacle("it runs a step of the pre-tokenizer with other classes of characters, or in another way")
     for syntax in filter(None, map(unshared_with_javascript, traits.splits or ())):
         yield Obstacle(f"it may read the pattern's {syntax} in another way", is_certain=False)
 
@@ -78,7 +78,7 @@ def _javascript_limits(traits: Traits) -> Iterator[Obstacle]:
 def _tiktoken_limits(traits: Traits) -> Iterator[Obstacle]:
     splits = traits.splits or ()
     if single_pattern(splits) is None:
-        yield Obstacle("it takes one pattern, and this splitter has several")
+        yield Obstacle("it takes one pattern, and this pre-tokenizer has several")
     for syntax in filter(None, map(unshared_with_tiktoken, own_patterns(splits))):
         yield Obstacle(f"it may read the pattern's {syntax} in another way", is_certain=False)
     if traits.unreachable_tokens:
@@ -88,7 +88,7 @@ def _tiktoken_limits(traits: Traits) -> Iterator[Obstacle]:
 
 def _sentencepiece_limits(traits: Traits) -> Iterator[Obstacle]:
     if traits.splits:
-        yield Obstacle("it has no splitter")
+        yield Obstacle("it has no pre-tokenizer")
     yield from _preparation_limits(traits)
 
 
@@ -137,7 +137,7 @@ RUNTIMES: dict[RuntimeName, Runtime] = {
             model=Model.SENTENCEPIECE,
             other_models={
                 Model.MERGES: "it merges characters, not bytes",
-                Model.UNIGRAM: "it has no splitter, and needs a piece for each byte and an unknown token",
+                Model.UNIGRAM: "it has no pre-tokenizer, and needs a piece for each byte and an unknown token",
             },
             normal_forms={"none": None, **dict.fromkeys(["NFC", "NFKC"], "it normalises by rules of its own")},
             limits=_sentencepiece_limits,

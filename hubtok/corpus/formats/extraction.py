@@ -18,7 +18,7 @@ class _TimedExtraction(TimedPattern):
         """Make one attempt. Raises `InputError` if the row does not match."""
         found = self._pattern.search(row, timeout=timeout)
         if found is None:
-            raise InputError(f"`extract` does not match {shortened(row)!r}. Widen the pattern, or mend the row.")
+            raise InputError(f"`extract` does not match {shortened(row)!r}. Widen the pattern, or fix the row.")
         text: str = found[1] or ""
         return text
 

@@ -31,7 +31,7 @@ _SEAM = re.compile(r'(?P<comma>[ \t\n]*,)[ \t\n]*(?:\{[ \t\n]*"[^"]{0,40}"|[\["]
 
 def not_json(part: Part, line: int, cause: str) -> InputError:
     """The error for a fault of syntax. `cause` is as the `json` module words it."""
-    return part.error(line, f"this is not JSON ({cause.removesuffix(' at')}). Mend it, or set `format`.")
+    return part.error(line, f"this is not JSON ({cause.removesuffix(' at')}). Fix it, or set `format`.")
 
 
 class LocatedString(str):

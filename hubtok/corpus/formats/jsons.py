@@ -77,7 +77,7 @@ def _encoded(part: Part, text: object, column: str, line: int) -> bytes:
         return text.encode()
     except UnicodeEncodeError as error:
         half = ascii(error.object[error.start])
-        raise part.error(line, f"the text holds {half}, which is half a character. Mend the row.") from None
+        raise part.error(line, f"the text holds {half}, which is half a character. Fix the row.") from None
 
 
 def _texts(part: Part, records: Iterable[tuple[int, object]], starts_file: bool = True) -> Iterator[tuple[int, bytes]]:

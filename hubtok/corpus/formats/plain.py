@@ -140,7 +140,7 @@ def read_ljspeech(part: Part, stats: ReadStats) -> Iterator[Ragged]:
             fields = [unquoted(cell, always=all_quoted) for cell in line.split("|")]
             if line.strip() and (len(fields) < 2 or any(fields[width:])):
                 cause = f"the line has {len(fields)} fields between | signs, not {width}"
-                raise part.error(number, f"{cause}. Mend it, or set `format` if this is no LJSpeech list.")
+                raise part.error(number, f"{cause}. Fix it, or set `format` if this is no LJSpeech list.")
             text = fields[index] if index < len(fields) else ""
             if not text and falls_back_to_raw and len(fields) > _RAW_FIELD:
                 text = fields[_RAW_FIELD]

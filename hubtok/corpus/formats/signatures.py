@@ -125,7 +125,7 @@ def _mls(part: Part, start: Start) -> Format | None:
     for number, line in enumerate(start.lines, 1):
         if line.strip() and not MLS_LINE.fullmatch(line.strip()):
             cause = "the line is not an MLS transcript: an id, a tab and the text"
-            raise part.error(number, f"{cause}. Mend it, or set `column` or `format`.")
+            raise part.error(number, f"{cause}. Fix it, or set `column` or `format`.")
     return "kaldi"
 
 

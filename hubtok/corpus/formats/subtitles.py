@@ -43,7 +43,7 @@ def _spoken(line: str) -> str:
 def _no_times(part: Part, line: Line) -> InputError:
     """The error for text that belongs to no cue."""
     cause = "a cue starts here with no line of times, such as 00:00:01,000 --> 00:00:02,000"
-    return part.error(line.number, f"{cause}. Mend it, or set `format: text` if these are not subtitles.")
+    return part.error(line.number, f"{cause}. Fix it, or set `format: text` if these are not subtitles.")
 
 
 def _split_into_cues(part: Part, lines: list[Line]) -> list[list[Line]]:

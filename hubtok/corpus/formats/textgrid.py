@@ -69,7 +69,7 @@ class _Values:
 
     def error(self, cause: str) -> InputError:
         """An error at the line of the last value taken."""
-        return self._part.error(self.line(), f"{cause}. Mend the TextGrid, or save it again from Praat.")
+        return self._part.error(self.line(), f"{cause}. Fix the TextGrid, or save it again from Praat.")
 
     def take(self, kind: str) -> str:
         """The next value, which must be a `string`, a `number` or a `flag`."""

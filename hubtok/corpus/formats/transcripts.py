@@ -44,7 +44,7 @@ def _stm_texts(part: Part, stats: ReadStats) -> Iterator[Line]:
         segment = STM_SEGMENT.fullmatch(line.text)
         if segment is None:
             cause = "the line is not an STM segment: RECORDING CHANNEL SPEAKER START END TEXT"
-            raise part.error(line.number, f"{cause}. Mend it, or set `format` if this is no STM file.")
+            raise part.error(line.number, f"{cause}. Fix it, or set `format` if this is no STM file.")
         text = segment["text"] or ""
         if _STM_IGNORED in text.lower():
             stats.skipped["ignored segment"] += 1
@@ -65,7 +65,7 @@ def _festival_texts(part: Part, stats: ReadStats) -> Iterator[Line]:
         prompt = FESTIVAL_PROMPT.fullmatch(line.text)
         if prompt is None or _NEXT_PROMPT.search(prompt["text"]):
             cause = 'the line is not one Festival prompt: ( ID "TEXT" )'
-            raise part.error(line.number, f"{cause}. Mend it, or set `format` if this is no list of prompts.")
+            raise part.error(line.number, f"{cause}. Fix it, or set `format` if this is no list of prompts.")
         yield Line(line.number, _FESTIVAL_ESCAPE.sub(r"\1", prompt["text"]).strip())
 
 

@@ -23,7 +23,7 @@ def _check_lines(part: Part, lines: list[Line]) -> None:
         is_comment = line.text.startswith("#")
         if not is_comment and not WORD_LINE.fullmatch(line.text):
             cause = "the line is not a word of CoNLL-U: a number and nine more fields, between tabs"
-            raise part.error(line.number, f"{cause}. Mend it, or set `format` if this is no treebank.")
+            raise part.error(line.number, f"{cause}. Fix it, or set `format` if this is no treebank.")
         is_first_word = line.text.startswith("1\t")
         if (is_comment and has_words) or (is_first_word and has_first_word):
             raise part.error(line.number, "a sentence starts inside another. Put a blank line before it.")
@@ -55,12 +55,12 @@ def _sentences(part: Part, stats: ReadStats) -> Iterator[Line]:
         _check_lines(part, lines)
         if lines[-1].text.startswith("#"):  # comments alone
             if any(_TEXT_COMMENT.match(line.text) for line in lines):
-                raise part.error(lines[-1].number, "the sentence has no words below its comments. Mend it.")
+                raise part.error(lines[-1].number, "the sentence has no words below its comments. Fix it.")
             continue
         try:
             (sentence,) = conllu.parse("\n".join(line.text for line in lines))
         except ParseException as error:
-            raise part.error(lines[0].number, f"the sentence that starts here is damaged ({error}). Mend it.") from None
+            raise part.error(lines[0].number, f"the sentence that starts here is damaged ({error}). Fix it.") from None
         if len(sentence) > 1 and all(token["form"] == _WITHHELD for token in sentence):
             raise part.error(lines[0].number, "the words are all _, so the text is withheld. Merge it in first.")
         start = next(line for line in lines if _TEXT_COMMENT.match(line.text) or not line.text.startswith("#"))

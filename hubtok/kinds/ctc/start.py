@@ -78,7 +78,7 @@ def _base_roles(base: Store, loaded: Description) -> dict[str, str]:
             if token in vocab:
                 continue
             if role in ("pad", "unk"):
-                raise InputError(f"In {base.name}, {language} has no id for {token}. Mend its vocab.json.")
+                raise InputError(f"In {base.name}, {language} has no id for {token}. Fix its vocab.json.")
             del roles[role]
     return roles
 
@@ -86,7 +86,7 @@ def _base_roles(base: Store, loaded: Description) -> dict[str, str]:
 def _tokens_by_id(vocab: dict[str, int], owner: str) -> list[str]:
     if sorted(vocab.values()) != list(range(len(vocab))):
         raise InputError(
-            f"The ids of {owner} have holes or repeats, so none can be appended safely. Mend its vocab.json."
+            f"The ids of {owner} have holes or repeats, so none can be appended safely. Fix its vocab.json."
         )
     return sorted(vocab, key=vocab.__getitem__)
 

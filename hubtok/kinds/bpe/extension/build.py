@@ -57,7 +57,7 @@ def train(recipe: BpeRecipe, pinned: ExtensionPinned, counts: ChunkCounts, conte
     if plan.scripts:
         summary += f", for {' and '.join(plan.scripts.names)}"
     if plan.is_widened:
-        summary += "; the splitter is widened"
+        summary += "; the pre-tokenizer is widened"
     reporter.done("Built", summary)
     for bound in counts.bounds:
         reporter.note(bound)

@@ -57,8 +57,8 @@ def _beside_model_config(trained: TrainedExtension, folder: Path, context: Conte
     if trained.model.plan.is_widened:
         raise RefusedError(
             f"Beside the {MODEL_CONFIG} of {base.pinned.store.name}, transformers loads any tokenizer as a "
-            f"{loaded.description.class_name}, which throws the widened splitter away. "
-            "Set `options.base_pattern: keep` to add tokens within the pieces that the base's splitter makes."
+            f"{loaded.description.class_name}, which throws the widened pre-tokenizer away. "
+            "Set `options.base_pattern: keep` to add tokens within the pieces that the base's pre-tokenizer makes."
         )
     if not _splits_alike(loaded.backend, base.loaded.backend):
         raise VerificationError(f"beside the base's {MODEL_CONFIG}, transformers splits text in another way")
