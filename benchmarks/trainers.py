@@ -6,6 +6,7 @@ The clock runs from the text being in memory, with the library imported, to the 
 whole process's, text included, up to that moment. With - for HELDOUT it is a bare script that trains and saves.
 """
 
+import gc
 import io
 import json
 import os
@@ -155,6 +156,7 @@ def peak_mb() -> float:
 def main(name: str, size: str, text: str, heldout: str) -> None:
     train = TRAINERS[name]()
     texts = read(text)
+    gc.collect()  # or the collection that the imports have made due may fall inside the timing
     start = time.perf_counter()
     encode = train(texts, int(size))
     figures = {"seconds": time.perf_counter() - start, "peak_mb": peak_mb()}
