@@ -62,7 +62,7 @@ def _preparation_limits(traits: Traits) -> Iterator[Obstacle]:
 
 def _llama_cpp_limits(traits: Traits) -> Iterator[Obstacle]:
     if llama_cpp.pre_tokenizer(traits.splits, traits.ignores_merges) is None:
-        yield Obstacle("it ignores the tokenizer's pre-tokenizer, and none of its own is the same")
+        yield Obstacle("it ignores the file's pre-tokenizer, and none of its own is the same")
     for name in sorted((traits.tokens or frozenset()).intersection(llama_cpp.CONTROL_NAMES)):
         yield Obstacle(f"it takes the ordinary token {name} for a special one")
     yield from _preparation_limits(traits)

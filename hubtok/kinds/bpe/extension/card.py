@@ -33,10 +33,11 @@ def card(trained: TrainedExtension, measurements: ExtensionMeasurements, folder:
         "example_tokens": [token_text(written.bytes_of(number)) for number in example_ids],
         "base_example_size": len(base_ids),
     }
+    by_new_tokens = [(size - len(base.tokens), reached) for size, reached in measurements["curve"]]
     return CardParts(
         template=read_template(__package__, "card.md.j2"),
         facts=facts,
         metrics=METRICS,
-        chart=line_chart("Bytes per token", "vocabulary size", measurements["curve"]),
+        chart=line_chart("Bytes per token", "new tokens", by_new_tokens),
         options={"base": base.pinned.pinned_name},
     )
