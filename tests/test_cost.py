@@ -9,7 +9,6 @@ import sys
 import time
 import tracemalloc
 import unicodedata
-from contextlib import suppress
 from pathlib import Path
 
 import bases
@@ -18,6 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import regex
+from caps import MB, capped
 from helpers import MARATHI, MODES, bpe, built, corpus_of, files_of, jsonl, posix_only, recipe, rows_of, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -35,29 +35,7 @@ from hubtok.corpus.formats.detect import read_rows
 from hubtok.errors import InputError
 from hubtok.kinds.bpe import long_words
 
-MB = 1_000_000
-SECONDS = 300  # a guard against a run that never ends, with room to compile the kernels on a busy machine
 MARKS = "\u0301\u0316"  # out of canonical order
-
-
-def capped(*arguments, megabytes, code=0):
-    """Run a command in a new process, which with its children must stay under the caps. Returns its JSON result."""
-    command = [sys.executable, "-m", "hubtok", *arguments, "--json", "--quiet"]
-    deadline = time.monotonic() + SECONDS
-    with open("result.json", "wb") as output, psutil.Popen(command, stdout=output) as process:
-        try:
-            while process.poll() is None:
-                with suppress(psutil.Error):  # a process has just ended
-                    family = [process, *process.children(recursive=True)]
-                    assert sum(member.memory_info().rss for member in family) < megabytes * MB
-                assert time.monotonic() < deadline
-                time.sleep(0.05)
-        finally:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-    result = json.loads(Path("result.json").read_bytes())
-    assert process.returncode == code, result
-    return result
 
 
 def repeated(text, times):
@@ -105,11 +83,13 @@ def test_a_json_array_of_short_rows_is_not_held_whole():
 def test_many_megabytes_of_one_letter_are_refused():
     write("a.txt", "a" * (17 * MB))
     path = bpe(None, keys={"dataset": "./a.txt"}, span="phrase", segmentation="shortest")
-    assert "a word of 17.0 MB, 'aaaa" in capped("build", path, megabytes=1000, code=2)["error"]
+    assert "a word of 17.0 MB, 'aaaa" in capped("build", path, megabytes=1000, code=2)[0]["error"]
 
 
 def test_a_long_run_of_combining_marks_is_refused():
-    error = capped("text", recipe(rows=["a" + MARKS * 100_000]), "--out", "rows.txt", megabytes=1000, code=2)["error"]
+    error = capped("text", recipe(rows=["a" + MARKS * 100_000]), "--out", "rows.txt", megabytes=1000, code=2)[0][
+        "error"
+    ]
     assert "over 50,000 combining marks in a row" in error
     assert "`clean.unicode: none`" in error
 
