@@ -37,7 +37,9 @@ def script(name: str, size: int, text: Path, held: object = "-") -> list[Any]:
 @cache
 def trained(name: str, size: int) -> Any:
     command = script(name, size, copies(1), heldout())
-    return (middle(command, lambda usage: usage.output["seconds"]) if size == 32000 else once(command)).output
+    if size == 32000 and name != "SentencePiece Unigram":  # that one takes minutes
+        return middle(command, lambda usage: usage.output["seconds"]).output
+    return once(command).output
 
 
 def trainers() -> Rows:
@@ -59,13 +61,17 @@ def trainers() -> Rows:
 def modes() -> Rows:
     against = "Times unsplit SentencePiece's"
     yield ["Whole build", "Bytes per token, 5,000", "32,000", "Seconds, 32,000", against, "Peak MB"]
-    for span, segmentation in [*SPLIT_MODES, ("any", "merges")]:
-        options = {"span": span, "segmentation": segmentation}
+    cases = {
+        f"`{span}` + `{segmentation}`": {"span": span, "segmentation": segmentation}
+        for span, segmentation in [*SPLIT_MODES, ("any", "merges")]
+    }
+    cases["`word` + `unigram`, `prefix_space`"] = {"segmentation": "unigram", "prefix_space": True}
+    for title, options in cases.items():
         small = once(build("marathi-bpe", copies(1), heldout(), vocab_size=5000, **options))
         large = once(build("marathi-bpe", copies(1), heldout(), vocab_size=32000, **options))
         reached = [usage.output["measurements"]["bytes_per_token"] for usage in (small, large)]
         ratio = large.seconds / trained("SentencePiece, unsplit", 32000)["seconds"]
-        yield [f"`{span}` + `{segmentation}`", *reached, large.seconds, ratio, round(large.peak_mb)]
+        yield [title, *reached, large.seconds, ratio, round(large.peak_mb)]
 
 
 def runtimes() -> Rows:
