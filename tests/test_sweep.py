@@ -314,7 +314,7 @@ def test_combinations_that_clash_or_are_too_large_are_reported_and_the_rest_are_
         ("--vary vocab_sise=400,500", "Did you mean vocab_size?"),
         ("--vary options.vocab_sise=400,500", "Did you mean vocab_size?"),
         ("--vary vocab_size=400,10", "must be from 258"),
-        ("--vary segmentation=merges,short", "must be merges or shortest"),
+        ("--vary segmentation=merges,short", "must be merges, shortest or unigram"),
         ("--vary vocab_size=400,", "a value is empty"),
         ("--vary vocab_size=4,000,8,000", "write 8000 for 8,000"),
         ("--vary runtimes=[tiktoken,null", "is not closed"),

@@ -12,6 +12,7 @@ PAGE = ROOT / "docs" / "walkthrough.md"
 
 def lines_of(text):
     """The lines that are not empty, sorted, since a terminal mixes the two streams."""
+    text = text.replace("\\", "/")  # for paths on Windows
     return sorted(line.rstrip() for line in text.splitlines() if line.strip())
 
 
@@ -24,6 +25,6 @@ def test_each_command_prints_what_the_page_shows(cli, monkeypatch):
     for command, shown in steps:
         code = 3 if command.startswith("diff") else 2 if shown.startswith("✗") else 0
         done = cli(*shlex.split(command), code=code)
-        assert lines_of((done.out + done.err).replace("\\", "/")) == lines_of(shown), command
+        assert lines_of(done.out + done.err) == lines_of(shown), command
     failed, attempted = doctest.testfile(str(PAGE), module_relative=False, encoding="utf-8")
     assert attempted and not failed
