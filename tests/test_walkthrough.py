@@ -8,12 +8,13 @@ import shutil
 from helpers import ROOT
 
 PAGE = ROOT / "docs" / "walkthrough.md"
+PROGRESS = re.compile(r"  [A-Z]\w+: ")  # such lines come only when a step is slow
 
 
 def lines_of(text):
     """The lines that are not empty, sorted, since a terminal mixes the two streams."""
     text = text.replace("\\", "/")  # for paths on Windows
-    return sorted(line.rstrip() for line in text.splitlines() if line.strip())
+    return sorted(line.rstrip() for line in text.splitlines() if line.strip() and not PROGRESS.match(line))
 
 
 def test_each_command_prints_what_the_page_shows(cli, monkeypatch):
