@@ -3,6 +3,7 @@
 from hubtok.kinds.bpe.layout import refusal
 from hubtok.kinds.bpe.recipe import BpeOptions
 from hubtok.runtimes.table import RUNTIMES
+from hubtok.runtimes.traits import Traits
 
 SAME = "same"
 IF_NAMED = "if named"
@@ -23,7 +24,6 @@ MODES = {  # each one's options, and its normal form
     "Your own `pattern`": ({"pattern": _CUSTOM}, "none"),
     "Your own `pattern`, `digits: single`": ({"pattern": _CUSTOM, "digits": "single"}, "none"),
     "Your own `pattern`, `digits: triple`": ({"pattern": _CUSTOM, "digits": "triple"}, "none"),
-    "`word` + `merges`, `prefix_space`": ({"prefix_space": True}, "none"),
     "`word` + `merges`, `clean.unicode: NFC`": ({}, "NFC"),
     "`word` + `merges`, `clean.unicode: NFKC`": ({}, "NFKC"),
 }
@@ -36,7 +36,7 @@ def options_of(mode, runtimes=()):
 def cell(mode, runtime):
     normal_form = MODES[mode][1]
     layout = BpeOptions(**options_of(mode)).layout
-    if not RUNTIMES[runtime].obstacles(layout.traits(normal_form)):
+    if not RUNTIMES[runtime].obstacles(Traits(layout.model, layout.splits, normal_form)):
         return SAME
     return DIFFERS if refusal(BpeOptions(**options_of(mode, [runtime])), normal_form) else IF_NAMED
 

@@ -44,7 +44,6 @@ RECIPES = {
     "unigram": subwords(segmentation="unigram"),
     "unigram-phrase": subwords(segmentation="unigram", span="phrase"),
     "unigram-prefix-space": subwords(segmentation="unigram", prefix_space=True),
-    "merges-prefix-space": subwords(prefix_space=True),
     "special-tokens": subwords(special_tokens={"bos": "<s>", "eos": "</s>", "extra": ["[laughter]"]}),
     "cleaned-subwords": subwords(keys={"clean": CLEAN | {"whitespace": "collapse"}}),
     "held-out-share": subwords(keys={"heldout": "30%"}),

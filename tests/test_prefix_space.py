@@ -1,7 +1,7 @@
 """`options.prefix_space`."""
 
 import pytest
-from helpers import MARATHI, bpe, load, recipe
+from helpers import MARATHI, bpe, load
 from hypothesis import given
 from hypothesis import strategies as st
 from test_bpe import AWKWARD
@@ -16,11 +16,12 @@ from hubtok.native import Ragged
 SPECIALS = {"eos": "</s>", "extra": ["[INST]", "@@^"], "reserved": 2}
 PARTS = [*AWKWARD, *patterns.OPENERS, "  ", "a", "1", "Ω", "</s>", "[INST]", "@@^", "<|reserved_1|>", "]", "^"]
 STRINGS = st.lists(st.sampled_from(PARTS) | st.text(max_size=3), max_size=12).map("".join)
-MODES = [("word", "merges"), ("word", "unigram"), ("phrase", "merges"), ("phrase", "shortest")]
+MODES = [("word", "unigram"), ("phrase", "shortest")]
+ON = {"segmentation": "unigram", "prefix_space": True}
 
 
 def built(rows=MARATHI, **options):
-    return hubtok.build(bpe(rows, prefix_space=True, **options))
+    return hubtok.build(bpe(rows, **ON | options))
 
 
 @given(rows=st.lists(STRINGS, max_size=3), ends=st.text("]^\\&-|$", max_size=3))
@@ -43,9 +44,8 @@ def test_any_string_round_trips_among_special_tokens(span, segmentation):
     round_trips()
 
 
-@pytest.mark.parametrize("segmentation", ["merges", "unigram"])
-def test_a_word_has_the_same_tokens_wherever_it_stands(segmentation):
-    tokenizer = load(built(segmentation=segmentation).folder)
+def test_a_word_has_the_same_tokens_wherever_it_stands():
+    tokenizer = load(built().folder)
     word = tokenizer("मराठी").input_ids
     for before in ("ही ", "ही\n", "ही (", "ही-", "<|endoftext|>"):
         assert tokenizer(f"{before}मराठी").input_ids == tokenizer(before.rstrip(" ")).input_ids + word
@@ -53,13 +53,13 @@ def test_a_word_has_the_same_tokens_wherever_it_stands(segmentation):
 
 @pytest.mark.parametrize("span", ["word", "phrase"])
 def test_training_learns_words_with_their_space(span):
-    vocab = load(built(["zebra\nzebra(zebra"] * 50 + MARATHI, span=span, segmentation="unigram").folder).get_vocab()
+    vocab = load(built(["zebra\nzebra(zebra"] * 50 + MARATHI, span=span).folder).get_vocab()
     assert any(token.startswith(" zebra") for token in vocab)
     assert not any(token.startswith("zebra") for token in vocab)
 
 
 def test_tokens_can_be_decoded_as_they_come():
-    tokenizer = load(built(segmentation="unigram").folder).backend_tokenizer
+    tokenizer = load(built().folder).backend_tokenizer
     text = "मराठी (भाषा) - आहे\n\n  q\nq ( 1"
     stream = DecodeStream()
     assert "".join(stream.step(tokenizer, token) or "" for token in tokenizer.encode(text).ids) == text
@@ -80,43 +80,31 @@ def test_an_added_space_is_no_cut_inside_a_letter():
 
 def test_verification_notices_a_decoder_that_leaves_the_spaces(cli, spoil):
     spoil("tokenizer.json", lambda data: data.replace(b'"content": ""', b'"content": " "'))
-    assert "decodes as" in cli("build", bpe(prefix_space=True), code=3).err
+    assert "decodes as" in cli("build", bpe(**ON), code=3).err
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"span": "any"}, "Use `span: phrase`"),
+        ({"segmentation": "merges"}, "needs `segmentation: unigram`"),
         ({"special_tokens": {"eos": "END"}}, "special token 'END'"),
         ({"special_tokens": {"eos": "<- end>"}}, "special token '<- end>'"),
-        ({"runtimes": "llama.cpp"}, "remove `prefix_space`"),
-        ({"runtimes": "sentencepiece"}, "remove `prefix_space`"),
-        ({"base": "./other"}, "cannot go with options.base"),
-        ({"merges": "./pairs.json"}, "cannot go with options.merges"),
+        ({"runtimes": "sentencepiece"}, "cannot go with options.runtimes"),
+        ({"base": "./other", "segmentation": "merges"}, "prefix_space cannot go with options.base"),
     ],
 )
 def test_what_it_cannot_go_with_is_refused(cli, options, message):
-    assert message in cli("check", bpe(prefix_space=True, **options), code=2).err
+    assert message in cli("check", bpe(**ON | options), code=2).err
 
 
 def test_exports_that_cannot_add_or_remove_the_spaces_say_so(cli):
     folder = built().folder
-    assert "prefix_space" in cli("export", folder, "--format", "tiktoken", "--out", "out", code=2).err
-    cli("export", folder, "--format", "gguf", "--out", "out", code=2)
+    for format in ("tiktoken", "gguf", "sentencepiece"):
+        cli("export", folder, "--format", format, "--out", "out", code=2)
     assert "space after" in cli("export", folder, "--format", "tokens", "--out", "out").err
 
 
-def test_such_a_tokenizer_can_be_extended():
-    base = built().folder
-    rows = ["Ελληνικά (γλώσσα)\nκαλή μέρα"] * 30
-    extended = hubtok.build(recipe("bpe", rows, repo="tester/more", options={"base": base, "new_tokens": 25})).folder
-    before, after = load(base), load(extended)
-    assert after.decode(after(rows[0]).input_ids) == rows[0]
-    assert len(after(rows[0]).input_ids) < len(before(rows[0]).input_ids) / 2
-    assert after(MARATHI).input_ids == before(MARATHI).input_ids
-
-
 def test_the_gate_sees_it(cli):
-    plain = hubtok.build(bpe(vocab_size=258), "plain").folder
+    plain = hubtok.build(bpe(vocab_size=258, segmentation="unigram"), "plain").folder
     done = cli("diff", plain, built(vocab_size=258).folder, code=3)
     assert "normali" in done.out + done.err

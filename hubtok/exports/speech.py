@@ -6,10 +6,10 @@ from typing import NamedTuple
 from hubtok.artifact.consumer import Consumer, Description, Loaded
 from hubtok.artifact.delimiter import as_meant
 from hubtok.artifact.store import TOKENIZER_CONFIG, Store
-from hubtok.artifact.tokenizer_json import BYTE_TOKEN, TokenizerJson
+from hubtok.artifact.tokenizer_json import BYTE_TOKEN, TokenizerJson, steps
 from hubtok.display import token_text
+from hubtok.engine.patterns import BEFORE_A_WORD
 from hubtok.errors import InputError, listing, plural
-from hubtok.runtimes.traits import traits_of
 
 BLANK = "<blk>"
 WORD_START = "▁"  # SentencePiece's mark for a space
@@ -112,12 +112,18 @@ def _blank_id(description: Description) -> int | None:
     return None
 
 
+def _has_prefix_spaces(loaded: Loaded) -> bool:
+    """Whether it was built with `options.prefix_space`."""
+    replaced = [step["pattern"] for step in steps(loaded.backend.get("normalizer")) if step["type"] == "Replace"]
+    return any(pattern.get("Regex", "").endswith(BEFORE_A_WORD) for pattern in replaced)
+
+
 def _reading_notes(loaded: Loaded) -> list[str]:
     """Where transformers may give other text than the tokens' own."""
     notes = []
     if loaded.description.changes_case:
         notes.append("The tokenizer lower-cases what it decodes, and this file cannot. Lower-case the transcripts.")
-    if traits_of(loaded.backend).adds_spaces:
+    if _has_prefix_spaces(loaded):
         notes.append(
             "The tokenizer's decoder removes a space after a line break or a sign such as ( or -, and this file "
             "cannot. Build without `options.prefix_space`, or remove those spaces from the transcripts."

@@ -44,7 +44,7 @@ def write_ranks(store: Store, consumer: Consumer) -> Exported:
     loaded = consumer.load(store)
     traits = traits_of(loaded.backend)
     pattern = None if traits.splits is None else single_pattern(traits.splits)
-    if traits.model is not Model.MERGES or pattern is None or traits.normal_form == "other" or traits.adds_spaces:
+    if traits.model is not Model.MERGES or pattern is None or traits.normal_form == "other":
         require_exact(loaded, _TIKTOKEN, traits)
     assert pattern is not None
 

@@ -52,10 +52,7 @@ class Runtime(NamedTuple):
         return sorted(found, key=lambda obstacle: not obstacle.is_certain)
 
 
-def _preparation_limits(traits: Traits) -> Iterator[Obstacle]:
-    """The limits of a runtime that does not read tokenizer.json, on what is done to a text before it is split."""
-    if traits.adds_spaces:
-        yield Obstacle("it does not add the spaces of `prefix_space`")
+def _added_token_limits(traits: Traits) -> Iterator[Obstacle]:
     if not traits.has_plain_added_tokens:
         yield Obstacle("it does not let a special token take the spaces beside it")
 
@@ -65,7 +62,7 @@ def _llama_cpp_limits(traits: Traits) -> Iterator[Obstacle]:
         yield Obstacle("it ignores the file's pre-tokenizer, and none of its own is the same")
     for name in sorted((traits.tokens or frozenset()).intersection(llama_cpp.CONTROL_NAMES)):
         yield Obstacle(f"it takes the ordinary token {name} for a special one")
-    yield from _preparation_limits(traits)
+    yield from _added_token_limits(traits)
 
 
 def _javascript_limits(traits: Traits) -> Iterator[Obstacle]:
@@ -83,13 +80,13 @@ def _tiktoken_limits(traits: Traits) -> Iterator[Obstacle]:
         yield Obstacle(f"it may read the pattern's {syntax} in another way", is_certain=False)
     if traits.unreachable_tokens:
         yield Obstacle("it makes tokens that the merges never do", is_certain=not traits.ignores_merges)
-    yield from _preparation_limits(traits)
+    yield from _added_token_limits(traits)
 
 
 def _sentencepiece_limits(traits: Traits) -> Iterator[Obstacle]:
     if traits.splits:
         yield Obstacle("it has no pre-tokenizer")
-    yield from _preparation_limits(traits)
+    yield from _added_token_limits(traits)
 
 
 _NO_BYTE_FALLBACK = dict.fromkeys([Model.UNIGRAM, Model.SENTENCEPIECE], "its Unigram model has no byte fallback")

@@ -35,7 +35,6 @@ class Traits(NamedTuple):
     has_plain_added_tokens: bool = True  # they match as they are written, and take no space with them
     tokens: frozenset[str] | None = None  # the ordinary ones, as the file spells them; None before training
     unreachable_tokens: int = 0  # those that the model does not choose even for their own text
-    adds_spaces: bool = False  # its normalizer ends with the steps of `options.prefix_space`
 
     @property
     def caveats(self) -> tuple[str, ...]:
@@ -96,16 +95,8 @@ def _model(tokenizer: TokenizerJson) -> Model:
     return Model.SENTENCEPIECE if has_all_bytes and is_unknown_named else Model.UNIGRAM
 
 
-def _adds_spaces(normalizers: list[JsonObject]) -> bool:
-    if [step["type"] for step in normalizers[-2:]] != ["Replace", "Prepend"]:
-        return False
-    return bool(normalizers[-2]["pattern"].get("Regex", "").endswith(patterns.BEFORE_A_WORD))
-
-
-def _normal_form(normalizers: list[JsonObject]) -> str:
-    types = [step["type"] for step in normalizers]
-    if _adds_spaces(normalizers):
-        types = types[:-2]
+def _normal_form(normalizer: JsonObject | None) -> str:
+    types = [step["type"] for step in steps(normalizer)]
     if not types:
         return "none"
     return str(types[0]) if types in (["NFC"], ["NFKC"]) else "other"
@@ -116,15 +107,13 @@ def traits_of(backend: JsonObject, unreachable_tokens: int = 0) -> Traits:
     if not backend:
         return Traits(Model.OTHER, None)
     tokenizer = TokenizerJson(backend)
-    normalizers = list(steps(backend["normalizer"]))
     return Traits(
         model=_model(tokenizer),
         splits=splits_of(backend["pre_tokenizer"]),
-        normal_form=_normal_form(normalizers),
+        normal_form=_normal_form(backend["normalizer"]),
         has_shorthand_steps=any(map(_is_shorthand, steps(backend["pre_tokenizer"]))),
         ignores_merges=bool(tokenizer.model.get("ignore_merges")),
         has_plain_added_tokens=not any(token[flag] for token in tokenizer.added.values() for flag in _MATCHING_FLAGS),
         tokens=frozenset(token for number, token in tokenizer.tokens.items() if number not in tokenizer.added),
         unreachable_tokens=unreachable_tokens,
-        adds_spaces=_adds_spaces(normalizers),
     )

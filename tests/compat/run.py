@@ -45,7 +45,7 @@ MODES = {
     "ready-merges": ("marathi", READY_FOR_A_MODEL),
     "ready-shortest": ("marathi", [*READY_FOR_A_MODEL, "options.segmentation=shortest"]),
     "unigram": ("marathi", [*READY_FOR_A_MODEL, "options.segmentation=unigram", "options.prefix_space=true"]),
-    "prefix-space": ("marathi", ["options.prefix_space=true", "clean.unicode=NFC"]),
+    "prefix-space": ("marathi", ["options.prefix_space=true", "options.segmentation=shortest", "clean.unicode=NFC"]),
     "llama-word": ("marathi", ["options.runtimes=llama.cpp"]),
     "llama-single": ("marathi", ["options.runtimes=llama.cpp", "options.digits=single"]),
     "llama-triple": ("marathi", ["options.runtimes=llama.cpp", "options.digits=triple"]),

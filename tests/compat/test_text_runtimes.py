@@ -142,8 +142,6 @@ def assert_differs(folder, runtime, rows=None):
     assert not card_says_same(folder, runtime)
     rows = rows or trial_texts()[-1200:-1]
     ours = [ids for ids, _ in in_transformers(folder, rows)]
-    if b'"Prepend"' in (folder / "tokenizer.json").read_bytes():  # anyone would add that space
-        rows = [f" {row}" for row in rows]
     attempts = list(BY_FORCE[runtime](folder, rows))
     assert attempts
     for theirs in attempts:

@@ -31,10 +31,6 @@ class Layout(NamedTuple):
     segmentation: str = "merges"  # the value of `options.segmentation` that is in force
     openers: str = ""  # the characters after which a word gets a space; none without `options.prefix_space`
 
-    def traits(self, normal_form: str) -> Traits:
-        """What the published tokenizer asks of a runtime."""
-        return Traits(self.model, self.splits, normal_form, adds_spaces=bool(self.openers))
-
     @property
     def fixed_pieces(self) -> tuple[str, ...]:
         """The tokens that come between the bytes and the learned ones."""
@@ -88,7 +84,7 @@ def _layouts(options: BpeOptions) -> Iterator[Layout]:
 
 def _obstacles(options: BpeOptions, layout: Layout, normal_form: str) -> list[tuple[RuntimeName, Obstacle]]:
     """What keeps each of the recipe's runtimes from reproducing a layout."""
-    traits = layout.traits(normal_form)
+    traits = Traits(layout.model, layout.splits, normal_form)
     return [(name, obstacle) for name in options.runtimes for obstacle in RUNTIMES[name].obstacles(traits)]
 
 
@@ -114,8 +110,6 @@ def _changes(options: BpeOptions, normal_form: str) -> Iterator[_Change]:
     """The edits that may let a runtime reproduce the tokenizer."""
     if normal_form != "none":
         yield _Change("remove `clean.unicode`", "unicode")
-    if options.prefix_space:
-        yield _Change("remove `prefix_space`", "prefix_space")
     if options.span == "any" and not options.merges:
         yield _Change("use `span: phrase`", "span", "phrase")
     if "segmentation" in options.model_fields_set:

@@ -254,10 +254,14 @@ class BpeRecipe(Recipe):
 
     def _prefix_space_clashes(self) -> Iterator[Clash]:
         key = ("options", "prefix_space")
-        if self.options.merges:
-            yield Clash(key, "cannot go with options.merges, which is wrapped as it is. Remove it.")
-        elif self.options.span == "any":
-            yield Clash(key, "cannot go with `span: any`, which takes the text as it is. Use `span: phrase`.")
+        if self.options.runtimes:
+            yield Clash(key, "cannot go with options.runtimes, none of which reproduces it. Remove one of the two.")
+        elif self.options.segmentation == "merges":
+            yield Clash(
+                key,
+                "needs `segmentation: unigram` or `shortest`: under byte-level BPE, tokenizers 1.0 would leave the "
+                "added spaces in decoded text. Set that, or remove it.",
+            )
         for token in self.options.special_tokens.tokens:
             if " " in token or token[-1] not in string.punctuation:
                 yield Clash(
