@@ -1,4 +1,4 @@
-# The fewest tokens for Marathi. That shortens sequences; it does not prove a better language model.
+# The fewest tokens for Marathi. That shortens sequences; it does not make the best language model.
 kind: marathi-bpe
 
 dataset:

@@ -15,8 +15,8 @@ from hubtok.progress import Table
 from hubtok.records import JsonObject
 
 TRUST = (
-    "An n-gram score is a rough guide to a neural model: trust a wide gap, and confirm a narrow one by training. "
-    "See docs/sweep.md."
+    "Among word tokenizers of one size, a small transformer agreed with every n-gram gap that was no tie. The score is "
+    "unfair to phrases, and untested across sizes. See docs/sweep.md."
 )
 _LITTLE_HELDOUT = 50_000  # bytes
 _LONGEST_VALUE = 24  # characters, in the table and the chart
