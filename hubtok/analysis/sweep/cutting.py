@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from tokenizers import Tokenizer, pre_tokenizers
 
 from hubtok.artifact.tokenizer_json import split_step, steps
+from hubtok.counting import number_pieces
 from hubtok.engine import patterns
 from hubtok.engine.splitters import splitter
 from hubtok.native import CODE_POINTS, Array, Ragged
@@ -41,8 +42,7 @@ def batches(text: Ragged) -> Iterator[Ragged]:
     """The strings in order, in batches of a bounded size."""
     for first, last in text.parts(len(text.data) // _BATCH_BYTES + 1):
         if first < last:
-            offsets = text.offsets[first : last + 1]
-            yield Ragged(text.data[offsets[0] : offsets[-1]], offsets - offsets[0])
+            yield text.between(first, last)
 
 
 def decoded(text: Ragged) -> list[str]:
@@ -53,11 +53,6 @@ def decoded(text: Ragged) -> list[str]:
 def _to_arrow(text: Ragged) -> Any:
     offsets = np.ascontiguousarray(text.offsets, np.int64)
     return pa.LargeStringArray.from_buffers(text.size, pa.py_buffer(offsets), pa.py_buffer(text.data))
-
-
-def _from_arrow(strings: Any) -> Ragged:
-    _, offsets, data = strings.buffers()
-    return Ragged(np.frombuffer(data, np.uint8), np.frombuffer(offsets, np.int64, len(strings) + 1))
 
 
 @cache
@@ -123,7 +118,7 @@ def _holds_any(rows: Ragged, strings: frozenset[str]) -> Array:
 def cut(rows: Ragged, cutting: Cutting, tokenizer: Tokenizer) -> CutText:
     """Normalise and cut the rows, and number the distinct pieces. `tokenizer` is any that has this cutting."""
     split = splitter(cutting.splits)
-    pieces = []
+    pieces = [Ragged.of([])]
     piece_counts = [np.zeros(0, np.int64)]
     is_whole = [np.zeros(0, bool)]
     for batch in batches(rows):
@@ -138,12 +133,7 @@ def cut(rows: Ragged, cutting: Cutting, tokenizer: Tokenizer) -> CutText:
             continue
         batch_pieces = split(plain)
         piece_counts.append(np.diff(np.searchsorted(batch_pieces.offsets, plain.offsets)))
-        pieces.append(_to_arrow(batch_pieces._replace(offsets=batch_pieces.offsets.copy())))  # less the spare room
+        pieces.append(batch_pieces._replace(offsets=batch_pieces.offsets.copy()))  # less the spare room
 
-    distinct = Ragged.of([])
-    numbers = np.zeros(0, np.int32)
-    if pieces:
-        numbered = pa.chunked_array(pieces).dictionary_encode()  # its chunks share one dictionary
-        distinct = _from_arrow(numbered.chunks[0].dictionary)
-        numbers = np.concatenate([chunk.indices.to_numpy() for chunk in numbered.chunks])
+    distinct, numbers = number_pieces(Ragged.joined(pieces))
     return CutText(distinct, Ragged.sized(numbers, np.concatenate(piece_counts)), np.concatenate(is_whole))
