@@ -135,20 +135,41 @@ def _assess(graph: _Graph, first: int, last: int, steps: Array, worth: Worth) ->
             at += graph.matches.lengths[token]
 
 
-def assess(matches: Matches, costs: Array, workers: int) -> Worth:
-    """For each token, its weighted uses on the cheapest paths, and the cost that losing it alone would add."""
+@kernel
+def _count_uses(graph: _Graph, first: int, last: int, steps: Array, worth: Worth) -> None:
+    """Like `_assess`, but add only the uses, which need no detours.
+
+    With a weight of 10, "ab" and "c" gain 10 uses each
+    """
+    for n in range(first, last):
+        start = graph.matches.offsets[n]
+        size = graph.matches.offsets[n + 1] - start
+        _walk_back(graph, start, size, steps)
+        at = 0
+        while at < size:
+            worth.uses[steps[at].token] += graph.matches.weights[n]
+            at += graph.matches.lengths[steps[at].token]
+
+
+def _sum_paths(add_paths: Callable[..., None], matches: Matches, costs: Array, workers: int) -> Worth:
+    """Run `_assess` or `_count_uses` on each worker's share of the text, and add up what they find."""
     graph = _Graph(matches, costs)
     longest_sequence = np.diff(matches.offsets).max(initial=0)
 
-    def assess_part(part: tuple[int, int]) -> Worth:
+    def sum_part(part: tuple[int, int]) -> Worth:
         worth = Worth(np.zeros(len(costs), np.int64), np.zeros(len(costs), np.int64))
-        _assess(graph, *part, np.empty(longest_sequence + 1, _STEP_TYPE), worth)
+        add_paths(graph, *part, np.empty(longest_sequence + 1, _STEP_TYPE), worth)
         return worth
 
     with ThreadPoolExecutor(workers) as threads:
-        parts = list(threads.map(assess_part, Ragged(matches.longest, matches.offsets).parts(workers)))
+        parts = list(threads.map(sum_part, Ragged(matches.longest, matches.offsets).parts(workers)))
     uses, loss = np.sum(parts, axis=0)
     return Worth(uses, loss)
+
+
+def assess(matches: Matches, costs: Array, workers: int) -> Worth:
+    """For each token, its weighted uses on the cheapest paths, and the cost that losing it alone would add."""
+    return _sum_paths(_assess, matches, costs, workers)
 
 
 def _costs_of(uses: Array) -> Array:
@@ -213,7 +234,7 @@ def cheapest_paths(text: Ragged, vocabulary: UnigramVocabulary, workers: int) ->
     def cheapest(count: int) -> Cheapest:
         alive = ranks < count
         costs = _among(matches, own_costs, alive)
-        uses = assess(matches, costs, workers).uses
+        uses = _sum_paths(_count_uses, matches, costs, workers).uses
         return Cheapest(int(uses @ np.where(alive, 1, matches.sizes)), int(uses @ costs))
 
     return cheapest
