@@ -4,9 +4,12 @@ import math
 import re
 import unicodedata
 
+from hubtok.secrets import redact, redact_row
+
 # Control characters, line separators, direction overrides, and what no file can hold.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _CONTROL_NAMES = {"\t": "TAB", "\n": "LINE FEED", "\r": "CARRIAGE RETURN", "\0": "NULL", "\x1b": "ESCAPE"}
+_LONGEST_SECRET = 4000  # characters
 _JOINERS = "\u200c\u200d"
 _UNSAFE_IN_RAW_STRING = re.compile(r'["`]|<!|\\$')
 _LITERAL_ESCAPES = {"\\": "\\\\", '"': '\\"', "`": "\\x60"}
@@ -22,8 +25,14 @@ def inert(text: str) -> str:
 
 
 def shortened(text: str, most: int = 60) -> str:
-    """`text`, cut to `most` characters with an ellipsis if it is longer."""
-    return text if len(text) <= most else text[: most - 1] + "…"
+    """`text`, cut to `most` characters with an ellipsis if it is longer. No cut leaves a part of a secret."""
+    start = redact(text[: most + _LONGEST_SECRET])
+    return start if len(start) <= most else start[: most - 1] + "…"
+
+
+def excerpt(row: str, most: int = 60) -> str:
+    """The start of a row of a corpus, for a message, less anything that may be a key or a phone number."""
+    return shortened(redact_row(row[: most + _LONGEST_SECRET]), most)
 
 
 def token_text(token: bytes | str) -> str:

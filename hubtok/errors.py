@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
+from hubtok.secrets import redact
+
 _END_OF_HEAD_NOUN = re.compile(r"(?= (?:of|left|beyond) )|$")
 
 
@@ -13,6 +15,9 @@ class HubtokError(Exception):
 
     exit_code = 1
     result: Any = None  # the `Result` so far, when a folder was built before the failure
+
+    def __str__(self) -> str:
+        return redact(super().__str__())
 
 
 class OutsideError(HubtokError):

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
+from hubtok.secrets import redact
+
 
 class Table(NamedTuple):
     """Rows of text, for the terminal or the card."""
@@ -39,6 +41,7 @@ class Reporter:
 
     def warn(self, message: str) -> None:
         """Keep a warning and pass it to `warned`, unless this run has given it already."""
+        message = redact(message)
         if message not in self.warnings:
             self.warnings.append(message)
             self.warned(message)
@@ -62,39 +65,44 @@ class Reporter:
         """Figures for a person to read."""
 
 
-class _Waits:
-    """Tells a reporter of each wait once, however many threads sit it out."""
+class _Listener:
+    """Passes on what code without a reporter has to say. It tells of each wait once, however many threads wait."""
 
     def __init__(self, reporter: Reporter) -> None:
-        self._reporter = reporter
+        self.reporter = reporter
         self._lock = threading.Lock()
         self._announced_end = 0.0
 
-    def announce(self, message: str, seconds: float) -> None:
+    def announce_wait(self, message: str, seconds: float) -> None:
         with self._lock:
             now = time.monotonic()
             if now < self._announced_end and now + seconds < self._announced_end + _SAME_WAIT_SECONDS:
                 return
             self._announced_end = now + seconds
-            self._reporter.waiting(message)
+            self.reporter.waiting(message)
 
 
 _SAME_WAIT_SECONDS = 2  # waits that end this close together are one: servers count in whole seconds
-_waits = ContextVar[_Waits | None]("waits", default=None)
+_listener = ContextVar[_Listener | None]("listener", default=None)
 
 
 @contextmanager
 def reporting_to(reporter: Reporter) -> Iterator[None]:
-    """Tell `reporter` of the waits of this thread, and of the threads that it starts through `hubtok.parallel`."""
-    before = _waits.set(_Waits(reporter))
+    """Send `reporter` the announcements of this thread, and of those that it starts through `hubtok.parallel`."""
+    before = _listener.set(_Listener(reporter))
     try:
         yield
     finally:
-        _waits.reset(before)
+        _listener.reset(before)
 
 
 def announce_wait(message: str, seconds: float) -> None:
     """Say that a wait begins, if a reporter is listening."""
-    waits = _waits.get()
-    if waits:
-        waits.announce(message, seconds)
+    if listener := _listener.get():
+        listener.announce_wait(message, seconds)
+
+
+def announce_warning(message: str) -> None:
+    """Give a warning, if a reporter is listening."""
+    if listener := _listener.get():
+        listener.reporter.warn(message)

@@ -9,9 +9,9 @@ JsonObject = dict[str, Any]  # a document whose shape another program decides, s
 
 
 class SourceRecord(TypedDict, total=False):
-    """What was read from one source: a Hub dataset at a commit, or local files with their hash."""
+    """What was read from one source: a public Hub dataset at a commit, or only a hash of anything else."""
 
-    label: str  # only if the recipe has several sources
+    label: str  # only if the source has a name, or the recipe has several sources
 
     dataset: str
     config: str
@@ -19,8 +19,7 @@ class SourceRecord(TypedDict, total=False):
     commit: str
     converted: bool  # the commit is that of the Hub's Parquet conversion
 
-    path: str
-    files: int
+    files: int  # only for local files
     sha256: str
 
 

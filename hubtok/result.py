@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Literal, Self
 
 from hubtok.errors import HubtokError, RefusedError
-from hubtok.hub.secrets import redact
 from hubtok.records import JsonObject
 
 Status = Literal["built", "published", "up-to-date", "pull-request", "dry-run", "refused", "failed"]
@@ -42,7 +41,7 @@ class Result:
     def failed(self, error: HubtokError) -> Self:
         """Record the error that ended the run, and return this result."""
         self.status = "refused" if isinstance(error, RefusedError) else "failed"
-        self.error = redact(str(error))
+        self.error = str(error)
         return self
 
     def record(self) -> JsonObject:

@@ -83,7 +83,8 @@ def run(
             _read_first_rows(pinned)  # so that a mistyped source leaves no empty repo behind
             target.create()
 
-        current = None if force else find_current(target, head, fingerprint(recipe, pinned.inputs), dry_run)
+        wanted = fingerprint(recipe, pinned.record(recipe), pinned.inputs)
+        current = None if force else find_current(target, head, wanted, dry_run)
         if current:
             _record(current.outcome, current.manifest, context, result)
             fetch_build(current, folder, context.reporter)

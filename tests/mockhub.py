@@ -319,6 +319,7 @@ class MockHub:
             self.repos = {}  # (kind, id) -> Repo
             self.lfs = {}  # sha256 -> bytes
             self.faults = []
+            self.renamed = {}  # an old repo id -> the new one, to which requests are redirected
             self.log = []
             self.trusted_token_refusals = []  # patterns of paths
             self.has_pull_requests = True  # False: no discussion routes, no refs/pr/N, and create_pr is ignored
@@ -409,6 +410,10 @@ class MockHub:
         for methods, pattern, access, handler in ROUTES:
             if request.method in methods and (match := pattern.fullmatch(raw_path)):
                 args = {name: unquote(value) for name, value in match.groupdict().items() if value}
+                if args.get("repo") in self.renamed:
+                    query = urlencode(request.query, doseq=True)
+                    moved = raw_path.replace(args["repo"], self.renamed[args["repo"]], 1)
+                    return 307, b"", {"Location": f"{moved}?{query}" if query else moved}
                 try:
                     with self.lock:
                         if "repo" in args:

@@ -28,6 +28,7 @@ LAYERS = [
     {"languages", "counting", "native", "parallel", "display", "progress"},
     {"provenance"},
     {"errors", "version", "records", "stopping"},
+    {"secrets"},
 ]
 MODULES = sorted((ROOT / "hubtok").rglob("*.py"))
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -73,6 +74,7 @@ def test_no_code_outside_the_kinds_names_one():
         "torch.prefix",
         "torch.extension",
         "errors",
+        "secrets",
         "languages",
         "corpus.formats.json_fields",
         "corpus.mixing",

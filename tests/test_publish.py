@@ -356,3 +356,22 @@ def test_one_reporter_gives_each_result_its_own_warnings():
     second = hubtok.build(recipe(rows=["a"]), reporter=reporter)
     third = hubtok.build(recipe(rows=["a [noise]"]), reporter=reporter)
     assert [len(result.warnings) for result in (first, second, third)] == [1, 0, 1]
+
+
+def test_a_run_says_that_a_repo_was_renamed(hub):
+    hub.seed("acme/new", {"train.txt": "a b"}, "dataset")
+    hub.seed("tester/moved", {})
+    hub.renamed = {"acme/old": "acme/new", "tester/tok": "tester/moved"}
+    warnings = " ".join(hubtok.run(recipe(dataset="acme/old")).warnings)
+    assert "acme/old has been renamed, so acme/new is used" in warnings
+    assert "tester/tok has been renamed, so tester/moved is used" in warnings
+    assert "vocab.json" in hub.files("tester/moved")
+
+
+def test_the_gate_points_to_the_changelog_only_for_a_repo_of_another_version(cli, hub):
+    cli("run", recipe(rows=["b c"]))
+    changed = recipe(rows=["a c"])
+    assert "CHANGELOG" not in cli("run", changed, code=3).err
+    add_settings(hub, "hubtok.json", hubtok="0.3.0")
+    assert "built by hubtok 0.3.0" in (said := cli("run", changed, code=3).err)
+    assert "CHANGELOG.md" in said

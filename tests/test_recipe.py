@@ -126,3 +126,11 @@ def uncommented(text):
 
 def test_each_shipped_recipe_has_a_repo_of_its_own():
     assert len({hubtok.load_recipe(path).name for path in SHIPPED}) == len(SHIPPED)
+
+
+@pytest.mark.parametrize("key", ["१", "007", "7"])
+def test_a_key_of_digits_stays_text(key):
+    path = write("recipe.yaml", "kind: ctc-char\ndataset: [./a, ./b]\nrepo: tok\n")
+    loaded = hubtok.load_recipe(path, [f"clean.replace.{key}=एक", "dataset.1.split=dev"])
+    assert loaded.clean.replace == {key: "एक"}
+    assert [source.split for source in loaded.dataset] == [None, "dev"]

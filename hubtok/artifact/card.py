@@ -9,7 +9,7 @@ from hubtok.artifact.markup import Raw, markdown_templates
 from hubtok.hub.metadata import TASK
 from hubtok.hub.readme import README, Readme
 from hubtok.recipe.document import to_yaml
-from hubtok.recipe.schema import KEY_ORDER, Recipe
+from hubtok.recipe.schema import KEY_ORDER, STAND_IN, Recipe, essence
 from hubtok.records import Inputs, JsonObject, Measurements, SourceRecord
 from hubtok.version import __version__
 
@@ -57,7 +57,9 @@ def _measured_dataset(sources: list[SourceRecord], measurements: Measurements) -
     """The text that the figures were taken on, as `model-index` names it."""
     if not sources:
         return {"name": "the vocabulary itself", "type": "local"}
-    name = " and ".join(dict.fromkeys(source.get("dataset") or source["path"] for source in sources))
+    name = " and ".join(
+        dict.fromkeys(source.get("dataset") or source.get("label", "unnamed text") for source in sources)
+    )
     if measurements["text"]["name"] != name:
         name = f"{name} ({measurements['text']['name']})"
     if len(sources) > 1:
@@ -103,9 +105,9 @@ def _pinned_sources(written: list[JsonObject], records: list[SourceRecord]) -> o
     return sources if len(sources) > 1 else sources[0]
 
 
-def _pinned_recipe(recipe: Recipe, inputs: Inputs, options: Mapping[str, object]) -> JsonObject:
+def _pinned_recipe(record: JsonObject, inputs: Inputs, options: Mapping[str, object]) -> JsonObject:
     """The recipe with its datasets' commits, so that it reads the same text after they have moved on."""
-    shown = recipe.essence()
+    shown = essence(record)
     for key in ("dataset", "heldout"):
         if key in shown and key in inputs:
             shown[key] = _pinned_sources(shown[key], inputs[key])
@@ -114,8 +116,10 @@ def _pinned_recipe(recipe: Recipe, inputs: Inputs, options: Mapping[str, object]
     return {key: shown[key] for key in KEY_ORDER if key in shown}
 
 
-def write_card(recipe: Recipe, front: JsonObject, inputs: Inputs, measurements: Measurements, parts: CardParts) -> Card:
-    """Render the README and gather its chart. `front` is the result of `metadata`."""
+def write_card(
+    recipe: Recipe, record: JsonObject, front: JsonObject, inputs: Inputs, measurements: Measurements, parts: CardParts
+) -> Card:
+    """Render the README and gather its chart. `record` is the stored recipe, and `front` the result of `metadata`."""
     data = [("Trained on", inputs.get("dataset", [])), ("Held out", inputs.get("heldout", []))]
     paragraphs = re.split(r"\n\s*\n", recipe.card.description or "")
     template = markdown_templates().from_string(parts.template)
@@ -125,8 +129,8 @@ def write_card(recipe: Recipe, front: JsonObject, inputs: Inputs, measurements: 
         description=[paragraph for paragraph in paragraphs if paragraph.strip()],
         license=recipe.card.license,
         data=data,
-        local=any("path" in source for _, sources in data for source in sources),
-        recipe_yaml=to_yaml(_pinned_recipe(recipe, inputs, parts.options)),
+        stand_in=STAND_IN,
+        recipe_yaml=to_yaml(_pinned_recipe(record, inputs, parts.options)),
         version=__version__,
         chart=Raw(CHART),
         inputs=inputs,

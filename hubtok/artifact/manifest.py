@@ -12,7 +12,7 @@ from hubtok.errors import InputError
 from hubtok.hub.readme import README, Readme
 from hubtok.hub.snapshot import Digest
 from hubtok.provenance import BUILDING_LIBRARIES, code_versions, outside_code_hash
-from hubtok.recipe.schema import Recipe
+from hubtok.recipe.schema import Recipe, essence
 from hubtok.records import Inputs, JsonObject, Measurements
 from hubtok.version import MANIFEST, __version__
 
@@ -24,10 +24,10 @@ def json_bytes(data: object, indent: int | None = 2) -> bytes:
     return json.dumps(data, ensure_ascii=False, indent=indent, allow_nan=False).encode() + b"\n"
 
 
-def fingerprint(recipe: Recipe, inputs: Inputs) -> str:
-    """A hash of all that decides a build's files: the code and its libraries, the recipe, and what is read."""
+def fingerprint(recipe: Recipe, record: JsonObject, inputs: Inputs) -> str:
+    """A hash of all that decides a build's files: the code and its libraries, the stored recipe, and what is read."""
     code = [code_versions(BUILDING_LIBRARIES), outside_code_hash(type(recipe))]
-    return hashlib.sha256(json.dumps([code, recipe.essence(), inputs]).encode()).hexdigest()
+    return hashlib.sha256(json.dumps([code, essence(record), inputs]).encode()).hexdigest()
 
 
 def digest(name: str, data: bytes) -> Digest:
@@ -59,20 +59,21 @@ class Manifest(BaseModel):
     def of(
         cls,
         recipe: Recipe,
+        record: JsonObject,
         cleaning: Mapping[str, object] | None,
         inputs: Inputs,
         measurements: Measurements,
         files: dict[str, bytes],
         settings: dict[str, JsonObject],
     ) -> "Manifest":
-        """The manifest of a new build."""
+        """The manifest of a new build. `record` is the recipe as it is stored."""
         digests = {name: digest(name, files[name]) for name in sorted(files)}
         return cls(
             format=FORMAT,
             hubtok=__version__,
             kind=recipe.kind,
-            fingerprint=fingerprint(recipe, inputs),
-            recipe=recipe.record(),
+            fingerprint=fingerprint(recipe, record, inputs),
+            recipe=record,
             cleaning=dict(cleaning) if cleaning else None,
             inputs=dict(inputs),
             measurements=dict(measurements),

@@ -95,6 +95,11 @@ class Store:
         except NoRepoError as error:
             raise error.or_local(name, folder) from None
 
+    @property
+    def public_name(self) -> str | None:
+        """Its name if it is a Hub repo that anyone can find, so that a built folder may show it."""
+        return self.name if self.snapshot and not self.snapshot.private else None
+
     def read(self, name: str) -> bytes:
         """A file's content."""
         if name not in self._read:

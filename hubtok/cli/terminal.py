@@ -20,16 +20,23 @@ from rich.text import Text
 
 from hubtok.display import inert, size_text
 from hubtok.errors import HubtokError, OutsideError
-from hubtok.hub.secrets import redact
 from hubtok.progress import Reporter, Table, reporting_to
+from hubtok.secrets import redact, redact_tokens
 from hubtok.stopping import on_forced_stop
 
 _INDENT = 13
 _LOG_SECONDS = 15  # between progress lines when there is no terminal to draw a bar on
+# A character of what GitHub Actions and Azure Pipelines would run as a command, if they found it in a log.
+_WORKFLOW_COMMAND = re.compile(
+    r"(?<=##)\[|(?<=##vso)\[|(?:(?<=\s:)|(?<=^:)):(?=\S)"
+    r"|(?<=:):(?=(?i:error|warning|notice|debug|echo|(?:end)?group|(?:add|remove|set|save|stop)-\w+)[: ])"
+)
 
 
 def safe(text: str) -> str:
-    return "\n".join(inert(line) for line in redact(text).split("\n"))
+    """`text` with no secret, and nothing that a terminal or a CI runner would act on."""
+    shown = "\n".join(inert(line) for line in redact(text).split("\n"))
+    return _WORKFLOW_COMMAND.sub(lambda found: f"\\x{ord(found[0]):x}", shown)
 
 
 def _wrapped(line: str, width: int) -> Iterator[str]:
@@ -117,7 +124,8 @@ class Terminal(Reporter):
     def json(self, record: object) -> None:
         """Print one line of JSON, if --json was given."""
         if self.as_json:
-            print(redact(json.dumps(record)), flush=True)
+            line = redact_tokens(json.dumps(record))
+            print(_WORKFLOW_COMMAND.sub(lambda found: f"\\u{ord(found[0]):04x}", line), flush=True)
 
     def progress(self, step: str, done: int, total: int, in_bytes: bool = False) -> None:
         amount = f"{size_text(done)} of {size_text(total)}" if in_bytes else f"{done:,} of {total:,}"

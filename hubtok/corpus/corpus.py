@@ -61,7 +61,7 @@ class Corpus:
         ]
         heldout_surveys = [
             _source_survey(
-                source, tally, _sample(tally, heldout_bytes, self._sample_name([source], is_apart), is_apart)
+                source, tally, _sample(source, tally, heldout_bytes, self._sample_name([source], is_apart), is_apart)
             )
             for source, tally in zip(sources.heldout, heldout, strict=True)
         ]
@@ -73,19 +73,21 @@ class Corpus:
         """The survey of a training source, whose tally has a sample of `sample_bytes`."""
         percent = self.sources.heldout_percent
         if not percent:
-            sample = _sample(tally, sample_bytes, TRAINING_TEXT, is_heldout=False)
+            sample = _sample(source, tally, sample_bytes, TRAINING_TEXT, is_heldout=False)
             if self.sources.heldout:
                 return replace(_source_survey(source, tally, None), training_sample=sample)
             return _source_survey(source, tally, sample)
         if tally.totals.heldout.rows:
             name = self._text_name([source])
-            share = RawSample(tally.sample, sample_bytes, tally.totals.heldout.bytes, name, True, percent)
+            share = RawSample(
+                tally.sample, sample_bytes, tally.totals.heldout.bytes, name, True, source.is_open, percent
+            )
             return _source_survey(source, tally, share)
 
         # The source has too few rows for any to be held out, so reading it again costs little.
         job = self._job(source, sample_bytes=training_bytes)._replace(heldout_percent=0)
         (again,) = self._run("Sampling").run([Task(source.shards(), job)])
-        sample = _sample(again, training_bytes, TRAINING_TEXT, is_heldout=False)
+        sample = _sample(source, again, training_bytes, TRAINING_TEXT, is_heldout=False)
         return replace(_source_survey(source, tally, None), training_sample=sample)
 
     def count_by_source(self, counts: list[Count], step: str) -> list[Counted]:
@@ -109,8 +111,8 @@ class Corpus:
             job = self._job(source)
             for part in source.parts:
                 totals = Totals()
-                for rows, _heldout in clean_batches([part], job, stats or ReadStats(), totals):
-                    yield part, rows
+                for batch in clean_batches([part], job, stats or ReadStats(), totals):
+                    yield part, batch.training
                 if totals.limit_reached:
                     break
                 job = job._replace(limit=job.limit.after(totals.read))
@@ -136,10 +138,8 @@ class Corpus:
         jobs = [self._job(source, count, sample_bytes)._replace(finds_markup=find_markup) for source in sources]
         tallies = run.run([Task(source.shards(), job) for source, job in zip(sources, jobs, strict=True)])
         if sources:
-            is_training = sources is self.sources.train
-            step = "Read" if is_training else "Held out"
-            records = self.inputs["dataset"] if is_training else self.inputs["heldout"]
-            report_reading(step, sources, records, [tally.totals for tally in tallies], run, self._reporter)
+            step = "Read" if sources is self.sources.train else "Held out"
+            report_reading(step, sources, [tally.totals for tally in tallies], run, self._reporter)
         return tallies
 
     def _measurable_bytes(self, totals: Totals) -> int:
@@ -178,11 +178,11 @@ def _total(tallies: list[Tally]) -> Totals:
     return sum((tally.totals for tally in tallies), Totals())
 
 
-def _sample(tally: Tally, max_bytes: int, name: str, is_heldout: bool) -> RawSample | None:
+def _sample(source: PinnedSource, tally: Tally, max_bytes: int, name: str, is_heldout: bool) -> RawSample | None:
     """The sample of a tally that held no rows out. None if it has no text."""
     if not tally.sample.rows.size:
         return None
-    return RawSample(tally.sample, max_bytes, tally.totals.kept.bytes, name, is_heldout)
+    return RawSample(tally.sample, max_bytes, tally.totals.kept.bytes, name, is_heldout, source.is_open)
 
 
 def _source_survey(source: PinnedSource, tally: Tally, sample: RawSample | None) -> SourceSurvey:
@@ -201,4 +201,4 @@ def _require_training_text(sources: list[PinnedSource], tallies: list[Tally]) ->
         raise _no_text("The dataset", _total(tallies))
     for source, tally in zip(sources, tallies, strict=True):
         if not tally.totals.kept.rows and (source.source.weight or source.source.language):
-            raise _no_text(f"The source {source.source.label}", tally.totals)
+            raise _no_text(f"The source {source.source.language or source.source.place}", tally.totals)

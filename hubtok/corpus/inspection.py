@@ -10,8 +10,8 @@ from hubtok.corpus.batches import batch_cleaner
 from hubtok.corpus.limits import truncated
 from hubtok.corpus.totals import MOST_EXAMPLES, Example
 from hubtok.display import shortened
-from hubtok.hub.secrets import looks_private
 from hubtok.native import Ragged
+from hubtok.secrets import looks_private
 
 COLOUR_CODE = r"\x1b\[[0-9;]*[A-Za-z]"
 _STRIPPED_TAG = r"\[[^\[\]\s][^\[\]]{0,40}\]|\{[^{}\s][^{}]{0,40}\}"  # < and > are no punctuation, so they stay

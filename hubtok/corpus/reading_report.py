@@ -1,16 +1,16 @@
 """Tell a person what was read: how much, as what, and a row or two of it."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 
 from hubtok.corpus.local import passed_over
 from hubtok.corpus.mapreduce import MapReduce
-from hubtok.corpus.source import PinnedSource, describe
+from hubtok.corpus.source import PinnedSource
 from hubtok.corpus.totals import Example, Totals
 from hubtok.display import inert, size_text
 from hubtok.errors import plural
 from hubtok.progress import Reporter
-from hubtok.records import SourceRecord
 
 _MOST_SOURCES_SHOWN = 12
 
@@ -32,6 +32,10 @@ def _details(totals: Totals, sources: list[PinnedSource], run: MapReduce) -> Ite
         yield f"{run.cached:,} of {plural(run.shards, 'shard')} from the cache"
 
 
+def _named(source: PinnedSource) -> str:
+    return f"{source.description} as {source.source.name}" if source.source.name else source.description
+
+
 def _show_example(title: str, example: Example, reporter: Reporter) -> None:
     reporter.note(f"{title}: {inert(example.read)}")
     if example.cleaned != example.read:
@@ -41,23 +45,23 @@ def _show_example(title: str, example: Example, reporter: Reporter) -> None:
 def report_reading(
     step: str,
     sources: list[PinnedSource],
-    records: list[SourceRecord],
     totals: list[Totals],
     run: MapReduce,
     reporter: Reporter,
 ) -> None:
-    """Report one pass. `records` and `totals` have an item for each source."""
+    """Report one pass. `totals` has an item for each source."""
     total = sum(totals, Totals())
-    names = ", ".join(map(describe, records))
+    names = ", ".join(_named(source) if len(sources) > 1 else source.description for source in sources)
     reporter.done(step, f"{names}  {plural(total.kept.rows, 'row')}, {size_text(total.kept.bytes)} of text")
     reporter.note("; ".join(_details(total, sources, run)))
-    if len(sources) == 1:
-        for example in total.examples:
-            _show_example("as read", example, reporter)
-    else:
-        for source, own in list(zip(sources, totals, strict=True))[:_MOST_SOURCES_SHOWN]:
-            if own.examples:
-                _show_example(f"{source.source.label}, as read", own.examples[0], reporter)
+    for source, own in list(zip(sources, totals, strict=True))[:_MOST_SOURCES_SHOWN]:
+        if source.hub and not source.is_open and os.environ.get("CI"):
+            continue  # more people can read a job's log than the dataset
+        if len(sources) == 1:
+            for example in own.examples:
+                _show_example("as read", example, reporter)
+        elif own.examples:
+            _show_example(f"{source.source.label}, as read", own.examples[0], reporter)
     for own in totals:
         for warning in own.warnings:
             reporter.warn(warning)

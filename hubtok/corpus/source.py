@@ -82,22 +82,37 @@ class PinnedSource:
         return selection.passed + left_out
 
     @property
-    def _recorded_path(self) -> str:
-        """The path as it is stored, which is never absolute."""
-        path: str = self.source.model_dump(mode="json")["path"]
-        return path
+    def is_public(self) -> bool:
+        """Whether it is a Hub dataset that anyone can find, so that a built folder may name it."""
+        return self.hub is not None and not self.hub.files.private
+
+    @property
+    def is_open(self) -> bool:
+        """Whether anyone can read it, so that a card may quote it."""
+        return self.hub is not None and not self.hub.files.private and not self.hub.files.gated
+
+    @property
+    def description(self) -> str:
+        """What the person who runs the build is told of it."""
+        if self.hub:
+            return f"{self.hub.source.path}@{self.hub.files.commit[:7]}"
+        files = len(self.parts)
+        return f"{self.source.path} ({plural(files, 'file')})" if files > 1 else self.source.path
 
     @property
     def heldout_name(self) -> str:
-        """What messages call this source when it is held out."""
+        """What messages and the card call this source when it is held out."""
         if self.source.split:
             return f"the {self.source.split} split"
-        return self._recorded_path
+        return self.source.path if self.is_public else "the held-out text"
 
     def record(self, workers: int) -> SourceRecord:
         """What is read, for the manifest and the fingerprint. Local files are hashed, on `workers` threads."""
         if self.hub:
-            return _hub_record(self.hub)
+            record = _hub_record(self.hub)
+            if self.is_public:
+                return record
+            return {"sha256": _hash([record, self.source.data_dir, self.source.data_files])}
         groups = _grouped(self.parts)
         total = total_size(self.parts)
         done = 0
@@ -106,8 +121,7 @@ class PinnedSource:
             keys += group_keys
             done += total_size(group)
             self._reporter.progress("Hashing", done, total, in_bytes=True)
-        digest = hashlib.sha256(json.dumps(keys).encode()).hexdigest()
-        return {"path": self._recorded_path, "files": len(keys), "sha256": digest}
+        return {"files": len(keys), "sha256": _hash(keys)}
 
     def shards(self) -> list[Shard]:
         """Cut the source into shards: small files go together, and large ones are split.
@@ -119,6 +133,10 @@ class PinnedSource:
             among = _part_count(part)
             parts += [part._replace(number=number, among=among) for number in range(among)]
         return _grouped(parts)
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
 
 
 def _hub_record(hub: HubDataset) -> SourceRecord:
@@ -186,15 +204,6 @@ def shard_key(shard: Shard) -> list[PartKey]:
     return keys
 
 
-def describe(record: SourceRecord) -> str:
-    """A source's record in a few words."""
-    if "dataset" in record:
-        return f"{record['dataset']}@{record['commit'][:7]}"
-    if record["files"] > 1:
-        return f"{record['path']} ({plural(record['files'], 'file')})"
-    return record["path"]
-
-
 def _exclude_heldout_files(train: list[PinnedSource], heldout: list[PinnedSource]) -> bool:
     """Keep held-out files out of each training source, unless they are all it has. Returns whether none is shared."""
     heldout_files = {identity for source in heldout for identity in source.identities}
@@ -225,9 +234,19 @@ class Sources:
 
         self.train = [pin(source) for source in recipe.dataset or []]
         self.heldout = [pin(source) for source in recipe.heldout_sources]
+        self._named = {source.name for source in [*(recipe.dataset or []), *recipe.heldout_sources]}
         self.heldout_percent = recipe.heldout_percent
         self._reporter = reporter
         _exclude_heldout_files(_local_only(self.train), _local_only(self.heldout))
+
+    def hide_private_paths(self) -> None:
+        """Number each source that would be labelled with a private path. Those of one label share a number."""
+        numbers: dict[str, int] = {}
+        for pinned in self.train + self.heldout:
+            source = pinned.source
+            number = numbers.setdefault(source.label, len(numbers) + 1)
+            if not (pinned.is_public or source.name or source.language):
+                pinned.source = source.model_copy(update={"name": f"source {number}"})
 
     def set_heldout_apart(self) -> bool:
         """Keep held-out files out of training, which lists a Hub dataset's files.
@@ -239,6 +258,11 @@ class Sources:
             return False
         return bool(self.heldout or self.heldout_percent)
 
+    @property
+    def are_open(self) -> bool:
+        """Whether anyone can read all the training text."""
+        return all(source.is_open for source in self.train)
+
     def local_bytes(self) -> int:
         """The size of the local training files."""
         return sum(total_size(source.parts) for source in _local_only(self.train))
@@ -249,7 +273,7 @@ class Sources:
 
         def record(source: PinnedSource) -> SourceRecord:
             own = source.record(workers)
-            if has_several:
+            if has_several or source.source.label in self._named:
                 own["label"] = source.source.label
             return own
 

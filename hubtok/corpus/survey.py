@@ -24,6 +24,7 @@ class Sample(NamedTuple):
     name: str  # as messages and the card give it, such as "the held-out 2%"
     heldout: bool  # training never sees it
     whole: bool  # it is all of that text
+    is_open: bool = False  # anyone can read it on the Hub, so a card may quote it
 
     def record(self) -> TextRecord:
         """The sample's description, for the manifest."""
@@ -40,6 +41,7 @@ class RawSample:
     available_bytes: int  # in the text that it was drawn from
     name: str
     heldout: bool
+    is_open: bool
     heldout_percent: float = 0  # if that text is a held-out share
 
 
@@ -55,7 +57,7 @@ def _merged(samples: list[RawSample], name: str = "", parts: int = 1) -> Sample:
     whole = len(rows) == len(drawn_rows) and sum(sample.available_bytes for sample in samples) <= max_bytes
     name = name or " and ".join(dict.fromkeys(sample.name for sample in samples))
     measured_rows = [part for row in rows for part in measurable_parts(row)]
-    return Sample(measured_rows, name, first.heldout, whole)
+    return Sample(measured_rows, name, first.heldout, whole, all(sample.is_open for sample in samples))
 
 
 @dataclass(frozen=True)

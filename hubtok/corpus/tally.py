@@ -13,6 +13,7 @@ from hubtok.corpus.formats.detect import read_rows
 from hubtok.corpus.inspection import case_warning, example_rows, markup_in
 from hubtok.corpus.limits import NO_LIMIT, Limit, limited
 from hubtok.corpus.sampling import Drawn, Lottery, Sampler, split_heldout
+from hubtok.corpus.secret_filter import cleaned_without_secrets
 from hubtok.corpus.source import Shard
 from hubtok.corpus.streams import BLOCK_BYTES, MAX_ROW_BYTES
 from hubtok.corpus.totals import MOST_WARNINGS, Amount, Totals
@@ -21,6 +22,7 @@ from hubtok.errors import InputError
 from hubtok.native import Ragged
 
 # Adds a batch of rows to a counter. It must pickle, and its `repr` must say all that decides the counts.
+# The rows have no keys or addresses in them, unless it has an attribute `counts_secrets` that is true.
 Count = Callable[[Ragged, PieceCounter], None]
 # Is told how many more bytes of a file have been read, and raises if the run is over.
 Advance = Callable[[int], None]
@@ -45,11 +47,16 @@ class Tally(NamedTuple):
     totals: Totals
 
 
+def _filled(rows: Ragged) -> Ragged:
+    """The rows that are not empty."""
+    return Ragged(rows.data, np.concatenate([[0], rows.offsets[np.flatnonzero(np.diff(rows.offsets)) + 1]]))
+
+
 def _without_empty_rows(rows: Ragged, stats: ReadStats, reason: str) -> Ragged:
     """Drop the empty rows, and count them as skipped for `reason`."""
-    filled = np.flatnonzero(np.diff(rows.offsets))
-    stats.skipped[reason] += rows.size - len(filled)
-    return Ragged(rows.data, np.concatenate([[0], rows.offsets[filled + 1]]))
+    filled = _filled(rows)
+    stats.skipped[reason] += rows.size - filled.size
+    return filled
 
 
 def _raise_with_true_line(part: Part, stats: ReadStats) -> None:
@@ -90,8 +97,17 @@ def _large_batches(batches: Iterable[Ragged]) -> Iterator[Ragged]:
         yield Ragged.joined(waiting)
 
 
-def clean_batches(shard: Shard, job: Job, stats: ReadStats, totals: Totals) -> Iterator[tuple[Ragged, Ragged]]:
-    """Each batch of a shard, cleaned, as (rows to train on, rows held out). Adds their amounts to `totals`."""
+class Batch(NamedTuple):
+    """Some rows of a shard, cleaned."""
+
+    training: Ragged
+    heldout: Ragged
+    learnable: Ragged  # the training rows as the job counts them
+
+
+def clean_batches(shard: Shard, job: Job, stats: ReadStats, totals: Totals) -> Iterator[Batch]:
+    """Each batch of a shard. Adds their amounts to `totals`."""
+    hides_secrets = job.counting is not None and not getattr(job.counting, "counts_secrets", False)
     clean = batch_cleaner(job.cleaning)
     for rows in _large_batches(limited(_read_shard(shard, stats), job.limit, totals)):
         rows = _without_empty_rows(rows, stats, "empty row")
@@ -104,13 +120,15 @@ def clean_batches(shard: Shard, job: Job, stats: ReadStats, totals: Totals) -> I
         if job.heldout_percent:
             rows, heldout = split_heldout(rows, job.heldout_percent)
             heldout = _without_empty_rows(clean(heldout), stats, "row left empty by cleaning")
-        rows = _without_empty_rows(clean(rows), stats, "row left empty by cleaning")
+        cleaned = clean(rows)
+        learnable = cleaned_without_secrets(rows, cleaned, clean) if hides_secrets else cleaned
+        rows = _without_empty_rows(cleaned, stats, "row left empty by cleaning")
         warning = case_warning(rows, job.cleaning)
         if warning and warning not in stats.warnings:
             stats.warnings.append(warning)
         totals.kept += Amount.of(rows)
         totals.heldout += Amount.of(heldout)
-        yield rows, heldout
+        yield Batch(rows, heldout, rows if learnable is cleaned else _filled(learnable))
 
 
 def tally_shard(shard: Shard, job: Job, advance: Advance = lambda size: None) -> Tally:
@@ -120,11 +138,11 @@ def tally_shard(shard: Shard, job: Job, advance: Advance = lambda size: None) ->
     counter = PieceCounter()
     sampler = Sampler(job.sample_bytes)
     lottery = Lottery()
-    for rows, heldout in clean_batches(shard, job, stats, totals):
+    for rows, heldout, learnable in clean_batches(shard, job, stats, totals):
         if job.sample_bytes:
             sampler.add(lottery.draw(heldout if job.heldout_percent else rows))
         if job.counting:
-            job.counting(rows, counter)
+            job.counting(learnable, counter)
     totals.formats = Counter(stats.formats.values())
     totals.skipped = Counter({reason: count for reason, count in stats.skipped.items() if count > 0})
     totals.warnings = stats.warnings[:MOST_WARNINGS]

@@ -13,7 +13,6 @@ from hubtok.errors import InputError, OutsideError, plural
 from hubtok.hub import trusted
 from hubtok.hub.failures import Transient, refusal, translated
 from hubtok.hub.guard import guarded
-from hubtok.hub.secrets import redact
 from hubtok.progress import announce_wait, reporting_to
 from hubtok.version import __version__
 
@@ -94,7 +93,7 @@ def call(action: Callable[[], T], attempts: int = ATTEMPTS, *, timeout_factor: f
         return retrying(lambda: _attempt(action, limits))
     except Transient as error:
         message = f"The Hub at {constants.ENDPOINT} failed {attempts} times, last with {error}. Try again later."
-        raise OutsideError(redact(message)) from None
+        raise OutsideError(message) from None
 
 
 def write_token() -> str | None:
@@ -104,8 +103,8 @@ def write_token() -> str | None:
     except (HfHubHTTPError, OIDCError) as error:
         cause = error.server_message if isinstance(error, HfHubHTTPError) else error
         raise OutsideError(
-            redact(f"Trusted publishing to {trusted.resource()} failed: {cause}\n")
-            + "The repo must exist and trust this GitHub repository, and the job needs `id-token: write`."
+            f"Trusted publishing to {trusted.resource()} failed: {cause}\n"
+            "The repo must exist and trust this GitHub repository, and the job needs `id-token: write`."
         ) from None
     if token and trusted.resource():
         trusted.note_issued(token)

@@ -11,6 +11,7 @@ from hubtok.hub.client import Transient, api, write_token
 from hubtok.hub.readme import README
 from hubtok.hub.snapshot import Digest, Snapshot
 from hubtok.hub.target import Target
+from hubtok.secrets import without_login
 
 
 class LostRace(Transient):
@@ -59,7 +60,7 @@ def send_commit(
             raise
         raise InputError(f"{error}\nCorrect it in the published {README}, or under `card` in the recipe.") from None
     _confirm(target, info.oid, edits)
-    return Landed(info.oid, info.pr_url or target.url)
+    return Landed(info.oid, without_login(info.pr_url or target.url))
 
 
 def _confirm(target: Target, commit: str, edits: Mapping[str, bytes | None]) -> None:

@@ -8,7 +8,6 @@ import httpx2
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 
 from hubtok.errors import OutsideError
-from hubtok.hub.secrets import redact
 
 _XET_STATUS = re.compile(r"HTTP status client error \((4\d\d) ([^)]*)\)")
 
@@ -32,14 +31,14 @@ def refusal(error: HfHubHTTPError, doing: str) -> OutsideError:
     message = f"The Hub refused to {doing} (HTTP {status}): {_server_reason(error)}."
     if status in (401, 403):
         message += " Check the token with `hf auth whoami`; `hf auth login` stores a new one."
-    return OutsideError(redact(message))
+    return OutsideError(message)
 
 
 def _refused_transfer(status: int, reason: str) -> OutsideError:
     message = f"The Hub refused to transfer a large file (HTTP {status}): {reason}."
     if status in (401, 403):
         message += " Check the storage quota of the repo's owner, and what the token may do."
-    return OutsideError(redact(message))
+    return OutsideError(message)
 
 
 def _libraries_behind(error: Exception) -> set[str]:
@@ -88,5 +87,5 @@ def translated(error: Exception) -> Exception | None:
     if type(error) is RuntimeError or isinstance(error, ConnectionError | TimeoutError):
         return _failed_transfer(error)
     if isinstance(error, ValueError) and str(error).startswith("LFS batch API returned errors"):
-        return OutsideError(redact(f"The Hub refused to take a large file. {error}"))
+        return OutsideError(f"The Hub refused to take a large file. {error}")
     return None

@@ -96,7 +96,7 @@ class PullRequests:
         self._target.ask("close it", lambda hub: hub.change_discussion_status(repo, number, "closed", comment=reason))
 
     def _url(self, number: int) -> str:
-        return f"{constants.ENDPOINT}/{self._target.repo}/discussions/{number}"
+        return f"{self._target.page}/discussions/{number}"
 
     def _open_numbers(self) -> list[int] | None:
         """The numbers of the open ones. None if the server does not list discussions, or not for this token."""

@@ -11,6 +11,7 @@ from hubtok.hub.access import NoRepoError, NoRevisionError, explained
 from hubtok.hub.address import LISTING_TIMEOUT_FACTOR, Address
 from hubtok.hub.client import api, call, read_token, write_token
 from hubtok.hub.hashes import Digest, Entry
+from hubtok.progress import announce_warning
 
 __all__ = ["Address", "Digest", "Entry", "NoRepoError", "NoRevisionError", "Snapshot", "input_snapshot", "snapshot"]
 
@@ -95,6 +96,10 @@ def snapshot(repo: str, revision: str | None = None, kind: str = "model", own: b
         )
     except HfHubHTTPError as error:
         raise explained(error, repo, kind, revision or "main") from None
+    if info.id.lower() != repo.lower():
+        announce_warning(
+            f"{repo} has been renamed, so {info.id} is used. Write the new name, in case the old is taken."
+        )
     address = Address(repo, kind, str(info.sha), own)
     siblings = getattr(info, "siblings", None) or []
     if 0 < len(siblings) < TRUSTED_SIBLINGS:

@@ -15,6 +15,7 @@ from hubtok.hub.snapshot import NoRepoError, NoRevisionError, Snapshot, snapshot
 from hubtok.progress import Reporter
 from hubtok.recipe.schema import Destination
 from hubtok.records import JsonObject
+from hubtok.secrets import without_login
 
 T = TypeVar("T")
 NO_CREDENTIAL = (
@@ -36,7 +37,7 @@ class Target:
     def __init__(self, destination: Destination, reporter: Reporter, allow_id_change: bool = False) -> None:
         self.destination = destination
         self.settings = destination.publish
-        self._reporter = reporter
+        self.reporter = reporter
         self.on_id_change = "allow" if allow_id_change else self.settings.on_id_change
 
     def request(self, action: Callable[[HfApi], T]) -> T:
@@ -80,10 +81,15 @@ class Target:
         return repo.rpartition("/")[2] == self.destination.name and repo == self.repo
 
     @property
+    def page(self) -> str:
+        """The repo's address in a browser."""
+        return without_login(f"{constants.ENDPOINT}/{self.repo}")
+
+    @property
     def url(self) -> str:
         """The page of the branch."""
         branch = "" if self.settings.branch == "main" else f"/tree/{self.settings.branch}"
-        return f"{constants.ENDPOINT}/{self.repo}{branch}"
+        return f"{self.page}{branch}"
 
     def at(self, revision: str) -> Snapshot | None:
         """The repo at a branch, a tag or a commit. None if there is no such repo or revision."""
@@ -115,9 +121,7 @@ class Target:
         if writing and not write_token():
             raise OutsideError(NO_CREDENTIAL)
         if "/" not in self.repo:
-            self._reporter.warn(
-                f"With no token, the owner of {self.repo} is unknown, so nothing published is compared."
-            )
+            self.reporter.warn(f"With no token, the owner of {self.repo} is unknown, so nothing published is compared.")
             return Head(None, False)
         head = self.head()
         if not writing:
@@ -167,13 +171,19 @@ class Target:
             raise InputError(f"The Hub refuses the card's metadata: {causes}. Correct `card` in the recipe.")
 
     def create(self) -> None:
-        """Create the repo. It is private unless the recipe says otherwise."""
+        """Create the repo, private unless the recipe says otherwise. Refuses one that someone has just made public."""
         private = self.settings.private is not False
         self.ask(f"create {self.repo}", lambda hub: hub.create_repo(self.repo, private=private), tolerated=(409,))
+        created = self.head().files
+        if created and private and not created.private:
+            raise RefusedError(
+                f"{self.repo} was to be a new, private repo, but the Hub has it as public: someone else may have "
+                "created it meanwhile. Make it private on the Hub, or set `publish.private: false`."
+            )
         if self.settings.private is None:
-            self._reporter.warn(
+            self.reporter.warn(
                 f"{self.repo} is new, so it is private. To make it public, change its visibility at "
-                f"{constants.ENDPOINT}/{self.repo}/settings. `publish.private: false` makes new repos public."
+                f"{self.page}/settings. `publish.private: false` makes new repos public."
             )
 
     def create_branch(self, start: str) -> None:

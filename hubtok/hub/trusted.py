@@ -8,7 +8,7 @@ import httpx2
 from huggingface_hub import constants
 
 from hubtok.errors import OutsideError
-from hubtok.hub.secrets import remember
+from hubtok.secrets import remember
 
 _issued: set[str] = set()  # the tokens that trusted publishing has given this process
 

@@ -1,5 +1,6 @@
 """Carry out a plan. Each attempt starts from the repo as it then is, so a retry or a lost race is no special case."""
 
+import regex
 from huggingface_hub.errors import HfHubHTTPError
 
 from hubtok.artifact.consumer import Consumer
@@ -9,21 +10,23 @@ from hubtok.errors import RefusedError, bullets
 from hubtok.hub.client import Transient, call, refusal
 from hubtok.hub.commit import LostRace, send_commit
 from hubtok.hub.pull_requests import NoPullRequestsError, PullRequests
-from hubtok.hub.secrets import known_secrets
 from hubtok.hub.snapshot import Snapshot
 from hubtok.hub.target import Head, Target
 from hubtok.publishing.gate import pass_gate
 from hubtok.publishing.outcome import Outcome
 from hubtok.publishing.plan import Plan, plan_commit
 from hubtok.publishing.proposal import propose
+from hubtok.secrets import holds_known_token
 
 _ATTEMPTS = 6  # one more than a plain request gets, since losing a race uses one
+_WORD = regex.compile(r"\p{L}[\p{L}\p{M}]|\d{4}")
+_ESCAPE = regex.compile(r"\\[pPN]\{[^}]*\}|\\[xuU][0-9a-fA-F]+|\\.")
 
 
 def publish_artifact(target: Target, artifact: Artifact, consumer: Consumer, dry_run: bool = False) -> Outcome:
     """Put the artifact into the target repo in one commit, or in a pull request, as the id gate allows."""
     for name, data in artifact.files.items():
-        if any(secret.encode() in data for secret in known_secrets()):
+        if holds_known_token(data):
             raise RefusedError(f"{name} holds your Hub token. Take it out of the recipe or the data, and build again.")
     try:
         return call(_Publication(target, artifact, consumer, dry_run).attempt, _ATTEMPTS)
@@ -50,7 +53,10 @@ class _Publication:
         tagged = target.tagged()
         if tagged:
             self._check_tag(tagged)
-        notices = self._notices(plan)
+        notices = self._notices(plan, repo)
+        is_public = not base.private if base else target.settings.private is False
+        if is_public and plan.edits:
+            self._warn_of_words_in_rules()
         if self.dry_run or base is None:
             return Outcome("dry-run", target.url, base.commit if base else None, repo.changes(plan.edits), notices)
 
@@ -96,7 +102,7 @@ class _Publication:
         if not same:
             raise self.target.tag_clash(tagged)
 
-    def _notices(self, plan: Plan) -> tuple[str, ...]:
+    def _notices(self, plan: Plan, repo: Store) -> tuple[str, ...]:
         """What to tell of the plan. Raises `RefusedError` if it breaks a model and that is not allowed."""
         target = self.target
         if not plan.breaks:
@@ -105,6 +111,7 @@ class _Publication:
             raise RefusedError(
                 f"A model trained on {target.repo} would not survive this publish:{bullets(plan.breaks)}\n"
                 "Publish under a new `repo`, set `publish.on_id_change: pull-request`, or pass --allow-id-change."
+                + self._upgrade_advice(repo)
             )
         if target.on_id_change == "allow":
             route = "are allowed"
@@ -116,6 +123,30 @@ class _Publication:
             *plan.notices,
             f"These changes break models trained on {target.repo} and {route}:{bullets(plan.breaks)}",
         )
+
+    def _upgrade_advice(self, repo: Store) -> str:
+        """Where to look if another version built the repo, since a default may then have changed."""
+        earlier = repo.readable_manifest
+        version = self.artifact.manifest.hubtok
+        if earlier is None or earlier.hubtok == version:
+            return ""
+        return (
+            f"\nThe repo was built by hubtok {earlier.hubtok}, and these files by {version}. "
+            "hubtok's CHANGELOG.md gives the keys that keep the published ids."
+        )
+
+    def _warn_of_words_in_rules(self) -> None:
+        """Say that the cleaning rules become public, if they spell out a word, which may be a person's name."""
+        recipe = self.artifact.manifest.recipe
+        heldout = recipe.get("heldout")
+        owners = [recipe, *recipe.get("dataset", []), *(heldout if isinstance(heldout, list) else [])]
+        sections = [owner.get("clean", {}) for owner in owners]
+        for key in ("replace", "remove"):
+            if any(_WORD.search(_ESCAPE.sub(" ", rule)) for section in sections for rule in section.get(key, [])):
+                self.target.reporter.warn(
+                    f"The rules of `clean.{key}` are published with the tokenizer, and {self.target.repo} is public. "
+                    "Take anything private, such as a name, out of the text itself and not by a rule."
+                )
 
     def _propose(self, base: Snapshot, plan: Plan) -> Outcome:
         try:

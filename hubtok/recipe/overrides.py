@@ -8,7 +8,7 @@ from hubtok.recipe.parser import parse
 def apply_override(document: Document, setting: str) -> None:
     """Apply `key.subkey=value`. The value is plain text, unless it is null or starts with a bracket or a quote."""
     name, equals, text = setting.partition("=")
-    key: Key = tuple(int(part) if part.isdecimal() else part for part in name.strip().split("."))
+    key = _key(document.data, name.strip().split("."))
     if not equals or "" in key:
         raise InputError(f"--set {setting}: write it as KEY=VALUE, such as options.vocab_size=8000.")
     value: Value = text
@@ -16,6 +16,19 @@ def apply_override(document: Document, setting: str) -> None:
         value = parse(Document(f"--set {name}"), text, key)
     document.data = _with_value(document, document.data, key, 0, value)
     document.overridden.add(key)
+
+
+def _key(holder: Value, parts: list[str]) -> Key:
+    """The key that these parts name. Digits are an item's number in a list, and text anywhere else."""
+    if not parts:
+        return ()
+    part, *rest = parts
+    if isinstance(holder, list) and part.isdecimal():
+        number = int(part)
+        return (number, *_key(holder[number] if number < len(holder) else None, rest))
+    if isinstance(holder, list):
+        return _key(holder[0] if holder else None, parts)
+    return (part, *_key(holder.get(part) if isinstance(holder, dict) else None, rest))
 
 
 def _with_value(document: Document, holder: Value, key: Key, depth: int, value: Value) -> Value:

@@ -3,8 +3,8 @@
 import codecs
 import os
 import re
-from collections.abc import Callable, Iterator
-from pathlib import Path, PurePath
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import regex
@@ -18,6 +18,7 @@ from pydantic import (
     Field,
     PlainSerializer,
     PrivateAttr,
+    SerializationInfo,
     Tag,
     ValidationInfo,
     field_validator,
@@ -28,6 +29,8 @@ from hubtok.languages import language_of
 from hubtok.records import JsonObject
 
 REPO_ID = re.compile(r"(?!.*(?:--|\.\.|\.git$))(?:\w[\w.-]{0,95}(?<![.-])/)?\w[\w.-]{0,95}(?<![.-])", re.ASCII)
+STAND_IN = "./private-"  # with a number, it stands in a stored recipe for a place that is not public
+_NAMING_KEYS = ("config", "data_dir", "data_files")  # of a source; they are as private as its path
 KEY_ORDER = ("kind", "dataset", "heldout", "repo", "clean", "options", "checks", "publish", "card")
 Format = Literal[
     "text",
@@ -63,9 +66,20 @@ def matching(pattern: str | re.Pattern[str], what: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _recorded(path: str) -> str:
-    """A path as it is stored. An absolute one keeps only its name, since its folder is one machine's affair."""
-    return PurePath(path).name if os.path.isabs(path) else path
+class _StandIns:
+    """Numbers the paths and names that a stored recipe must not show."""
+
+    def __init__(self, public: Collection[str]) -> None:
+        self._public = public
+        self._hidden: dict[str, str] = {}
+
+    def __call__(self, place: str) -> str:
+        return place if place in self._public else self._hidden.setdefault(place, f"{STAND_IN}{len(self._hidden) + 1}")
+
+
+def _stored_place(place: str, info: SerializationInfo) -> str:
+    """A place as `Recipe.record` gives it. Any other dump has it as it is."""
+    return info.context(place) if isinstance(info.context, _StandIns) else place
 
 
 def _listed(value: object) -> list[object]:
@@ -120,7 +134,7 @@ def _joined(value: object) -> object:
 
 
 Text = Annotated[str, Field(min_length=1)]
-Place = Annotated[Text, PlainSerializer(_recorded)]  # a Hub id or a local path
+Place = Annotated[Text, PlainSerializer(_stored_place)]  # a Hub id or a local path
 Places = Annotated[list[Place], one_or_more(str)]
 Count = Annotated[int, Field(ge=1)]
 Percent = Annotated[
@@ -141,7 +155,7 @@ Whitespace = Literal["keep", "collapse"]
 Patterns = Annotated[list[Annotated[Text, AfterValidator(_compiles)]], one_or_more(str)]
 Characters = Annotated[str, BeforeValidator(_joined, json_schema_input_type=str | list[str])]
 DataFiles = Annotated[
-    Annotated[dict[str, Places], Tag("(mapping)")] | Annotated[Places, Tag("(list)")],
+    Annotated[dict[str, Texts], Tag("(mapping)")] | Annotated[Texts, Tag("(list)")],
     Discriminator(lambda value: "(mapping)" if isinstance(value, dict) else "(list)"),
 ]
 
@@ -201,7 +215,7 @@ class PartialSource(Section):
 
     path: Place | None = None
     name: Text | None = None
-    """The source's label in tables, errors and the card. Default: its language, else its path and config."""
+    """The source's label in tables, errors and the card. Default: its language, a public id, or a number."""
     language: Language | None = None
     """Picks the source's case and punctuation rules."""
     weight: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
@@ -211,7 +225,7 @@ class PartialSource(Section):
     config: Text | None = None
     split: Text | None = None
     revision: Text | None = None
-    data_dir: Place | None = None
+    data_dir: Text | None = None
     data_files: DataFiles | None = None
     column: Text | None = None
     """The text column's name, or its number from 1 in a table without a header."""
@@ -232,9 +246,16 @@ class Source(PartialSource):
 
     @property
     def label(self) -> str:
-        """What tables, errors and the card call it. Sources with one label are reported together."""
-        place = f"{_recorded(self.path)} ({self.config})" if self.config else _recorded(self.path)
-        return self.name or self.language or place
+        """What tables and errors call it. Sources with one label are reported together.
+
+        A build gives a `name` to a source whose path must not be shown.
+        """
+        return self.name or self.language or self.place
+
+    @property
+    def place(self) -> str:
+        """Its path, with any config."""
+        return f"{self.path} ({self.config})" if self.config else self.path
 
 
 def _as_sources(value: object) -> object:
@@ -295,6 +316,8 @@ class Card(Section):
     language: Languages = []
     tags: Texts = []
     description: str | None = None
+    example: Text | None = None
+    """The text that the snippets encode. Default: a row of the measured text, if that is a public dataset."""
     baselines: Places = []
     """Tokenizers to measure beside this one."""
 
@@ -430,17 +453,23 @@ class Recipe(Destination):
             return self.clean
         return self.clean.model_copy(update=source.clean.model_dump(exclude_none=True))
 
-    def record(self) -> JsonObject:
-        """The recipe as it is stored: no defaults, no absolute paths, the keys in the manual's order."""
-        data = self.model_dump(mode="json", exclude_defaults=True)
+    def record(self, public: Collection[str] = ()) -> JsonObject:
+        """The recipe as it is stored: no defaults, and stand-ins for all places but the `public` ones."""
+        stand_in = _StandIns(public)
+        data = self.model_dump(mode="json", exclude_defaults=True, context=stand_in)
+        all_public = all(source.path in public for source in self.dataset or [])
+        for source in [*data.get("dataset", []), *(data["heldout"] if isinstance(self.heldout, list) else [])]:
+            if not (source["path"] in public if "path" in source else all_public):
+                source.pop("revision", None)
+                source |= {key: stand_in(str(source[key])) for key in _NAMING_KEYS if key in source}
         return {key: data[key] for key in KEY_ORDER if data.get(key)}
 
-    def essence(self) -> JsonObject:
-        """The part of `record` that decides the files."""
-        record = self.record()
-        record.pop("publish", None)
-        record["repo"] = self.name
-        return record
+
+def essence(record: JsonObject) -> JsonObject:
+    """The part of a stored recipe that decides the files: all but `publish` and the repo's owner."""
+    return {key: value for key, value in record.items() if key != "publish"} | {
+        "repo": record["repo"].rpartition("/")[2]
+    }
 
 
 def local_path(place: str, folder: Path) -> Path | None:

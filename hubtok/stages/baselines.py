@@ -7,9 +7,9 @@ from hubtok.records import Inputs
 
 
 def open_baselines(recipe: Recipe) -> dict[str, Store]:
-    """Open each of `card.baselines`, by the name that the card gives it."""
-    names = recipe.card.model_dump(mode="json")["baselines"]
-    stores = {name: Store.open(place, recipe.folder) for name, place in zip(names, recipe.card.baselines, strict=True)}
+    """Open each of `card.baselines`, by the name that the card gives it: a public id, or a number."""
+    opened = [Store.open(place, recipe.folder) for place in recipe.card.baselines]
+    stores = {store.public_name or f"baseline {number}": store for number, store in enumerate(opened, 1)}
     for store in stores.values():
         if not store.has_tokenizer:
             raise InputError(f"{store.name} holds no tokenizer. Correct `card.baselines`.")

@@ -56,10 +56,11 @@ def build_folder(
         enforce_checks(recipe.checks, measurements)
 
         parts = stages.card(trained, measurements, staging, context)
-        card = write_card(recipe, metadata(recipe, kind.library, kind.tags), pinned.inputs, measurements, parts)
+        record = pinned.record(recipe)
+        card = write_card(recipe, record, metadata(recipe, kind.library, kind.tags), pinned.inputs, measurements, parts)
         settings = {name: json.loads(files[name]) for name in CONFIG_FILES if name in files}
         settings[README] = card.metadata
-        manifest = Manifest.of(recipe, cleaning, pinned.inputs, measurements, files | card.files, settings)
+        manifest = Manifest.of(recipe, record, cleaning, pinned.inputs, measurements, files | card.files, settings)
         records = card.files | {MANIFEST: manifest.encode()}
         write_files(staging, records)
 

@@ -6,14 +6,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 from hubtok.progress import Reporter
 from hubtok.recipe.schema import Recipe
-from hubtok.records import Inputs, Measurements
+from hubtok.records import Inputs, JsonObject, Measurements
 
 if TYPE_CHECKING:
     from hubtok.artifact.card import CardParts
@@ -41,6 +41,14 @@ class Pinned:
 
     inputs: Inputs
     corpus: Corpus | None  # None for a kind that reads no text
+    public: tuple[str | None, ...] = field(default=(), kw_only=True)  # the kind's own places that may be named
+
+    def record(self, recipe: Recipe) -> JsonObject:
+        """The recipe as a built folder holds it. It names only what anyone can find on the Hub."""
+        sources = [*self.corpus.sources.train, *self.corpus.sources.heldout] if self.corpus else []
+        datasets = [pinned.source.path for pinned in sources if pinned.is_public]
+        baselines = self.inputs.get("baselines", {})
+        return recipe.record({*datasets, *baselines, *filter(None, self.public)})
 
 
 RecipeT = TypeVar("RecipeT", bound=Recipe)

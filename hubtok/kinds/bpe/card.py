@@ -17,13 +17,13 @@ from hubtok.corpus.survey import Survey
 from hubtok.display import shortened, token_text
 from hubtok.engine import patterns
 from hubtok.engine.vocabulary import PieceVocabulary, Vocabulary
-from hubtok.hub.secrets import looks_private
 from hubtok.kinds.bpe.pattern import pattern_errors
 from hubtok.kinds.bpe.recipe import SpecialTokens
 from hubtok.kinds.bpe.results import BpeMeasurements, TrainedBpe
 from hubtok.kinds.bpe.serving import runtime_facts
 from hubtok.progress import Table
 from hubtok.records import JsonObject
+from hubtok.secrets import looks_private
 from hubtok.stages.kind import Context, read_template
 from hubtok.stages.parts import sources_table
 from hubtok.stages.text import card_cleaning
@@ -106,7 +106,7 @@ def shared_facts(corpus: Corpus, survey: Survey | None, measurements: BpeMeasure
     if survey:
         figures = comparison({"This tokenizer": cast(Figures, measurements), **measurements["baselines"]})
     return {
-        "example": _example_text(cleaning.example_rows),
+        "example": cleaning.example(_example_text),
         "cleaning": cleaning if is_cleaned else None,
         "figures": figures,
         "by_source": table_of_sources(measurements),
@@ -121,15 +121,16 @@ def card(trained: TrainedBpe, measurements: BpeMeasurements, folder: Path, conte
     facts = shared_facts(trained.pinned.corpus, trained.counts.survey, measurements)
     with pattern_errors(options.pattern):
         loaded = Loaded(context.consumer, trained.recipe.name, folder)
-        (example_ids,) = loaded.encode([facts["example"]], framed=True).ids
+        (example_ids,) = loaded.encode([facts["example"].cleaned], framed=True).ids
     tokens = model.tokens
+    may_quote = trained.pinned.corpus.sources.are_open and not options.merges
 
     facts |= runtime_facts(trained.recipe, loaded)
     facts |= {
         "options": options,
         "groups_digits": options.layout.splits not in ((), (patterns.THOUSANDS,)),
         "example_tokens": [token_text(tokens[number]) for number in example_ids],
-        "samples": _token_samples(model.vocabulary),
+        "samples": _token_samples(model.vocabulary) if may_quote else {},
         "specials": _special_table(model.special_ids, options.special_tokens),
         "unicode": trained.recipe.clean.unicode,
     }

@@ -9,6 +9,7 @@ import numpy as np
 from hubtok.artifact.measure import HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.mixing import repeats, sum_counts
+from hubtok.corpus.secret_filter import holds_part_of_a_secret
 from hubtok.corpus.survey import Survey
 from hubtok.corpus.tally import Count
 from hubtok.counting import Counted
@@ -23,7 +24,7 @@ from hubtok.kinds.bpe.long_words import refuse_long_word, refuse_long_word_in
 from hubtok.kinds.bpe.pairs import MAX_VOCABULARY_BYTES, too_long
 from hubtok.kinds.bpe.pattern import split_by
 from hubtok.kinds.bpe.recipe import BpeOptions
-from hubtok.native import Array
+from hubtok.native import Array, Ragged
 
 MAX_STREAM_BYTES = 256 << 20
 MAX_DISTINCT = 5_000_000
@@ -45,9 +46,9 @@ class Phrases(NamedTuple):
 
 
 class Stream(NamedTuple):
-    """What `span: any` trains on."""
+    """What `span: any` trains on: the rows, end to end."""
 
-    data: Array
+    rows: Ragged
 
 
 TrainingText = Words | Phrases | Stream
@@ -62,20 +63,20 @@ class Counts:
     bounds: tuple[str, ...] = ()  # the limits of size that applied
 
 
-def read_stream(corpus: Corpus) -> Array:
-    """The training rows, joined into one array of bytes."""
-    batches = [np.zeros(0, np.uint8)]
+def read_stream(corpus: Corpus) -> Ragged:
+    """All the training rows."""
+    batches = [Ragged.of([])]
     size = 0
     for _, rows in corpus.rows():
         refuse_long_word_in(rows)
-        batches.append(rows.data)
+        batches.append(rows)
         size += len(rows.data)
         if size > MAX_STREAM_BYTES:
             raise InputError(
                 f"`span: any` holds the corpus in memory, up to {MAX_STREAM_BYTES >> 20} MiB; this is more. "
                 "Use `span: phrase` or `span: word`, which take any size, or set `max_bytes` or `max_files`."
             )
-    return np.concatenate(batches)
+    return Ragged.joined(batches)
 
 
 def _require_text(text: Array, options: BpeOptions, name: str = "the training text") -> None:
@@ -165,7 +166,7 @@ def _count_phrases(corpus: Corpus, options: BpeOptions) -> Counts:
 def _count_stream(corpus: Corpus, options: BpeOptions) -> Counts:
     stream = read_stream(corpus)
     survey = _survey(corpus, options)
-    _require_text(stream, options)
+    _require_text(stream.data, options)
     return Counts(survey, Stream(stream))
 
 
@@ -183,7 +184,7 @@ def _learn_pairs(text: TrainingText, count: int, runner: train.Runner) -> list[P
         return train.train_words(text.words, count, runner)
     if isinstance(text, Phrases):
         return train.train_phrases(text.words, text.sentences, count, runner)
-    return train.train_stream(text.data, count, runner)
+    return train.train_stream(text.rows.data, count, runner)
 
 
 def _learn(text: TrainingText, layout: Layout, count: int, runner: train.Runner) -> Vocabulary:
@@ -195,7 +196,13 @@ def _learn(text: TrainingText, layout: Layout, count: int, runner: train.Runner)
                 f"The tokens add up to over {MAX_VOCABULARY_BYTES >> 20} MiB: the merges have run out of repeats "
                 "and are copying the corpus. Lower `options.vocab_size`, or use `span: phrase`."
             )
-        return MergeVocabulary().extended(pairs)
+        vocabulary = MergeVocabulary().extended(pairs)
+        if isinstance(text, Stream) and holds_part_of_a_secret(vocabulary.tokens, text.rows):
+            raise InputError(
+                "`span: any` learns from every byte, and has made a token of what looks like a key, an e-mail address "
+                "or a phone number. Set `options.span: phrase`, which leaves those out, or take them out of the text."
+            )
+        return vocabulary
     candidates = MergeVocabulary().extended(_learn_pairs(text, prune.SURPLUS * (BYTE_VALUES + count), runner)).tokens
     choose = unigram.choose_unigrams if layout.segmentation == "unigram" else prune.choose_pieces
     if isinstance(text, Words):

@@ -65,23 +65,29 @@ def pin(recipe: CtcRecipe, context: Context) -> CtcPinned:
     """Pin the base, the corpus, the baselines and the feature extractor."""
     options = recipe.options
     own_inputs: Inputs = {}
+    public: list[str | None] = []
     base = None
     if options.base and not (recipe.folder / options.base).exists() and context.target.is_named(options.base):
         base = _own_vocabulary(context)
         own_inputs["base"] = OWN_REPO
+        public.append(options.base)
     elif options.base:
         base = Store.open(options.base, recipe.folder)
         own_inputs["base"] = _base_hash(base, context.published)
+        public.append(base.public_name)
     extractor = None
     if options.feature_extractor:
-        extractor = named_extractor(Store.open(options.feature_extractor, recipe.folder), options)
+        model = Store.open(options.feature_extractor, recipe.folder)
+        public.append(model.public_name)
+        extractor = named_extractor(model, options)
         own_inputs["feature_extractor"] = hashlib.sha256(json_bytes(dict(sorted(extractor.items())))).hexdigest()
 
     delimiter = word_delimiter(options, base)
     corpus = open_corpus(recipe, context, keep=options.keep, tags=tuple(options.tags), delimiter=delimiter)
     _warn_of_unusable_characters(recipe, corpus, context)
     baselines = open_baselines(recipe)
-    return CtcPinned(corpus.inputs | own_inputs | baseline_inputs(baselines), corpus, baselines, base, extractor)
+    inputs = corpus.inputs | own_inputs | baseline_inputs(baselines)
+    return CtcPinned(inputs, corpus, baselines, base, extractor, public=tuple(public))
 
 
 def _first_row_with(character: str, corpus: Corpus) -> str:

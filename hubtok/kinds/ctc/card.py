@@ -8,7 +8,6 @@ from typing import cast
 from hubtok.artifact.card import CardParts
 from hubtok.artifact.measure import leading
 from hubtok.display import percent_text, token_text
-from hubtok.hub.secrets import looks_private
 from hubtok.kinds.ctc.census_views import census_chart, census_table
 from hubtok.kinds.ctc.characters import Census
 from hubtok.kinds.ctc.extractor import family_of
@@ -16,6 +15,7 @@ from hubtok.kinds.ctc.results import OWN_REPO, CtcMeasurements, Shares, TrainedC
 from hubtok.kinds.ctc.units import split_units
 from hubtok.languages import language_of
 from hubtok.progress import Table
+from hubtok.secrets import looks_private
 from hubtok.stages.kind import Context, read_template
 from hubtok.stages.parts import sources_table
 from hubtok.stages.text import card_cleaning
@@ -23,6 +23,7 @@ from hubtok.stages.text import card_cleaning
 _METRICS = {"vocab_size": "Vocabulary size", "unknown_percent": "Unknown characters (%)"}
 _MMS = "facebook/mms-1b-all"
 _EXAMPLE_ROWS = 1000
+_EXAMPLE_LETTERS = 5
 _EXAMPLE_LENGTH = 24  # characters, as nearly as the rows allow
 
 
@@ -48,11 +49,13 @@ def table_of_sources(measurements: CtcMeasurements) -> Table | None:
 
 
 def example_row(rows: list[str], known: set[str], census: Census) -> str:
-    """A short row that the vocabulary covers, with nothing private in it; failing that, its commonest character."""
+    """A short row that the vocabulary covers, with nothing private in it; failing that, its commonest letters."""
     usable = (row for row in rows if known.issuperset(row) and "<" not in row and not looks_private(row))
     candidates = leading(list(islice(usable, _EXAMPLE_ROWS)), 20_000, 40)
     chosen = min(candidates, key=lambda row: abs(len(row) - _EXAMPLE_LENGTH), default="").strip()
-    return chosen or next(char for char in census.counts if char in known and char != " ")
+    units = [unit for unit in census.counts if unit in known and unit != " "]
+    letters = [unit for unit in units if unit.isalpha()] or units
+    return chosen or " ".join(sorted(letters[:_EXAMPLE_LETTERS]))
 
 
 def _first_example(trained: TrainedCtc, rows: list[str]) -> str:
@@ -60,9 +63,6 @@ def _first_example(trained: TrainedCtc, rows: list[str]) -> str:
     options = trained.recipe.options
     language, layout = next(iter(trained.model.layouts.items()))
     census = trained.counts.censuses[language]
-    if language:
-        part = trained.counts.survey.by_label().get(trained.recipe.dataset[0].label)
-        rows = part.sample.rows if part else rows
     covered = (row for row in rows if layout.known.issuperset(split_units(row, options)))
     usable = list(islice(covered, _EXAMPLE_ROWS))
     characters = set("".join(usable))
@@ -87,10 +87,10 @@ def _languages_table(trained: TrainedCtc, measurements: CtcMeasurements) -> Tabl
 
 def _checkpoint(trained: TrainedCtc) -> str:
     """The pretrained model that the card starts from."""
-    named = trained.recipe.options.model_dump(mode="json")["feature_extractor"]
+    named = trained.recipe.options.feature_extractor
     family = family_of(trained.model.extractor)
-    if named and not (trained.recipe.folder / str(trained.recipe.options.feature_extractor)).exists():
-        return str(named).partition("@")[0]
+    if named and named in trained.pinned.public:
+        return named.partition("@")[0]
     return _MMS if _has_adapters(trained) else family.checkpoint
 
 
@@ -106,8 +106,9 @@ def card(trained: TrainedCtc, measurements: CtcMeasurements, folder: Path, conte
     layout = processor.first
     unit = options.unit_name
     cleaning = card_cleaning(trained.pinned.corpus, trained.counts.survey, "from transformers import AutoProcessor")
-    example = _first_example(trained, cleaning.example_rows)
-    example_tokens = [layout.delimiter if piece == " " else piece for piece in split_units(example, options)]
+    example = cleaning.example(lambda rows: _first_example(trained, rows))
+    units = [layout.delimiter if piece == " " else piece for piece in split_units(example.cleaned, options)]
+    example_tokens = [piece if piece in layout.tokens else layout.roles.get("unk", piece) for piece in units]
     facts = {
         "layout": layout,
         "unit": unit,
@@ -133,7 +134,7 @@ def card(trained: TrainedCtc, measurements: CtcMeasurements, folder: Path, conte
         "unknown": [token_text(char) for char in measurements["unknown_characters"]],
         "dropped": [token_text(char) for char in measurements["dropped"]],
         "cutoff": f"{options.cutoff_percent:g}",
-        "base": options.model_dump(mode="json")["base"],
+        "base": options.base and (options.base if options.base in trained.pinned.public else "the base"),
         "own_base": trained.pinned.inputs.get("base") == OWN_REPO,
     }
     # The chart is of the pooled text, to which the cutoff does not apply if there are languages or weights.

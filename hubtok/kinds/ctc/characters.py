@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,8 @@ def _tags_opened_by(opener: int, rows: Ragged) -> Ragged:
 @dataclass(frozen=True)
 class CountCharacters:
     """Counts each character, and as longer pieces whatever looks like a tag. The declared `tags` are left out."""
+
+    counts_secrets: ClassVar[bool] = True  # no single character is one
 
     tags: tuple[str, ...] = ()
 

@@ -9,6 +9,7 @@ from hubtok.records import JsonObject
 
 _TYPE = "feature_extractor_type"
 _WAV2VEC2 = "Wav2Vec2FeatureExtractor"
+_NOT_CARRIED = ("processor_class", "name_or_path", "_name_or_path")  # the last two may hold a local path
 _DEFAULTS = {
     _TYPE: _WAV2VEC2,
     "feature_size": 1,
@@ -46,7 +47,7 @@ def extractor_settings(store: Store) -> JsonObject | None:
         raise UnreadableError(f"The feature_extractor in the {PROCESSOR_CONFIG} of {store.name} is not a JSON object.")
     if not given:
         return None
-    settings = {key: value for key, value in given.items() if key != "processor_class"}
+    settings = {key: value for key, value in given.items() if key not in _NOT_CARRIED}
     usual = settings.get(_TYPE, _WAV2VEC2) == _WAV2VEC2
     return _DEFAULTS | settings if usual else settings
 

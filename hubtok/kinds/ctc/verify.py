@@ -180,7 +180,7 @@ def _base_record(trained: TrainedCtc, base: Store) -> CtcBase:
     rows = base.json("config.json").get("vocab_size")
     sizes = {language: len(vocab) for language, vocab in trained.model.base_vocabularies.items()}
     record: CtcBase = {
-        "name": trained.recipe.options.model_dump(mode="json")["base"],
+        "name": base.public_name or "the base",
         "size": sizes.get(trained.model.default_language, 0),
         "model_rows": rows if isinstance(rows, int) else None,
     }

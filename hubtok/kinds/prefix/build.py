@@ -19,6 +19,7 @@ from hubtok.stages.kind import Context, Pinned, Stages, Trained, read_template
 from hubtok.stages.verification import VerificationError
 
 _METRICS = {"entries_with_a_prefix": "Tokens with a prefix", "mean_depth": "Mean chain depth"}
+_UNNAMED = "a private tokenizer"
 _DEEPEST_BAR = 24
 _DEEPEST_EXAMPLE = 5
 _EXAMPLES = 5
@@ -44,19 +45,20 @@ def pin(recipe: PrefixRecipe, context: Context) -> PrefixPinned:
     """Pin the tokenizer whose table is wanted."""
     options = recipe.options
     source = TokenSource(options.tokenizer, recipe.folder, options.revision)
-    record: TokenizerRecord = {"name": options.model_dump(mode="json")["tokenizer"], "sha256": source.hash()}
+    name = source.store.public_name if source.store else options.tokenizer
+    record: TokenizerRecord = {"name": name or _UNNAMED, "sha256": source.hash()}
     snapshot = source.store.snapshot if source.store else None
     # Publishing into the tokenizer's own repo moves its commit, so there only the content can count.
-    if snapshot and not context.target.is_named(snapshot.address.repo):
+    if snapshot and name and not context.target.is_named(snapshot.address.repo):
         record["commit"] = snapshot.commit
-    return PrefixPinned({"tokenizer": record}, None, source)
+    return PrefixPinned({"tokenizer": record}, None, source, public=(name,))
 
 
 def count(recipe: PrefixRecipe, pinned: PrefixPinned, context: Context) -> TokenBytes:
     """Read each token's bytes."""
     tokens = pinned.source.tokens
     record = pinned.inputs["tokenizer"]
-    name = f"{record['name']}@{record['commit'][:7]}" if "commit" in record else record["name"]
+    name = recipe.options.tokenizer + (f"@{record['commit'][:7]}" if "commit" in record else "")
     context.reporter.done("Read", f"{name}  {len(tokens):,} tokens")
     return tokens
 
@@ -139,12 +141,14 @@ def _depth_chart(tokens_by_depth: list[int]) -> bytes | None:
 def card(trained: TrainedTable, measurements: PrefixMeasurements, folder: Path, context: Context) -> CardParts:
     """The card's facts: the tokenizer that the table fits, and some chains of prefixes."""
     source = trained.pinned.inputs["tokenizer"]
-    options = {"tokenizer": source["name"]}
+    options = {} if source["name"] == _UNNAMED else {"tokenizer": source["name"]}
     if "commit" in source:
         options["revision"] = source["commit"]
+    # The tokens of a private tokenizer are not in the table, so the card must not show them either.
+    chains = {} if source["name"] == _UNNAMED else _example_chains(trained.counts, trained.model)
     return CardParts(
         template=read_template(__package__, "card.md.j2"),
-        facts={"chains": _example_chains(trained.counts, trained.model), "source": source},
+        facts={"chains": chains, "source": source},
         metrics=_METRICS,
         chart=_depth_chart(measurements["tokens_by_depth"]),
         options=options,

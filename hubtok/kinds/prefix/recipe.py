@@ -18,9 +18,9 @@ class PrefixOptions(Section):
 
 
 class PrefixCard(Card):
-    @field_validator("baselines", mode="before")
+    @field_validator("example", "baselines", mode="before")
     @classmethod
-    def _has_no_baselines(cls, _: object) -> None:
+    def _has_no_text(cls, _: object) -> None:
         raise ValueError("does not apply to prefix-table, which measures no text. Remove it.")
 
 

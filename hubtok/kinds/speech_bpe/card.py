@@ -54,8 +54,8 @@ def card(trained: TrainedSpeechBpe, measurements: SpeechMeasurements, folder: Pa
     survey = trained.counts.survey
     census = trained.counts.census
     cleaning = card_cleaning(trained.pinned.corpus, survey, *_IMPORTS)
-    example = example_row(cleaning.example_rows, pieces.known, census)
-    (example_ids,) = Loaded(context.consumer, trained.recipe.name, folder).encode([example]).ids
+    example = cleaning.example(lambda rows: example_row(rows, pieces.known, census))
+    (example_ids,) = Loaded(context.consumer, trained.recipe.name, folder).encode([example.cleaned]).ids
     names = pieces.names
     facts = {
         "pieces": pieces,

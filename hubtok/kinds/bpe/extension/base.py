@@ -10,6 +10,7 @@ from hubtok.artifact.consumer import Consumer, Loaded
 from hubtok.artifact.store import CHAT_TEMPLATE, TOKENIZER_CONFIG, TOKENIZER_JSON, Store
 from hubtok.artifact.tokenizer_json import TokenizerJson
 from hubtok.errors import InputError, UnreadableError
+from hubtok.hub.snapshot import Snapshot
 from hubtok.kinds.bpe.recipe import BpeRecipe
 from hubtok.records import JsonObject
 
@@ -34,10 +35,9 @@ class PinnedBase(NamedTuple):
     templates: dict[str, str]  # the chat templates that lie in files of their own, by name
 
     @property
-    def pinned_name(self) -> str:
-        """The name with the commit that was read, if the base is on the Hub."""
-        snapshot = self.store.snapshot
-        return f"{snapshot.address.repo}@{snapshot.commit}" if snapshot else self.name
+    def public_snapshot(self) -> Snapshot | None:
+        """The repo and the commit that were read, if anyone can find them on the Hub."""
+        return self.store.snapshot if self.store.public_name else None
 
     def hash(self) -> str:
         """A hash of all that the build takes from the base."""
@@ -133,7 +133,7 @@ def pin_base(recipe: BpeRecipe) -> PinnedBase:
         templates = {name: data.decode() for name, data in _template_files(store, recipe).items()}
     except (OSError, UnicodeError) as error:
         raise UnreadableError(f"Cannot read a chat template of {store.name}: {error}. Get it again.") from None
-    return PinnedBase(recipe.options.model_dump(mode="json")["base"], store, templates)
+    return PinnedBase(store.public_name or "the base", store, templates)
 
 
 def load_base(pinned: PinnedBase, consumer: Consumer) -> Base:

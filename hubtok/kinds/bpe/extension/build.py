@@ -31,7 +31,7 @@ def pin(recipe: BpeRecipe, context: Context) -> ExtensionPinned:
     chat_template = read_chat_template(recipe)
     inputs = corpus.inputs | template_inputs(chat_template) | baseline_inputs(baselines)
     inputs["base"] = base.hash()
-    return ExtensionPinned(inputs, corpus, base, baselines, chat_template)
+    return ExtensionPinned(inputs, corpus, base, baselines, chat_template, public=(base.store.public_name,))
 
 
 def count(recipe: BpeRecipe, pinned: ExtensionPinned, context: Context) -> ChunkCounts:

@@ -20,9 +20,9 @@ def card(trained: TrainedExtension, measurements: ExtensionMeasurements, folder:
     written = TokenizerJson(loaded.backend)
 
     facts = shared_facts(trained.pinned.corpus, trained.counts.survey, measurements)
-    (example_ids,) = loaded.encode([facts["example"]]).ids
-    (base_ids,) = base.loaded.encode([facts["example"]]).ids
-    snapshot = base.pinned.store.snapshot
+    (example_ids,) = loaded.encode([facts["example"].cleaned]).ids
+    (base_ids,) = base.loaded.encode([facts["example"].cleaned]).ids
+    snapshot = base.pinned.public_snapshot
 
     facts |= runtime_facts(trained.recipe, loaded)
     facts |= {
@@ -39,5 +39,5 @@ def card(trained: TrainedExtension, measurements: ExtensionMeasurements, folder:
         facts=facts,
         metrics=METRICS,
         chart=line_chart("Bytes per token", "new tokens", by_new_tokens),
-        options={"base": base.pinned.pinned_name},
+        options={"base": f"{snapshot.address.repo}@{snapshot.commit}"} if snapshot else {},
     )

@@ -1,5 +1,7 @@
 """Write an extended tokenizer: the base's own files, with the new tokens and merges after the old."""
 
+import re
+
 from hubtok.artifact.manifest import json_bytes
 from hubtok.artifact.store import CHAT_TEMPLATE, TOKENIZER_CONFIG, TOKENIZER_JSON
 from hubtok.kinds.bpe.extension.base import DEFAULT_TEMPLATE, Base
@@ -17,13 +19,9 @@ _NOT_CARRIED = {
     "from_slow",
     "is_local",
     "local_files_only",
-    "merges_file",
-    "name_or_path",
-    "special_tokens_map_file",
-    "tokenizer_file",
-    "vocab_file",
     "vocab_size",
 }
+_PATH_KEY = re.compile(r"_(?:file|path|dir)$")  # such as `name_or_path`, which tells of another machine's folders
 
 
 def _tokenizer_json(extension: Extension) -> JsonObject:
@@ -54,7 +52,7 @@ def _chat_template(base: Base) -> object:
 
 def _tokenizer_config(trained: TrainedExtension) -> JsonObject:
     base = trained.model.base
-    config = {key: value for key, value in base.config.items() if key not in _NOT_CARRIED}
+    config = {key: value for key, value in base.config.items() if key not in _NOT_CARRIED and not _PATH_KEY.search(key)}
     # With the base's own class, transformers 5 would put that class's splitter in place of the file's.
     config["tokenizer_class"] = "PreTrainedTokenizerFast"
     config |= {f"{role}_token": token for role, token in base.loaded.description.roles.items()}
