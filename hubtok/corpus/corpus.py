@@ -46,11 +46,13 @@ class Corpus:
         Raises `InputError` if there is no text to train on, or none to measure on.
         """
         sources = self.sources
-        is_apart = sources.set_heldout_apart()
+        sources.set_heldout_apart()
         sample_bytes = heldout_bytes if sources.heldout_percent else training_bytes
         if sources.heldout and len(sources.train) == 1:
             sample_bytes = 0  # with several, one of them may have no held-out text of its own
         training = self._read(sources.train, count, sample_bytes, find_markup)
+        for source, tally in zip(sources.train, training, strict=True):
+            source.require_whole_conversion(tally.totals)
         _require_training_text(sources.train, training)
         heldout = self._read(sources.heldout, None, heldout_bytes) if sources.heldout else []
         self._require_text_to_measure(_total(heldout or training))
@@ -60,12 +62,10 @@ class Corpus:
             for source, tally in zip(sources.train, training, strict=True)
         ]
         heldout_surveys = [
-            _source_survey(
-                source, tally, _sample(source, tally, heldout_bytes, self._sample_name([source], is_apart), is_apart)
-            )
+            _source_survey(source, tally, _sample(source, tally, heldout_bytes, self._text_name([source]), True))
             for source, tally in zip(sources.heldout, heldout, strict=True)
         ]
-        return Survey(training_surveys, heldout_surveys, self._sample_name(sources.heldout, is_apart))
+        return Survey(training_surveys, heldout_surveys, self._text_name(sources.heldout))
 
     def _training_survey(
         self, source: PinnedSource, tally: Tally, sample_bytes: int, training_bytes: int
@@ -98,6 +98,7 @@ class Corpus:
 
     def read_first_rows(self) -> None:
         """Read one row of each source, to meet early the faults that show at its start."""
+        self.sources.set_heldout_apart()
         for source in self.sources.train + self.sources.heldout:
             tally_shard(source.parts[:1], self._job(source)._replace(limit=Limit(rows=1)))
 
@@ -108,14 +109,21 @@ class Corpus:
         """
         self.sources.set_heldout_apart()
         for source in self.sources.train:
-            job = self._job(source)
-            for part in source.parts:
-                totals = Totals()
-                for batch in clean_batches([part], job, stats or ReadStats(), totals):
-                    yield part, batch.training
-                if totals.limit_reached:
-                    break
-                job = job._replace(limit=job.limit.after(totals.read))
+            yield from self._rows_of(source, stats or ReadStats())
+
+    def _rows_of(self, source: PinnedSource, stats: ReadStats) -> Iterator[tuple[Part, Ragged]]:
+        """The clean training rows of one source."""
+        job = self._job(source)
+        limit = job.limit
+        totals = Totals()
+        for part in source.parts:
+            for batch in clean_batches([part], job, stats, totals):
+                yield part, batch.training
+            if totals.limit_reached:
+                break
+            job = job._replace(limit=limit.after(totals.read))
+        source.check_reading(replace(totals, skipped=stats.skipped, warnings=stats.warnings))
+        source.require_whole_conversion(totals)
 
     def _job(self, source: PinnedSource, count: Count | None = None, sample_bytes: int = 0) -> Job:
         """The job for one source. Every pass takes its jobs from here."""
@@ -137,6 +145,8 @@ class Corpus:
         run = self._run("Reading")
         jobs = [self._job(source, count, sample_bytes)._replace(finds_markup=find_markup) for source in sources]
         tallies = run.run([Task(source.shards(), job) for source, job in zip(sources, jobs, strict=True)])
+        for source, tally in zip(sources, tallies, strict=True):
+            source.check_reading(tally.totals)
         if sources:
             step = "Read" if sources is self.sources.train else "Held out"
             report_reading(step, sources, [tally.totals for tally in tallies], run, self._reporter)
@@ -164,13 +174,6 @@ class Corpus:
         if self.sources.heldout_percent:
             return f"the held-out {self.sources.heldout_percent:g}%"
         return TRAINING_TEXT
-
-    def _sample_name(self, sampled: list[PinnedSource], is_apart: bool) -> str:
-        """The text's name, with a caveat if it was meant to be held out but is trained on."""
-        name = self._text_name(sampled)
-        if self.sources.heldout and not is_apart:
-            return f"{name}, which is training text"
-        return name
 
 
 def _total(tallies: list[Tally]) -> Totals:

@@ -4,16 +4,18 @@ import hashlib
 import io
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import IO, TYPE_CHECKING, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from hubtok.errors import InputError, OutsideError
 from hubtok.hub.snapshot import Address, Entry
+from hubtok.native import Ragged
 from hubtok.recipe.schema import Format
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from _typeshed import WriteableBuffer
 
 COMPRESSED = (".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz")
@@ -186,7 +188,9 @@ class Reading(NamedTuple):
     column: str | None = None
     encoding: str | None = None
     extract: str | None = None
-    split: str | None = None
+    split: str | None = None  # of a table with a column of splits, the rows to read
+    reads_unmarked: bool = True  # whether a row that names no split is of `split`, as the file's name may say
+    allows_strays: bool = False  # a file that does not look like text gives a warning, and its source is judged whole
 
 
 class Part(NamedTuple):
@@ -196,6 +200,12 @@ class Part(NamedTuple):
     reading: Reading
     number: int = 0
     among: int = 1
+    without: tuple[File, ...] = ()  # files of other splits, whose rows this one repeats
+
+    @property
+    def whole(self) -> "Part":
+        """The whole file that this is a part of."""
+        return self._replace(number=0, among=1)
 
     @property
     def size(self) -> int:
@@ -204,7 +214,11 @@ class Part(NamedTuple):
 
     def with_column(self, column: str | None) -> "Part":
         """The same part, to be read as if the recipe had named this column."""
-        return self._replace(reading=self.reading._replace(column=column))
+        return self.with_reading(column=column)
+
+    def with_reading(self, **settings: Any) -> "Part":
+        """The same part, with other values for some fields of its `Reading`."""
+        return self._replace(reading=self.reading._replace(**settings))
 
     def error(self, line: int | None, message: str, kind: type[InputError] = InputError) -> InputError:
         """An error whose message starts with the file's name, and the line if it is known."""
@@ -229,6 +243,7 @@ class ReadStats:
     skipped: Counter[str] = field(default_factory=Counter)  # rows and lines, by what they were
     warnings: list[str] = field(default_factory=list)  # doubts that do not stop the reading
     row_lines: Sequence[int] | None = None  # the line of each row of the latest batch, if its reader tells them
+    row_splits: "pa.Array | None" = None  # likewise each row's `split_label`, if the file has a column of splits
     wants_lines: bool = False  # `row_lines` is to be set even by a reader for which that is slow
     sample_fields: Callable[[], Fields] | None = None  # set by a reader that chooses among the file's fields
 
@@ -236,3 +251,6 @@ class ReadStats:
         """Record a file's format, replacing any earlier record. Only its first part does, so that it counts once."""
         if part.number == 0:
             self.formats[part.file.name] = format
+
+
+Reader = Callable[[Part, ReadStats], Iterator[Ragged]]  # yields a part's rows in batches

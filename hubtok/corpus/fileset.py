@@ -3,7 +3,7 @@
 import os
 import posixpath
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 
@@ -49,6 +49,9 @@ class FileSet:
     names: list[str]  # relative, with `/` on every system
     passed: Counter[str] = field(default_factory=Counter)  # by the reason: a singular noun, such as "audio file"
     formats: Mapping[str, Format] = field(default_factory=dict)  # of the files whose folder layout settles it
+    named_splits: Set[str] = frozenset()  # the splits that the names of these files and of the others give
+    unnamed_splits: tuple[str, ...] = ()  # wanted splits that no file is named for, so that rows must name them
+    only_marked: frozenset[str] = frozenset()  # the files that are read only for such rows
 
     @classmethod
     def joined(cls, sets: Iterable["FileSet"]) -> "FileSet":

@@ -9,7 +9,9 @@ from hubtok.corpus.files import Part, Reading
 from hubtok.corpus.fileset import FileSet, Folder, in_natural_order
 from hubtok.corpus.formats.registry import format_titles
 from hubtok.corpus.layouts import corpus_files, kaldi_transcripts
-from hubtok.corpus.split_names import keep_split, splits_in
+from hubtok.corpus.speech_layouts import lists_within
+from hubtok.corpus.split_files import keep_split
+from hubtok.corpus.split_names import ALL, splits_in
 from hubtok.corpus.walk import matches, walk
 from hubtok.errors import InputError, listing, plural
 from hubtok.recipe.schema import Source
@@ -39,11 +41,15 @@ class Selection:
         self.names = in_natural_order(files.names)
         self.passed = files.passed  # the other files, by the reason
         self._root = root
-        self._formats = files.formats
+        self.chosen = files
 
     def part(self, name: str) -> Part:
         """The whole of the file that has one of `names`."""
-        return self._root.part(name, self._formats.get(name))
+        part = self._root.part(name, self.chosen.formats.get(name))
+        if name in self.chosen.only_marked:
+            part = part.with_reading(reads_unmarked=False)
+        others = lists_within(name, lambda inner: os.listdir(self._root.root / inner))
+        return part._replace(without=tuple(self._root.part(other).file for other in others))
 
 
 def _select(source: Source, path: Path, recipe_folder: Path, reading: Reading) -> tuple[Folder, FileSet]:
@@ -63,9 +69,7 @@ def _select(source: Source, path: Path, recipe_folder: Path, reading: Reading) -
     else:
         folder = Folder(recipe_folder, "", source, reading)
         files = matches(folder, os.path.expanduser(source.path))
-    if source.split:
-        files = keep_split(files, source)
-    return folder, files
+    return folder, keep_split(files, folder, is_glob=True)
 
 
 def _select_in_folder(folder: Folder) -> tuple[Folder, FileSet]:
@@ -81,7 +85,7 @@ def _select_in_folder(folder: Folder) -> tuple[Folder, FileSet]:
     if source.data_files:
         return folder, _data_files(folder, source.data_files)
     files = corpus_files(walk(folder), folder)
-    return folder, keep_split(files, source)
+    return folder, keep_split(files, folder)
 
 
 def _files_of_card_config(folder: Folder) -> FileSet:
@@ -90,8 +94,8 @@ def _files_of_card_config(folder: Folder) -> FileSet:
 
     everything = walk(folder)
     readme = (folder.root / "README.md").read_bytes()
-    names = split_files(everything.names, readme, folder.source)
-    return corpus_files(replace(everything, names=names), folder)
+    files = split_files(everything.names, readme, folder.source)
+    return corpus_files(replace(files, passed=everything.passed), folder)
 
 
 def _subfolder(folder: Folder, name: str, key: str) -> Folder:
@@ -107,7 +111,7 @@ def _data_files(folder: Folder, data_files: list[str] | dict[str, list[str]]) ->
     source = folder.source
     if isinstance(data_files, dict):
         patterns = []
-        for split in splits_in(source.split):
+        for split in data_files if source.split == ALL else splits_in(source.split):
             if split not in data_files:
                 raise InputError(f"`data_files` of {source.path} has no split {split}. It has: {listing(data_files)}.")
             patterns += data_files[split]

@@ -1,5 +1,6 @@
 """A Hub dataset at one commit. Pinning it costs only its listing; its files are worked out only when they are read."""
 
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -12,7 +13,8 @@ from hubtok.corpus.formats.registry import FORMATS, counts_for
 from hubtok.corpus.layouts import is_audio, without_copies, without_fallbacks
 from hubtok.corpus.repo_text import Text, data_format, find_text
 from hubtok.corpus.saved_datasets import is_cached_result
-from hubtok.corpus.split_names import splits_in
+from hubtok.corpus.speech_layouts import lists_within
+from hubtok.corpus.split_files import declared_files
 from hubtok.errors import HubtokError, InputError, OutsideError, listing
 from hubtok.hub.snapshot import NoRepoError, NoRevisionError, Snapshot, input_snapshot, snapshot
 from hubtok.progress import Reporter
@@ -43,7 +45,7 @@ def _readme(files: Snapshot) -> bytes:
     return files.read("README.md") if "README.md" in files.files else b""
 
 
-def _split_names(source: Source, files: Snapshot) -> list[str]:
+def _split_files(source: Source, files: Snapshot) -> FileSet:
     """The files of the source's config and split, as its `data_files`, the README or the files' names give them."""
     from hubtok.corpus.splits import split_files  # `datasets` is slow to import
 
@@ -65,7 +67,7 @@ def _text_of(source: Source, files: Snapshot) -> Text:
 
     try:
         if source.data_dir or declares_files(_readme(files), source):
-            return _text_among(_split_names(source, files), files)
+            return _text_among(_split_files(source, files).names, files)
     except InputError:  # a config or split that the files lack may still be in the conversion
         return text
     return text
@@ -171,19 +173,11 @@ def _conversion_config(source: Source, configs: list[str]) -> str:
     raise InputError(message)
 
 
-def _converted_files(source: Source, files: Snapshot, reporter: Reporter) -> FileSet:
+def _converted_files(source: Source, files: Snapshot) -> FileSet:
     """The files of the source's config and split in a Parquet conversion."""
     configs = _conversion_layout(files)
     splits = configs[_conversion_config(source, sorted(configs))]
-    names = []
-    for split in splits_in(source.split):
-        if split not in splits:
-            known = listing(splits, _MOST_LISTED)
-            raise InputError(f"{source.path} has no split {split}. Set `split` to one of: {known}.")
-        names.extend(splits[split])
-    if any("/partial-" in name for name in names):
-        reporter.warn(f"The Parquet conversion of {source.path} is partial: it holds only the first 5 GB.")
-    return FileSet(names)
+    return declared_files(list(splits), splits.__getitem__, source)
 
 
 def _in_one_format(files: FileSet, given: Format | None) -> FileSet:
@@ -206,10 +200,10 @@ def _in_one_format(files: FileSet, given: Format | None) -> FileSet:
 
 def _own_files(source: Source, files: Snapshot) -> FileSet:
     """Those files of the source's config and split that hold its text."""
-    names = _split_names(source, files)
-    if source.data_files or not names:
-        return FileSet(names)
-    found = FileSet(names).without(filter(is_cached_result, names), "side file of a saved dataset")
+    found = _split_files(source, files)
+    if source.data_files or not found.names:
+        return found
+    found = found.without(filter(is_cached_result, found.names), "side file of a saved dataset")
     if source.format:
         return _in_one_format(found, source.format)
 
@@ -234,32 +228,43 @@ class HubDataset:
         self.files = pinned.files
         self.converted = pinned.converted
         self._reading = reading
-        self._reporter = reporter
 
     @cached_property
-    def _chosen(self) -> FileSet:
+    def chosen(self) -> FileSet:
         """The files of the source's config and split."""
         if self.converted and not self.source.data_files:
-            return _converted_files(self.source, self.files, self._reporter)
+            return _converted_files(self.source, self.files)
         return _own_files(self.source, self.files)
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether the files are a conversion that the Hub has cut short."""
+        return self.converted and any("/partial-" in name for name in self.chosen.names)
 
     @property
     def passed(self) -> Counter[str]:
         """The split's files that are not read, by the reason."""
-        return self._chosen.passed
+        return self.chosen.passed
 
     @cached_property
     def parts(self) -> list[Part]:
         """Each file to read, whole, in natural order."""
         path = self.source.path
-        if not self._chosen.names:
+        if not self.chosen.names:
             raise InputError(f"{path} has no text files for this config and split. Set `data_files`.")
-        address = self.files.address
-        entries = self.files.files
-        if not any(entry.size for entry in entries.values()):
+        if not any(entry.size for entry in self.files.files.values()):
             raise OutsideError(f"This Hub lists no file sizes for {path}. Set HF_ENDPOINT to one that does.")
         parts = []
-        for name in in_natural_order(self._chosen.names):
-            file = HubFile(f"{address.repo}/{name}", name, address, entries[name])
-            parts.append(Part(file, self._reading))
+        for name in in_natural_order(self.chosen.names):
+            reading = self._reading._replace(reads_unmarked=name not in self.chosen.only_marked)
+            others = tuple(map(self._file, lists_within(name, self._entries_of)))
+            parts.append(Part(self._file(name), reading, without=others))
         return parts
+
+    def _file(self, name: str) -> HubFile:
+        address = self.files.address
+        return HubFile(f"{address.repo}/{name}", name, address, self.files.files[name])
+
+    def _entries_of(self, folder: str) -> list[str]:
+        """The names of the files in one of the repo's folders."""
+        return [posixpath.basename(name) for name in self.files.files if posixpath.dirname(name) == folder]

@@ -7,7 +7,7 @@ import re
 
 from hubtok.corpus.files import bare_name
 from hubtok.corpus.fileset import FileSet, Folder
-from hubtok.corpus.split_names import OTHER_SPLIT, splits_in, usual_name
+from hubtok.corpus.split_names import ALL, OTHER_SPLIT, splits_in, usual_name
 from hubtok.errors import InputError, listing
 
 _STATE = "state.json"
@@ -62,7 +62,8 @@ def saved_splits(files: FileSet, folder: Folder) -> FileSet:
     split_folders = {inner: os.path.basename(inner) for inner in saved if _is_split_folder(inner, folder)}
     present = sorted(set(split_folders.values()))
     wanted = set(present)
-    if len(present) > 1 or (present and folder.source.split):
+    is_choice = len(present) > 1 or (present not in ([], ["train"]) and folder.source.split)
+    if is_choice and folder.source.split != ALL:
         wanted = set()
         for split in splits_in(folder.source.split):
             found = [split] if split in present else [name for name in present if usual_name(name) == usual_name(split)]

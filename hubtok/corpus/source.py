@@ -8,11 +8,15 @@ from functools import cached_property
 from pathlib import Path
 
 from hubtok.corpus.files import COMPRESSED, HubFile, Part, Reading, bare_name
-from hubtok.corpus.formats.detect import can_be_split
+from hubtok.corpus.formats.detect import can_be_split, splits_of_rows
 from hubtok.corpus.formats.registry import named_format
+from hubtok.corpus.formats.split_column import OTHER_ROW, has_split
 from hubtok.corpus.local import Selection
 from hubtok.corpus.remote import HubDataset, Pins
-from hubtok.errors import plural
+from hubtok.corpus.split_files import require_splits
+from hubtok.corpus.split_names import ALL, splits_in
+from hubtok.corpus.totals import Totals
+from hubtok.errors import InputError, plural
 from hubtok.hub.snapshot import NoRepoError
 from hubtok.parallel import ordered_map
 from hubtok.progress import Reporter
@@ -31,13 +35,16 @@ PartKey = tuple[str, str, Reading, int, int]
 class PinnedSource:
     """One source, fixed to a Hub commit or to a list of local files."""
 
-    def __init__(self, source: Source, folder: Path, plain: Format, pins: Pins, reporter: Reporter) -> None:
+    def __init__(
+        self, source: Source, folder: Path, plain: Format, pins: Pins, reporter: Reporter, is_heldout: bool = False
+    ) -> None:
         """Find a source under `folder` or on the Hub. Its plain text files are read as `plain`."""
         self.source = source
         self.excluded: set[str] = set()  # the identities of held-out files
         self.hub: HubDataset | None = None
         self._reporter = reporter
-        reading = Reading(plain, source.format, source.column, source.encoding, source.extract, source.split)
+        split = source.split or (ALL if is_heldout else None)
+        reading = Reading(plain, source.format, source.column, source.encoding, source.extract, split)
         path = local_path(source.path, folder)
         if path:
             self._local = Selection(source, path, folder, reading)
@@ -50,9 +57,36 @@ class PinnedSource:
     @cached_property
     def _all_parts(self) -> list[Part]:
         """One part for each of the source's files."""
-        if self.hub:
-            return self.hub.parts
-        return [self._local.part(name) for name in self._local.names]
+        chosen = (self.hub or self._local).chosen
+        parts = self.hub.parts if self.hub else [self._local.part(name) for name in self._local.names]
+        if chosen.unnamed_splits:
+            require_splits(chosen.unnamed_splits, parts, chosen.named_splits, self.source)
+        return parts
+
+    def shares_rows_with(self, part: Part, heldout: "PinnedSource") -> bool:
+        """Whether a file that both sources have gives them the same rows, as it does unless a column splits it."""
+        held = splits_in(heldout.source.split or ALL)
+        trained = splits_in(self.source.split)
+        if ALL in held + trained or has_split(held, trained) or has_split(trained, held):
+            return True
+        return part.reading.reads_unmarked and next(splits_of_rows(part), None) is None
+
+    def require_whole_conversion(self, totals: Totals | None = None) -> None:
+        """Raise if the Hub's conversion is cut short, unless the recipe asks for no more. `totals` is what was read."""
+        if not self.hub or not self.hub.is_partial:
+            return
+        files = len(self._all_parts)
+        has_limit = totals.limit_reached if totals else bool(self.source.max_rows or self.source.max_bytes)
+        if not has_limit and (self.source.max_files or math.inf) > files:
+            raise InputError(
+                f"The Parquet conversion of {self.source.path} is partial: it holds only the start of the dataset. "
+                f"Set `max_files: {files}` to train on that, or download the text and name a local path."
+            )
+
+    def check_reading(self, totals: Totals) -> None:
+        """Raise if what a pass read, which `totals` adds up, is not the text that the recipe asks for."""
+        if not totals.read.rows and totals.skipped[OTHER_ROW]:
+            require_splits(splits_in(self.source.split), self.parts, [], self.source)
 
     @property
     def _parts_not_held_out(self) -> list[Part]:
@@ -70,6 +104,11 @@ class PinnedSource:
     def identities(self) -> set[str]:
         """The identities of the files to read."""
         return {part.file.identity for part in self.parts}
+
+    @cached_property
+    def all_identities(self) -> set[str]:
+        """The identities of the source's files, held out or not."""
+        return {part.file.identity for part in self._all_parts}
 
     @property
     def passed(self) -> Counter[str]:
@@ -200,20 +239,23 @@ def shard_key(shard: Shard) -> list[PartKey]:
     for part in shard:
         name = bare_name(part.file.name)
         format_or_name = named_format(name) or name
-        keys.append((part.file.digest, format_or_name, part.reading, part.number, part.among))
+        digests = "".join(file.digest for file in (part.file, *part.without))
+        keys.append((digests, format_or_name, part.reading, part.number, part.among))
     return keys
 
 
-def _exclude_heldout_files(train: list[PinnedSource], heldout: list[PinnedSource]) -> bool:
-    """Keep held-out files out of each training source, unless they are all it has. Returns whether none is shared."""
-    heldout_files = {identity for source in heldout for identity in source.identities}
-    if not heldout_files:
-        return True
-    for source in train:
-        source.excluded |= heldout_files
+def _exclude_heldout_files(train: list[PinnedSource], heldout: list[PinnedSource]) -> None:
+    """Keep held-out files out of each training source. Raises if they are all that it has."""
+    held = [(part, source) for source in heldout for part in source.parts]
+    for source in train if held else []:
+        own = source.all_identities
+        shared = [(part, other) for part, other in held if part.file.identity in own]
+        source.excluded |= {part.file.identity for part, other in shared if source.shares_rows_with(part, other)}
         if not source.parts:
-            source.excluded -= heldout_files
-    return all(heldout_files.isdisjoint(source.identities) for source in train)
+            raise InputError(
+                f"`heldout` names the files of {source.source.path}, which are trained on. "
+                "Name other files or another split, or set `heldout: 5%` to hold out a share of the rows."
+            )
 
 
 def _local_only(sources: list[PinnedSource]) -> list[PinnedSource]:
@@ -228,15 +270,13 @@ class Sources:
         """Pin each source. Held-out local files leave the training sources at once, since that needs no request."""
         pins: Pins = {}
 
-        def pin(source: Source) -> PinnedSource:
+        def pin(source: Source, is_heldout: bool = False) -> PinnedSource:
             """Pin a source. Those of one Hub dataset and revision get the same commit."""
-            return PinnedSource(source, recipe.folder, recipe.plain_text, pins, reporter)
+            return PinnedSource(source, recipe.folder, recipe.plain_text, pins, reporter, is_heldout)
 
         self.train = [pin(source) for source in recipe.dataset or []]
-        self.heldout = [pin(source) for source in recipe.heldout_sources]
-        self._named = {source.name for source in [*(recipe.dataset or []), *recipe.heldout_sources]}
+        self.heldout = [pin(source, is_heldout=True) for source in recipe.heldout_sources]
         self.heldout_percent = recipe.heldout_percent
-        self._reporter = reporter
         _exclude_heldout_files(_local_only(self.train), _local_only(self.heldout))
 
     def hide_private_paths(self) -> None:
@@ -251,11 +291,11 @@ class Sources:
     def set_heldout_apart(self) -> bool:
         """Keep held-out files out of training, which lists a Hub dataset's files.
 
-        Returns whether there is held-out text that training never sees.
+        Returns whether there is held-out text. Raises `InputError` if the training text is not all there.
         """
-        if not _exclude_heldout_files(self.train, self.heldout):
-            self._reporter.warn("`heldout` names files that are trained on, so the figures are on training text.")
-            return False
+        _exclude_heldout_files(self.train, self.heldout)
+        for source in self.train:
+            source.require_whole_conversion()
         return bool(self.heldout or self.heldout_percent)
 
     @property

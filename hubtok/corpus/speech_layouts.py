@@ -1,16 +1,20 @@
 """The folders that speech corpora come in: Common Voice, MLS and Lhotse. `layouts` says what a detector is."""
 
 import os
+import posixpath
 import re
+from collections.abc import Callable, Iterable
 
 from hubtok.corpus.files import bare_name
 from hubtok.corpus.fileset import FileSet, Folder
 from hubtok.corpus.formats.signatures import MLS_LINE, MLS_TRANSCRIPTS
-from hubtok.corpus.split_names import is_spontaneous_corpus, named_splits, split_pattern, splits_in
+from hubtok.corpus.split_names import ALL, named_splits, split_pattern, splits_in, usual_name
 from hubtok.corpus.streams import head
 from hubtok.errors import InputError
 
 _COMMON_VOICE_LISTS = {"validated.tsv", "invalidated.tsv", "clip_durations.tsv"}
+_OTHER_SPLITS_LIST = re.compile(rf"(?:{split_pattern('validation')}|{split_pattern('test')})\.tsv")
+_SPONTANEOUS_CORPUS = re.compile(r"ss-corpus-[\w-]+\.tsv")
 _MLS_SIDE_FILES = {"segments.txt", "metainfo.txt", "handles.txt"}
 
 # A manifest is known by a word in its name together with a key near its start.
@@ -36,7 +40,8 @@ def common_voice(files: FileSet, folder: Folder) -> FileSet:
     releases = {os.path.dirname(name) for name in files.names if bare_name(name) in _COMMON_VOICE_LISTS}
     if not releases:
         return files
-    patterns = [split_pattern(split) for split in splits_in(folder.source.split)]
+    splits = ["train", "dev", "test"] if folder.source.split == ALL else splits_in(folder.source.split)
+    patterns = [split_pattern(split) for split in splits]
     own_list = re.compile(rf"(?:{'|'.join(patterns)})\.tsv")
     inside = [name for name in files.names if os.path.dirname(name) in releases]
 
@@ -44,8 +49,8 @@ def common_voice(files: FileSet, folder: Folder) -> FileSet:
     for name in inside:
         if own_list.fullmatch(bare_name(name)):
             chosen[os.path.dirname(name), bare_name(name)] = name
-    if not folder.source.split:
-        with_own_list = {release for release, _ in chosen}
+    if "train" in map(usual_name, splits):
+        with_own_list = {release for release, name in chosen if "train" in named_splits(name)}
         for name in inside:
             if bare_name(name) == "validated.tsv" and os.path.dirname(name) not in with_own_list:
                 chosen[os.path.dirname(name), bare_name(name)] = name
@@ -55,9 +60,18 @@ def common_voice(files: FileSet, folder: Folder) -> FileSet:
     return files.without(in_settled_release - set(chosen.values()), "other Common Voice list")
 
 
+def lists_within(name: str, entries_of: Callable[[str], Iterable[str]]) -> list[str]:
+    """The lists of other splits whose rows a file repeats: Common Voice's validated.tsv holds those of dev and test."""
+    if bare_name(name) != "validated.tsv":
+        return []
+    release = posixpath.dirname(name)
+    lists = [entry for entry in sorted(entries_of(release)) if _OTHER_SPLITS_LIST.fullmatch(bare_name(entry))]
+    return [posixpath.join(release, entry) for entry in lists]
+
+
 def spontaneous_speech(files: FileSet, folder: Folder) -> FileSet:
     """Of Common Voice Spontaneous Speech read ss-corpus-LOCALE.tsv, and not the reports that come with it."""
-    corpora = {name for name in files.names if is_spontaneous_corpus(name)}
+    corpora = {name for name in files.names if _SPONTANEOUS_CORPUS.fullmatch(bare_name(name))}
     releases = {os.path.dirname(name) for name in corpora}
     if not releases:
         return files

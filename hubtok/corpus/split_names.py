@@ -1,21 +1,22 @@
-"""Choose a split among local files by the words in their paths, such as `train-0.txt` or `dev/a.txt`."""
+"""The names of splits, as a recipe, a path such as `dev/a.txt` or a table's cell spells them."""
 
+import posixpath
 import re
 from collections.abc import Iterable
 from functools import cache
 
 from hubtok.corpus.files import bare_name
-from hubtok.corpus.fileset import FileSet
-from hubtok.errors import InputError, listing
-from hubtok.recipe.schema import Source
 
+ALL = "all"  # as a source's `split`: every file and every row
 _SPLIT_WORDS = {
     "train": "train|training",
-    "validation": "validation|valid|dev|val",
+    "validation": "validation|valid|dev|val|development",
     "test": "test|testing|eval|evaluation",
+    "devtest": "devtest",
+    "heldout": "held[-_]?out|hold[-_]?out",
 }
-_SPONTANEOUS_CORPUS = re.compile(r"ss-corpus-[\w-]+\.tsv")
 _LETTER = r"[^\W\d_]"
+_ONLY_A_SPLIT = re.compile(rf"(?:split=)?(?:{'|'.join(_SPLIT_WORDS.values())})(?:[-_ ]?(?:set|data|of|\d+))*", re.I)
 OTHER_SPLIT = "file of another split"
 
 
@@ -41,40 +42,27 @@ def splits_in(written: str | None) -> list[str]:
 @cache
 def _mark(split: str) -> re.Pattern[str]:
     """What finds a split's name as a whole word of a path."""
-    return re.compile(f"(?<!{_LETTER}){split_pattern(split)}(?!{_LETTER})", re.IGNORECASE)
+    return re.compile(f"(?<!{_LETTER}){split_pattern(split)}(?:set|data)?(?!{_LETTER})", re.IGNORECASE)
 
 
 def named_splits(name: str, others: Iterable[str] = ()) -> set[str]:
-    """The splits that a path names as a whole word, among the usual three and `others`."""
+    """The splits that a path names as a whole word, among the usual ones and `others`."""
     return {split for split in (*_SPLIT_WORDS, *others) if _mark(split).search(name)}
 
 
-def is_spontaneous_corpus(name: str) -> bool:
-    """Whether the name is that of a Common Voice Spontaneous Speech table, which holds the rows of every split."""
-    return _SPONTANEOUS_CORPUS.fullmatch(bare_name(name)) is not None
+def is_split_name(word: str) -> bool:
+    """Whether a word is the name of a usual split, with at most a number or `set` after it."""
+    return _ONLY_A_SPLIT.fullmatch(word) is not None
 
 
-def keep_split(files: FileSet, source: Source) -> FileSet:
-    """Pass over the files of other splits than the source's, which is `train` by default.
+def is_named_only_for_a_split(name: str) -> bool:
+    """Whether a file, or a folder on its path, has no name but a split's: `test.txt`, `dev/a.txt`, `test-01.csv`."""
+    folders = posixpath.dirname(name).split("/")
+    stem = bare_name(name).partition(".")[0]
+    return any(map(is_split_name, (*folders, stem)))
 
-    A file that names no split counts as training text. If the recipe sets no `split`, nothing is passed over unless at
-    least half of the files name one, since a few titles may hold a word such as "test" by chance.
-    """
-    wanted = {usual_name(split) for split in splits_in(source.split)}
-    splits = {name: wanted if is_spontaneous_corpus(name) else named_splits(name, wanted) for name in files.names}
-    found = set[str]().union(*splits.values())
-    unmarked = [name for name in splits if not splits[name]]
 
-    if wanted == {"train"}:
-        is_split_by_name = bool(source.split) or 2 * len(unmarked) <= len(splits)
-        if "train" not in found or not is_split_by_name:
-            return files
-    else:
-        available = found | {"train"} if unmarked else found
-        for split in splits_in(source.split):
-            if usual_name(split) not in available:
-                raise InputError(
-                    f"{source.path} has no split {split}. Its files' names give: {listing(sorted(found))}."
-                )
-    others = [name for name in splits if wanted.isdisjoint(splits[name] or {"train"})]
-    return files.without(others, OTHER_SPLIT)
+def is_of_split(label: str, split: str) -> bool:
+    """Whether a row with this value in its column of splits is of `split`. `Train-clean-100` is of `train`."""
+    usual = usual_name(split)
+    return split == ALL or label.casefold() == split.casefold() or named_splits(label) == {usual}

@@ -11,6 +11,8 @@ from huggingface_hub import DatasetCardData
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from hubtok.corpus.fileset import FileSet
+from hubtok.corpus.split_files import declared_files
 from hubtok.corpus.split_names import splits_in
 from hubtok.errors import InputError, did_you_mean, listing
 from hubtok.hub.readme import front_matter
@@ -79,7 +81,7 @@ def _data_folder(names: list[str], config: JsonObject, source: Source) -> str:
 def _patterns_by_split(base: str, config: JsonObject, source: Source) -> dict[str, list[str]]:
     """Each split's globs: the recipe's, else the config's, else those that `datasets` infers from the files' names."""
     if isinstance(source.data_files, list):
-        return {source.split or "train": source.data_files}
+        return {split: source.data_files for split in splits_in(source.split)}
     if declared := source.data_files or config.get("data_files"):
         return dict(sanitize_patterns(declared))
     try:
@@ -105,33 +107,24 @@ def _resolved(patterns: list[str], base: str, source: Source) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _no_such_split(split: str, known: list[str], source: Source) -> InputError:
-    """The error for a split that the dataset lacks."""
-    message = f"{source.path} has no split {split}. Set `split` to one of: {listing(known, _MOST_LISTED)}."
-    if "[" in split:
-        message += " For a slice, set `max_rows`."
-    return InputError(message)
-
-
 def declares_files(readme: bytes, source: Source) -> bool:
     """Whether the README says which files the source's config has."""
     config = _config(readme, source)
     return bool(config.get("data_files") or config.get("data_dir"))
 
 
-def split_files(names: list[str], readme: bytes, source: Source) -> list[str]:
+def split_files(names: list[str], readme: bytes, source: Source) -> FileSet:
     """Those of a repo's `names` that make the source's split, or its several splits joined by `+`."""
     recipe_places_files = source.data_files or (source.data_dir and not source.config)
     config = {} if recipe_places_files else _config(readme, source)
     folder = _data_folder(names, config, source)
-    urls = []
     with _as_file_system(names) as root:
         base = f"memory:///{root}/{folder}".rstrip("/")
         patterns = _patterns_by_split(base, config, source)
         if not patterns:
-            return []
-        for split in splits_in(source.split):
-            if split not in patterns:
-                raise _no_such_split(split, list(patterns), source)
-            urls += _resolved(patterns[split], base, source)
-    return [url.partition(f"{root}/")[2] for url in urls]
+            return FileSet([])
+
+        def files_of(split: str) -> list[str]:
+            return [url.partition(f"{root}/")[2] for url in _resolved(patterns[split], base, source)]
+
+        return declared_files(list(patterns), files_of, source)

@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from hubtok.corpus.files import Fields, Part, ReadStats
 from hubtok.corpus.formats.arrow_slices import in_slices
-from hubtok.corpus.formats.columns import ArrowColumn, arrow_columns, rows_of, text_column
+from hubtok.corpus.formats.columns import ArrowColumn, arrow_columns, arrow_split_column, labelled_rows, text_column
+from hubtok.corpus.formats.split_column import split_labels
 from hubtok.native import Ragged
 
 FILE_MAGIC = b"ARROW1\0\0"  # a stream has none
@@ -48,12 +49,16 @@ def read_arrow(part: Part, stats: ReadStats) -> Iterator[Ragged]:
             schema, batches = _open(stream)
             column = text_column(part, schema)
             stats.read_as(part, f"arrow, column {column.name}")
+            splits = arrow_split_column(schema, column)
             reported = 0
             for batch in batches:
                 batch.column(column.path[0]).validate(full=True)  # unlike Parquet's, its offsets come from the file
                 stats.sample_fields = partial(_fields, batch, column)
-                for texts in in_slices(column.values(batch)):
-                    yield rows_of(texts)
+                labels = None
+                if splits:
+                    batch.column(splits.path[0]).validate(full=True)
+                    labels = split_labels(splits.name, splits.values(batch))
+                yield from labelled_rows(batch, column, labels, stats)
                 reached = max(stream.tell(), reported)
                 stats.advance(reached - reported)
                 reported = reached

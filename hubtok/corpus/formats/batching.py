@@ -2,13 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+import pyarrow as pa
 
 from hubtok.corpus.files import Part, ReadStats
 from hubtok.corpus.streams import BLOCK_BYTES, blocks
 from hubtok.native import Ragged
 
 _ROWS_AT_ONCE = 8192
+_Place = TypeVar("_Place")
+
+Place = tuple[int, str | None]  # the line on which a table's row starts, and its `split_label`
 
 
 class Line(NamedTuple):
@@ -32,8 +37,8 @@ def paragraphs(part: Part, stats: ReadStats) -> Iterator[list[Line]]:
             yield list(run)
 
 
-def encoded_batches(rows: Iterable[tuple[int, bytes]]) -> Iterator[tuple[list[int], Ragged]]:
-    """Gather (line, row) pairs into batches that are bounded in rows and in bytes. Each comes with its rows' lines."""
+def encoded_batches(rows: Iterable[tuple[_Place, bytes]]) -> Iterator[tuple[list[_Place], Ragged]]:
+    """Gather (place, row) pairs into batches that are bounded in rows and bytes. Each comes with its rows' places."""
     lines = []
     texts = []
     size = 0
@@ -54,4 +59,18 @@ def in_batches(rows: Iterable[tuple[int, str]], stats: ReadStats) -> Iterator[Ra
     """The texts as batches of rows. Each comes with the number of the line on which it starts."""
     for lines, batch in encoded_batches((line, text.encode()) for line, text in rows):
         stats.row_lines = lines
+        yield batch
+
+
+def report_places(places: list[Place], stats: ReadStats) -> None:
+    """Tell `stats` the line and the split of each row of a batch."""
+    stats.row_lines = [line for line, _ in places]
+    labels = [label for _, label in places]
+    stats.row_splits = None if labels.count(None) == len(labels) else pa.array(labels, pa.string())
+
+
+def in_labelled_batches(rows: Iterable[tuple[Place, str]], stats: ReadStats) -> Iterator[Ragged]:
+    """The texts of a table as batches of rows. Each comes with its line and its split."""
+    for places, batch in encoded_batches((place, text.encode()) for place, text in rows):
+        report_places(places, stats)
         yield batch

@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from hubtok.corpus.files import Part
+from hubtok.corpus.files import Part, ReadStats
+from hubtok.corpus.formats.arrow_slices import in_slices
+from hubtok.corpus.formats.split_column import split_column
 from hubtok.display import shortened
 from hubtok.errors import InputError, listing
-from hubtok.native import Ragged
+from hubtok.native import Array, Ragged
 
 TEXT_COLUMNS = ("text", "sentence", "transcription", "transcript", "content")
 # Where Lhotse's cuts and chats keep their text. These are read only if the file has none of `TEXT_COLUMNS`.
@@ -56,7 +58,7 @@ def choose_column(part: Part, names: list[str], line: int | None = None) -> str:
         raise part.error(line, f"the columns {listing(found)} could each be the text. {advice}")
     cause = f"there is no column {wanted}" if wanted else f"no column is called {' or '.join(TEXT_COLUMNS)}"
     offered = listing((shortened(name, _LONGEST_NAME_SHOWN) for name in names), _MOST_NAMES_SHOWN)
-    raise part.error(line, f"{cause}. Set `column` to one of: {offered}.", NoColumnError)
+    raise part.error(line, f"{cause}. Set `column` to one of: {offered}. Join several with +.", NoColumnError)
 
 
 def usual_list_column(names: Iterable[str]) -> str | None:
@@ -96,6 +98,18 @@ class ArrowColumn(NamedTuple):
             fields = values.flatten()  # unlike `field`, this gives a null for a struct that is null
             values = _without_lists(fields[values.type.get_field_index(name)])
         return values
+
+    def row_numbers(self, batch: pa.RecordBatch) -> Array:
+        """For each of `values`, the number of the batch's row that it is in."""
+        numbers = np.arange(batch.num_rows)
+        values = batch.column(self.path[0])
+        for name in (*self.path[1:], None):
+            while isinstance(values.type, _LIST_TYPES):
+                numbers = np.repeat(numbers, values.value_lengths().fill_null(0).to_numpy())
+                values = values.flatten()
+            if name:
+                values = values.flatten()[values.type.get_field_index(name)]
+        return numbers
 
 
 def _without_lists(values: pa.Array) -> pa.Array:
@@ -145,6 +159,27 @@ def text_column(part: Part, schema: pa.Schema) -> ArrowColumn:
     if column.in_list and not part.reading.column:
         raise part.error(None, f"the column {column.name} holds lists. {list_advice(column.name)}")
     return column
+
+
+def arrow_split_column(schema: pa.Schema, text: ArrowColumn) -> ArrowColumn | None:
+    """The schema's column of splits, if it has one."""
+    single = [column for column in arrow_columns(schema) if not column.in_list and not pa.types.is_nested(column.type)]
+    columns = {column.name: column for column in single}
+    name = split_column(tuple(columns), text.name)
+    return columns[name] if name else None
+
+
+def labelled_rows(
+    batch: pa.RecordBatch, column: ArrowColumn, labels: pa.Array | None, stats: ReadStats
+) -> Iterator[Ragged]:
+    """A batch's text as rows, a slice at a time. `labels` has the split of each of the batch's rows, if it is known."""
+    if labels is not None and column.in_list:
+        labels = labels.take(column.row_numbers(batch))
+    done = 0
+    for texts in in_slices(column.values(batch)):
+        stats.row_splits = None if labels is None else labels.slice(done, len(texts))
+        done += len(texts)
+        yield rows_of(texts)
 
 
 def rows_of(column: pa.Array, checked: bool = False) -> Ragged:

@@ -9,8 +9,9 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from hubtok.corpus.files import Fields, Part, ReadStats
-from hubtok.corpus.formats.batching import Line, in_batches
+from hubtok.corpus.formats.batching import Line, Place, in_labelled_batches
 from hubtok.corpus.formats.columns import NoColumnError, candidates, choose_column
+from hubtok.corpus.formats.split_column import split_column_number, split_label
 from hubtok.corpus.formats.tables import find_header
 from hubtok.errors import InputError, listing
 from hubtok.native import Ragged
@@ -125,6 +126,21 @@ def _texts(part: Part, column: _Column, results: Any, formulas: Any) -> Iterator
             raise part.error(row, f"{cause}. Format the cell as text and type it again, or save the sheet as CSV.")
 
 
+def _with_splits(texts: Iterator[Line], column: _Column, top: list[str], sheet: Any) -> Iterator[tuple[Place, str]]:
+    """Each text with its row and its split. `top` is the sheet's first rows."""
+    rows = [line.split("\t") for line in top]
+    header = rows[column.first_row - 2] if column.first_row > 1 else []
+    number = split_column_number(header, rows[column.first_row - 1 :], column.number - 1)
+    if number is None:
+        yield from (((row, None), text) for row, text in texts)
+        return
+    name = header[number] if header else ""
+    values = sheet.iter_rows(min_row=column.first_row, min_col=number + 1, max_col=number + 1, values_only=True)
+    for (row, text), (value,) in zip(texts, values, strict=True):
+        label = split_label(name, "" if value is None else str(value)) if text else None
+        yield (row, label), text
+
+
 def read_xlsx(part: Part, stats: ReadStats) -> Iterator[Ragged]:
     """Read the text column of a workbook. Its header is found as in a CSV file."""
     with part.file.open() as stream:
@@ -138,7 +154,10 @@ def read_xlsx(part: Part, stats: ReadStats) -> Iterator[Ragged]:
         stats.sample_fields = lambda: _fields(filled[column.sheet], column)
         stats.skipped["other sheet"] += len(filled) - 1
         stats.skipped["title line"] += max(column.first_row - 2, 0)
-        for rows in in_batches(_texts(part, column, results, _open(part, data, formulas=True)), stats):
+        texts = _texts(part, column, results, _open(part, data, formulas=True))
+        for rows in in_labelled_batches(
+            _with_splits(texts, column, filled[column.sheet], results[column.sheet]), stats
+        ):
             stats.advance(0)  # raises if the run is over
             yield rows
     except InputError:  # which is a ValueError too

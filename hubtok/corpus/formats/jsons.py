@@ -2,18 +2,20 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
 from hubtok.corpus.files import Fields, Part, ReadStats
-from hubtok.corpus.formats.batching import encoded_batches
+from hubtok.corpus.formats.batching import Place, encoded_batches, report_places
 from hubtok.corpus.formats.columns import candidates, choose_column, list_advice, rows_of, usual_list_column
 from hubtok.corpus.formats.json_fields import flat, leaves, listed_texts, string_columns, through_lists, values_of
 from hubtok.corpus.formats.json_stream import DECODING, JsonStream, LargeObject, LocatedString, every_item, not_json
+from hubtok.corpus.formats.split_column import split_column, split_label, split_labels
 from hubtok.corpus.streams import LINE_FEED, Block, blocks
+from hubtok.display import inert, shortened
 from hubtok.native import Ragged
 from hubtok.records import JsonObject
 
@@ -72,7 +74,7 @@ def _encoded(part: Part, text: object, column: str, line: int) -> bytes:
         advice = "Set `column` to one of text."
         if column and isinstance(text, list):
             advice = list_advice(column)
-        raise part.error(line, f"{what} holds {json.dumps(text)[:40]}, not text. {advice}")
+        raise part.error(line, f"{what} holds {shortened(json.dumps(text), 40)}, not text. {advice}")
     try:
         return text.encode()
     except UnicodeEncodeError as error:
@@ -80,8 +82,25 @@ def _encoded(part: Part, text: object, column: str, line: int) -> bytes:
         raise part.error(line, f"the text holds {half}, which is half a character. Fix the row.") from None
 
 
-def _texts(part: Part, records: Iterable[tuple[int, object]], starts_file: bool = True) -> Iterator[tuple[int, bytes]]:
-    """The rows of each (line, record), with that line. A record is an object, a string or a null.
+def _split_field(record: JsonObject, text_column: str | None) -> JsonObject:
+    """A record's field of splits alone, or nothing if it has none."""
+    fields = flat(record, 1) if dict in map(type, record.values()) else record
+    name = split_column(tuple(fields), text_column)
+    return {name: fields[name]} if name and not isinstance(fields[name], dict) else {}
+
+
+def _split_of(record: object, text_column: str) -> str | None:
+    """The `split_label` of a record."""
+    if isinstance(record, dict):
+        for name, value in _split_field(record, text_column).items():
+            return split_label(name, "" if value is None else inert(str(value)))
+    return None
+
+
+def _texts(
+    part: Part, records: Iterable[tuple[int, object]], starts_file: bool = True
+) -> Iterator[tuple[Place, bytes]]:
+    """The rows of each (line, record), with their places. A record is an object, a string or a null.
 
     Some writers leave a null field out, so a record may lack the text column. But if the records start the file, one
     of them must have it.
@@ -106,11 +125,12 @@ def _texts(part: Part, records: Iterable[tuple[int, object]], starts_file: bool 
             else:
                 value = None
 
+        split = _split_of(record, column)
         if isinstance(value, list) and isinstance(record, dict) and part.reading.column:
             for text in listed_texts(value):
-                yield _line_of(text, line), _encoded(part, text, column, line)
+                yield (_line_of(text, line), split), _encoded(part, text, column, line)
         else:
-            yield _line_of(value, line), _encoded(part, value, column, line)
+            yield (_line_of(value, line), split), _encoded(part, value, column, line)
     if starts_file and first_record and not column:
         choose_column(part, list(leaves(first_record)), 1)  # raises the error that lists the columns
 
@@ -150,11 +170,16 @@ def _parse_with_python(part: Part, block: Block, stats: ReadStats) -> Ragged:
     stats.skipped["empty row"] += sum(not line.strip() for line in lines)
     starts_file = block.line == 1 and part.number == 0
     numbered = list(_texts(part, _values_by_line(part, lines, block.line), starts_file))
-    stats.row_lines = [line for line, _ in numbered]
+    report_places([place for place, _ in numbered], stats)
     return Ragged.of(row for _, row in numbered)
 
 
-def _parse_with_arrow(part: Part, block: Block) -> Ragged | None:
+def _string_field(path: list[str]) -> pa.Field:
+    """The Arrow field for a string that lies under these keys."""
+    return pa.field(path[0], pa.struct([_string_field(path[1:])]) if path[1:] else pa.string())
+
+
+def _parse_with_arrow(part: Part, block: Block, stats: ReadStats) -> Ragged | None:
     """Parse a block fast if every line is an object with a string in the first line's column. Otherwise, None."""
     data = np.frombuffer(block.data, np.uint8)
     later_starts = np.flatnonzero(data[:-1] == LINE_FEED) + 1
@@ -162,13 +187,21 @@ def _parse_with_arrow(part: Part, block: Block) -> Ragged | None:
         return None
     first_line = block.data[: later_starts[0]] if len(later_starts) else block.data
     try:
-        (column,) = candidates(json.loads(first_line), part.reading.column)
-        only_text = pa.json.ParseOptions(pa.schema([(column, pa.string())]), unexpected_field_behavior="ignore")
+        first = json.loads(first_line)
+        (column,) = candidates(first, part.reading.column)
+        splits = next(iter(_split_field(first, column)), "split")  # a later line may have one all the same
+        path = [splits] if splits in first else splits.split(".", 1)
+        schema = pa.schema([(column, pa.string()), _string_field(path)])
+        only_text = pa.json.ParseOptions(schema, unexpected_field_behavior="ignore")
         at_once = pa.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
         table = pa.json.read_json(pa.BufferReader(block.data), at_once, only_text)
         (texts,) = table.column(0).chunks
         if texts.null_count or len(texts) != len(later_starts) + 1:
             return None
+        (values,) = table.flatten().column(1).chunks
+        if 0 < values.null_count < len(values):
+            return None  # Arrow cannot tell a null from a missing field
+        stats.row_splits = None if values.null_count else split_labels(splits, values)
         # The block is valid UTF-8, but a \u escape may spell half a character.
         escaped = data[np.flatnonzero(data[:-1] == ord("\\")) + 1]
         return rows_of(texts, checked=not (escaped == ord("u")).any())
@@ -178,8 +211,7 @@ def _parse_with_arrow(part: Part, block: Block) -> Ragged | None:
 
 def _first_jsonl_records(part: Part) -> Iterator[tuple[int, object]]:
     """The records of the file's first block, each with its line, whichever part is given."""
-    whole = part._replace(number=0, among=1)
-    for block in islice(blocks(whole, ReadStats()), 1):
+    for block in islice(blocks(part.whole, ReadStats()), 1):
         yield from _values_by_line(part, block.lines(), block.line)
 
 
@@ -188,7 +220,7 @@ def read_jsonl(part: Part, stats: ReadStats) -> Iterator[Ragged]:
     stats.sample_fields = lambda: _fields(_first_jsonl_records(part))
     with_column = None  # found only for a block that Arrow cannot parse, since that reads the file's start again
     for block in blocks(part, stats):
-        rows = _parse_with_arrow(with_column or part, block)
+        rows = _parse_with_arrow(with_column or part, block, stats)
         if rows is not None:
             stats.row_lines = range(block.line, block.line + rows.size)
             yield rows
@@ -203,6 +235,23 @@ def _split_records(columns: list[object], rows: list[object]) -> Iterator[object
     names = [str(name) for name in every_item(columns)]
     for row in every_item(rows):
         yield dict(zip(names, row, strict=False)) if isinstance(row, list) else row
+
+
+def _column_records(document: JsonObject, column: str) -> Iterable[object]:
+    """The records of a document that is laid out by column, each with its text and any split."""
+    texts = document[column]
+    name = split_column(tuple(document), column)
+    splits = document[name] if name else None
+    if isinstance(texts, dict):
+        if isinstance(splits, dict):
+            return [{column: text, name: splits.get(key)} for key, text in texts.items()]
+        return list(texts.values())
+    if isinstance(texts, list):
+        if isinstance(splits, list):
+            pairs = zip_longest(every_item(texts), every_item(splits))
+            return ({column: text, name: split} for text, split in pairs)
+        return every_item(texts)
+    return [document]
 
 
 def _wrapped_records(document: JsonObject, column: str | None) -> list[object] | None:
@@ -239,12 +288,7 @@ def _records(part: Part, document: object) -> Iterable[object]:
 
     # {"text": {"0": "a", "1": "b"}}, {"text": ["a", "b"]} or {"text": "a"}
     if candidates(document, column):
-        texts = document[choose_column(part, list(document), 1)]
-        if isinstance(texts, dict):
-            return list(texts.values())
-        if isinstance(texts, list):
-            return every_item(texts)
-        return [document]
+        return _column_records(document, choose_column(part, list(document), 1))
 
     # {"data": [{"says": "a"}, {"says": "b"}]}, with the column `data.says`
     if column and _has_field(document, column):
@@ -292,7 +336,7 @@ def _in_small_records(part: Part, records: Iterable[tuple[int, object]]) -> Iter
         if not some:
             yield line, record
         while some:
-            yield line, {column: some}
+            yield line, {column: some} | _split_field(record, column)
             some = list(islice(values, _VALUES_AT_ONCE))
 
 
@@ -305,8 +349,9 @@ def read_json(part: Part, stats: ReadStats) -> Iterator[Ragged]:
     with_column = _with_list_column(part, first_records)
     stats.sample_fields = lambda: _fields(first_records)
     every_record = _in_small_records(with_column, chain(first_records, records))
-    for lines, rows in encoded_batches(_texts(with_column, every_record)):
-        if stats.wants_lines:
-            stats.row_lines = lines
+    for places, rows in encoded_batches(_texts(with_column, every_record)):
+        report_places(places, stats)
+        if not stats.wants_lines:
+            stats.row_lines = None  # they are those on which the documents start
         stats.advance(0)  # raises if the run is over
         yield rows

@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 
 from hubtok.corpus.files import Fields, HubFile, Part, RangeReader, ReadStats
 from hubtok.corpus.formats.arrow_slices import in_slices
-from hubtok.corpus.formats.columns import ArrowColumn, arrow_columns, rows_of, text_column
+from hubtok.corpus.formats.columns import ArrowColumn, arrow_columns, arrow_split_column, labelled_rows, text_column
+from hubtok.corpus.formats.split_column import split_labels
 from hubtok.corpus.streams import BLOCK_BYTES
 from hubtok.native import Ragged
 from hubtok.parallel import ordered_map
@@ -24,7 +25,7 @@ _MOST_ROWS_IN_A_BATCH = 1 << 15
 
 
 class _Column(NamedTuple):
-    """The text column."""
+    """A column, and where it is stored."""
 
     arrow: ArrowColumn
     number: int  # among the file's physical columns
@@ -126,12 +127,35 @@ def _decoded_as_indices(file: pq.ParquetFile, groups: list[int], physical_name: 
         file.reader.set_batch_size(_MOST_ROWS_IN_A_BATCH)  # reading another column meanwhile changes it
 
 
+def _batches(file: pq.ParquetFile, groups: list[int], column: _Column) -> Iterator[pa.RecordBatch]:
+    """The column's rows in these row groups."""
+    decode = _decoded_as_indices if column.arrow.is_dictionary else _decoded
+    return decode(file, groups, file.schema.column(column.number).path)
+
+
 def _texts(file: pq.ParquetFile, groups: list[int], column: _Column) -> Iterator[pa.Array]:
     """The column's values in these row groups, in arrays of about `BLOCK_BYTES` of text."""
-    physical_name = file.schema.column(column.number).path
-    decode = _decoded_as_indices if column.arrow.is_dictionary else _decoded
-    for batch in decode(file, groups, physical_name):
+    for batch in _batches(file, groups, column):
         yield from in_slices(column.arrow.values(batch))
+
+
+def _splits_of_group(file: pq.ParquetFile, group: int, column: _Column) -> pa.Array:
+    """The split of each row of a row group. If the footer shows that all have the same, nothing is fetched."""
+    about = file.metadata.row_group(group)
+    known = about.column(column.number).statistics
+    if known and known.has_min_max and known.null_count == 0 and known.min == known.max:
+        return pa.repeat(split_labels(column.arrow.name, pa.array([known.min]))[0], about.num_rows)
+    values = [split_labels(column.arrow.name, values) for values in _texts(file, [group], column)]
+    return pa.concat_arrays(values or [pa.array([], pa.string())])
+
+
+def _splits(file: pq.ParquetFile, groups: list[int], column: _Column, remote: RangeReader | None) -> pa.Array:
+    """The split of each row of these row groups. The text that `remote` has fetched is still held afterwards."""
+    held = remote.held if remote else None
+    labels = pa.concat_arrays([_splits_of_group(file, group, column) for group in groups])
+    if remote and held:
+        remote.held = held
+    return labels
 
 
 def _fields(file: pq.ParquetFile, chosen: _Column) -> Fields:
@@ -156,10 +180,13 @@ def read_parquet(part: Part, stats: ReadStats) -> Iterator[Ragged]:
             stats.sample_fields = lambda: _fields(file, column)
             spans = _spans(file, _row_groups(part, file), column)
             ready = _prefetched(remote, spans) if remote else spans
+            splits = arrow_split_column(file.schema_arrow, column.arrow)
             for span in ready:
-                for texts in _texts(file, span.groups, column):
+                labels = _splits(file, span.groups, _stored(file, splits), remote) if splits else None
+                for batch in _batches(file, span.groups, column):
                     stats.advance(0)  # raises if the run is over
-                    yield rows_of(texts)
+                    yield from labelled_rows(batch, column.arrow, labels, stats)
+                    labels = None if labels is None else labels.slice(batch.num_rows)
                 stats.advance(part.size // len(spans))
     except (pa.ArrowException, OSError) as error:
         raise part.error(None, f"this is not a whole Parquet file of UTF-8 text ({error}). Get it again.") from None

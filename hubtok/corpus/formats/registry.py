@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from hubtok.corpus.files import Part, ReadStats, bare_name
+from hubtok.corpus.files import Part, Reader, ReadStats, bare_name
 from hubtok.corpus.formats import (
     arrow,
     excel,
@@ -21,8 +21,6 @@ from hubtok.corpus.formats import (
 )
 from hubtok.native import Ragged
 from hubtok.recipe.schema import Format
-
-Reader = Callable[[Part, ReadStats], Iterator[Ragged]]
 
 
 class Cutting(Enum):
@@ -47,6 +45,7 @@ class FileFormat:
     sniff: Callable[[Part, Format], Format] | None = None  # tells by the content what a file so named really is
     named_like: tuple[Format, ...] = ()  # with `format` set to this one, a folder's files of these are read too
     read_with: tuple[Format, ...] = ()  # a Hub dataset is read in one format only, but these count as the same
+    has_columns: bool = False  # so that it may have a column of splits, and `column` may name several
     is_fallback: bool = False  # a folder's files of it are read only if it has none of the usual formats
 
 
@@ -79,6 +78,7 @@ _ENTRIES = [
         jsons.read_jsonl,
         Cutting.BETWEEN_LINES,
         title="JSON Lines",
+        has_columns=True,
         suffixes=(".jsonl", ".ndjson"),
         sniff=sniff.json_format,
         read_with=("json",),
@@ -88,13 +88,38 @@ _ENTRIES = [
         jsons.read_json,
         Cutting.NEVER,
         title="JSON",
+        has_columns=True,
         suffixes=(".json",),
         sniff=sniff.json_format,
         read_with=("jsonl",),
     ),
-    FileFormat("csv", tables.read_csv, Cutting.NEVER, title="CSV", suffixes=(".csv",), sniff=sniff.table_format),
-    FileFormat("tsv", tables.read_tsv, Cutting.NEVER, title="TSV", suffixes=(".tsv",), sniff=sniff.table_format),
-    FileFormat("parquet", _read_parquet, Cutting.BY_READER, title="Parquet", suffixes=(".parquet",), magic=b"PAR1\x15"),
+    FileFormat(
+        "csv",
+        tables.read_csv,
+        Cutting.NEVER,
+        title="CSV",
+        has_columns=True,
+        suffixes=(".csv",),
+        sniff=sniff.table_format,
+    ),
+    FileFormat(
+        "tsv",
+        tables.read_tsv,
+        Cutting.NEVER,
+        title="TSV",
+        has_columns=True,
+        suffixes=(".tsv",),
+        sniff=sniff.table_format,
+    ),
+    FileFormat(
+        "parquet",
+        _read_parquet,
+        Cutting.BY_READER,
+        title="Parquet",
+        has_columns=True,
+        suffixes=(".parquet",),
+        magic=b"PAR1\x15",
+    ),
     FileFormat("kaldi", plain.read_kaldi, Cutting.BETWEEN_LINES, suffixes=(".trans.txt",), named_like=("text",)),
     FileFormat("ljspeech", plain.read_ljspeech, Cutting.BETWEEN_LINES, named_like=("csv", "text")),
     # Of two files that differ only in these formats, the earlier format's is read.
@@ -103,6 +128,7 @@ _ENTRIES = [
         arrow.read_arrow,
         Cutting.NEVER,
         title="Arrow",
+        has_columns=True,
         suffixes=(".arrow",),
         magic=arrow.FILE_MAGIC,
         is_fallback=True,
@@ -139,7 +165,9 @@ _ENTRIES = [
         sniff=sniff.text_format,
         is_fallback=True,
     ),
-    FileFormat("xlsx", excel.read_xlsx, Cutting.NEVER, title="Excel", suffixes=(".xlsx",), is_fallback=True),
+    FileFormat(
+        "xlsx", excel.read_xlsx, Cutting.NEVER, title="Excel", has_columns=True, suffixes=(".xlsx",), is_fallback=True
+    ),
 ]
 
 FORMATS: dict[Format, FileFormat] = {entry.name: entry for entry in _ENTRIES}
@@ -157,6 +185,12 @@ def named_format(name: str) -> Format | None:
         if bare.endswith(suffix):
             return _BY_SUFFIX[suffix]
     return _BY_SUFFIX.get(os.path.splitext(bare)[1])
+
+
+def may_have_columns(name: str) -> bool:
+    """Whether a file of this name may be a table, as one that is named as text may."""
+    format = named_format(name)
+    return format in (None, "text") or (format is not None and FORMATS[format].has_columns)
 
 
 def counts_for(format: Format | None, given: Format | None) -> bool:

@@ -1,67 +1,130 @@
-"""A table's `split` column. In Common Voice Spontaneous Speech it picks the rows; elsewhere it is only warned of."""
+"""The rows of a source's split: by a table's column of splits, or by the files that list the other splits."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
 
-from hubtok.corpus.files import Part, ReadStats
-from hubtok.corpus.formats.columns import candidates
-from hubtok.corpus.split_names import usual_name
-from hubtok.errors import listing
+import numpy as np
+import pyarrow as pa
 
-Records = Iterator[tuple[int, list[str]]]  # each row's line number and fields
+from hubtok.corpus.files import Part, Reader, ReadStats
+from hubtok.corpus.split_names import ALL, is_of_split, is_split_name, splits_in
+from hubtok.native import Array, Ragged
 
-_SPONTANEOUS_SPEECH_COLUMNS = ("audio_file", "prompt", "transcription", "split")
-
-
-def is_spontaneous_speech(header: list[str]) -> bool:
-    """Whether a header is that of a Common Voice Spontaneous Speech corpus."""
-    return all(candidates(header, name) for name in _SPONTANEOUS_SPEECH_COLUMNS)
-
-
-def _split_of(record: list[str], column: int) -> str:
-    """A row's split as it is written. It is empty if the row is in none."""
-    return record[column].strip() if column < len(record) else ""
+OTHER_ROW = "row of another split"
+# Each value of a column with one of these names is a split.
+_SPLIT_COLUMNS = ("split", "splits", "splitname", "datasplit", "datasetsplit", "traintestsplit")
+# These may hold other things too, so only a value that names a usual split counts.
+_POSSIBLE_COLUMNS = ("set", "partition", "subset", "fold", "dataset", "traintest", "usage", "phase", "stage", "mode")
+_COLUMNS = _SPLIT_COLUMNS + _POSSIBLE_COLUMNS
 
 
-def _rows_of_wanted_splits(part: Part, records: Records, column: int, stats: ReadStats) -> Records:
-    """The rows of the source's splits, `train` by default. A corpus that has not been split is all training text."""
-    rows = list(records)
-    present = {_split_of(record, column) for _, record in rows} - {""}
-    wanted = {usual_name(name.strip()) for name in (part.reading.split or "train").split("+")}
-    if not present and wanted == {"train"}:
-        yield from rows
+@lru_cache(1024)
+def _plain_name(column: str) -> str:
+    """A column's name without its case and its signs."""
+    return re.sub(r"[\W_]+", "", column).casefold()
+
+
+@lru_cache(256)
+def split_column(names: tuple[str, ...], text_column: str | None = None) -> str | None:
+    """The likeliest column of splits among these, if any. A nested one such as `meta.split` comes after the others."""
+    ranked = []
+    for name in names:
+        last = _plain_name(name.rpartition(".")[2])
+        if last in _COLUMNS and name != text_column:
+            ranked.append((last in _POSSIBLE_COLUMNS, "." in name, _COLUMNS.index(last), name))
+    return min(ranked)[-1] if ranked else None
+
+
+def split_column_number(header: list[str], first_rows: list[list[str]], text_column: int) -> int | None:
+    """The index of a table's column of splits: by its name, or else as one that holds nothing but splits' names."""
+    named = split_column(tuple(header), header[text_column] if header else None)
+    if named and _plain_name(named) in _SPLIT_COLUMNS:
+        return header.index(named)
+    for number in range(max(map(len, first_rows), default=0)):
+        values = {row[number].strip() for row in first_rows if number < len(row)} - {""}
+        if number != text_column and has_split(values, ["train"]) and all(map(is_split_name, values)):
+            return number
+    return header.index(named) if named else None
+
+
+def _names_a_split(value: str) -> bool:
+    """Whether a value starts with the name of a usual split, as `test` and `dev-clean` do."""
+    return is_split_name(re.split(r"[-_.]", value, maxsplit=1)[0]) or is_split_name(value)
+
+
+@lru_cache(1024)
+def split_label(column: str, value: str | None) -> str | None:
+    """The split that a value of this column gives its row. It is empty for a blank, and None if it is no split."""
+    label = (value or "").strip()
+    if _plain_name(column.rpartition(".")[2]) in _SPLIT_COLUMNS or _names_a_split(label):
+        return label
+    return None
+
+
+def split_labels(column: str, values: pa.Array) -> pa.Array:
+    """The `split_label` of each value of an Arrow array."""
+    encoded = values.cast(pa.string()).fill_null("").dictionary_encode()
+    labels = [split_label(column, value) for value in encoded.dictionary.to_pylist()]
+    return pa.array(labels, pa.string()).take(encoded.indices)
+
+
+def labels_in(part: Part, read: Reader) -> Iterator[set[str]]:
+    """The splits that the rows of each batch of a file name. It ends at once if the file has no column of splits."""
+    stats = ReadStats()
+    for _ in read(part.whole, stats):
+        if stats.row_splits is None:
+            return
+        yield set(stats.row_splits.unique().to_pylist()) - {"", None}
+
+
+def has_split(labels: Iterable[str], splits: list[str]) -> bool:
+    """Whether any of the labels is of one of the splits."""
+    return any(is_of_split(label, split) for label in labels for split in splits)
+
+
+def rows_of_split(part: Part, read: Reader, batches: Iterator[Ragged], stats: ReadStats) -> Iterator[Ragged]:
+    """Keep the rows of the source's split, which is `train` by default. `read` is the reader of the file's format.
+
+    A row with a blank for its split is left out, unless the table's first rows have none of the wanted split.
+    """
+    wanted = splits_in(part.reading.split)
+    if ALL in wanted:
+        yield from batches
         return
-    missing = wanted - {usual_name(name) for name in present}
-    if missing:
-        advice = f"Set `split` to one of: {listing(sorted(present))}." if present else "Take `split` out."
-        raise part.error(None, f"no row is of the split {listing(sorted(missing))}. {advice}")
-    for line, record in rows:
-        if usual_name(_split_of(record, column)) in wanted:
-            yield line, record
+
+    @cache
+    def reads_blanks() -> bool:
+        return part.reading.reads_unmarked and not has_split(next(labels_in(part, read), ()), wanted)
+
+    def is_wanted(label: str | None) -> bool:
+        if label is None:
+            return part.reading.reads_unmarked
+        return has_split([label], wanted) if label else reads_blanks()
+
+    others = {row.strip() for file in part.without for row in _all_rows(Part(file, part.reading), read)}
+    rows_before = 0
+    for rows in batches:
+        is_kept: Array = np.full(rows.size, part.reading.reads_unmarked)
+        if stats.row_splits is not None:
+            encoded = stats.row_splits.dictionary_encode(null_encoding="encode")
+            by_label = np.array([is_wanted(label) for label in encoded.dictionary.to_pylist()], bool)
+            is_kept = by_label[encoded.indices.to_numpy()]
+        if others:
+            is_kept &= np.array([row.strip() not in others for row in rows.strings()], bool)
+        if is_kept.all():
+            yield rows
         else:
-            stats.skipped["row of another split"] += 1
+            kept = np.flatnonzero(is_kept)
+            lines = stats.row_lines
+            stats.skipped[OTHER_ROW] += rows.size - len(kept)
+            stats.row_lines = (kept + rows_before + 1 if lines is None else np.asarray(lines)[kept]).tolist()
+            yield rows.take(kept)
+            stats.row_lines = lines
+        rows_before += rows.size
 
 
-def _all_rows_with_warning(part: Part, records: Records, column: int, stats: ReadStats) -> Records:
-    """Every row, with a warning as soon as two are of different splits."""
-    seen: set[str] = set()
-    for line, record in records:
-        split = _split_of(record, column)
-        if split and len(seen) < 2:
-            seen.add(split)
-            if len(seen) == 2:
-                stats.warnings.append(
-                    f"{part.file.name}: its `split` column holds {listing(sorted(seen))}, and all its rows are read. "
-                    "To keep splits apart, save each as a file of its own."
-                )
-        yield line, record
-
-
-def by_split(part: Part, header: list[str], records: Records, stats: ReadStats) -> Records:
-    """The records to read of a table with this header."""
-    names = candidates(header, "split")
-    if not names:
-        return records
-    column = header.index(names[0])
-    if is_spontaneous_speech(header):
-        return _rows_of_wanted_splits(part, records, column, stats)
-    return _all_rows_with_warning(part, records, column, stats)
+def _all_rows(part: Part, read: Reader) -> Iterator[bytes]:
+    """Each row of a file."""
+    for rows in read(part, ReadStats()):
+        yield from rows.strings()

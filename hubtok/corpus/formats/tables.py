@@ -3,13 +3,13 @@
 import csv
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from hubtok.corpus.files import Fields, Part, ReadStats
-from hubtok.corpus.formats.batching import in_batches
+from hubtok.corpus.formats.batching import Place, in_labelled_batches
 from hubtok.corpus.formats.columns import candidates, choose_column
-from hubtok.corpus.formats.split_column import Records, by_split
+from hubtok.corpus.formats.split_column import split_column_number, split_label
 from hubtok.corpus.streams import MAX_ROW_BYTES, head, lines
 from hubtok.errors import InputError
 from hubtok.native import Ragged
@@ -22,6 +22,9 @@ _ROWS_TO_COMPARE = 8  # with a header, for their width
 _LONGEST_HEADER = 100_000  # characters; below the csv module's default limit
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 _DIGITS = re.compile(r"\d+")
+_ROWS_TO_JUDGE_BY = 200
+
+Records = Iterator[tuple[int, list[str]]]  # each row's line number and fields
 
 
 class Table(NamedTuple):
@@ -292,6 +295,21 @@ def _fields(part: Part, table: Table) -> Fields:
     return Fields(table.header[table.column], columns)
 
 
+def _labelled_texts(part: Part, table: Table, records: Records) -> Iterator[tuple[Place, str]]:
+    """The text of each row, with its line and its split."""
+    first = list(islice(records, _ROWS_TO_JUDGE_BY))
+    header = table.header if table.has_header else []
+    number = split_column_number(header, [record for _, record in first], table.column)
+    name = header[number] if number is not None and number < len(header) else ""
+    for line, record in chain(first, records):
+        text = _text_of(part, table, line, record)
+        if number is None or not text:
+            yield (line, None), text
+        else:
+            value = record[number] if number < len(record) else ""
+            yield (line, split_label(name, unquoted(value, always=True))), text
+
+
 def _read_table(part: Part, stats: ReadStats, tabs: bool) -> Iterator[Ragged]:
     """Read the text column of a table with any usual delimiter. `tabs` makes the tab the first to be tried."""
     table = _find_table(part, tabs)
@@ -302,13 +320,11 @@ def _read_table(part: Part, stats: ReadStats, tabs: bool) -> Iterator[Ragged]:
     quotes_are_text = quotes_may_be_text and not _quotes_are_syntax(part, table)
     read_records = _literal_records if quotes_are_text else _quoted_records
     records = read_records(part, table, stats)
-    if table.has_header:
-        records = by_split(part, table.header, records, stats)
     stats.sample_fields = lambda: _fields(part, table)
-    texts = ((line, _text_of(part, table, line, record)) for line, record in records)
+    texts = _labelled_texts(part, table, records)
     if quotes_are_text:
-        texts = ((line, unquoted(text)) for line, text in texts)
-    yield from in_batches(texts, stats)
+        texts = ((place, unquoted(text)) for place, text in texts)
+    yield from in_labelled_batches(texts, stats)
 
 
 def read_csv(part: Part, stats: ReadStats) -> Iterator[Ragged]:
