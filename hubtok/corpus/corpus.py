@@ -100,7 +100,8 @@ class Corpus:
         """Read one row of each source, to meet early the faults that show at its start."""
         self.sources.set_heldout_apart()
         for source in self.sources.train + self.sources.heldout:
-            tally_shard(source.parts[:1], self._job(source)._replace(limit=Limit(rows=1)))
+            tally = tally_shard(source.parts[:1], self._job(source)._replace(limit=Limit(rows=1)))
+            source.check_reading(tally.totals)
 
     def rows(self, stats: ReadStats | None = None) -> Iterator[tuple[Part, Ragged]]:
         """The clean training rows in order, with the file that they come from. On one thread, and not cached.

@@ -54,7 +54,8 @@ class LocalFile:
     def open(self) -> io.BufferedReader:
         """Open the file to read its bytes."""
         try:
-            return open(self.path, "rb")
+            # A stream with no name is decompressed by its content: a browser may unpack a download and keep its .gz.
+            return open(os.open(self.path, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb")
         except OSError as error:
             raise InputError(f"{self.name}: cannot read it: {error.strerror}.") from None
 
@@ -178,6 +179,10 @@ class RangeReader(io.RawIOBase):
 
 
 File = LocalFile | HubFile
+
+
+class NotTextError(InputError):
+    """A file that is named as text may hold something else, such as ids, markup or a table."""
 
 
 class Reading(NamedTuple):

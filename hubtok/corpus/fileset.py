@@ -29,6 +29,13 @@ class Folder:
         """The same source, rooted at a subfolder."""
         return replace(self, root=self.root / name, shown=posixpath.join(self.shown, name))
 
+    def size(self, name: str) -> int:
+        """The size of one file. That of a broken link is 0."""
+        try:
+            return os.path.getsize(self.root / name)
+        except OSError:
+            return 0
+
     def part(self, name: str, format: Format | None = None) -> Part:
         """The whole of one file, to be read as `format` unless the recipe sets a format of its own."""
         path = self.root / name

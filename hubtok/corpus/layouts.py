@@ -5,32 +5,38 @@ pass some over (`FileSet.without`) or settle their format (`FileSet.read_as`). I
 returns the files as they are. A folder may hold tens of thousands of files, so a detector must take linear time.
 """
 
+import glob
 import os
+import posixpath
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
+from hubtok.corpus.bulk import NOTES, Text, find_text, may_hold_text
 from hubtok.corpus.files import ReadStats, bare_name
 from hubtok.corpus.fileset import FileSet, Folder
 from hubtok.corpus.formats.columns import NoColumnError
 from hubtok.corpus.formats.detect import read_rows
+from hubtok.corpus.formats.fields import shown, yaml_string
+from hubtok.corpus.formats.names import is_audio, is_document, is_media, may_be_plain_text, suffix_of
 from hubtok.corpus.formats.registry import FORMATS, counts_for, named_format
 from hubtok.corpus.saved_datasets import saved_datasets, saved_splits
 from hubtok.corpus.speech_layouts import common_voice, lhotse, mls, spontaneous_speech
-from hubtok.errors import InputError
+from hubtok.corpus.streams import head
+from hubtok.display import size_text
+from hubtok.errors import InputError, bullets, plural
 from hubtok.recipe.schema import Format
 
 Detector = Callable[[FileSet, Folder], FileSet]
 
-_AUDIO = (".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a", ".aac", ".sph", ".wma", ".webm", ".mp4", ".aiff", ".aif")
-_NOTES = re.compile(r"(?:readme|licen[sc]e|copying)(?:\.txt|\.md|\.text)?|~\$.*\.xlsx")
 _LIBRISPEECH_NOTES = {"books.txt", "chapters.txt", "speakers.txt"}
-_METADATA = re.compile(r"metadata\.\w+|dataset_(?:infos?|dict)\.json|state\.json|config\.json")
+_METADATA = re.compile(
+    r"metadata(?:[_-][\w-]+)?\.(?:[ct]sv|jsonl?|parquet|txt)|dataset_(?:infos?|dict)\.json|state\.json|config\.json"
+)
+_OTHER_TYPE = "file of another type"
+_MOST_CHOICES = 6  # types of file in a message
+_MOST_FILES_SHOWN = 6  # of one type
 _KALDI_INDEXES = {"wav.scp", "utt2spk", "feats.scp"}
-
-
-def is_audio(name: str) -> bool:
-    """Whether the name is that of a recording."""
-    return name.lower().endswith(_AUDIO)
 
 
 def audio(files: FileSet, folder: Folder) -> FileSet:
@@ -39,8 +45,8 @@ def audio(files: FileSet, folder: Folder) -> FileSet:
 
 
 def notes(files: FileSet, folder: Folder) -> FileSet:
-    """Pass over READMEs and licences, and the lock file that Excel keeps beside an open workbook."""
-    found = [name for name in files.names if _NOTES.fullmatch(bare_name(name))]
+    """Pass over READMEs, licences and requirements, and the lock file that Excel keeps beside an open workbook."""
+    found = [name for name in files.names if NOTES.fullmatch(bare_name(name))]
     return files.without(found, "notes file")
 
 
@@ -89,25 +95,20 @@ def _apparent_format(name: str, files: FileSet) -> Format | None:
     return files.formats.get(name)
 
 
-def known_formats(files: FileSet, folder: Folder) -> FileSet:
-    """Pass over files of no known format. If the recipe sets `format`, prefer the files that are named for it."""
+def _of_given_format(files: FileSet, given: Format) -> FileSet:
+    """Pass over files of no known format, and prefer those that are named for the recipe's `format`."""
     apparent = {name: _apparent_format(name, files) for name in files.names}
-    given = folder.reading.format
     wanted = {format for format in apparent.values() if counts_for(format, given)}
-    if given:
-        if not wanted:
-            return files  # no name says anything, so the recipe's word holds for all
-        named_for_it = wanted & {given, *FORMATS[given].named_like}
-        if named_for_it:
-            wanted = named_for_it
-    others = [name for name in files.names if apparent[name] not in wanted]
-    return files.without(others, "file of another type")
+    if not wanted:
+        return files  # no name says anything, so the recipe's word holds for all
+    wanted = wanted & {given, *FORMATS[given].named_like} or wanted
+    return files.without((name for name in files.names if apparent[name] not in wanted), _OTHER_TYPE)
 
 
 def _lacks_text_column(name: str, folder: Folder) -> bool:
     """Whether the file has no column of text. Any other fault in it is reported later, when it is read."""
     try:
-        next(read_rows(folder.part(name), ReadStats()), None)
+        next(read_rows(folder.part(name).with_reading(allows_strays=False), ReadStats()), None)
     except InputError as error:
         return isinstance(error, NoColumnError)
     return False
@@ -115,9 +116,9 @@ def _lacks_text_column(name: str, folder: Folder) -> bool:
 
 def metadata(files: FileSet, folder: Folder) -> FileSet:
     """Pass over a side file such as metadata.csv or dataset_info.json, unless it has text or is the only file."""
-    if len(files.names) <= 1:
-        return files
     side_files = [name for name in files.names if _METADATA.fullmatch(bare_name(name))]
+    if not side_files or sum(may_hold_text(name, folder.reading.plain) for name in files.names) <= 1:
+        return files
     without_text = [name for name in side_files if _lacks_text_column(name, folder)]
     return files.without(without_text, "metadata file")
 
@@ -152,15 +153,77 @@ def without_copies(files: FileSet) -> FileSet:
     return files.without(copies, "duplicate in another format")
 
 
-def fallback_formats(files: FileSet, folder: Folder) -> FileSet:
-    """Read subtitles, workbooks and the like only if there is nothing else, since they often repeat other files."""
+def _choice(folder: Folder, pattern: str, names: list[str]) -> str:
+    """The key that reads some of a folder's files, and how the largest of them starts."""
+    largest = max(names, key=folder.size)
+    start = ""
+    with suppress(InputError):
+        start = next((f", such as {shown(line)}" for line in head(folder.part(largest)) if line.strip()), "")
+    path = posixpath.join(glob.escape(folder.shown), pattern)
+    size = size_text(sum(map(folder.size, names)))
+    return f"`path: {yaml_string(path)}` for {plural(len(names), 'file')} ({size}){start}"
+
+
+def _bulk_not_read(names: list[str], folder: Folder) -> InputError:
+    """The error for a folder whose bulk is in files that are not read unasked. It offers each type of file."""
+    by_ending: dict[str, list[str]] = {}
+    for name in sorted(names, key=folder.size, reverse=True):
+        base = posixpath.basename(name)
+        suffixes = base[len(os.path.splitext(bare_name(name))[0]) :]
+        start = re.split(r"\d", base, maxsplit=1)[0] if base != base.rstrip("0123456789") else base
+        pattern = f"*{glob.escape(suffixes)}" if suffix_of(name) else f"{glob.escape(start)}{'*' * (start != base)}"
+        by_ending.setdefault(pattern, []).append(name)
+    largest_first = sorted(by_ending.items(), key=lambda item: -sum(map(folder.size, item[1])))
+    choices = []
+    for pattern, group in largest_first[:_MOST_CHOICES]:
+        choices.append(_choice(folder, f"**/{pattern}", group))
+        if 1 < len(group) <= _MOST_FILES_SHOWN:
+            choices += [_choice(folder, glob.escape(name), [name]) for name in sorted(group)]
+    cause = f"Most of {folder.source.path} is in files whose names do not say that they are the text"
+    return InputError(f"{cause}. Set one of these:{bullets(choices)}")
+
+
+def bulk(files: FileSet, folder: Folder) -> FileSet:
+    """Keep the files of the formats that hold most of the text. Raises if that is in files of no known format.
+
+    Subtitles, workbooks and the like often repeat other files, so they are never read together with the usual formats.
+    """
     if folder.reading.format:
+        return _of_given_format(files, folder.reading.format)
+    plain = folder.reading.plain
+    known = {name: format for name in files.names if (format := _apparent_format(name, files))}
+    candidates = [name for name in files.names if name in known or may_hold_text(name, plain)]
+    settled = {name: format for name, format in known.items() if not named_format(name)}
+    others = [name for name in candidates if name not in known]
+    readable = files.without(set(files.names) - known.keys(), _OTHER_TYPE)
+    usual = without_fallbacks(readable)
+    if not others and len(usual.names) == len(readable.names):
+        return readable  # which spares a look at each file's size
+
+    text = find_text({name: folder.size(name) for name in candidates}, plain, settled)
+    if text is Text.IN_USUAL_FORMATS:
+        return usual
+    if text is Text.IN_FALLBACK_FORMATS:
+        return without_copies(readable.without(usual.names, _OTHER_TYPE))
+    documents = {name for name in others if is_document(name)}
+    if not known and 2 * sum(map(folder.size, documents)) > sum(map(folder.size, others)):
+        return files.without(set(files.names) - documents, _OTHER_TYPE)
+    raise _bulk_not_read(candidates, folder)
+
+
+def strays_of_glob(files: FileSet, folder: Folder) -> FileSet:
+    """Where strays are allowed, pass over the files of unknown types that a wide glob matches, unless they are most."""
+    reading = folder.reading
+    if not reading.allows_strays or reading.format or reading.column or reading.extract:
         return files
-    usual = without_fallbacks(files)
-    return usual if usual.names else without_copies(files)
+    unknown = [name for name in files.names if not named_format(name) and not may_be_plain_text(name)]
+    counted = [name for name in files.names if not is_media(name)] if unknown else []
+    if 2 * sum(folder.size(name) for name in unknown if not is_media(name)) >= sum(map(folder.size, counted)):
+        return files
+    return files.without(unknown, _OTHER_TYPE)
 
 
-# Each sees what the ones before it left. A layout whose files have no known suffix goes before `known_formats`.
+# Each sees what the ones before it left. A layout whose files have no known suffix goes before `bulk`.
 DETECTORS: list[Detector] = [
     audio,
     notes,
@@ -168,9 +231,8 @@ DETECTORS: list[Detector] = [
     kaldi,
     mls,
     saved_datasets,
-    known_formats,
     metadata,
-    fallback_formats,
+    bulk,
     saved_splits,
     lhotse,
     spontaneous_speech,

@@ -36,7 +36,7 @@ class Selection:
             passed = f" ({passed_over(files.passed)})" if files.passed else ""
             raise InputError(
                 f"{source.path} holds no corpus files{passed}. "
-                f"Add {format_titles()} files; for other names use a glob such as ./data/*.md."
+                f"Add {format_titles()} files, or name others with a glob such as ./data/*.py."
             )
         self.names = in_natural_order(files.names)
         self.passed = files.passed  # the other files, by the reason

@@ -46,9 +46,10 @@ def located_batches(source: PinnedSource, advance: Callable[[int], None]) -> Ite
     Each file is read from its top on one thread, since a later part of a file cannot know its lines.
     """
     limit = Limit.of(source.source)
+    stats = ReadStats(advance, wants_lines=True)
+    totals = Totals(skipped=stats.skipped, warnings=stats.warnings)
     for part in source.parts:
-        totals = Totals()
-        yield from _file_batches(part, limit, totals, ReadStats(advance, wants_lines=True))
+        yield from _file_batches(part, limit.after(totals.read), totals, stats)
         if totals.limit_reached:
-            return
-        limit = limit.after(totals.read)
+            break
+    source.check_reading(totals)

@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
+from hubtok.corpus.bulk import Text, data_format, find_text
 from hubtok.corpus.files import HubFile, Part, Reading
 from hubtok.corpus.fileset import FileSet, in_natural_order
+from hubtok.corpus.formats.names import is_audio
 from hubtok.corpus.formats.registry import FORMATS, counts_for
-from hubtok.corpus.layouts import is_audio, without_copies, without_fallbacks
-from hubtok.corpus.repo_text import Text, data_format, find_text
+from hubtok.corpus.layouts import without_copies, without_fallbacks
 from hubtok.corpus.saved_datasets import is_cached_result
 from hubtok.corpus.speech_layouts import lists_within
 from hubtok.corpus.split_files import declared_files
@@ -55,7 +56,7 @@ def _split_files(source: Source, files: Snapshot) -> FileSet:
 
 def _text_among(names: Iterable[str], files: Snapshot) -> Text:
     """Where the text is among some of a dataset's files."""
-    return find_text({name: files.files[name].size for name in names})
+    return find_text({name: files.files[name].size for name in names}, "text")
 
 
 def _text_of(source: Source, files: Snapshot) -> Text:
@@ -180,19 +181,21 @@ def _converted_files(source: Source, files: Snapshot) -> FileSet:
     return declared_files(list(splits), splits.__getitem__, source)
 
 
-def _in_one_format(files: FileSet, given: Format | None) -> FileSet:
-    """Keep the files of one format, as `datasets` does: the `given` one if any is named for it, or the commonest."""
+def _in_one_format(files: FileSet, listed: Snapshot, given: Format | None) -> FileSet:
+    """Keep the files of one format: the `given` one if any is named for it, or the largest."""
     names = files.names
     formats = {name: data_format(name) for name in names}
-    counts = Counter(formats[name] for name in names)
-    present = [format for format in counts if format and counts_for(format, given)]
+    sizes = Counter[Format | None]()
+    for name in names:
+        sizes[formats[name]] += listed.files[name].size
+    present = [format for format in sizes if format and counts_for(format, given)]
     if given and not present:
         return files  # no name says anything, so the recipe's word holds for all
 
     wanted: set[Format] = set()
     if present:
-        commonest = max(present, key=lambda format: counts[format])
-        chosen = given if given and given in present else commonest
+        largest = max(present, key=lambda format: sizes[format])
+        chosen = given if given and given in present else largest
         wanted = {chosen, *FORMATS[chosen].read_with}
     others = [name for name in names if formats[name] not in wanted]
     return files.without(others, "file of another type")
@@ -205,12 +208,12 @@ def _own_files(source: Source, files: Snapshot) -> FileSet:
         return found
     found = found.without(filter(is_cached_result, found.names), "side file of a saved dataset")
     if source.format:
-        return _in_one_format(found, source.format)
+        return _in_one_format(found, files, source.format)
 
     usual = without_fallbacks(found)
     text = _text_among(found.names, files)
     if text is Text.IN_USUAL_FORMATS and _text_of(source, files) is Text.IN_USUAL_FORMATS:
-        return _in_one_format(usual, None)
+        return _in_one_format(usual, files, None)
     if text is Text.IN_FALLBACK_FORMATS:
         return without_copies(found.without(usual.names, "file of another type"))
     raise InputError(

@@ -15,6 +15,7 @@ from hubtok.corpus.local import Selection
 from hubtok.corpus.remote import HubDataset, Pins
 from hubtok.corpus.split_files import require_splits
 from hubtok.corpus.split_names import ALL, splits_in
+from hubtok.corpus.strays import require_mostly_text, require_text_in_small_files
 from hubtok.corpus.totals import Totals
 from hubtok.errors import InputError, plural
 from hubtok.hub.snapshot import NoRepoError
@@ -45,6 +46,7 @@ class PinnedSource:
         self._reporter = reporter
         split = source.split or (ALL if is_heldout else None)
         reading = Reading(plain, source.format, source.column, source.encoding, source.extract, split)
+        reading = reading._replace(allows_strays=plain == "documents")
         path = local_path(source.path, folder)
         if path:
             self._local = Selection(source, path, folder, reading)
@@ -87,6 +89,9 @@ class PinnedSource:
         """Raise if what a pass read, which `totals` adds up, is not the text that the recipe asks for."""
         if not totals.read.rows and totals.skipped[OTHER_ROW]:
             require_splits(splits_in(self.source.split), self.parts, [], self.source)
+        if self.parts[0].reading.allows_strays and totals.warnings:
+            require_mostly_text(self.parts)
+        require_text_in_small_files(self.parts)
 
     @property
     def _parts_not_held_out(self) -> list[Part]:
@@ -276,6 +281,7 @@ class Sources:
 
         self.train = [pin(source) for source in recipe.dataset or []]
         self.heldout = [pin(source, is_heldout=True) for source in recipe.heldout_sources]
+        self._named = {source.name for source in [*(recipe.dataset or []), *recipe.heldout_sources]}
         self.heldout_percent = recipe.heldout_percent
         _exclude_heldout_files(_local_only(self.train), _local_only(self.heldout))
 

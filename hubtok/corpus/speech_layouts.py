@@ -17,13 +17,14 @@ _OTHER_SPLITS_LIST = re.compile(rf"(?:{split_pattern('validation')}|{split_patte
 _SPONTANEOUS_CORPUS = re.compile(r"ss-corpus-[\w-]+\.tsv")
 _MLS_SIDE_FILES = {"segments.txt", "metainfo.txt", "handles.txt"}
 
-# A manifest is known by a word in its name together with a key near its start.
-_LHOTSE_NAME = re.compile(r"(?:.*[_.-])?(supervisions|cuts|recordings|features)(?:[_.-].*)?\.jsonl?")
+# A folder of manifests is known by a word in a name, and each manifest by the first of these keys that it has.
+_LHOTSE_NAME = re.compile(r"(?:.*[_.-])?(?:supervisions|sups|cuts|cutset|recordings|features)(?:[_.-].*)?\.jsonl?")
+_FEW_FILES = 20  # so many are looked into whatever their names
 _LHOTSE_KEYS = {
-    "supervisions": r'"recording_id"\s*:',
     "cuts": r'"supervisions"\s*:',
-    "recordings": r'"sampling_rate"\s*:',
     "features": r'"num_frames"\s*:',
+    "supervisions": r'"recording_id"\s*:',
+    "recordings": r'"sampling_rate"\s*:',
 }
 
 
@@ -94,15 +95,17 @@ def mls(files: FileSet, folder: Folder) -> FileSet:
 def _lhotse_manifests(names: list[str], folder: Folder) -> dict[str, list[str]]:
     """The names that are Lhotse manifests, by what they list."""
     manifests: dict[str, list[str]] = {kind: [] for kind in _LHOTSE_KEYS}
-    for name in names:
-        named = _LHOTSE_NAME.fullmatch(bare_name(name))
-        if named is None:
-            continue
-        kind = named[1]
+    jsons = [name for name in names if bare_name(name).endswith((".json", ".jsonl"))]
+    is_named = any(_LHOTSE_NAME.fullmatch(bare_name(name)) for name in jsons)
+    if not is_named and not 1 < len(jsons) <= _FEW_FILES:
+        return manifests
+    for name in jsons:
         start = "\n".join(_first_lines(name, folder))
-        may_hold_text = kind in ("supervisions", "cuts")
-        if re.search(_LHOTSE_KEYS[kind], start) and (may_hold_text or not re.search(r'"text"\s*:', start)):
-            manifests[kind].append(name)
+        has_text = re.search(r'"text"\s*:', start) is not None
+        for kind, key in _LHOTSE_KEYS.items():
+            if re.search(key, start) and (kind in ("supervisions", "cuts") or not has_text):
+                manifests[kind].append(name)
+                break
     return manifests
 
 
@@ -113,8 +116,10 @@ def lhotse(files: FileSet, folder: Folder) -> FileSet:
         return files
     unread = manifests["recordings"] + manifests["features"]
     supervised = [named_splits(name) for name in manifests["supervisions"]]
+    cuts = set(manifests["cuts"])
     for name in manifests["cuts"]:
         splits = named_splits(name)
-        if any(not splits or not others or splits & others for others in supervised):
+        has_twin = "_raw." in name and name.replace("_raw.", ".") in cuts  # the same cuts, before features were added
+        if has_twin or any(not splits or not others or splits & others for others in supervised):
             unread.append(name)
     return files.without(unread, "other Lhotse manifest")

@@ -43,7 +43,7 @@ def no_such_split(split: str, known: Iterable[str], source: Source) -> InputErro
 
 
 def declared_files(splits: list[str], files_of: Callable[[str], list[str]], source: Source) -> FileSet:
-    """The files of the source's split, in a dataset that declares `splits`. If it has only `train`, a column may tell."""
+    """The files of the source's split, among a dataset's `splits`. If it has only `train`, a column may tell."""
     asked_for = splits if source.split == ALL else splits_in(source.split)
     missing = [split for split in asked_for if split not in splits]
     if not missing:

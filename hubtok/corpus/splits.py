@@ -81,7 +81,7 @@ def _data_folder(names: list[str], config: JsonObject, source: Source) -> str:
 def _patterns_by_split(base: str, config: JsonObject, source: Source) -> dict[str, list[str]]:
     """Each split's globs: the recipe's, else the config's, else those that `datasets` infers from the files' names."""
     if isinstance(source.data_files, list):
-        return {split: source.data_files for split in splits_in(source.split)}
+        return dict.fromkeys(splits_in(source.split), source.data_files)
     if declared := source.data_files or config.get("data_files"):
         return dict(sanitize_patterns(declared))
     try:

@@ -1,19 +1,16 @@
 """Bytes on disk to blocks of text: decompressed, decoded to UTF-8, with LF line ends, and cut between lines."""
 
-import bz2
 import codecs
-import gzip
-import lzma
 import re
-import zlib
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
-from typing import IO, NamedTuple, Protocol
+from typing import IO, NamedTuple
 
 import numpy as np
-import pyarrow as pa
+from xopen import xopen
 
 from hubtok.corpus.files import Part, ReadStats
+from hubtok.errors import HubtokError
 from hubtok.native import is_utf8
 
 BLOCK_BYTES = 2 << 20
@@ -23,24 +20,8 @@ _HEAD_BYTES = 1 << 16
 _MAGIC_BYTES = 16
 _LONGEST_CHARACTER = 4  # in bytes of UTF-8
 _CONTINUATION_BYTES = range(0x80, 0xC0)
-_BYTES_PER_NUL = 50  # text with NULs any denser than this is probably UTF-16
-
-
-class _Readable(Protocol):
-    """A stream of bytes."""
-
-    def read(self, size: int, /) -> bytes:
-        """Up to `size` bytes, and none at the end."""
-
-
-_Decompressor = Callable[[IO[bytes]], _Readable]
-
-_DECOMPRESSORS: dict[bytes, _Decompressor] = {  # by a pattern for the file's first bytes
-    rb"\x1f\x8b": lambda raw: gzip.GzipFile(fileobj=raw, mode="rb"),
-    rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)": bz2.BZ2File,
-    rb"\xfd7zXZ\x00": lzma.LZMAFile,
-    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": lambda raw: pa.CompressedInputStream(raw, "zstd"),
-}
+_BINARY_BYTES = bytes(range(9))  # control codes that text has no use for
+_BYTES_PER_BINARY_BYTE = 64  # a file that has them any denser is UTF-16, or is not text
 _BYTE_ORDER_MARKS = {  # UTF-32's come first: one starts like UTF-16's
     codecs.BOM_UTF32_LE: "utf-32-le",
     codecs.BOM_UTF32_BE: "utf-32-be",
@@ -48,14 +29,6 @@ _BYTE_ORDER_MARKS = {  # UTF-32's come first: one starts like UTF-16's
     codecs.BOM_UTF16_BE: "utf-16-be",
     codecs.BOM_UTF8: "utf-8",
 }
-_ARCHIVE = re.compile(
-    rb"PK\x03\x04"  # zip, and so .docx and .xlsx
-    rb"|%PDF-\d"
-    rb"|\xd0\xcf\x11\xe0"  # .doc and .xls
-    rb"|ARROW1\x00|\xff{4}.{3}\x00"  # an Arrow file or stream
-    rb"|.{257}ustar[\x00 ]",  # tar
-    re.DOTALL,
-)
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+(?:ext-.*\s+)*oid sha256:")
 _LFS_POINTER_SIZES = range(120, 400)  # no file of another size is opened to look for one
 _LINE_START = re.compile(rb"[\r\n](?=[\t ]*[^\x00- ])")  # of a line that is not blank
@@ -83,16 +56,14 @@ class _DecodingError(Exception):
         self.lines_before = len(re.findall("\r\n?|\n", text_before))
         self.message = (
             f"the bytes {shown} are not {codec.upper()}. "
-            "Set `encoding` to the file's own (such as cp1252 or utf-16-le), or fix the line."
+            "Set `encoding` to the one that the file was saved in, or save it as UTF-8."
         )
 
 
-def _decompressor(start: bytes) -> _Decompressor | None:
-    """What opens a file that starts with these bytes, if it is compressed. Its name does not matter."""
-    for magic, decompressor in _DECOMPRESSORS.items():
-        if re.match(magic, start):
-            return decompressor
-    return None
+def _decompressed(part: Part, raw: IO[bytes]) -> IO[bytes]:
+    """The content of a file that is open at its start. It is `raw` itself if the file is not compressed."""
+    is_zstd = part.file.name.lower().endswith((".zst", ".zstd"))  # which may start with a frame that is to be skipped
+    return xopen(raw, "rb", threads=0, format="zst" if is_zstd else None)
 
 
 def _codec(start: bytes, given: str | None) -> tuple[str, int]:
@@ -122,9 +93,9 @@ def refuse_lfs_pointer(part: Part) -> None:
 
 def can_be_cut(part: Part) -> bool:
     """Whether a line's start can be found in the middle of the file: only in uncompressed UTF-8."""
-    start = first_bytes(part)
-    codec, _ = _codec(start, part.reading.encoding)
-    return codec == "utf-8" and _decompressor(start) is None
+    codec, _ = _codec(first_bytes(part), part.reading.encoding)
+    with part.file.open() as raw:
+        return codec == "utf-8" and _decompressed(part, raw) is raw
 
 
 def _boundary(raw: IO[bytes], part: Part, number: int) -> int:
@@ -146,32 +117,35 @@ def _boundary(raw: IO[bytes], part: Part, number: int) -> int:
 def _chunks(part: Part, stats: ReadStats, size: int) -> Generator[bytes, None, None]:
     """The part's bytes, decompressed, `size` at a time. A compressed file is always one part."""
     with part.file.open() as raw:
-        decompressor = _decompressor(raw.read(_MAGIC_BYTES))
+        stream = _decompressed(part, raw)
         end = _boundary(raw, part, part.number + 1)
         start = _boundary(raw, part, part.number)
         at = raw.seek(start)
-        stream = decompressor(raw) if decompressor else raw
         try:
             while True:
-                wanted = size if decompressor else min(size, end - at)
+                wanted = min(size, end - at) if stream is raw else size
                 chunk = stream.read(wanted)
                 if not chunk:
                     return
                 stats.advance(raw.tell() - at)
                 at = raw.tell()
                 yield chunk
-        except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+        except HubtokError:
+            raise
+        except Exception as error:  # each library that xopen may use has errors of its own
             raise part.error(None, f"the file is cut short or damaged ({error}). Get it again.") from None
 
 
 def _check_is_text(part: Part, start: bytes, codec: str) -> None:
-    """Refuse a file that starts like an archive, or like UTF-16 with no byte-order mark."""
-    if _ARCHIVE.match(start):
-        raise part.error(1, "this is an archive or a binary document. Unpack it, or save it as text, CSV or Parquet.")
+    """Refuse a file that is binary, as an archive or UTF-16 with no byte-order mark is."""
+    binary_bytes = len(start) - len(start.translate(None, _BINARY_BYTES))
     utf8_is_assumed = codec == "utf-8" and not part.reading.encoding
-    if utf8_is_assumed and start.count(0) > max(len(start) / _BYTES_PER_NUL, 1):
-        advice = "If it is UTF-16, set `encoding: utf-16-le`; if the NULs are meant, `encoding: utf-8`."
-        raise part.error(1, f"the file is full of NUL bytes. {advice}")
+    if utf8_is_assumed and binary_bytes > max(len(start) / _BYTES_PER_BINARY_BYTE, 1):
+        raise part.error(
+            1,
+            "the file is full of NUL or control bytes. If it is an archive or a binary document, unpack it or save it "
+            "as text. If it is UTF-16, set `encoding: utf-16-le`; if the bytes are meant, `encoding: utf-8`.",
+        )
 
 
 def _in_utf8(part: Part, chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -261,7 +235,7 @@ def lines(part: Part, stats: ReadStats) -> Iterator[str]:
 
 def head(part: Part) -> list[str]:
     """The file's first lines, to tell its format by. The last may be cut short if it is the only one."""
-    whole = part._replace(number=0, among=1)
+    whole = part.whole
     with closing(_chunks(whole, ReadStats(), _HEAD_BYTES)) as chunks:
         try:
             start = next(_in_utf8(whole, chunks))

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from hubtok.corpus.fileset import FileSet, Folder
-from hubtok.corpus.layouts import audio, corpus_files, is_kaldi_folder, kaldi_transcripts
+from hubtok.corpus.layouts import audio, corpus_files, is_kaldi_folder, kaldi_transcripts, strays_of_glob
 from hubtok.errors import InputError, did_you_mean
 from hubtok.version import MANIFEST
 
@@ -87,7 +87,7 @@ def matches(folder: Folder, pattern: str) -> FileSet:
             names.append(_with_slashes(name))
 
     files = audio(FileSet(names), folder)
-    files = _without_built_files(files, folder)
+    files = strays_of_glob(_without_built_files(files, folder), folder)
     files = files.read_as(kaldi_transcripts(files.names, folder), "kaldi")
     if "**" in pattern:  # the glob has been through the folders already
         return files

@@ -45,7 +45,10 @@ Format = Literal[
     "srt",
     "vtt",
     "textgrid",
+    "elan",
+    "chat",
     "stm",
+    "ctm",
     "conllu",
     "festival",
     "wenet",
@@ -224,11 +227,12 @@ class PartialSource(Section):
     """Keys that override the recipe's `clean` for this source. It needs `language`."""
     config: Text | None = None
     split: Text | None = None
+    """The files, and the rows of a table with a `split` column, to read. Default: train. Also `a+b` or `all`."""
     revision: Text | None = None
     data_dir: Text | None = None
     data_files: DataFiles | None = None
     column: Text | None = None
-    """The text column's name, or its number from 1 in a table without a header."""
+    """The text column's name, or its number from 1 in a table without a header. Join several with +."""
     format: Annotated[Format, _in_case(str.lower)] | None = None
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     extract: Annotated[Text, AfterValidator(_has_one_group)] | None = None

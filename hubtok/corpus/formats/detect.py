@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count, islice, zip_longest
 
-from hubtok.corpus.files import Part, ReadStats
+from hubtok.corpus.files import NotTextError, Part, ReadStats
 from hubtok.corpus.formats.batching import encoded_batches
 from hubtok.corpus.formats.columns import NoColumnError
 from hubtok.corpus.formats.extraction import extracted
@@ -25,14 +25,21 @@ def _format_by_magic(part: Part) -> Format | None:
     return None
 
 
-def detect(part: Part) -> Format:
-    """The format to read a file as. Raises `InputError` if its content leaves that in doubt."""
+def detect(part: Part, stats: ReadStats | None = None) -> Format:
+    """The format to read a file as. Doubt raises `InputError` or, where strays are allowed, gives `stats` a warning."""
     refuse_lfs_pointer(part)
     claimed = part.reading.format or named_format(part.file.name) or _format_by_magic(part) or "text"
     sniff = FORMATS[claimed].sniff
     if sniff is None:
         return claimed
-    return sniff(part, claimed)
+    try:
+        return sniff(part, claimed)
+    except NotTextError as error:
+        if not part.reading.allows_strays:
+            raise
+        if stats:
+            stats.warnings.append(str(error))
+        return part.reading.plain
 
 
 def can_be_split(part: Part) -> bool:
@@ -73,7 +80,7 @@ def _columns(part: Part) -> list[Part]:
 def _numbered_rows(part: Part, stats: ReadStats) -> Iterator[tuple[int, bytes]]:
     """Each row with its line, or with its number from 1 in a format that has no lines."""
     numbers = count(1)
-    for rows in read_rows(part, stats):
+    for rows in _read_file(part, stats):
         lines = stats.row_lines or list(islice(numbers, rows.size))
         yield from zip(lines, rows.strings(), strict=False)
 
@@ -88,18 +95,29 @@ def _read_columns(columns: list[Part], stats: ReadStats) -> Iterator[Ragged]:
         yield rows
 
 
-def read_rows(part: Part, stats: ReadStats) -> Iterator[Ragged]:
-    """The raw rows of a part of a file, in batches."""
+def _read_file(part: Part, stats: ReadStats) -> Iterator[Ragged]:
+    """The rows of a part, in the format that it proves to have."""
     columns = _columns(part)
     if len(columns) > 1:
         return _read_columns(columns, stats)
     (part,) = columns
-    format = detect(part)
+    format = detect(part, stats)
     stats.read_as(part, format)
     stats.row_lines = None
     stats.row_splits = None
     stats.sample_fields = None
     return _read_column(part, format, stats)
+
+
+def read_rows(part: Part, stats: ReadStats) -> Iterator[Ragged]:
+    """The raw rows of a part of a file, in batches. Where strays are allowed, a table with no text gives none."""
+    try:
+        yield from _read_file(part, stats)
+    except NoColumnError as error:
+        if not part.reading.allows_strays:
+            raise
+        stats.read_as(part, "a table with no text")
+        stats.warnings.append(str(error))
 
 
 def splits_of_rows(part: Part) -> Iterator[set[str]]:

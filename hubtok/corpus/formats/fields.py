@@ -8,11 +8,12 @@ from hubtok.corpus.files import Fields
 from hubtok.display import shortened
 
 FEWEST_ROWS = 3  # fewer than this show no pattern
-_MOST_CHOICES = 3
+_MOST_CHOICES = 5
 _LONGEST_VALUE = 300  # characters that are judged
 _LONGEST_VALUE_SHOWN = 40
 _NUMBERS = regex.compile(r"[\s.,:;+-]*\d[\d\s.,:;+-]*")
 _WORD = regex.compile(r"[\p{L}\p{M}]{2,}")
+_NUMBERED_SYLLABLE = regex.compile(r"(?<![A-Za-z])[A-Za-z]+[0-9]")  # as in pinyin, or a phone with its stress
 _ID_OR_PATH = regex.compile(r"[!-~]*[0-9_/\\][!-~]*|\S+\.[A-Za-z0-9]{2,4}")
 
 
@@ -45,12 +46,14 @@ def _letters_in_words(values: list[str]) -> int:
 
 
 def likeliest_text(columns: dict[str, list[str]]) -> list[str]:
-    """The names of the few fields with most text, the best first. One with far less than the best is left out."""
-    letters = {name: _letters_in_words(values) for name, values in columns.items()}
-    most = max(letters.values(), default=0)
-    names = [name for name in columns if letters[name] > 0 and 2 * letters[name] >= most]
-    names.sort(key=lambda name: letters[name], reverse=True)
-    return names[:_MOST_CHOICES]
+    """The names of the fields that have words, the likeliest to be the text first."""
+
+    def likelihood(name: str) -> int:
+        return _letters_in_words([_NUMBERED_SYLLABLE.sub("", value) for value in _filled(columns[name])])
+
+    return sorted((name for name in columns if _letters_in_words(columns[name])), key=likelihood, reverse=True)[
+        :_MOST_CHOICES
+    ]
 
 
 def column_key(name: str) -> str:

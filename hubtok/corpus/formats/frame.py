@@ -16,12 +16,13 @@ class Frame(NamedTuple):
 
     what: str  # completes "most lines ..."
     line: str  # one that has it
-    advice: str  # the keys that read the text alone; completes "Set ..."
+    advice: str  # the keys that read the text alone, if there is any; completes "Set ..."
 
     def message(self, plain: str) -> str:
         """What to tell the user. `plain` is the format that reads the file as it is."""
         cause = f"most lines {self.what}, as in {shortened(self.line, 80)!r}."
-        return f"{cause} Set {self.advice}; or `format: {plain}` if it is all text."
+        first_choice = f"Set {self.advice}; or" if self.advice else "Name the files that hold the text, or set"
+        return f"{cause} {first_choice} `format: {plain}` if it is all text."
 
 
 def is_most(count: int, lines: list[str]) -> bool:

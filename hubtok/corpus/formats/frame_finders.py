@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Callable
+from itertools import pairwise
 
 import regex
 
@@ -126,7 +127,64 @@ def _bar_fields(lines: list[str]) -> Frame | None:
     return Frame("have the same fields between bars", framed[0], _field_extracts(columns, names, "|"))
 
 
-_FINDERS = [_json_records, _markup, _tab_fields, _bar_fields, marks_frame]
+# Lines that have no words
+
+_NUMBERS = r"[\s.,;+-]*[0-9][0-9\s.,;+-]*"
+_LONE_ID = r"\s*(?=\S*[0-9])[!-~]+\s*"
+_SPELLED_SOUNDS = r"(?=.*[A-Za-z][0-9])[A-Za-z0-9\s]+"  # pinyin with its tones, or phones
+_DIGIT = regex.compile("[0-9]")
+_MANY = 0.4  # the share of the lines; labels or spellings come one or more to a line of text
+_MOST_IDS = 0.9  # a list of words has some such as mp3
+
+
+def _other_lines(lines: list[str], pattern: str) -> list[str]:
+    """The lines that do not match."""
+    matches = regex.compile(pattern).fullmatch
+    return [line for line in lines if not matches(line[:EDGE])]
+
+
+def _wordless_frame(what: str, lines: list[str], texts: list[str], pattern: str) -> Frame:
+    """The frame of lines that match a pattern, among `texts`, which do not."""
+    example = next(line for line in lines if line not in texts)
+    return Frame(what, example, extract_key(f"^(?:{pattern}|(.*))$", texts[0]) if texts else "")
+
+
+def _wordless_lines(lines: list[str]) -> Frame | None:
+    """Lines of label numbers, of ids, or of the sounds of another script's text, alone or between the lines of text."""
+    with_digits = sum(1 for line in lines if _DIGIT.search(line, endpos=EDGE))
+    if with_digits < _MANY * len(lines):
+        return None
+    texts = _other_lines(lines, _NUMBERS)
+    if len(lines) - len(texts) >= max(_MANY * len(lines), FEWEST_ROWS):
+        return _wordless_frame("hold only numbers", lines, texts, _NUMBERS)
+    texts = _other_lines(lines, _LONE_ID)
+    if len(lines) - len(texts) >= _MOST_IDS * len(lines):
+        return _wordless_frame("hold only an id", lines, texts, _LONE_ID)
+    texts = _other_lines(lines, _SPELLED_SOUNDS)
+    if texts and len(lines) - len(texts) >= _MANY * len(lines) and not any(text.isascii() for text in texts):
+        return _wordless_frame("spell out sounds", lines, texts, _SPELLED_SOUNDS)
+    return None
+
+
+# A list's numbers
+
+_ITEM_NUMBER = r"\s*(?:\(?\d+[.):]|\[\d+\])\s+"
+_FEWEST_ITEMS = 10  # a shorter list is ordinary prose
+
+
+def _numbered_lines(lines: list[str]) -> Frame | None:
+    """Many lines that are numbered in rising order, as the prompts of a recording session are."""
+    framed = shared_by_most(lines, regex.compile(_ITEM_NUMBER).match)
+    if len(framed) < _FEWEST_ITEMS:
+        return None
+    numbers = [int(regex.search(r"\d{1,9}", line)[0]) for line in framed]
+    if not is_most(sum(after > before for before, after in pairwise(numbers)), framed):
+        return None
+    text = regex.sub(_ITEM_NUMBER, "", framed[0], count=1)
+    return Frame("are numbered", framed[0], extract_key(f"^(?:{_ITEM_NUMBER})?(.*)$", text))
+
+
+_FINDERS = [_json_records, _markup, _tab_fields, _bar_fields, marks_frame, _numbered_lines, _wordless_lines]
 
 
 def find_frame(lines: list[str]) -> Frame | None:

@@ -1,11 +1,12 @@
-"""Stop at a file whose first rows do not look like text. For BPE, where any text may be meant, warn instead."""
+"""Stop at a file whose first rows do not look like text. Where strays are allowed, warn instead."""
 
 from collections.abc import Iterator
 from itertools import pairwise
 
-from hubtok.corpus.files import Part, ReadStats
+from hubtok.corpus.files import NotTextError, Part, ReadStats
 from hubtok.corpus.formats.fields import FEWEST_ROWS, field_doubt, has_short_repeats, is_only_digits
 from hubtok.corpus.formats.frame_finders import find_frame
+from hubtok.corpus.formats.names import is_document
 from hubtok.errors import InputError
 from hubtok.native import Ragged
 from hubtok.recipe.schema import Format
@@ -34,7 +35,7 @@ def _frame_doubt(part: Part, format: Format, rows: Ragged) -> InputError | None:
     frame = find_frame([line for line in lines if line.strip()])
     if frame is None:
         return None
-    return part.error(lines.index(frame.line) + 1, frame.message(format))
+    return part.error(lines.index(frame.line) + 1, frame.message(format), NotTextError)
 
 
 def _field_doubt(part: Part, format: Format, rows: Ragged, stats: ReadStats) -> InputError | None:
@@ -52,13 +53,14 @@ def _field_doubt(part: Part, format: Format, rows: Ragged, stats: ReadStats) -> 
     doubt = field_doubt(texts, stats.sample_fields())
     if doubt is None:
         return None
-    return part.error(stats.row_lines[0] if stats.row_lines else None, doubt)
+    return part.error(stats.row_lines[0] if stats.row_lines else None, doubt, NotTextError)
 
 
 def _doubt(part: Part, format: Format, rows: Ragged, stats: ReadStats) -> InputError | None:
     """The error for a file that starts with these rows, unless they look like text or the recipe vouches for them."""
     if format in ("text", "documents"):
-        return None if part.reading.format else _frame_doubt(part, format, rows)
+        is_vouched_for = part.reading.format or (format == "documents" and is_document(part.file.name))
+        return None if is_vouched_for else _frame_doubt(part, format, rows)
     return None if part.reading.column else _field_doubt(part, format, rows, stats)
 
 
@@ -69,8 +71,7 @@ def guarded(part: Part, format: Format, batches: Iterator[Ragged], stats: ReadSt
         if not is_judged and rows.size > 0:
             is_judged = True
             if doubt := _doubt(part, format, rows, stats):
-                is_for_bpe = part.reading.plain == "documents"
-                if not is_for_bpe:
+                if not part.reading.allows_strays:
                     raise doubt
                 stats.warnings.append(str(doubt))
         yield rows

@@ -7,6 +7,7 @@ from enum import Enum, auto
 
 from hubtok.corpus.files import Part, Reader, ReadStats, bare_name
 from hubtok.corpus.formats import (
+    annotations,
     arrow,
     excel,
     jsons,
@@ -46,7 +47,8 @@ class FileFormat:
     named_like: tuple[Format, ...] = ()  # with `format` set to this one, a folder's files of these are read too
     read_with: tuple[Format, ...] = ()  # a Hub dataset is read in one format only, but these count as the same
     has_columns: bool = False  # so that it may have a column of splits, and `column` may name several
-    is_fallback: bool = False  # a folder's files of it are read only if it has none of the usual formats
+    is_fallback: bool = False  # a folder's files of it are read only if they hold more text than the usual formats
+    bytes_per_text: int = 1  # about how many bytes a fallback format takes for one of text
 
 
 def _read_parquet(part: Part, stats: ReadStats) -> Iterator[Ragged]:
@@ -133,19 +135,70 @@ _ENTRIES = [
         magic=arrow.FILE_MAGIC,
         is_fallback=True,
     ),
-    FileFormat("srt", subtitles.read_subtitles, Cutting.NEVER, title="SRT", suffixes=(".srt",), is_fallback=True),
-    FileFormat("vtt", subtitles.read_subtitles, Cutting.NEVER, title="WebVTT", suffixes=(".vtt",), is_fallback=True),
+    FileFormat(
+        "srt",
+        subtitles.read_subtitles,
+        Cutting.NEVER,
+        title="SRT",
+        suffixes=(".srt",),
+        bytes_per_text=2,
+        is_fallback=True,
+    ),
+    FileFormat(
+        "vtt",
+        subtitles.read_subtitles,
+        Cutting.NEVER,
+        title="WebVTT",
+        suffixes=(".vtt",),
+        bytes_per_text=2,
+        is_fallback=True,
+    ),
     FileFormat(
         "stm",
         transcripts.read_stm,
         Cutting.NEVER,
         title="STM",
         suffixes=(".stm",),
+        bytes_per_text=2,
         sniff=_unless_table,
         is_fallback=True,
     ),
     FileFormat(
-        "textgrid", textgrid.read_textgrid, Cutting.NEVER, title="TextGrid", suffixes=(".textgrid",), is_fallback=True
+        "textgrid",
+        textgrid.read_textgrid,
+        Cutting.NEVER,
+        title="TextGrid",
+        suffixes=(".textgrid",),
+        bytes_per_text=10,
+        is_fallback=True,
+    ),
+    FileFormat(
+        "elan",
+        annotations.read_elan,
+        Cutting.NEVER,
+        title="ELAN",
+        suffixes=(".eaf",),
+        bytes_per_text=15,
+        is_fallback=True,
+    ),
+    FileFormat(
+        "chat",
+        annotations.read_chat,
+        Cutting.NEVER,
+        title="CHAT",
+        suffixes=(".cha",),
+        bytes_per_text=3,
+        is_fallback=True,
+    ),
+    FileFormat(
+        "ctm",
+        transcripts.read_ctm,
+        Cutting.NEVER,
+        title="CTM",
+        suffixes=(".ctm",),
+        sniff=_unless_table,
+        bytes_per_text=5,
+        is_fallback=True,
     ),
     FileFormat(
         "conllu",
@@ -153,6 +206,7 @@ _ENTRIES = [
         Cutting.NEVER,
         title="CoNLL-U",
         suffixes=(".conllu",),
+        bytes_per_text=10,
         sniff=_unless_table,
         is_fallback=True,
     ),
@@ -162,6 +216,7 @@ _ENTRIES = [
         transcripts.read_wenet,
         Cutting.BETWEEN_LINES,
         names=("data.list",),
+        bytes_per_text=2,
         sniff=sniff.text_format,
         is_fallback=True,
     ),

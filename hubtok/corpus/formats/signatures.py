@@ -62,6 +62,17 @@ def _textgrid(part: Part, start: Start) -> Format | None:
     return None
 
 
+def _elan(part: Part, start: Start) -> Format | None:
+    """ELAN, by its root element."""
+    is_elan = start.filled[0].lstrip().startswith("<") and "<ANNOTATION_DOCUMENT" in "".join(start.filled[:3])
+    return "elan" if is_elan else None
+
+
+def _chat(part: Part, start: Start) -> Format | None:
+    """CHAT, by its first header."""
+    return "chat" if start.filled[0].strip() in ("@UTF8", "@Begin") else None
+
+
 def _is_stm_segment(line: str) -> bool:
     """Whether a line is evidently a segment: it has a usual channel, decimal times, and words after them."""
     segment = transcripts.STM_SEGMENT.fullmatch(line)
@@ -132,6 +143,8 @@ def _mls(part: Part, start: Start) -> Format | None:
 SNIFFERS: list[Callable[[Part, Start], Format | None]] = [
     _subtitles,
     _textgrid,
+    _elan,
+    _chat,
     _stm,
     _conllu,
     _festival,

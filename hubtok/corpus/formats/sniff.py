@@ -5,12 +5,15 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from hubtok.corpus.files import Part, bare_name
+from hubtok.corpus.files import NotTextError, Part, bare_name
 from hubtok.corpus.formats import signatures
 from hubtok.corpus.formats.columns import candidates
+from hubtok.corpus.formats.fields import FEWEST_ROWS
 from hubtok.corpus.formats.frame_finders import find_frame
+from hubtok.corpus.formats.names import is_document, may_be_plain_text, suffix_of
 from hubtok.corpus.formats.tables import find_header
 from hubtok.corpus.streams import head
+from hubtok.display import shortened
 from hubtok.errors import InputError
 from hubtok.recipe.schema import Format
 from hubtok.records import JsonObject
@@ -24,6 +27,9 @@ _UTTERANCE_ID = re.compile(r"(?=\S*\d)(?=\S*[A-Za-z_-])[\w./@#+=-]{3,}\w[ \t]|\d
 _ID_LIKE_WORD = re.compile(r"\d|\w[_-]\w")
 _CERTAIN_ID_SHARE = 0.9
 _DOUBTFUL_ID_SHARE = 0.3
+_MANY_LINES = 50
+
+_ASCII_NAME = re.compile(r"[A-Za-z][\w.-]*", re.ASCII)
 
 _LJSPEECH_LINE = re.compile(r'"?(?:[\w./\\:-]+|[^|]+\.(?:wav|mp3|flac|ogg))"?\|')
 _CLIP_ID_SIGN = re.compile(r"[\d_./]")
@@ -78,11 +84,12 @@ def _all_differ(values: list[str]) -> bool:
 
 def _may_be_ids(part: Part, sample: Sample) -> InputError:
     """The error for lines whose first words may or may not be text."""
-    example = sample.filled[0].split()[0][:40]
+    example = shortened(sample.filled[0].split()[0], 40)
     return part.error(
         sample.first_filled_line,
         f"the lines start with what may be utterance ids, such as {example}. "
         f"Set `format: kaldi` to drop each line's first word, or `format: {part.reading.plain}` to keep it.",
+        NotTextError,
     )
 
 
@@ -92,7 +99,7 @@ def _frame_beyond_ids(part: Part, sample: Sample) -> InputError | None:
     frame = find_frame(sample.filled) if find_frame(after_ids) else None
     if frame is None:
         return None
-    return part.error(sample.lines.index(frame.line) + 1, frame.message(part.reading.plain))
+    return part.error(sample.lines.index(frame.line) + 1, frame.message(part.reading.plain), NotTextError)
 
 
 def _json_lines(part: Part, sample: Sample) -> Format | None:
@@ -130,7 +137,7 @@ def _ljspeech_list(part: Part, sample: Sample) -> Format | None:
         return None
     if not all(_NAMED_CLIP.match(line) for line in lines):
         advice = f"Set `format: ljspeech` if they are ids, or `format: {part.reading.plain}` if they are text."
-        raise part.error(sample.first_filled_line, f"the lines start with a number and a bar. {advice}")
+        raise part.error(sample.first_filled_line, f"the lines start with a number and a bar. {advice}", NotTextError)
     return "ljspeech"
 
 
@@ -151,7 +158,8 @@ def _kaldi_text(part: Part, sample: Sample) -> Format | None:
     share = len(ids) / len(first_words)
     if share > _CERTAIN_ID_SHARE and _all_differ(first_words):
         return "kaldi"
-    if share > _DOUBTFUL_ID_SHARE:
+    may_be_ids = len(first_words) >= FEWEST_ROWS and _all_differ(first_words)  # in prose some come again
+    if share > _DOUBTFUL_ID_SHARE or (may_be_ids and (ids or len(first_words) >= _MANY_LINES)):
         raise _may_be_ids(part, sample)
     return None
 
@@ -166,6 +174,19 @@ def _refuse_leading_ids(part: Part, sample: Sample) -> None:
         raise _frame_beyond_ids(part, sample) or _may_be_ids(part, sample)
 
 
+def _refuse_ids_in_another_script(part: Part, sample: Sample) -> None:
+    """Stop if each line starts with an ASCII word of its own, and goes on in another script."""
+    pairs = [line.split(maxsplit=1) for line in sample.filled]
+    first_words = [pair[0] for pair in pairs]
+    if len(pairs) < FEWEST_ROWS or not _all_differ(first_words) or not all(map(_ASCII_NAME.fullmatch, first_words)):
+        return
+    is_other_script = [
+        len(pair) == 2 and not pair[1].isascii() and not re.search("[A-Za-z]", pair[1]) for pair in pairs
+    ]
+    if all(is_other_script) and find_frame(sample.filled) is None:  # a frame is reported when the file is read
+        raise _may_be_ids(part, sample)
+
+
 # What a supposed text file may really be. Each gets a sample that is not blank, and returns a format, returns None to
 # leave the file to the next, or raises an error that names the key which settles its doubt.
 TEXT_SNIFFERS: list[Callable[[Part, Sample], Format | None]] = [
@@ -176,7 +197,21 @@ TEXT_SNIFFERS: list[Callable[[Part, Sample], Format | None]] = [
     _table_by_column_number,
     _kaldi_text,
     _refuse_leading_ids,
+    _refuse_ids_in_another_script,
 ]
+
+
+def _unknown_type(part: Part, sample: Sample) -> InputError:
+    """The error for a file whose name says that it is not plain text. A pattern is no way to read markup."""
+    cause = f"hubtok does not read .{suffix_of(part.file.name)} files"
+    frame = find_frame(sample.filled)
+    if frame and not sample.filled[0].lstrip().startswith("<"):
+        return part.error(sample.lines.index(frame.line) + 1, f"{cause}, and {frame.message(part.reading.plain)}")
+    return part.error(
+        None,
+        f"{cause}, and this one starts with {shortened(sample.filled[0].strip())!r}. Save its text as .txt, CSV or JSON "
+        f"Lines; or set `extract` to a pattern for the text of a line; or `format: {part.reading.plain}` if it is all text.",
+    )
 
 
 def text_format(part: Part, claimed: Format) -> Format:
@@ -185,12 +220,19 @@ def text_format(part: Part, claimed: Format) -> Format:
         return claimed
     if part.reading.extract and not part.reading.column:
         return "text"
+    plain = "text" if part.reading.extract else part.reading.plain
+    name = part.file.name
+    if is_document(name) and not part.reading.column:
+        return plain
     sample = Sample.of(part)
-    if sample.filled:
-        for sniffer in TEXT_SNIFFERS:
-            if found := sniffer(part, sample):
-                return found
-    return "text" if part.reading.extract else part.reading.plain
+    if not sample.filled:
+        return plain
+    for sniffer in TEXT_SNIFFERS:
+        if found := sniffer(part, sample):
+            return found
+    if claimed == "text" and not part.reading.extract and not may_be_plain_text(name):
+        raise _unknown_type(part, sample)
+    return plain
 
 
 def table_format(part: Part, claimed: Format) -> Format:

@@ -16,7 +16,11 @@ _TIME = r"(?:\d+:)?\d\d?:\d\d?(?:[.,:]\d{1,3})?"
 # What may follow the times are settings, such as align:start or X1:40.
 CUE_TIMES = re.compile(rf"{_TIME}\s*-->\s*{_TIME}(?:\s+[\w-]+:\S+)*")
 VTT_HEADER = re.compile(r"WEBVTT(?:\s.*)?")
-_DAMAGED_TIMES = re.compile(r"\d:\d+[.,:]\d+\s*-+\s*>|-->\s*\d+:\d|^\d+:\d\d[:.]\d\d[.,]?\d+\W+\d+:\d|^\d+:\d\d:\d\d,")
+# A line with words beside its times is a cue's text, unless it has an arrow between two times.
+_DAMAGED_TIMES = re.compile(
+    rf"{_TIME}\s*-+\s*>\s*\d+:\d"
+    r"|^(?=[\W\d]*$)(?:.*:\d\d[.,\d]*\s*-+\s*>|\s*-->|\d+:\d\d[:.]\d\d[.,]?\d+\W+\d+:\d|\d+:\d\d:\d\d,\d*$)"
+)
 _NOT_A_CUE = re.compile(r"NOTE(?:\s.*)?|STYLE|REGION")
 
 _WORD_TIME = re.compile(rf"<{_TIME}>")

@@ -5,12 +5,12 @@ praatio is not used, because it drops the rest of a tier at a damaged interval, 
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from hubtok.corpus.files import Part, ReadStats
 from hubtok.corpus.formats.batching import Line, in_batches
+from hubtok.corpus.formats.tiers import Tier, text_of_tiers
 from hubtok.corpus.streams import first_bytes, lines
-from hubtok.errors import InputError, listing
+from hubtok.errors import InputError
 from hubtok.native import Ragged
 
 # Both forms are the same values in the same order. The long one only adds names and indexes between them.
@@ -24,30 +24,7 @@ _TOKEN = re.compile(
 )
 _TIMES_PER_LABEL = {"IntervalTier": 2, "TextTier": 1}
 
-# What a tier holds, by the last word of its name: aligners write `words`, or `SPEAKER - words`.
-_UTTERANCES = re.compile(r"text|sentences?|utterances?|ort|ortho|orthography|orthographic")
-_TRANSCRIPT = re.compile(r"transcripts?|transcriptions?")  # beside a tier of words, this one may be phonetic
-_WORDS = re.compile(r"words?")
-_SOUNDS = re.compile(r"\b(?:phones?|phonemes?|phonetic|ipa|sampa|syllables?|tones?|mau)\b")
 _PAUSES = {"<eps>", "<sil>", "<p:>"}
-
-
-class _Tier(NamedTuple):
-    """A tier, and its labels that are not blank."""
-
-    name: str
-    has_intervals: bool  # as against points in time
-    labels: list[Line]
-
-    @property
-    def name_words(self) -> str:
-        """The words of the name, in lower case and between spaces."""
-        return " ".join(re.findall(r"[^\W\d_]+", self.name.lower()))
-
-    @property
-    def content(self) -> str:
-        """The last word of the name, which says what the tier holds."""
-        return self.name_words.rpartition(" ")[2]
 
 
 class _Values:
@@ -104,7 +81,7 @@ class _Values:
             raise self.error("the file goes on after the tiers and intervals that it announces")
 
 
-def _tier(values: _Values) -> _Tier:
+def _tier(values: _Values) -> Tier:
     """Read the next tier."""
     tier_class = values.string()
     if tier_class not in _TIMES_PER_LABEL:
@@ -117,10 +94,10 @@ def _tier(values: _Values) -> _Tier:
         label = re.sub(r"\s*\n\s*", " ", values.string().strip())
         if label and label not in _PAUSES:
             labels.append(Line(values.line(), label))
-    return _Tier(name, tier_class == "IntervalTier", labels)
+    return Tier(name, tier_class == "IntervalTier", labels)
 
 
-def _tiers(part: Part, text: str) -> list[_Tier]:
+def _tiers(part: Part, text: str) -> list[Tier]:
     """Parse a whole file."""
     values = _Values(part, text)
     if not values.string().startswith("ooTextFile") or values.string() != "TextGrid":
@@ -133,47 +110,9 @@ def _tiers(part: Part, text: str) -> list[_Tier]:
     return tiers
 
 
-def _named_tiers(part: Part, tiers: list[_Tier], column: str) -> list[_Tier]:
-    """The tiers that `column` names: one name, or several joined by `+`. `words` also names `SPEAKER - words`."""
-    names = [tier.name for tier in tiers]
-    wanted = [column] if column in names else [name.strip() for name in column.split("+")]
-    chosen: set[str] = set()
-    for name in wanted:
-        found = {name} if name in names else {other for other in names if other.endswith(f" - {name}")}
-        if not found:
-            raise part.error(None, f"there is no tier {name}. Set `column` to one of: {listing(names)}.")
-        chosen |= found
-    return [tier for tier in tiers if tier.name in chosen]
-
-
-def _evident_tiers(part: Part, tiers: list[_Tier]) -> list[_Tier]:
-    """The tiers whose names say that they hold the text, or else the only one that may. Raises if in doubt."""
-    filled = [tier for tier in tiers if tier.labels]
-    possible = [tier for tier in filled if tier.has_intervals and not _SOUNDS.search(tier.name_words)]
-    named = [tier for tier in possible if _UTTERANCES.fullmatch(tier.content)]
-    if not named:
-        named = [tier for tier in possible if _TRANSCRIPT.fullmatch(tier.content) or _WORDS.fullmatch(tier.content)]
-    if len(named) == 1 or _are_speakers(named):
-        return named
-    if not filled or (len(possible) == 1 and not named):
-        return possible
-    names = listing(tier.name for tier in filled)
-    advice = f"Set `column` to one of: {names}. Join several, such as two speakers', with +."
-    raise part.error(None, f"cannot tell which tier holds the text. {advice}")
-
-
-def _are_speakers(tiers: list[_Tier]) -> bool:
-    """Whether the tiers hold the same thing for different speakers, as `Asha - words` and `Ravi - words` do."""
-    contents = {tier.content for tier in tiers}
-    return len(contents) == 1 and all(" - " in tier.name for tier in tiers)
-
-
 def read_textgrid(part: Part, stats: ReadStats) -> Iterator[Ragged]:
     """Read a row from each label of the tiers that hold the text."""
     if first_bytes(part).startswith(b"ooBinaryFile"):
         raise part.error(1, "this TextGrid is binary. Save it from Praat as a text file.")
     tiers = _tiers(part, "".join(lines(part, stats)))
-    column = part.reading.column
-    chosen = _named_tiers(part, tiers, column) if column else _evident_tiers(part, tiers)
-    stats.skipped["other tier"] += len(tiers) - len(chosen)
-    return in_batches((label for tier in chosen for label in tier.labels), stats)
+    return in_batches(text_of_tiers(part, tiers, stats), stats)

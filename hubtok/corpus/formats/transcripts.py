@@ -1,7 +1,8 @@
-"""Transcripts with one utterance on each line: NIST's STM, Festival's prompts and WeNet's lists."""
+"""Transcripts with an utterance or a word on each line: NIST's STM and CTM, Festival's prompts and WeNet's lists."""
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 
 from hubtok.corpus.files import Part, ReadStats
 from hubtok.corpus.formats import jsons
@@ -18,6 +19,9 @@ STM_COMMENT = ";;"
 _STM_IGNORED = "ignore_time_segment_in_scoring"
 _STM_ALTERNATIVES = re.compile(r"\{([^{}/]*)/[^{}]*\}")  # { all right / alright }, where @ stands for no word
 _STM_PRONUNCIATION = re.compile(r"(?<=\w)\(\d\)(?!\S)")  # the(2)
+
+_CTM_WORD = re.compile(rf"(?P<recording>\S+\s+\S+)\s+{_SECONDS}\s+{_SECONDS}\s+(?P<word>\S+)(?:\s.*)?")
+_CTM_SILENCES = ("<eps>", "<sil>")
 
 FESTIVAL_PROMPT = re.compile(r'\(\s*[^\s"()]+\s*"(?P<text>.*)"\s*\)')
 FESTIVAL_COMMENT = ";"
@@ -55,6 +59,31 @@ def _stm_texts(part: Part, stats: ReadStats) -> Iterator[Line]:
 def read_stm(part: Part, stats: ReadStats) -> Iterator[Ragged]:
     """Read a row from each segment of an STM file."""
     return in_batches(_stm_texts(part, stats), stats)
+
+
+def _ctm_words(part: Part, stats: ReadStats) -> Iterator[tuple[str, Line]]:
+    """Each word, with its recording and channel."""
+    for line in stripped_lines(part, stats):
+        if not line.text or line.text.startswith(STM_COMMENT):
+            continue
+        found = _CTM_WORD.fullmatch(line.text)
+        if found is None:
+            cause = "the line is not a word of CTM: RECORDING CHANNEL START DURATION WORD"
+            raise part.error(line.number, f"{cause}. Fix it, or set `format` if this is no CTM file.")
+        if found["word"] not in _CTM_SILENCES:
+            yield found["recording"], Line(line.number, found["word"])
+
+
+def _ctm_texts(part: Part, stats: ReadStats) -> Iterator[Line]:
+    """The words of each recording's channel, joined."""
+    for _, run in groupby(_ctm_words(part, stats), key=lambda pair: pair[0]):
+        words = [word for _, word in run]
+        yield Line(words[0].number, " ".join(word.text for word in words))
+
+
+def read_ctm(part: Part, stats: ReadStats) -> Iterator[Ragged]:
+    """Read a row from each recording of a CTM file."""
+    return in_batches(_ctm_texts(part, stats), stats)
 
 
 def _festival_texts(part: Part, stats: ReadStats) -> Iterator[Line]:
