@@ -9,10 +9,6 @@ heldout: {split: validation}
 # With no owner, the repo is made under your own account.
 repo: wav2vec2-ctc-ami-tokenizer
 
-# The default cutoff drops letters under 0.01% of the text, and the run names them. To keep some regardless:
-# options:
-#   keep: QXZ
-
 publish:
   on_id_change: pull-request   # on a schedule, a change of ids waits for a person
 

@@ -13,7 +13,6 @@ clean: {case: upper, punctuation: strip}
 
 options:
   vocab_size: 500
-  keep: QXZ                 # whatever their count
   # reserved: ["<unk>"]     # for NeMo
 
 publish:

@@ -8,6 +8,9 @@ heldout: {split: validation}
 
 repo: wav2vec2-ctc-esc-ami-tokenizer
 
+options:
+  cutoff_percent: 0.01   # the original method, which drops rare letters too
+
 card:
   language: en
   license: cc-by-4.0

@@ -19,6 +19,7 @@ TRAINING = corpus.rows(seed=1, count=2000)
 NEW_TEXT = [*corpus.rows(seed=2, count=100), "中文 İı <0x41> ▁ <|endoftext|>\r\n"]
 STORED = ROOT / "tests/stored/format-1"
 CLEAN = {"unicode": "NFKC", "replace": {"…": "."}, "remove": [r"\[\w+\]"], "case": "lower", "punctuation": "strip"}
+AS_TEXT = {"cutoff_percent": 0.01, "keep": "["}  # the plain cutoff, with [laughter] spelled in letters
 
 
 def subwords(kind="marathi-bpe", keys=None, **options):
@@ -52,20 +53,24 @@ RECIPES = {
     ),
     "documents": subwords(keys={"dataset": "./corpus.txt"}, span="phrase"),
     "pair-table": {"kind": "bpe", "dataset": None, "options": {"merges": "./pairs.json"}},
-    "ctc": {},
-    "ctc-cutoff": {"options": {"cutoff_percent": 0.2, "keep": "zळ", "drop": "0", "word_delimiter": "_"}},
+    "ctc": {"options": AS_TEXT},
+    "ctc-cutoff": {"options": {"cutoff_percent": 0.2, "keep": "zळ", "drop": "0[", "word_delimiter": "_"}},
     "ctc-cleaned": {"clean": CLEAN, "heldout": "50%", "dataset": "./corpus.txt", "options": {"cutoff_percent": 0.1}},
-    "ctc-base": {"options": {"base": STORED / "example-ctc"}},
-    "speech-bpe": {"kind": "speech-bpe"},
-    "speech-bpe-nemo": {"kind": "speech-bpe", "clean": CLEAN, "options": {"vocab_size": 256, "reserved": "<unk>"}},
-    "ctc-tags": {"clean": CLEAN, "options": {"tags": ["[laughter]", "<0x41>"]}},
+    "ctc-base": {"clean": {"case": "keep"}, "options": {"base": STORED / "example-ctc", **AS_TEXT}},
+    "speech-bpe": {"kind": "speech-bpe", "options": {"word_breaks": "spaces", **AS_TEXT}},
+    "speech-bpe-nemo": {
+        "kind": "speech-bpe",
+        "clean": CLEAN,
+        "options": {"vocab_size": 256, "reserved": "<unk>", "word_breaks": "spaces", "cutoff_percent": 0.01},
+    },
+    "ctc-tags": {"clean": CLEAN, "options": {"tags": ["[laughter]", "<0x41>"], "cutoff_percent": 0.01}},
     "ctc-spaced": {"options": {"units": "spaced", "cutoff_percent": 0.1}},
     "ctc-per-language": {
         "dataset": [
             {"path": "./corpus.jsonl", "max_rows": 3, "language": "mar"},
             {"path": "./corpus.txt", "language": "eng"},
         ],
-        "options": {"per_language": True},
+        "options": {"per_language": True, "cutoff_percent": 0.01, "keep": "["},
     },
     "prefix-table": {
         "kind": "prefix-table",

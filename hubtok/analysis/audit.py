@@ -1,22 +1,21 @@
 """The work of `hubtok audit`: open a recipe's text as its kind does, and look through it."""
 
-from collections import Counter
 from functools import partial
 from typing import NamedTuple
 
 from hubtok.artifact.consumer import Consumer
 from hubtok.audit.block import as_yaml, mended_keys
 from hubtok.audit.findings import Finding
-from hubtok.audit.passes import Auditor, Group
+from hubtok.audit.passes import Auditor, Group, TrainingCounts
 from hubtok.audit.scanner import Expected
 from hubtok.errors import InputError
 from hubtok.hub.target import Target
 from hubtok.kinds import KINDS
-from hubtok.kinds.ctc.characters import Census
+from hubtok.kinds.ctc.cutoff import SourceCounts, choose_units
 from hubtok.kinds.ctc.layout import Processor
-from hubtok.kinds.ctc.recipe import CtcOptions, CtcRecipe
+from hubtok.kinds.ctc.recipe import CtcRecipe
 from hubtok.kinds.ctc.start import starting_processor
-from hubtok.kinds.speech_recipe import SpeechOptions
+from hubtok.kinds.speech_recipe import SpeechRecipe
 from hubtok.languages import language_of
 from hubtok.parallel import available_cores
 from hubtok.progress import Reporter
@@ -37,24 +36,13 @@ class Audit(NamedTuple):
         return {"rows": self.rows, "findings": [finding.record() for finding in self.findings], "block": self.block}
 
 
-def _has_spaced_units(options: SpeechOptions) -> bool:
-    return isinstance(options, CtcOptions) and options.spaced
-
-
-def _chosen(counts: Counter[str], options: SpeechOptions) -> set[str]:
-    """The characters or units that the cutoff, `keep` and `drop` choose from one language's counts."""
-    census = Census(dict(counts), {})
-    if isinstance(options, CtcOptions) and options.spaced:
-        frequent = census.chosen(SpeechOptions(cutoff_percent=options.cutoff_percent))
-        return (frequent - options.units_in(options.drop)) | options.units_in(options.keep)
-    return census.chosen(options)
-
-
-def _known(
-    options: SpeechOptions, start: Processor | None, counts: dict[str | None, Counter[str]]
-) -> dict[str | None, set[str]]:
+def _known(recipe: SpeechRecipe, start: Processor | None, counts: TrainingCounts) -> dict[str | None, set[str]]:
     """What has an id in each language. `start` is what a CTC vocabulary has before any text is read."""
-    known = {language: _chosen(own, options) for language, own in counts.items()}
+    sources = [SourceCounts(*own) for own in counts]
+    known = {
+        language: choose_units([source for source in sources if source.language == language], recipe)
+        for language in {source.language for source in sources}
+    }
     if start and start.per_language:
         for code, layout in start.layouts.items():
             known[language_of(code).tag] |= layout.known
@@ -67,8 +55,7 @@ def _known(
 
 def audit_recipe(recipe: Recipe, most_rows: int, workers: int | None, reporter: Reporter) -> Audit:
     """Audit a recipe's training and held-out text. Each finding keeps its first `most_rows` rows."""
-    options = recipe.options
-    speech = options if isinstance(options, SpeechOptions) else None
+    speech = recipe if isinstance(recipe, SpeechRecipe) else None
     with Consumer() as consumer:
         context = Context(reporter, consumer, Target(recipe, reporter, False), workers or available_cores())
         corpus = None
@@ -78,7 +65,7 @@ def audit_recipe(recipe: Recipe, most_rows: int, workers: int | None, reporter: 
         if corpus is None:
             raise InputError(f"{recipe.file} trains on no text, so there is nothing to audit. Give it a `dataset`.")
         start = starting_processor(recipe, pinned, context) if isinstance(recipe, CtcRecipe) else None
-        expected = Expected(speech.keep, _has_spaced_units(speech)) if speech else Expected()
+        expected = Expected(speech.options.keep, speech.options.spaced) if speech else Expected()
         auditor = Auditor(corpus, expected, most_rows, reporter)
         auditor.scan(counts_units=speech is not None)
         if speech:

@@ -65,7 +65,7 @@ class Row(NamedTuple):
 
     file: str
     line: int
-    text: str
+    text: str  # in a finding, empty if it may be private
 
 
 @dataclass

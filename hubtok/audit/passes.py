@@ -23,8 +23,10 @@ from hubtok.native import Ragged, count_code_points
 from hubtok.progress import Reporter
 from hubtok.recipe.schema import Source
 
-# From the counts of each language's training text, the characters or units that have an id in each language.
-Cutoff = Callable[[dict[str | None, Counter[str]]], dict[str | None, set[str]]]
+# For each training source: its language, its counts, and how many times its weight makes it count.
+TrainingCounts = list[tuple[str | None, Counter[str], int]]
+# From those, the characters or units that have an id in each language.
+Cutoff = Callable[[TrainingCounts], dict[str | None, set[str]]]
 
 
 class Group(NamedTuple):
@@ -145,24 +147,18 @@ class Auditor:
         if not self.rows:
             raise InputError("The dataset has no text, and needs a row or more. Check its files and `column`.")
 
-    def _counts_by_language(self) -> dict[str | None, Counter[str]]:
-        """The counts of each language's training text, mixed by weight."""
+    def _weighted_counts(self) -> TrainingCounts:
+        """The counts of the training sources, as the cutoff takes them."""
         sources = self._training_counts
         weights = [source.source.weight for source in sources if source.source.weight]
         sizes = [sum(len(unit.encode()) * count for unit, count in counts.items()) for counts in sources.values()]
         times = repeats(weights, sizes) if weights and all(sizes) else [1] * len(sources)
-        by_language: dict[str | None, Counter[str]] = {}
-        for (source, counts), repeat in zip(sources.items(), times, strict=True):
-            mixed = by_language.setdefault(self._group(source).language, Counter())
-            mixed.update({unit: count * repeat for unit, count in counts.items()})
-        for mixed in by_language.values():
-            if mixed[" "]:
-                mixed[" "] -= 1  # the last row has no space after it
-        return by_language
+        languages = [self._group(source).language for source in sources]
+        return list(zip(languages, sources.values(), times, strict=True))
 
     def find_unknown(self, cutoff: Cutoff) -> None:
         """Note the rows that have a character with no id. Only the sources that have one are read again."""
-        known = cutoff(self._counts_by_language())
+        known = cutoff(self._weighted_counts())
         known_anywhere = set().union(*known.values())
         for source in self._sources:
             group = self._group(source)

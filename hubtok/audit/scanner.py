@@ -7,9 +7,10 @@ import regex
 
 from hubtok.audit import debris
 from hubtok.audit.findings import Finding, Hit, Problem, Row
-from hubtok.audit.scripts import ScriptCheck
+from hubtok.audit.scripts import GREEK_FOR_LATIN, ScriptCheck
 from hubtok.audit.spellings import SpellingCheck
 from hubtok.cleaning.rules import CONTROLS, Cleaning
+from hubtok.hub.secrets import looks_private
 from hubtok.languages import language_of
 
 DIGIT = regex.compile(r"\p{Nd}")
@@ -19,6 +20,7 @@ _MOST_REMEMBERED_WORDS = 200_000
 _LONGEST_REMEMBERED_WORD = 40
 _SHOWN_CHARACTERS = 200  # of a row
 _STRETCH_CHARACTERS = 10_000
+_SHORT_RULE = 3  # characters, which give nothing away
 _REST_OF_LETTER = regex.compile(r"[\p{M}\u200c\u200d]{0,100}")
 
 
@@ -30,16 +32,27 @@ class Expected(NamedTuple):
 
 
 def _excerpt(text: str, hit: Hit) -> str:
-    """A row, or if it is long, the part of it around the hit."""
+    """A row, or if it is long, the part of it around the hit. Nothing, if a key or an e-mail address is in sight."""
     if len(text) <= _SHOWN_CHARACTERS:
-        return text
+        return "" if looks_private(text) else text
     word_start = max(text.find(hit.word), 0)
     place = max(text.find(hit.characters[0], word_start), word_start)
     start = max(place - _SHOWN_CHARACTERS // 4, 0)
     end = start + _SHOWN_CHARACTERS
+    if looks_private(text[max(start - _SHOWN_CHARACTERS, 0) : end + _SHOWN_CHARACTERS]):
+        return ""
     lead = "…" if start else ""
     tail = "…" if end < len(text) else ""
     return lead + text[start:end] + tail
+
+
+def _without_secrets(hit: Hit) -> Hit:
+    """The hit, less any tag or rule that would spell out a key, an e-mail address or a part of one."""
+    if hit.problem is Problem.TAGS and looks_private(hit.characters[0]):
+        return hit._replace(characters=(), mends=())
+    if hit.mends and looks_private(hit.word):
+        return hit._replace(mends=tuple(mend for mend in hit.mends if mend.is_pattern or len(mend.old) <= _SHORT_RULE))
+    return hit
 
 
 def _stretches(text: str) -> Iterator[str]:
@@ -129,7 +142,7 @@ class Scanner:
             if key not in self._findings:
                 self._findings[key] = Finding(hit.problem, hit.subject, self._language)
             finding = self._findings[key]
-            finding.add(hit)
+            finding.add(_without_secrets(hit))
             if key not in counted:
                 counted.add(key)
                 finding.count += 1
@@ -144,6 +157,8 @@ class Scanner:
             if finding.problem is Problem.SPELLINGS:
                 continue
             if finding.problem is Problem.LOOK_ALIKES and self._scripts.has_words_in_script_of(finding.subject):
+                continue
+            if finding.subject == GREEK_FOR_LATIN and not self._scripts.spells_with_greek():
                 continue
             if finding.problem is Problem.MIXED_SCRIPTS:
                 finding.mends = self._scripts.shortest(finding.mends)

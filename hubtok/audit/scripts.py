@@ -19,6 +19,10 @@ _SHARED = {"Zyyy", "Zinh", "Zzzz"}
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Bopomofo}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _LETTERS = regex.compile(rf"[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+", regex.V1)
 _GREEK_SYMBOL = regex.compile("[α-ξπ-ω]")  # as in γmc; no formula has an omicron
+# Letters of African alphabets, such as Kabyle's, by the Greek ones that are typed for them. Unicode's table lacks them.
+_LATIN_FOR_GREEK = {"γ": "ɣ", "Γ": "Ɣ", "ε": "ɛ", "Σ": "Ɛ", "ι": "ɩ", "υ": "ʋ", "η": "ŋ"}
+_GREEK_IN_A_WORD = regex.compile(f"[a-z]{{2}}[{''.join(_LATIN_FOR_GREEK)}]|[a-z][{''.join(_LATIN_FOR_GREEK)}][a-z]")
+GREEK_FOR_LATIN = "Greek for Latin"  # the subject of their finding
 _LEAST_MAIN_SHARE = 0.8  # with less, the main script does not tell which of two readings was meant
 _DIRECTION_MARK = "\u200e"  # the table has one on each side of a right-to-left letter
 
@@ -28,6 +32,8 @@ def script_of(char: str) -> str | None:
     """The code of a letter's or a mark's script, such as `Cyrl`. None for other characters, and for shared ones."""
     script: str = script_data.script(char)
     if script in _SHARED or unicodedata.category(char)[0] not in "LM":
+        return None
+    if len(script_data.script_extension(char)) > 1:  # such as the Arabic ﷲ, with which Dhivehi is written too
         return None
     return script
 
@@ -57,6 +63,7 @@ class ScriptCheck:
         self.main_script: str | None = None
         self._main_share = 0.0  # of the letters
         self.rightly_used: set[str] = set()  # letters that some word has for good reason, as far as can be told
+        self._has_greek_in_a_word = False
 
     def learn(self, counts: dict[str, int]) -> None:
         """Take note of the character counts of more text."""
@@ -111,6 +118,11 @@ class ScriptCheck:
 
     def _mixed(self, word: str, scripts: Counter[str]) -> Hit | None:
         """The hit for a word of several scripts, unless it is good spelling."""
+        greek = tuple(char for char in word if script_of(char) == _GREEK)
+        if scripts.keys() == {_LATIN, _GREEK} and self.main_script == _LATIN and _LATIN_FOR_GREEK.keys() >= set(greek):
+            self._has_greek_in_a_word |= bool(_GREEK_IN_A_WORD.search(word))
+            latin = word.translate(str.maketrans(_LATIN_FOR_GREEK))
+            return Hit(Problem.MIXED_SCRIPTS, greek, (Mend(Order.WORD, word, latin),), GREEK_FOR_LATIN)
         is_formula = self.main_script != _GREEK and _GREEK_SYMBOL.search(word)
         meant = self._meant(word, scripts) if scripts.keys() <= _ALPHABETS and not is_formula else None
         if meant:
@@ -149,6 +161,10 @@ class ScriptCheck:
                 if not look_alikes:
                     self.rightly_used.update(word)
                 yield from look_alikes
+
+    def spells_with_greek(self) -> bool:
+        """Whether Greek letters in Latin words stand for Latin ones, and are not symbols as in `IFNγ` or `γmc`."""
+        return self._has_greek_in_a_word or any(self._uses(letter) for letter in _LATIN_FOR_GREEK.values())
 
     def has_words_in_script_of(self, letter: str) -> bool:
         """Whether the text has real words in a letter's script, so that a word of look-alikes may be one too."""

@@ -28,6 +28,7 @@ class CleaningRecord(TypedDict):
     # Format 1 has neither of these.
     keep_punctuation: NotRequired[str]
     stripped: NotRequired[str]  # the pattern of the marks that `punctuation: strip` makes into spaces
+    drops_dot: NotRequired[bool]  # if it is absent, lower-casing İ leaves U+0307 after the i
     # Only rules with tags have these.
     tags: NotRequired[list[str]]
     delimiter: NotRequired[str]
@@ -83,6 +84,7 @@ def checked_record(stored: Mapping[str, object]) -> CleaningRecord:
         "whitespace": stored.get("whitespace") in get_args(Whitespace),
         "turkish": isinstance(stored.get("turkish"), bool),
         "by_tokenizers": isinstance(stored.get("by_tokenizers"), bool),
+        "drops_dot": isinstance(stored.get("drops_dot", False), bool),
         "keep_punctuation": isinstance(stored.get("keep_punctuation", ""), str),
         "stripped": _is_pattern(stored.get("stripped", "")),
         "tags": _are_tags(stored.get("tags", [])),

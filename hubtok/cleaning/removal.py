@@ -7,7 +7,6 @@ from contextlib import suppress
 
 import regex
 
-from hubtok.display import shortened
 from hubtok.errors import InputError
 
 # The processor time that one pattern may take on one row. An ordinary one needs 0.1 s for a million characters.
@@ -75,7 +74,7 @@ class TimedPattern(ABC):
         """The error for a row that took over `limit` seconds."""
         return InputError(
             f"The pattern {self._pattern.pattern} of `{self.key}` takes over {limit:.0f} seconds on one row, of "
-            f"{len(row):,} characters: {shortened(row, 30)!r}. It backtracks: give its repeats a bound, as in "
+            f"{len(row):,} characters. It backtracks: give its repeats a bound, as in "
             r"\S{1,64} for \S+, and put no repeat inside another."
         )
 

@@ -3,20 +3,30 @@
 This package must work where `regex` is the only library installed, so it does not import the recipe's schema.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Protocol
+from typing import ClassVar, Protocol
+
+import regex
 
 from hubtok.cleaning.normal_forms import normalised, normalised_in_pieces
 from hubtok.cleaning.punctuation import FIRST_PATTERN, punctuation_marks, punctuation_pattern
 from hubtok.cleaning.record import Case, CleaningRecord, Punctuation, UnicodeForm, Whitespace, checked_record
 from hubtok.cleaning.removal import TimedRemoval
+from hubtok.cleaning.respelling import CannotActError, normal_pattern, normal_replacements
 from hubtok.cleaning.step import Step, replacing, substituting
 from hubtok.cleaning.tags import between_tags, delimiting, hiding, removing_around_tags, restoring, tags_only
 from hubtok.languages import language_of
 
 CONTROLS = r"[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\ufeff]"  # those that are not white space, and the byte-order mark
+# What is drawn as nothing and is no part of any spelling. Joiners and variation selectors are part of some.
+_INVISIBLE = (
+    r"[\xad\u034f\u061c\u17b4\u17b5\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\u3164\uffa0\ufff9-\ufffb"
+    r"\U0001d173-\U0001d17a\U000e0000-\U000e007f]"
+)
+INVISIBLE_PATTERN = rf"{_INVISIBLE}|\x1b(?:\[[0-9;:?]*[A-Za-z]|\(B)"  # and a terminal's colour codes
+_DOT = "\u0307"  # which Python leaves after the i when it lower-cases İ
 _TURKISH = {"lower": {"I": "ı", "İ": "i"}, "upper": {"i": "İ"}}
 _IMPORTS = {  # by the call in a step's code that needs it
     "unicodedata.normalize(": "import unicodedata",
@@ -27,6 +37,8 @@ _IMPORTS = {  # by the call in a step's code that needs it
 
 class CleanSection(Protocol):
     """The `clean` section of a recipe."""
+
+    removes_invisible: ClassVar[bool]
 
     @property
     def unicode(self) -> UnicodeForm:
@@ -70,6 +82,33 @@ class Rules:
     whitespace: Whitespace = "keep"
 
 
+def rule_problems(section: CleanSection, tags: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each key of a section with a rule that could never act, and the reason, which follows the key's name."""
+    for old, new in section.replace.items():
+        held = [tag for tag in tags if tag in old]
+        if held and old != new:
+            yield "replace", f"cannot act on {old}: cleaning leaves the token {held[0]} alone. Take out one of the two."
+    try:
+        _normal_rules(section)
+    except CannotActError as error:
+        yield error.key, error.problem
+
+
+def _normal_rules(section: CleanSection) -> tuple[tuple[tuple[str, str], ...], tuple[str, ...]]:
+    """`replace` and `remove`, spelled as the normalised text is. Raises `CannotActError` if one cannot be."""
+    if section.unicode == "none":
+        return tuple(section.replace.items()), tuple(section.remove)
+    written = "".join(section.replace.values())
+    patterns = tuple(normal_pattern(pattern, section.unicode, written) for pattern in section.remove)
+    return normal_replacements(section.replace, section.unicode), patterns
+
+
+def _invisible_pattern(keep: str) -> str:
+    """The pattern that removes invisible characters, other than those in `keep`."""
+    kept = "".join(sorted(set(regex.findall(_INVISIBLE, keep))))
+    return f"(?![{kept}]){INVISIBLE_PATTERN}" if kept else INVISIBLE_PATTERN
+
+
 def _removing(pattern: str, timed: bool, has_tags: bool) -> Step:
     """The step that removes the matches of a regular expression, under a time limit if `timed`."""
     step = removing_around_tags(pattern) if has_tags else substituting(pattern, "")
@@ -88,30 +127,33 @@ class Cleaning:
     stripped: str = FIRST_PATTERN  # matches the marks that `punctuation: strip` makes into spaces
     tags: tuple[str, ...] = ()  # strings that no rule touches
     delimiter: str = ""  # written for the spaces beside a tag, for a tokenizer that would swallow them
+    drops_dot: bool = False  # lower-case İ to a plain i
 
     @classmethod
     def of(cls, section: CleanSection, codes: Sequence[str], by_tokenizers: bool = False, keep: str = "") -> "Cleaning":
         """The cleaning that a recipe asks for, for text that is in one of the languages that `codes` name.
 
-        A language's own rules apply only if they suit all of those. `keep` has more marks that are never stripped.
+        A language's own rules apply only if they suit all of those. No default removes a character of `keep`.
         """
         languages = [language_of(code) for code in codes]
         is_stripping = section.punctuation == "strip"
+        replacements, patterns = _normal_rules(section)
         rules = Rules(
             unicode=section.unicode,
-            replace=tuple(section.replace.items()),
-            remove=tuple(section.remove),
+            replace=replacements,
+            remove=(*patterns, _invisible_pattern(keep)) if section.removes_invisible else patterns,
             case=section.case,
             punctuation=section.punctuation,
             keep_punctuation=punctuation_marks(section.keep_punctuation + keep) if is_stripping else "",
             whitespace=section.whitespace,
         )
         turkish = rules.case != "keep" and {language.has_dotless_i for language in languages} == {True}
+        cleaning = cls(rules, turkish, by_tokenizers, drops_dot=rules.case == "lower" and _DOT not in keep)
         if not is_stripping:
-            return cls(rules, turkish, by_tokenizers)
+            return cleaning
         bases = {language.base for language in languages}
         only_language = bases.pop() if len(bases) == 1 else None
-        return cls(rules, turkish, by_tokenizers, punctuation_pattern(only_language, rules.keep_punctuation))
+        return replace(cleaning, stripped=punctuation_pattern(only_language, rules.keep_punctuation))
 
     def with_tags(self, tags: Sequence[str], delimiter: str = "") -> "Cleaning":
         """The same rules, leaving `tags` alone. Neither their order nor, without tags, the delimiter matters."""
@@ -132,7 +174,9 @@ class Cleaning:
             keep_punctuation=record.get("keep_punctuation", ""),
             whitespace=record["whitespace"],
         )
-        cleaning = cls(rules, record["turkish"], record["by_tokenizers"], record.get("stripped", FIRST_PATTERN))
+        stripped = record.get("stripped", FIRST_PATTERN)
+        drops_dot = record.get("drops_dot", False)
+        cleaning = cls(rules, record["turkish"], record["by_tokenizers"], stripped, drops_dot=drops_dot)
         return cleaning.with_tags(record.get("tags", []), record.get("delimiter", ""))
 
     def record(self) -> CleaningRecord:
@@ -150,6 +194,8 @@ class Cleaning:
         if self.rules.punctuation == "strip":
             record["keep_punctuation"] = self.rules.keep_punctuation
             record["stripped"] = self.stripped
+        if self.drops_dot:
+            record["drops_dot"] = True
         if self.tags:
             record["tags"] = list(self.tags)
             record["delimiter"] = self.delimiter
@@ -191,6 +237,8 @@ class Cleaning:
             if self.turkish:
                 steps += [replacing(old, new) for old, new in _TURKISH[rules.case].items()]
             steps.append(Step(getattr(str, rules.case), f"text.{rules.case}()"))
+        if self.drops_dot:
+            steps.append(Step(lambda text: text.replace(f"i{_DOT}", "i"), r'text.replace("i\u0307", "i")'))
         if rules.punctuation == "strip":
             steps.append(substituting(self.stripped, " "))
         return steps

@@ -17,6 +17,20 @@ _FIRST_STAND_IN = 0xD800
 _NOT_STAND_INS = r"[^\ud800-\udbff]+"
 _NOT_STAND_INS_PATTERN = regex.compile(_NOT_STAND_INS)
 
+BRACKETS = {"<": ">", "[": "]", "{": "}", "(": ")", "（": "）"}
+ROUND = "(（"
+
+
+def bracket_pattern(opener: str) -> str:
+    """A regular expression for what may be a tag in these brackets. In round ones, that is a word and a number at most.
+
+    It may also be encoded, to match UTF-8.
+    """
+    left, right = regex.escape(opener), regex.escape(BRACKETS[opener])
+    if opener in ROUND:
+        return rf"{left}(?:(?!{left}|{right})\S){{1,60}}(?: [\d.,]+s?)?{right}"
+    return rf"{left}[^{left}{right}\s][^{left}{right}]{{0,60}}{right}"
+
 
 def tag_pattern(tags: Sequence[str]) -> str:
     """A regular expression that matches any of the tags. Of two that start at one place, it takes the longer."""

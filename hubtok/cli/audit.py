@@ -13,9 +13,10 @@ from hubtok.display import character_name, inert, token_text
 from hubtok.errors import listing, plural
 
 _MOST_NAMED = 8
+_WITHHELD = "(not shown, since it may hold a key or an e-mail address)"
 _ADVICE = {  # for a finding that no rule can safely mend
     Problem.DIGITS: "For speech, write numbers as they are spoken, or list the digits in `options.keep`.",
-    Problem.UNKNOWN: "To give them ids, list them in `options.keep`, or lower `options.cutoff_percent`.",
+    Problem.UNKNOWN: "To give them ids, list them in `options.keep`, or set `options.cutoff_percent: 0`.",
     Problem.TAGS: "They may be spoken words. If not, list them in `clean.replace`.",
 }
 
@@ -38,7 +39,7 @@ def _print_finding(terminal: Terminal, finding: Finding) -> None:
     names = listing((_named(item, finding.problem) for item, _ in finding.characters.most_common()), _MOST_NAMED)
     terminal.line("", "", f"\n{finding.problem.capitalize()}{language}, in {plural(finding.count, 'row')}: {names}")
     for row in finding.rows:
-        terminal.line("  ", "", f"{row.file}:{row.line}: {inert(row.text)}", wrap=False)
+        terminal.line("  ", "", f"{row.file}:{row.line}: {inert(row.text) or _WITHHELD}", wrap=False)
     if not finding.mends:
         terminal.line("  ", "", _ADVICE.get(finding.problem, "No rule can tell what was meant. Fix the rows."))
 

@@ -119,13 +119,14 @@ def pruned_pool(
     rules: Rules,
     runner: Runner,
     prune: Prune,
+    allows: Callable[[str], bool] = bool,
 ) -> tuple[Pool, Array, Array]:
     """Prune the candidates, regrow them, and prune again. Returns the last pool, and what `prune` made of it."""
     sequences = alphabet.translate(text.pieces)
     names = _whole_characters(candidates)
     for rounds_done in range(_REGROWTHS + 1):
         runner.progress("Pruning", rounds_done, _REGROWTHS + 1)
-        pool = Pool(alphabet, sequences, text.counts, _usable(names), runner.workers)
+        pool = Pool(alphabet, sequences, text.counts, list(filter(allows, _usable(names))), runner.workers)
         alive, uses = prune(pool, count, given)
         if rounds_done < _REGROWTHS:
             names = _regrown(pool, alive, text.counts, rules, int(count * _FRESH))
@@ -140,15 +141,23 @@ def by_use(pool: Pool, alive: Array, uses: Array) -> tuple[Piece, ...]:
 
 
 def choose_pieces(
-    text: Counted, candidates: Iterable[bytes], count: int, rules: Rules, runner: Runner, keeps_characters: bool = False
+    text: Counted,
+    candidates: Iterable[bytes],
+    count: int,
+    rules: Rules,
+    runner: Runner,
+    keeps_characters: bool = False,
+    allows: Callable[[str], bool] = bool,
 ) -> PieceVocabulary:
     """Choose up to `count` tokens besides the bytes, so that they cut `text` into few pieces.
 
-    With `keeps_characters`, every character of the text is a token too, and does not count.
+    With `keeps_characters`, every character of the text is a token too, and does not count. A longer token is
+    chosen only if `allows` it.
     """
     alphabet = Alphabet(text.pieces)
     given = len(alphabet.spellings) if keeps_characters else BYTE_VALUES
-    return PieceVocabulary(by_use(*pruned_pool(alphabet, text, candidates, count, given, rules, runner, _prune)))
+    pruned = pruned_pool(alphabet, text, candidates, count, given, rules, runner, _prune, allows)
+    return PieceVocabulary(by_use(*pruned))
 
 
 def pool_of(text: Ragged, vocabulary: PieceVocabulary, workers: int) -> tuple[Pool, Array]:

@@ -1,22 +1,51 @@
 """What the recipes of the speech kinds share: their cleaning, and how their characters are chosen."""
 
+import unicodedata
+from collections.abc import Iterator
+from typing import ClassVar
+
 import regex
 from pydantic import Field, ValidationInfo, field_validator
 
-from hubtok.cleaning.rules import CONTROLS
+from hubtok.cleaning.rules import CONTROLS, rule_problems
 from hubtok.cleaning.tags import MOST_TAGS
-from hubtok.recipe.schema import Characters, Clean, Percent, Section, Texts, UnicodeForm, Whitespace
+from hubtok.recipe.schema import (
+    Characters,
+    Clash,
+    Clean,
+    Percent,
+    Recipe,
+    Section,
+    Sources,
+    Texts,
+    UnicodeForm,
+    Whitespace,
+)
 
 
 class SpeechOptions(Section):
-    cutoff_percent: Percent = 0.01
-    """Drop characters below this percentage of all characters."""
+    cutoff_percent: Percent | None = None
+    """Drop characters below this percentage of all. Unset: no letter of a source's scripts, and others below 0.01."""
     keep: Characters = ""
     """Characters kept whatever their count."""
     drop: Characters = ""
     """Characters dropped whatever their count."""
     tags: Texts = Field(default=[])
     """Strings such as [noise] that are one token each, and that cleaning leaves alone."""
+
+    @property
+    def spaced(self) -> bool:
+        """Whether a token is what lies between spaces."""
+        return False
+
+    def units_in(self, listed: str) -> set[str]:
+        """The characters, or the spaced units, that `keep` or `drop` names."""
+        return set(listed.split()) if self.spaced else set(listed)
+
+    @property
+    def whole(self) -> tuple[str, ...]:
+        """The strings of a transcript that are never taken for their characters."""
+        return tuple(self.tags)
 
     @field_validator("drop")
     @classmethod
@@ -49,5 +78,29 @@ class SpeechOptions(Section):
 
 
 class SpeechClean(Clean):
+    removes_invisible: ClassVar[bool] = True
+
     unicode: UnicodeForm = "NFC"
     whitespace: Whitespace = "collapse"
+
+
+class SpeechRecipe(Recipe):
+    dataset: Sources
+    clean: SpeechClean = SpeechClean()
+    options: SpeechOptions = SpeechOptions()
+
+    def clashes(self) -> Iterator[Clash]:
+        """The rules that could never act on the text."""
+        sections = map(self.clean_section, self.dataset)
+        for key, problem in dict.fromkeys(
+            one for clean in sections for one in rule_problems(clean, self.options.whole)
+        ):
+            yield Clash(("clean", key), problem)
+        form = self.clean.unicode
+        written = "".join(self.clean.replace.values())
+        for unit in sorted(self.options.units_in(self.options.drop)):
+            if form != "none" and unit not in written and not unicodedata.is_normalized(form, unit):
+                yield Clash(
+                    ("options", "drop"),
+                    f"cannot act on {unit}, which `clean.unicode: {form}` spells otherwise. Move it to `clean.remove`.",
+                )

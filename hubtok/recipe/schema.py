@@ -189,6 +189,8 @@ class Section(BaseModel):
 class Clean(Section):
     """What is done to each row, in this order."""
 
+    removes_invisible: ClassVar[bool] = False  # soft hyphens, direction marks, colour codes and the like
+
     unicode: UnicodeForm = "none"
     replace: dict[Text, str] = {}
     """Literal strings, replaced one after another."""

@@ -8,20 +8,18 @@ from hubtok.artifact.manifest import json_bytes
 from hubtok.artifact.store import Store
 from hubtok.audit.notice import audit_notice
 from hubtok.audit.scanner import Expected
-from hubtok.corpus.cleaning_plan import normalised_away
-from hubtok.corpus.corpus import Corpus
-from hubtok.display import shortened, token_text
 from hubtok.errors import InputError, listing, plural
-from hubtok.kinds.ctc import warnings
+from hubtok.kinds.ctc import misfits, warnings
 from hubtok.kinds.ctc.card import card
 from hubtok.kinds.ctc.census_views import census_table
 from hubtok.kinds.ctc.characters import Census, CountCharacters
+from hubtok.kinds.ctc.cutoff import choose_units, source_counts
 from hubtok.kinds.ctc.extractor import extractor_settings, named_extractor
 from hubtok.kinds.ctc.layout import VOCAB_JSON, Layout, Processor
 from hubtok.kinds.ctc.recipe import CtcRecipe
 from hubtok.kinds.ctc.results import OWN_REPO, CtcCounts, CtcPinned, TrainedCtc
-from hubtok.kinds.ctc.start import starting_processor, word_delimiter
-from hubtok.kinds.ctc.units import CountUnits, census_of, choose_units, in_language
+from hubtok.kinds.ctc.start import in_base_case, starting_processor, word_delimiter
+from hubtok.kinds.ctc.units import CountUnits, in_language
 from hubtok.kinds.ctc.verify import verify
 from hubtok.records import Inputs
 from hubtok.stages.baselines import baseline_inputs, open_baselines
@@ -52,15 +50,6 @@ def _base_hash(base: Store, published: Store | None) -> str:
     return content
 
 
-def _warn_of_unusable_characters(recipe: CtcRecipe, corpus: Corpus, context: Context) -> None:
-    """Name each character of `keep` and `drop` that the normalised text can never hold."""
-    for cleaning in corpus.cleaning.all().distinct():
-        for key, characters in (("options.keep", recipe.options.keep), ("options.drop", recipe.options.drop)):
-            for char in characters:
-                for warning in normalised_away(key, char, cleaning.rules.unicode):
-                    context.reporter.warn(warning)
-
-
 def pin(recipe: CtcRecipe, context: Context) -> CtcPinned:
     """Pin the base, the corpus, the baselines and the feature extractor."""
     options = recipe.options
@@ -83,22 +72,11 @@ def pin(recipe: CtcRecipe, context: Context) -> CtcPinned:
         own_inputs["feature_extractor"] = hashlib.sha256(json_bytes(dict(sorted(extractor.items())))).hexdigest()
 
     delimiter = word_delimiter(options, base)
-    corpus = open_corpus(recipe, context, keep=options.keep, tags=tuple(options.tags), delimiter=delimiter)
-    _warn_of_unusable_characters(recipe, corpus, context)
+    cased = in_base_case(recipe, base, own_inputs.get("base") == OWN_REPO) if base else recipe
+    corpus = open_corpus(cased, context, keep=options.keep, tags=options.whole, delimiter=delimiter)
     baselines = open_baselines(recipe)
     inputs = corpus.inputs | own_inputs | baseline_inputs(baselines)
     return CtcPinned(inputs, corpus, baselines, base, extractor, public=tuple(public))
-
-
-def _first_row_with(character: str, corpus: Corpus) -> str:
-    """The file that first holds the character, and the text around it."""
-    for part, batch in corpus.rows():
-        for row in map(bytes.decode, batch.strings()):
-            if character in row:
-                start = max(row.index(character) - 40, 0)
-                lead = "…" if start else ""
-                return f"{part.file.name}: {lead}{shortened(row[start:], 80)}"
-    return "the training text"
 
 
 def count(recipe: CtcRecipe, pinned: CtcPinned, context: Context) -> CtcCounts:
@@ -106,18 +84,28 @@ def count(recipe: CtcRecipe, pinned: CtcPinned, context: Context) -> CtcCounts:
     options = recipe.options
     start = starting_processor(recipe, pinned, context)
     counter = CountUnits() if options.spaced else CountCharacters(tuple(options.tags))
-    survey = pinned.corpus.survey(counter, SAMPLE_BYTES, SAMPLE_BYTES, find_markup=True)
-    census = census_of(survey.sources, options)
+    corpus = pinned.corpus
+    survey = corpus.survey(counter, SAMPLE_BYTES, SAMPLE_BYTES, find_markup=True)
+    census = Census.of(survey.sources, options.spaced)
+    if options.spaced:
+        misfits.check_spaced_units(corpus, survey, census, options)
+    elif "units" not in options.model_fields_set:
+        misfits.check_not_phonemes(
+            survey,
+            "To make each one token, set `options.units: spaced`. If they are words, write out `units: characters`.",
+        )
+    specials = [token for role, token in start.first.roles.items() if role != "unk"]
+    misfits.check_special_tokens(corpus, survey, census, specials, options.spaced)
     delimiter = start.first.delimiter
     if delimiter != " " and delimiter in census.counts:
-        advice = list(warnings.phonemes_as_letters(survey)) or [
-            f'Replace it, as in `clean.replace: {{"{delimiter}": "."}}`, or choose another `options.word_delimiter`.'
-        ]
-        raise InputError(
-            f"The text holds the word delimiter {delimiter} {plural(census.counts[delimiter], 'time')}, "
-            f"first in {_first_row_with(delimiter, pinned.corpus)}\n{advice[0]}"
-        )
-    censuses = {language: census_of(in_language(survey, language).sources, options) for language in start.layouts}
+        # A stray one, too rare for an id of its own, is left to encode as a break between words.
+        counted = source_counts(survey, options)
+        if options.cutoff_percent is not None or delimiter in choose_units(counted, recipe) | set(options.drop):
+            raise misfits.delimiter_error(corpus, survey, delimiter, census.counts[delimiter])
+    if not options.spaced:
+        for warning in [*misfits.check_tags(corpus, survey, options), *misfits.check_turkish_case(corpus, survey)]:
+            context.reporter.warn(warning)
+    censuses = {code: Census.of(in_language(survey, code).sources, options.spaced) for code in start.layouts}
     return CtcCounts(start, survey, census, censuses)
 
 
@@ -131,14 +119,7 @@ def _warnings(recipe: CtcRecipe, pinned: CtcPinned, counts: CtcCounts, processor
     for language, layout in processor.layouts.items():
         for warning in dropped_warning(counts.censuses[language].dropped(layout.known), options):
             yield _in_language(language, warning)
-    if options.spaced:
-        yield from warnings.words_as_units(counts.census)
-    else:
-        yield from warnings.phonemes_as_letters(counts.survey)
-    before_cleaning = sum((source.markup for source in counts.survey.sources), Counter[str]())
-    yield from warnings.markup(counts.census, before_cleaning, options.tags)
-    yield from warnings.invisible_characters(_characters(counts.census), options)
-    yield from warnings.idle_weights(counts.survey)
+    yield from warnings.idle_weights(counts.survey, options)
     yield from warnings.unsteady_tokens(processor)
     for language, layout in processor.layouts.items():
         if pinned.base and not options.spaced:
@@ -161,15 +142,12 @@ def _check_units(layout: Layout, census: Census, language: str) -> None:
     if layout.known.isdisjoint(census.counts.keys() - {" "}):
         advice = "Lower `options.cutoff_percent` (a percentage), or drop fewer."
         raise InputError(_in_language(language, f"No character is left in the vocabulary. {advice}"))
-    if not layout.spaced:
-        return
-    for unit in census.counts:
-        for special in layout.roles.values():
-            if special in unit and unit != layout.roles.get("unk"):
-                raise InputError(
-                    f"The unit {shortened(token_text(unit))} would encode as the special token {special}. "
-                    "Take it out with `clean.remove`, or spell it otherwise with `clean.replace`."
-                )
+    unknown = layout.roles.get("unk")
+    if layout.spaced and unknown and any(unknown in unit and unit != unknown for unit in census.counts):
+        raise InputError(
+            f"A unit holds the special token {unknown}, and would encode as that. Put spaces round it, with "
+            f'`clean.replace: {{"{unknown}": " {unknown} "}}`.'
+        )
 
 
 def train(recipe: CtcRecipe, pinned: CtcPinned, counts: CtcCounts, context: Context) -> Processor:
@@ -177,7 +155,8 @@ def train(recipe: CtcRecipe, pinned: CtcPinned, counts: CtcCounts, context: Cont
     options = recipe.options
     layouts = {}
     for language, start in counts.start.layouts.items():
-        layouts[language] = start.extended(choose_units(in_language(counts.survey, language), options))
+        counted = source_counts(in_language(counts.survey, language), options)
+        layouts[language] = start.extended(choose_units(counted, recipe))
         _check_units(layouts[language], counts.censuses[language], language)
     processor = counts.start._replace(layouts=layouts)
 

@@ -10,6 +10,7 @@ from hubtok.artifact.measure import leading
 from hubtok.display import percent_text, token_text
 from hubtok.kinds.ctc.census_views import census_chart, census_table
 from hubtok.kinds.ctc.characters import Census
+from hubtok.kinds.ctc.cutoff import cutoff_text
 from hubtok.kinds.ctc.extractor import family_of
 from hubtok.kinds.ctc.results import OWN_REPO, CtcMeasurements, Shares, TrainedCtc
 from hubtok.kinds.ctc.units import split_units
@@ -133,12 +134,12 @@ def card(trained: TrainedCtc, measurements: CtcMeasurements, folder: Path, conte
         },
         "unknown": [token_text(char) for char in measurements["unknown_characters"]],
         "dropped": [token_text(char) for char in measurements["dropped"]],
-        "cutoff": f"{options.cutoff_percent:g}",
+        "cutoff": cutoff_text(options, "languages" in measurements),
         "base": options.base and (options.base if options.base in trained.pinned.public else "the base"),
         "own_base": trained.pinned.inputs.get("base") == OWN_REPO,
     }
     # The chart is of the pooled text, to which the cutoff does not apply if there are languages or weights.
     survey = trained.counts.survey
     known = {token for one in processor.layouts.values() for token in one.known}
-    chart = census_chart(trained.counts.census, known, options.cutoff_percent if survey.is_pooled else 0, unit)
+    chart = census_chart(trained.counts.census, known, options.cutoff_percent if survey.is_pooled else None, unit)
     return CardParts(read_template(__package__, "card.md.j2"), facts, _METRICS, chart)

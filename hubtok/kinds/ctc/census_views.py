@@ -48,7 +48,7 @@ def _stride(count: int) -> int:
     return next(stride for stride in strides if stride * _MOST_BARS >= count)
 
 
-def census_chart(census: Census, known: set[str], cutoff_percent: float, unit: str = "character") -> bytes:
+def census_chart(census: Census, known: set[str], cutoff_percent: float | None, unit: str = "character") -> bytes:
     """Each character's share of the training text, and the cutoff."""
     chars = list(census.counts)
     total = census.total

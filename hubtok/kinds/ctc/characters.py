@@ -1,32 +1,25 @@
-"""Count a corpus's characters, choose those that are kept, and measure what that leaves unknown."""
+"""Count a corpus's characters, and measure what a vocabulary leaves unknown."""
 
 import re
 from collections import Counter
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from hubtok.artifact.measure import percent
-from hubtok.cleaning.tags import tag_pattern
+from hubtok.cleaning.tags import BRACKETS, bracket_pattern, tag_pattern
 from hubtok.corpus.mixing import sum_counts
-from hubtok.corpus.survey import SourceSurvey, Survey
+from hubtok.corpus.survey import SourceSurvey
 from hubtok.counting import PieceCounter
-from hubtok.kinds.speech_recipe import SpeechOptions
 from hubtok.native import Ragged, count_code_points
 
-_TAG = re.compile(rb"<[^<>\s][^<>]{0,40}>|\[[^\[\]\s][^\[\]]{0,40}\]|\{[^{}\s][^{}]{0,40}\}")
-_TAG_OPENERS = b"<[{"
 
-
-def _tags_opened_by(opener: int, rows: Ragged) -> Ragged:
-    """Everything that looks like a tag, and starts with this byte."""
-    text = rows.data.tobytes()
-    starts = np.flatnonzero(rows.data == opener)
-    row_ends = rows.offsets[np.searchsorted(rows.offsets, starts, "right")]
-    matches = (_TAG.match(text, start, end) for start, end in zip(starts.tolist(), row_ends.tolist(), strict=True))
-    return Ragged.of(match[0] for match in matches if match)
+def _tags_opened_by(opener: str, rows: Ragged) -> Ragged:
+    """What may be a tag in one kind of brackets."""
+    matches = list(re.finditer(bracket_pattern(opener).encode(), rows.data.tobytes()))
+    row_ends = rows.offsets[np.searchsorted(rows.offsets, [match.start() for match in matches], "right")]
+    return Ragged.of(match[0] for match, end in zip(matches, row_ends.tolist(), strict=True) if match.end() <= end)
 
 
 @dataclass(frozen=True)
@@ -45,8 +38,8 @@ class CountCharacters:
         counts = count_code_points(rows)
         points = np.flatnonzero(counts)
         counter.add(Ragged.of(chr(point).encode() for point in points), counts[points])
-        for opener in _TAG_OPENERS:
-            if counts[opener]:
+        for opener in BRACKETS:
+            if counts[ord(opener)]:
                 counter.add(_tags_opened_by(opener, rows))
 
 
@@ -57,14 +50,15 @@ class Census(NamedTuple):
     tags: dict[str, int]
 
     @classmethod
-    def of(cls, sources: list[SourceSurvey], repeats: list[int] | None = None) -> "Census":
-        """The census of some sources, each counted once or as often as `repeats` says."""
-        repeats = repeats or [1] * len(sources)
-        pieces, counts = sum_counts([source.counted for source in sources], repeats)
-        rows = sum(source.rows * times for source, times in zip(sources, repeats, strict=True))
+    def of(cls, sources: list[SourceSurvey], spaced: bool = False) -> "Census":
+        """The census of some sources. If `spaced`, its counts are those of the units between spaces."""
+        pieces, counts = sum_counts([source.counted for source in sources])
         found = dict(zip(map(bytes.decode, pieces.strings()), counts.tolist(), strict=True))
-        found[" "] = found.get(" ", 0) + max(rows - 1, 0)
+        if not spaced:
+            found[" "] = found.get(" ", 0) + max(sum(source.rows for source in sources) - 1, 0)
         ranked = sorted(found.items(), key=lambda item: (-item[1], item[0]))
+        if spaced:
+            return cls(dict(ranked), {})
         characters = {piece: count for piece, count in ranked if len(piece) == 1 and count}
         tags = {piece: count for piece, count in ranked if len(piece) > 1}
         return cls(characters, tags)
@@ -73,29 +67,9 @@ class Census(NamedTuple):
     def total(self) -> int:
         return sum(self.counts.values())
 
-    def frequent(self, cutoff_percent: float) -> set[str]:
-        """What is counted at or above the cutoff."""
-        least = Fraction(str(cutoff_percent)) * self.total / 100  # exact: 0.01 is no binary fraction
-        return {unit for unit, count in self.counts.items() if count >= least}
-
-    def chosen(self, options: SpeechOptions) -> set[str]:
-        """The characters that get an id: those at or above the cutoff, less `drop`, and with `keep`."""
-        chosen = (self.frequent(options.cutoff_percent) - set(options.drop)) | set(options.keep)
-        return chosen - {" "}
-
     def dropped(self, known: set[str]) -> dict[str, int]:
         """The characters that have no id, with their counts."""
         return {char: count for char, count in self.counts.items() if char not in known}
-
-
-def choose_characters(survey: Survey, options: SpeechOptions) -> set[str]:
-    """Apply the cutoff to each language, mixed by weight, and keep the union. Sources with no language are pooled."""
-    chosen: set[str] = set()
-    for language in dict.fromkeys(source.language for source in survey.sources):
-        numbers = [number for number, source in enumerate(survey.sources) if source.language == language]
-        census = Census.of([survey.sources[n] for n in numbers], [survey.repeats[n] for n in numbers])
-        chosen |= census.chosen(options)
-    return chosen
 
 
 class Coverage(NamedTuple):

@@ -5,9 +5,10 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from hubtok.kinds.speech_recipe import SpeechClean, SpeechOptions
+from hubtok.kinds.speech_recipe import SpeechOptions, SpeechRecipe
 from hubtok.languages import language_of
-from hubtok.recipe.schema import Clash, Place, Recipe, Sources, matching
+from hubtok.recipe.schema import KEY_ORDER, Clash, Place, matching
+from hubtok.records import JsonObject
 
 ROLES = {"pad": "<pad>", "bos": "<s>", "eos": "</s>", "unk": "<unk>"}
 
@@ -29,7 +30,7 @@ class CtcOptions(SpeechOptions):
     per_language: bool = False
     """Give each source's language a vocabulary of its own, as MMS does."""
     units: Literal["characters", "spaced"] = "characters"
-    """With spaced, what lies between spaces is a token, as in HH AH0 L OW1."""
+    """With spaced, what lies between spaces is a token, as in HH AH0 L OW1. Unset, text that looks so is refused."""
 
     @model_validator(mode="before")
     @classmethod
@@ -60,19 +61,23 @@ class CtcOptions(SpeechOptions):
         """What messages call a token of the text."""
         return "unit" if self.spaced else "character"
 
-    def units_in(self, listed: str) -> set[str]:
-        """The characters, or the spaced units, that `keep` or `drop` names."""
-        return set(listed.split()) if self.spaced else set(listed)
 
-
-class CtcRecipe(Recipe):
+class CtcRecipe(SpeechRecipe):
     kind: Literal["ctc-char"]
-    dataset: Sources
-    clean: SpeechClean = SpeechClean()
     options: CtcOptions = CtcOptions()
+
+    def record(self) -> JsonObject:
+        """The recipe as it is stored, with the two defaults that mean something else when they are written out."""
+        record = super().record()
+        if self.options.base and "case" in self.clean.model_fields_set:
+            record["clean"] = record.get("clean", {}) | {"case": self.clean.case}
+        if "units" in self.options.model_fields_set:
+            record["options"] = record.get("options", {}) | {"units": self.options.units}
+        return {key: record[key] for key in KEY_ORDER if key in record}
 
     def clashes(self) -> Iterator[Clash]:
         """The options that cannot work together, or with the sources."""
+        yield from super().clashes()
         options = self.options
         kept = options.units_in(options.keep) - {" "}
         for key, wanted in (("keep", kept), ("tags", set(options.tags))):

@@ -3,6 +3,7 @@
 from hubtok.artifact.consumer import Description
 from hubtok.artifact.delimiter import as_meant
 from hubtok.artifact.store import TOKENIZER_CONFIG, Store
+from hubtok.comparison.cleaning import StoredRules
 from hubtok.comparison.settings import record_changes, token_content
 from hubtok.errors import InputError
 from hubtok.kinds.ctc.extractor import check_sampling_rate, extractor_settings, fresh_extractor
@@ -10,6 +11,7 @@ from hubtok.kinds.ctc.layout import (
     CHARACTER_CLASS,
     EVERY_LANGUAGE,
     PHONEME_CLASS,
+    VOCAB_JSON,
     Layout,
     Processor,
     language_vocabularies,
@@ -28,6 +30,31 @@ def word_delimiter(options: CtcOptions, base: Store | None) -> str:
     if base is None:
         return options.word_delimiter
     return str(token_content(base.json(TOKENIZER_CONFIG).get("word_delimiter_token")) or "|")
+
+
+def _case_of(base: Store, languages: list[str]) -> str:
+    """`upper` or `lower` if all the base's letters are, and else `keep`."""
+    if base.json(TOKENIZER_CONFIG).get("do_lower_case"):  # which makes its tokenizer upper-case all text
+        return "upper"
+    nested = language_vocabularies(base)
+    vocabularies = (
+        [nested[code] for code in languages if code in nested] or [*nested.values()] or [base.json(VOCAB_JSON)]
+    )
+    letters = "".join(token for vocab in vocabularies for token in vocab if len(token.swapcase()) == 1)
+    return "upper" if letters.isupper() else "lower" if letters.islower() else "keep"
+
+
+def in_base_case(recipe: CtcRecipe, base: Store, is_own_repo: bool) -> CtcRecipe:
+    """The recipe, with the base's letter case if it sets none. The case of a phoneme is part of its name."""
+    if "case" in recipe.clean.model_fields_set or recipe.options.spaced:
+        return recipe
+    # An earlier release may have one case by chance, so its rules decide.
+    earlier = StoredRules.of(base).read() if is_own_repo else []
+    if earlier and not any(source.clean and source.clean.case for source in recipe.dataset):
+        case: str = earlier[-1].first.rules.case
+    else:
+        case = "keep" if earlier else _case_of(base, _languages(recipe))
+    return recipe.model_copy(update={"clean": recipe.clean.model_copy(update={"case": case})})
 
 
 def _languages(recipe: CtcRecipe) -> list[str]:
@@ -99,15 +126,15 @@ def _refuse_another_spelling(language: str, base: Store, base_languages: set[str
             raise InputError(f"{base.name} has {language} under the code {code}. Write `language: {code}`.")
 
 
-def _warn_of_lost_settings(base: Store, loaded: Description, options: CtcOptions, context: Context) -> None:
+def _warn_of_lost_settings(base: Store, loaded: Description, recipe: CtcRecipe, context: Context) -> None:
     warn = context.reporter.warn
     config = base.json(TOKENIZER_CONFIG)
-    if options.spaced:
+    if recipe.options.spaced:
         if config.get("do_phonemize", True):
             warn(f"{base.name} turns words into phonemes, and this tokenizer will not. Give it phonemes.")
         if loaded.delimiter:
             warn(f"{base.name} leaves {loaded.delimiter} out of what it decodes, and this tokenizer will not.")
-    elif config.get("do_lower_case"):
+    elif config.get("do_lower_case") and "case" in recipe.clean.model_fields_set and recipe.clean.case != "upper":
         warn(f"{base.name} upper-cases its input, and this tokenizer will not. Set `clean.case: upper`.")
 
 
@@ -136,7 +163,7 @@ def _on_base(recipe: CtcRecipe, pinned: CtcPinned, base: Store, context: Context
     delimiter = "" if options.spaced else str(loaded.delimiter)
     for problem in tag_problems(options.tags, roles, delimiter):
         raise InputError(f"With the base {base.name}, options.tags {problem}")
-    _warn_of_lost_settings(base, loaded, options, context)
+    _warn_of_lost_settings(base, loaded, recipe, context)
 
     nested = language_vocabularies(base)
     inherited = nested or dict.fromkeys(languages, loaded.vocab)

@@ -1,4 +1,4 @@
-"""Count, choose and measure the units of a CTC vocabulary: characters and tags, or what lies between spaces."""
+"""Count and measure the units of a CTC vocabulary: characters and tags, or what lies between spaces."""
 
 import re
 from collections import Counter
@@ -7,10 +7,9 @@ from dataclasses import dataclass
 import regex
 
 from hubtok.cleaning.tags import tag_pattern
-from hubtok.corpus.mixing import sum_counts
-from hubtok.corpus.survey import SourceSurvey, Survey
+from hubtok.corpus.survey import Survey
 from hubtok.counting import PieceCounter
-from hubtok.kinds.ctc.characters import Census, Unknowns, choose_characters, unknowns_in
+from hubtok.kinds.ctc.characters import Unknowns, unknowns_in
 from hubtok.kinds.ctc.layout import EVERY_LANGUAGE
 from hubtok.kinds.ctc.recipe import CtcOptions
 from hubtok.languages import language_of
@@ -38,15 +37,6 @@ class CountUnits:
         counter.add(Ragged.of(b" ".join(rows.strings()).split()))
 
 
-def census_of(sources: list[SourceSurvey], options: CtcOptions, repeats: list[int] | None = None) -> Census:
-    """The census of some sources. With spaced units, its counts are those of the units."""
-    if not options.spaced:
-        return Census.of(sources, repeats)
-    pieces, counts = sum_counts([source.counted for source in sources], repeats or [1] * len(sources))
-    found = zip(map(bytes.decode, pieces.strings()), counts.tolist(), strict=True)
-    return Census(dict(sorted(found, key=lambda item: (-item[1], item[0]))), {})
-
-
 def in_language(survey: Survey, language: str) -> Survey:
     """The survey of the sources that one vocabulary is for."""
     if language == EVERY_LANGUAGE:
@@ -55,18 +45,6 @@ def in_language(survey: Survey, language: str) -> Survey:
     training = [source for source in survey.sources if source.language == tag]
     heldout = [source for source in survey.heldout_sources if source.language == tag]
     return Survey(training, heldout, survey.sample_name)
-
-
-def choose_units(survey: Survey, options: CtcOptions) -> set[str]:
-    """The units that get an id. As with characters, the cutoff applies to each language."""
-    if not options.spaced:
-        return choose_characters(survey, options)
-    frequent: set[str] = set()
-    for language in dict.fromkeys(source.language for source in survey.sources):
-        numbers = [number for number, source in enumerate(survey.sources) if source.language == language]
-        census = census_of([survey.sources[n] for n in numbers], options, [survey.repeats[n] for n in numbers])
-        frequent |= census.frequent(options.cutoff_percent)
-    return (frequent - options.units_in(options.drop)) | options.units_in(options.keep)
 
 
 def split_units(row: str, options: CtcOptions) -> list[str]:

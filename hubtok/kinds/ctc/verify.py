@@ -10,14 +10,14 @@ from hubtok.artifact.measure import leading
 from hubtok.artifact.store import TOKENIZER_CONFIG, Store
 from hubtok.cleaning.rules import chained
 from hubtok.corpus.survey import Part, Sample, Survey
-from hubtok.display import percent_text, shortened, token_text
+from hubtok.display import percent_text, token_text
 from hubtok.errors import InputError, listing
 from hubtok.kinds.ctc.card import table_of_sources
-from hubtok.kinds.ctc.characters import summed_coverage
+from hubtok.kinds.ctc.characters import Census, summed_coverage
 from hubtok.kinds.ctc.layout import EVERY_LANGUAGE, PHONEME_CLASS, Layout, Processor, language_vocabularies
 from hubtok.kinds.ctc.recipe import CtcOptions
 from hubtok.kinds.ctc.results import OWN_REPO, CtcBase, CtcMeasurements, Shares, TrainedCtc
-from hubtok.kinds.ctc.units import census_of, in_language, split_units, unknown_units
+from hubtok.kinds.ctc.units import in_language, split_units, unknown_units
 from hubtok.kinds.ctc.warnings import badly_served_sources
 from hubtok.languages import language_of
 from hubtok.progress import Reporter
@@ -78,10 +78,10 @@ def _check_encoding(
         units = split_units(row, options)
         expected = [vocab.get(layout.delimiter if unit == " " else unit, unknown_id) for unit in units]
         if encoded.ids[number] != expected:
-            raise VerificationError(f"{shortened(row)!r} gets other ids than its {options.unit_name}s'")
+            raise VerificationError(f"a row gets other ids than its {options.unit_name}s'")
         decoded = encoded.changed.get(number, texts[number].strip())
         if known.issuperset(units) and decoded != row.strip():
-            raise VerificationError(f"{shortened(row)!r} decodes as {shortened(decoded)!r}")
+            raise VerificationError("a row decodes as other text")
 
 
 def _measure_baseline(store: Store, parts: Parts, options: CtcOptions, consumer: Consumer) -> Shares:
@@ -124,7 +124,7 @@ def _measure(trained: TrainedCtc, parts: Parts, consumer: Consumer) -> CtcMeasur
     total = 0
     dropped = Counter[str]()
     for language, part in parts.items():
-        census = census_of(part.training, options)
+        census = Census.of(part.training, options.spaced)
         total += census.total
         dropped.update(census.dropped(layouts[language].known))
 

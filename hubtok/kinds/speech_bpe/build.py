@@ -1,19 +1,16 @@
 """The stages of a `speech-bpe` build."""
 
-from collections import Counter
-from collections.abc import Iterator
-
 from hubtok.artifact.store import Store
 from hubtok.audit.notice import audit_notice
 from hubtok.audit.scanner import Expected
 from hubtok.engine.train import Runner
 from hubtok.errors import plural
-from hubtok.kinds.ctc import warnings
+from hubtok.kinds.ctc import misfits, warnings
 from hubtok.kinds.speech_bpe.card import card
 from hubtok.kinds.speech_bpe.counts import SpeechCounts, count_corpus
 from hubtok.kinds.speech_bpe.files import tokenizer_files
 from hubtok.kinds.speech_bpe.model import SpeechPieces, choose_pieces
-from hubtok.kinds.speech_bpe.recipe import SpeechBpeOptions, SpeechBpeRecipe
+from hubtok.kinds.speech_bpe.recipe import SpeechBpeRecipe
 from hubtok.kinds.speech_bpe.results import SpeechPinned, TrainedSpeechBpe
 from hubtok.kinds.speech_bpe.verify import verify
 from hubtok.stages.baselines import baseline_inputs, open_baselines
@@ -21,41 +18,39 @@ from hubtok.stages.kind import Context, Stages, Sweeping, options_except
 from hubtok.stages.text import open_corpus
 
 
-def _whole(options: SpeechBpeOptions) -> tuple[str, ...]:
-    """The strings of a transcript that are never taken for their characters."""
-    return (*options.reserved, *options.tags)
-
-
 def pin(recipe: SpeechBpeRecipe, context: Context) -> SpeechPinned:
     """Pin the corpus and the baselines."""
-    corpus = open_corpus(recipe, context, keep=recipe.options.keep, tags=_whole(recipe.options))
+    corpus = open_corpus(recipe, context, keep=recipe.options.keep, tags=recipe.options.whole)
     baselines = open_baselines(recipe)
     return SpeechPinned(corpus.inputs | baseline_inputs(baselines), corpus, baselines)
 
 
 def count(recipe: SpeechBpeRecipe, pinned: SpeechPinned, context: Context) -> SpeechCounts:
     """Count the corpus's characters and words, and sample it."""
-    return count_corpus(pinned.corpus, _whole(recipe.options))
-
-
-def _warnings(options: SpeechBpeOptions, counts: SpeechCounts, pieces: SpeechPieces) -> Iterator[str]:
-    census = counts.census
-    before_cleaning = sum((source.markup for source in counts.survey.sources), Counter[str]())
-    yield from warnings.dropped_letters(census.dropped(pieces.known), options)
-    yield from warnings.markup(census, before_cleaning, _whole(options))
-    yield from warnings.invisible_characters(census, options)
+    corpus = pinned.corpus
+    counts = count_corpus(corpus, recipe.options.whole)
+    survey = counts.survey
+    for warning in [*misfits.check_tags(corpus, survey, recipe.options), *misfits.check_turkish_case(corpus, survey)]:
+        context.reporter.warn(warning)
+    return counts
 
 
 def train(recipe: SpeechBpeRecipe, pinned: SpeechPinned, counts: SpeechCounts, context: Context) -> SpeechPieces:
     """Keep the characters that pass the cutoff, and choose the longer pieces."""
     reporter = context.reporter
-    pieces = choose_pieces(counts, recipe.options, Runner(context.workers, reporter.progress))
+    if recipe.options.vocab_size is None:
+        misfits.check_not_phonemes(
+            counts.survey,
+            "To make each one token, use `kind: ctc-char` with `options.units: spaced`. If they are words, set "
+            "`options.vocab_size`.",
+        )
+    pieces = choose_pieces(counts, recipe, Runner(context.workers, reporter.progress))
     characters = plural(len(pieces.characters), "character")
     dropped = counts.census.dropped(pieces.known)
     reporter.done("Built", f"{plural(len(pieces.names), 'piece')} of {characters}, {len(dropped):,} dropped")
     for bound in counts.bounds:
         reporter.note(bound)
-    for warning in _warnings(recipe.options, counts, pieces):
+    for warning in warnings.dropped_letters(dropped, recipe.options):
         reporter.warn(warning)
     notice = audit_notice(pinned.corpus, counts.survey, counts.census.counts, dropped, Expected(recipe.options.keep))
     if notice:
@@ -69,7 +64,7 @@ def write(trained: TrainedSpeechBpe) -> dict[str, bytes]:
 
 
 def _count_key(recipe: SpeechBpeRecipe) -> str:
-    return options_except(recipe, "vocab_size", "cutoff_percent", "drop")
+    return options_except(recipe, "vocab_size", "cutoff_percent", "word_breaks")
 
 
 def _learned_ids(pieces: SpeechPieces) -> range:

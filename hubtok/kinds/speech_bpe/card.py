@@ -8,6 +8,7 @@ from hubtok.artifact.consumer import Loaded
 from hubtok.display import percent_text, token_text
 from hubtok.kinds.ctc.card import example_row
 from hubtok.kinds.ctc.census_views import census_chart, census_table
+from hubtok.kinds.ctc.cutoff import cutoff_text
 from hubtok.kinds.speech_bpe.files import blank_id
 from hubtok.kinds.speech_bpe.results import SpeechMeasurements, TrainedSpeechBpe
 from hubtok.progress import Table
@@ -68,8 +69,8 @@ def card(trained: TrainedSpeechBpe, measurements: SpeechMeasurements, folder: Pa
         "characters": census_table(census, pieces.known),
         "unknown": [token_text(char) for char in measurements["unknown_characters"]],
         "dropped": [token_text(char) for char in measurements["dropped"]],
-        "cutoff": f"{options.cutoff_percent:g}",
+        "cutoff": cutoff_text(options, "languages" in measurements),
     }
-    chart = census_chart(census, pieces.known, options.cutoff_percent if survey.is_pooled else 0)
+    chart = census_chart(census, pieces.known, options.cutoff_percent if survey.is_pooled else None)
     template = read_template(__package__, "card.md.j2")
-    return CardParts(template, facts, _METRICS, chart, {"vocab_size": options.vocab_size})
+    return CardParts(template, facts, _METRICS, chart, {"vocab_size": len(names)})

@@ -1,21 +1,38 @@
 """A speech model's subwords, and how they are chosen."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from hubtok.counting import Counted
+import numpy as np
+import regex
+
+from hubtok.cleaning.punctuation import punctuation_pattern
+from hubtok.counting import Counted, PieceCounter
 from hubtok.engine import BYTE_VALUES, prune, train
 from hubtok.engine.vocabulary import MergeVocabulary, Piece
 from hubtok.errors import InputError, plural
 from hubtok.exports.speech import BLANK_NAMES
 from hubtok.kinds.bpe.counts import without_strings
-from hubtok.kinds.ctc.characters import choose_characters
+from hubtok.kinds.ctc.cutoff import choose_units, source_counts
 from hubtok.kinds.speech_bpe.counts import SpeechCounts
-from hubtok.kinds.speech_bpe.recipe import WORD_START, SpeechBpeOptions
+from hubtok.kinds.speech_bpe.recipe import WORD_START, SpeechBpeRecipe
+from hubtok.native import Ragged
 
 # Both tokenizers read each of these as a space: Unicode's white space, and the mark that stands for a space.
 WORD_BREAKS = "\t\n\v\f\r\x85\xa0\u1680" + "".join(map(chr, range(0x2000, 0x200B))) + "\u2028\u2029\u202f\u205f\u3000▁"
 NO_CHARACTER = "\ufdd0"  # Unicode promises never to assign it, and no piece holds it
 _NEVER_PIECES = {*WORD_BREAKS, NO_CHARACTER, "\0"}  # SentencePiece takes no piece that holds the last
+
+_USUAL_SIZE = 500
+_SPLIT_AT_ONCE = 4 << 20  # bytes
+_PUNCTUATION = regex.compile(rf"{punctuation_pattern(None, '')}|\p{{S}}")  # but no mark that is part of a spelling
+# Nothing shows where a word ends in these scripts, so a piece has at most 4 ideographs, 6 kana or 12 other letters.
+_WORD_LENGTH = 12
+_LENGTHS = (
+    (regex.compile(r"[\p{Han}\p{Yi}]"), 3),
+    (regex.compile(r"[\p{Hiragana}\p{Katakana}ー]"), 2),
+    (regex.compile(r"[\p{Line_Break=Complex_Context}\p{Tibetan}\p{Javanese}\p{Balinese}]"), 1),
+)
 
 
 @dataclass(frozen=True)
@@ -39,41 +56,70 @@ class SpeechPieces:
         return {*self.characters, *WORD_BREAKS}
 
 
-def _learn(words: Counted, count: int, runner: train.Runner) -> list[Piece]:
+def _fits_a_word(piece: str) -> bool:
+    return sum(length * len(letters.findall(piece)) for letters, length in _LENGTHS) <= _WORD_LENGTH
+
+
+def _split(words: Counted, dropped: Iterable[str], at_punctuation: bool) -> Counted:
+    """The stretches of the words between characters that no longer piece may hold."""
+    gaps = dict.fromkeys(map(ord, dropped), "\0")  # which is never a piece
+    if not gaps and not at_punctuation:
+        return words
+    counter = PieceCounter()
+    for first, last in words.pieces.parts(len(words.pieces.data) // _SPLIT_AT_ONCE + 1):
+        texts: Iterable[str] = map(bytes.decode, words.pieces.between(first, last).strings())
+        if at_punctuation:
+            texts = (_PUNCTUATION.sub("\0", text) for text in texts)
+        parts = [[part for part in text.translate(gaps).encode().split(b"\0") if part] for text in texts]
+        counts = np.repeat(words.counts[first:last], [len(own) for own in parts])
+        counter.add(Ragged.of(part for own in parts for part in own), counts)
+    return counter.result()
+
+
+def _learn(words: Counted, count: int, allows: Callable[[str], bool], runner: train.Runner) -> list[Piece]:
     """Choose up to `count` pieces of two or more characters. Every character of the words is a piece besides."""
     pairs = train.train_words(words, prune.SURPLUS * (BYTE_VALUES + count) + train.spelling_merges(words), runner)
     candidates = MergeVocabulary().extended(pairs).tokens
-    chosen = prune.choose_pieces(words, candidates, count, train.WORD_RULES, runner, keeps_characters=True)
+    chosen = prune.choose_pieces(
+        words, candidates, count, train.WORD_RULES, runner, keeps_characters=True, allows=allows
+    )
     return [piece for piece in chosen.pieces if len(piece.text) > 1]
 
 
-def choose_pieces(counts: SpeechCounts, options: SpeechBpeOptions, runner: train.Runner) -> SpeechPieces:
-    """Choose exactly `vocab_size` pieces. If the corpus does not allow that, say what size it does."""
-    characters = choose_characters(counts.survey, options) - _NEVER_PIECES
+def choose_pieces(counts: SpeechCounts, recipe: SpeechBpeRecipe, runner: train.Runner) -> SpeechPieces:
+    """Choose exactly `vocab_size` pieces. If the corpus does not allow that, say what size it does.
+
+    If no size is set and the characters alone exceed the usual one, up to as many longer pieces are added to them.
+    """
+    options = recipe.options
+    characters = choose_units(source_counts(counts.survey, options), recipe) - _NEVER_PIECES
     if characters.isdisjoint(counts.census.counts):
         raise InputError(
             "No character is left in the vocabulary. Lower `options.cutoff_percent` (a percentage), or drop fewer."
         )
     fixed = SpeechPieces(tuple(options.reserved), tuple(options.tags), (" ", *sorted(characters)), ())
     least = len(fixed.names)
-    if options.vocab_size < least:
+    is_exact = options.vocab_size is not None or least <= _USUAL_SIZE
+    size = options.vocab_size or (_USUAL_SIZE if is_exact else least + _USUAL_SIZE)
+    if size < least:
         raise InputError(
-            f"`options.vocab_size` is {options.vocab_size:,}, and the text has {plural(len(characters), 'character')} "
-            f"to keep. Set it to {least:,} or more, or raise `options.cutoff_percent`."
+            f"`options.vocab_size` is {size:,}, and the text has {plural(len(characters), 'character')} "
+            f"to keep. Set it to {least:,} or more, or remove it."
         )
 
+    finds_words = options.word_breaks == "auto"
     words = without_strings(counts.words, (*fixed.reserved, *fixed.tags, *BLANK_NAMES))  # none may pass for a blank
-    words = without_strings(words, tuple(counts.census.dropped(set(fixed.characters))))
-    wanted = options.vocab_size - least
+    words = _split(words, counts.census.dropped(set(fixed.characters)), finds_words)
+    wanted = size - least
     count = wanted
     while True:
-        learned = _learn(words, count, runner) if count else []
+        learned = _learn(words, count, _fits_a_word if finds_words else bool, runner) if count else []
         if len(learned) == count:
             break
         count = len(learned)  # a smaller request can take another path, so the size that is offered is tried first
-    if count < wanted:
+    if count < wanted and is_exact:
         raise InputError(
-            f"The corpus has too few words for {options.vocab_size:,} pieces. "
+            f"The corpus has too few words for {size:,} pieces. "
             f"Set `options.vocab_size` from {least:,} to {least + count:,}, or add text."
         )
     return SpeechPieces(fixed.reserved, fixed.tags, fixed.characters, tuple(learned))

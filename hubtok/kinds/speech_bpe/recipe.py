@@ -6,18 +6,24 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 
 from hubtok.kinds.bpe.recipe import MAX_VOCAB_SIZE
-from hubtok.kinds.speech_recipe import SpeechClean, SpeechOptions
-from hubtok.recipe.schema import Clash, Recipe, Sources, Texts
+from hubtok.kinds.speech_recipe import SpeechOptions, SpeechRecipe
+from hubtok.recipe.schema import Clash, Texts
 from hubtok.runtimes.traits import UNKNOWN_PIECE
 
 WORD_START = "▁"
 
 
 class SpeechBpeOptions(SpeechOptions):
-    vocab_size: Annotated[int, Field(ge=3, le=MAX_VOCAB_SIZE)] = 500
-    """Exactly the number of pieces, the reserved ones included."""
+    vocab_size: Annotated[int, Field(ge=3, le=MAX_VOCAB_SIZE)] | None = None
+    """Exactly the number of pieces, the reserved ones included. Unset: 500, or more if the characters need it."""
+    word_breaks: Literal["auto", "spaces"] = "auto"
+    """Where a piece must end. auto: also at punctuation, and at a word's length in a script without spaces."""
     reserved: Texts = Field(default=["<blk>", "<sos/eos>", UNKNOWN_PIECE])
     """The first ids. It must hold <unk>; NeMo wants that alone."""
+
+    @property
+    def whole(self) -> tuple[str, ...]:
+        return (*self.reserved, *self.tags)
 
     @field_validator("reserved")
     @classmethod
@@ -32,13 +38,12 @@ class SpeechBpeOptions(SpeechOptions):
         return reserved
 
 
-class SpeechBpeRecipe(Recipe):
+class SpeechBpeRecipe(SpeechRecipe):
     kind: Literal["speech-bpe"]
-    dataset: Sources
-    clean: SpeechClean = SpeechClean()
     options: SpeechBpeOptions = SpeechBpeOptions()
 
     def clashes(self) -> Iterator[Clash]:
+        yield from super().clashes()
         options = self.options
         for tag in options.tags:
             for piece in options.reserved:
@@ -47,7 +52,7 @@ class SpeechBpeRecipe(Recipe):
         if any(char.isspace() or char in (WORD_START, "\0") for char in options.keep.replace(" ", "")):
             yield Clash(("options", "keep"), f"cannot hold white space, U+0000 or {WORD_START}. Take it out.")
         fixed = len(options.reserved) + len(options.tags) + len(WORD_START)
-        if options.vocab_size <= fixed:
+        if options.vocab_size and options.vocab_size <= fixed:
             yield Clash(
                 ("options", "vocab_size"),
                 f"must be over {fixed}, to leave room for characters after the reserved pieces, the tags and "

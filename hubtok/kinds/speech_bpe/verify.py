@@ -70,11 +70,11 @@ def _check_ids(
     tokens = 0
     for number, row in enumerate(rows):
         if encoded.ids[number] != their_ids[number]:
-            raise VerificationError(f"SentencePiece and AutoTokenizer give {shortened(row)!r} different ids")
+            raise VerificationError("SentencePiece and AutoTokenizer give a row different ids")
         spaced = _BREAKS.sub(" ", row).strip(" ")
         if spaced and known.issuperset(row) and not is_whole(row):
             if not encoded.changed.get(number, row) == processor.decode(their_ids[number]) == spaced:
-                raise VerificationError(f"{shortened(row)!r} does not decode as it was")
+                raise VerificationError("a row does not decode as it was")
             plain_rows.append(spaced.encode())
             tokens += len(their_ids[number])
 
