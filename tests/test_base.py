@@ -194,11 +194,59 @@ def test_other_bases_that_cannot_be_extended_are_refused(change, reason, cli):
     assert reason in " ".join(cli("build", extension("./base"), code=2).err.split())
 
 
-def test_whispers_timestamps_are_warned_of(model, cli):
-    folder = model("openai/whisper-tiny")
-    assert "timestamp" in cli("build", extension(folder)).err
-    assert plain(folder).get_vocab().items() <= plain(Path("dist/tok")).get_vocab().items()
-    assert "timestamp" in Path("dist/tok/README.md").read_text("utf-8")
+@pytest.mark.parametrize("left_out", ["nothing", "config.json", "tokenizer.json"])
+def test_whisper_is_refused_before_any_text_is_read(model, cli, left_out):
+    shutil.copytree(model("openai/whisper-tiny"), "base", ignore=shutil.ignore_patterns(left_out))
+    error = " ".join(cli("build", extension("./base"), code=2).err.split())
+    assert "cannot be extended, since Whisper" in error and "Read " not in error
+
+
+@pytest.mark.parametrize(
+    ("config", "settings", "reason"),
+    [
+        ({"vocab_size": 9000, "text_config": {"vocab_size": 9000, "pad_token_id": 8999}}, {}, "as `pad_token_id`"),
+        ({"audio_config": {"vocab_offset": 300}}, {}, "every id from 300 up"),
+        ({"model_type": "bert"}, {"tokenizer_class": "CodeLlamaTokenizer"}, "what a CodeLlamaTokenizer does"),
+    ],
+)
+def test_a_base_whose_model_could_not_use_an_extension_is_refused(cli, config, settings, reason):
+    edit(base("llama2", **settings) / "config.json", lambda file: file.update(config))
+    assert reason in " ".join(cli("build", extension("./base"), code=2).err.split())
+
+
+def test_a_base_that_loses_the_text_is_refused(cli):
+    edit(base("llama3") / "tokenizer.json", lambda file: file.update(normalizer={"type": "StripAccents"}))
+    assert "of this text, and no new token" in " ".join(
+        cli("build", extension("./base", new_tokens=20), code=2).err.split()
+    )
+
+
+def test_the_bases_paths_and_processor_are_not_carried_over():
+    from transformers import AutoProcessor
+
+    settings = {"_name_or_path": "/home/acme/model", "cache_dir": "acme", "processor_class": "Gemma3Processor"}
+    folder = extended(base("gemma", **settings)).folder
+    assert b"acme" not in files_of(folder)["tokenizer_config.json"]
+    assert len(AutoProcessor.from_pretrained(folder)) == len(load(folder))
+
+
+def test_a_template_that_doubles_the_bases_bos_is_refused_and_the_advice_leaves_one(cli):
+    folder = base("llama3", add_bos_token=True)
+    template = str(write("chat.jinja", "{{ bos_token }}" + TEMPLATE))
+    error = cli("build", extension(folder, chat_template=template), code=2).err
+    assert "`options.add_bos: false`" in " ".join(error.split())
+    after = beside_config(extended(folder, chat_template=template, add_bos=False), folder)
+    messages = [{"role": "user", "content": "hello"}]
+    ids = after(after.apply_chat_template(messages, tokenize=False)).input_ids
+    assert ids == after.apply_chat_template(messages, return_dict=False)
+    assert ids[0] == after.bos_token_id != ids[1]
+
+
+def test_a_template_may_write_as_text_only_the_markers_that_the_bases_own_does(cli):
+    folder = base("llama2", chat_template="[INST]" + TEMPLATE)
+    extended(folder, chat_template=str(write("chat.jinja", "Be brief. [INST]" + TEMPLATE)))
+    path = extension(folder, chat_template=str(write("chat.jinja", "<|im_start|>[INST]" + TEMPLATE)))
+    assert "cut up as text: <|im_start|>. Use" in " ".join(cli("build", path, code=2).err.split())
 
 
 def test_a_merge_that_would_make_a_token_of_the_base_is_left_out():
@@ -313,16 +361,24 @@ def test_a_repo_cannot_be_its_own_moving_base(hub, cli):
     assert "base: tester/tok@" in " ".join(cli("run", extension("tester/tok"), code=2).err.split())
 
 
-@pytest.mark.parametrize(("layout", "tied"), [("llama3", True), ("llama2", False)])
-def test_the_cards_lines_grow_a_model_as_grow_model_does(layout, tied, hub, cli):
+@pytest.mark.parametrize(
+    ("layout", "architecture"),
+    [
+        ("llama3", "tied"),
+        ("llama2", "untied"),
+        ("llama3", "encoder-decoder"),
+        ("llama3", "masked"),
+        ("gemma", "per-layer"),
+    ],
+)
+def test_the_cards_lines_grow_a_model_as_grow_model_does(layout, architecture, hub, cli):
     import torch
-    from transformers import LlamaConfig, LlamaForCausalLM
+    from test_grow import tiny
 
     from hubtok.torch import grow_model
 
     folder = base(layout)
-    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
-    model = LlamaForCausalLM(LlamaConfig(vocab_size=plain(folder).get_vocab_size(), tie_word_embeddings=tied, **sizes))
+    model = tiny(architecture, plain(folder).get_vocab_size())
     model.save_pretrained(folder)
     hub.seed("maker/model", files_of(folder))
     cli("run", extension("maker/model"))

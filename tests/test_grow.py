@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 import torch
 import transformers
-from helpers import ENGLISH, built, load, recipe, texts, with_keys, write
+from bases import base
+from helpers import ENGLISH, MARATHI, built, load, recipe, texts, with_keys, write
 
 import hubtok
 from hubtok import InputError
@@ -21,6 +22,7 @@ SIZE = len(BASE) + len(NEW)
 TINY = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 IDS = {"pad_token_id": 0, "bos_token_id": 0, "eos_token_id": 1}
 BART = {"d_model": 16, "encoder_layers": 1, "decoder_layers": 1, "encoder_ffn_dim": 16, "decoder_ffn_dim": 16}
+GEMMA4 = TINY | {"num_key_value_heads": 2, "head_dim": 6, "global_head_dim": 6, "hidden_size_per_layer_input": 4}
 LAYOUTS = {
     "tied": ("LlamaForCausalLM", TINY | {"tie_word_embeddings": True}),
     "untied": ("LlamaForCausalLM", TINY | {"tie_word_embeddings": False}),
@@ -30,6 +32,8 @@ LAYOUTS = {
     "headless": ("LlamaModel", TINY),
     "classifier": ("RobertaForSequenceClassification", TINY),
     "encoder-decoder": ("BartForConditionalGeneration", BART),
+    "marian": ("MarianMTModel", BART | {"decoder_start_token_id": 0}),
+    "per-layer": ("Gemma4ForCausalLM", GEMMA4),
 }
 
 
@@ -52,12 +56,15 @@ def trained(model):
     with torch.no_grad():
         for parameter in model.parameters():
             parameter.normal_()
+        getattr(model, "final_logits_bias", torch.zeros(1)).normal_()
     return model.eval()
 
 
 def tiny(layout, rows):
     name, settings = LAYOUTS[layout]
     model_class = getattr(transformers, name)
+    if layout == "per-layer":
+        settings = settings | {"vocab_size_per_layer_input": rows}
     torch.manual_seed(0)
     return trained(model_class(model_class.config_class(vocab_size=rows, **IDS, **settings)))
 
@@ -101,7 +108,7 @@ def test_new_rows_are_means_and_all_else_stays_through_a_save(layout, rows):
             means = torch.stack([old[cut].mean(0) for cut in NEW.values()])
             old = torch.cat([old[: len(BASE)], means, old[SIZE:]])
         assert torch.equal(after, old), name
-        assert after.requires_grad
+        assert after.requires_grad or "embed_positions" in name
     model.save_pretrained("saved")
     loaded = type(model).from_pretrained("saved")
     assert_same(loaded, weights(model))
@@ -128,6 +135,55 @@ def test_a_trained_checkpoint_is_not_initialised_again(rows):
     before = weights(model)
     assert_same(grow_model(model, folder), before)
     assert_refused(model, extended(rows, ["cc", "abc", "é", "éabc"], "other"), "grown to another tokenizer")
+
+
+@pytest.mark.parametrize("rows", [8, 20])
+@pytest.mark.parametrize("layout", ["encoder-decoder", "marian"])
+def test_the_bias_of_the_logits_grows_as_the_embeddings_do(layout, rows):
+    model = tiny(layout, rows)
+    old = model.final_logits_bias[0].clone()
+    new = grow_model(model, extended(rows)).final_logits_bias[0]
+    assert torch.equal(new, torch.cat([old[:8], torch.stack([old[cut].mean() for cut in NEW.values()]), old[SIZE:]]))
+    ids = torch.tensor([[2, SIZE - 1, 1]])
+    assert model(ids, labels=ids).loss.isfinite()
+
+
+def test_a_layer_as_wide_as_the_vocabulary_is_left_alone():
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=8, **IDS, **TINY | {"hidden_size": 8}))
+    layers = weights(model.model.layers)
+    grow_model(model, extended(8))
+    assert_same(model.model.layers, layers)
+    assert (model.lm_head.in_features, model.lm_head.out_features) == (8, SIZE)
+
+
+@pytest.mark.usefixtures("_either_install")
+@pytest.mark.parametrize("kind", ["bpe", "ctc-char"])
+def test_a_checkpoint_that_was_saved_after_growing_changes_nothing(kind):
+    if kind == "bpe":
+        folder = built("bpe", MARATHI, options={"base": base("llama3"), "new_tokens": 20}).folder
+        model = tiny("untied", len(load("base")))
+    else:
+        folder, model = ctc_on_a_base(8), speech_model(8)
+    ungrown = copy.deepcopy(model)
+    trained(grow_model(model, folder)).save_pretrained("saved")
+    load(folder).save_pretrained("saved")
+    assert_same(grow_model(type(model).from_pretrained("saved"), "saved"), weights(model))
+    assert_refused(ungrown, "saved", "Name the folder or the repo that hubtok built")
+    load(base("llama2", "other")).save_pretrained("another")
+    assert_refused(model, "another", "grown to another tokenizer")
+
+
+@pytest.mark.parametrize(
+    ("rows", "own", "message"),
+    [(8, [*BASE[:2], "b", "a", *BASE[4:]], "has 'b' at id 2"), (20, [*BASE, "<tool>"], "has '<tool>' at id 8")],
+)
+def test_a_model_of_the_right_size_whose_own_tokenizer_has_other_ids_is_refused(rows, own, message):
+    tiny("tied", rows).save_pretrained("saved")
+    model = transformers.AutoModelForCausalLM.from_pretrained("saved")
+    write("saved/vocab.json", json.dumps({token: number for number, token in enumerate(own)}))
+    assert_refused(model, extended(rows), message)
+    write("saved/vocab.json", json.dumps({token: number for number, token in enumerate(BASE)}))
+    grow_model(model, "extended")
 
 
 def test_padding_that_a_cards_code_has_filled_is_left_alone():

@@ -3,11 +3,13 @@
 import base64
 import json
 import math
+import re
 from pathlib import Path
 
 import pytest
 import tiktoken
-from helpers import GPT2, MARATHI, bpe, built, files_of, load, recipe, write
+from helpers import ENGLISH, GPT2, MARATHI, bpe, built, files_of, load, recipe, write
+from sentencepiece.sentencepiece_model_pb2 import ModelProto
 
 import hubtok
 
@@ -59,6 +61,23 @@ def test_compare_gives_one_table_for_any_tokenizers(hub, cli, model):
     assert "Bytes per token" in cli("compare", "dist/tok", "--text", "recipe.jsonl").out
 
 
+@pytest.mark.parametrize("repo", ["google-t5/t5-small", "google-bert/bert-base-uncased"])
+def test_text_that_a_tokenizer_loses_gets_no_compression_figure(cli, model, repo):
+    """T5 writes a Marathi word as <unk>, and BERT also strips its vowel signs. English they only normalise."""
+    lossy = model(repo)
+    texts = ["--text", write("mr.txt", "\n".join(MARATHI)), "--text", write("en.txt", "\n".join(ENGLISH))]
+    lines = cli("compare", lossy, *texts, "--json").out.splitlines()
+    marathi, english = (json.loads(line)["measurements"] for line in lines)
+    assert (marathi["tokens_per_word"], marathi["bytes_per_token"]) == (None, None)
+    assert marathi["lost_percent"] > 10
+    assert english["tokens_per_word"] > 1 and "lost_percent" not in english
+    assert "bytes per token" not in cli("show", lossy, MARATHI[0]).out
+
+    card = (hubtok.build(bpe(keys={"card": {"baselines": [lossy]}})).folder / "README.md").read_text("utf-8")
+    assert re.search(r"\| Tokens per word \| [\d.]+ \| n/a \|", card)
+    assert "| Text lost |" in card
+
+
 def test_compare_measures_each_text_as_it_would_alone(cli):
     hubtok.build(bpe())
     write("a.txt", "मराठी भाषा")
@@ -93,3 +112,30 @@ def test_what_a_format_cannot_hold_is_refused(cli, format):
     for folder in (hubtok.build(bpe(segmentation="shortest")).folder, built(rows=["a"], out="ctc").folder):
         assert f"cannot be written as {format}" in cli("export", folder, "--format", format, "--out", "x", code=2).err
     assert not Path("x").exists()
+
+
+@pytest.mark.parametrize(("format", "keys"), [("pairs", {}), ("tiktoken", {"clean": {"unicode": "NFC"}})])
+def test_a_file_that_alone_gives_other_ids_is_written_only_on_request(cli, format, keys):
+    command = ["export", hubtok.build(bpe(keys=keys)).folder, "--format", format, "--out", "x"]
+    assert "--inexact" in cli(*command, code=2).err
+    assert not Path("x").exists()
+    assert "other ids" in cli(*command, "--inexact", "--json").json["warnings"][0]
+
+
+@pytest.mark.parametrize("format", ["gguf", "tiktoken", "tokens", "flashlight"])
+def test_an_exported_file_holds_no_path(cli, format):
+    folder = hubtok.build(bpe(runtimes="llama.cpp"), "acme-client").folder.resolve()
+    cli("export", folder, "--format", format, "--out", "acme-file")
+    assert b"acme" not in Path("acme-file").read_bytes()
+
+
+def test_a_sentencepiece_model_is_exported_without_the_paths_of_its_training(cli):
+    file = built("speech-bpe", ENGLISH, options={"vocab_size": 100}).folder / "tokenizer.model"
+    original = file.read_bytes()
+    trained = ModelProto.FromString(original)
+    trained.trainer_spec.input.append("/home/me/acme/calls.txt")
+    trained.trainer_spec.model_prefix = "acme/bpe"
+    trained.normalizer_spec.normalization_rule_tsv = "acme/rules.tsv"
+    write(file, trained.SerializeToString())
+    cli("export", file.parent, "--format", "sentencepiece", "--out", "x")
+    assert Path("x").read_bytes() == original

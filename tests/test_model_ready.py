@@ -178,22 +178,37 @@ def test_a_padding_side_needs_a_pad_token(cli):
 
 
 @pytest.mark.parametrize(
-    ("template", "options", "warning"),
+    ("template", "options", "message"),
     [
-        (TEMPLATE + "<|im_end|>[INST]", {}, "cut up as text: <|im_end|>, [INST]"),
-        ("{{ bos_token }}" + TEMPLATE, {"add_bos": True}, "gets it twice"),
+        (TEMPLATE + "<|im_end|>[INST]<turn|>", {}, "cut up as text: <|im_end|>, [INST], <turn|>"),
+        ("{{ bos_token }}" + TEMPLATE, {"add_bos": True}, "has it twice. Set `options.add_bos: false`"),
+        (TEMPLATE, {"add_eos": True}, "has it twice. Set `options.add_eos: false`"),
+        ("{{ bos_token }}<s>" + TEMPLATE, {}, "writes <s> twice"),
+        ("{{ messages[0].content + eos_token }}", {"special_tokens": {}}, "`options.special_tokens.eos`"),
         ("{{ messages[0].text }}", {}, "leaves out what the user says"),
     ],
 )
-def test_a_doubtful_template_gets_a_warning(template, options, warning):
-    (found,) = hubtok.build(ready(template, **options)).warnings
-    assert warning in found
+def test_a_template_that_would_spoil_a_model_stops_the_build_before_it_reads(cli, template, options, message):
+    error = " ".join(cli("build", ready(template, **options), code=2).err.split())
+    assert message in error
+    assert "Read " not in error
+
+
+@pytest.mark.parametrize("mode", [{}, {"runtimes": "sentencepiece"}, {"segmentation": "unigram", "prefix_space": True}])
+def test_the_advice_for_a_template_gives_one_bos_and_a_token_for_each_marker(cli, mode):
+    template = "{{ bos_token }}" + TEMPLATE + "<|im_end|>"
+    assert "special_tokens.extra" in cli("build", ready(template, **mode), code=2).err
+    specials = SPECIALS | {"extra": ["<|im_start|>", "<|im_end|>"]}
+    tokenizer = load(hubtok.build(ready(template, special_tokens=specials, add_bos=False, **mode)).folder)
+    tokens = tokenizer.tokenize(tokenizer.apply_chat_template(MESSAGES, tokenize=False), add_special_tokens=True)
+    assert (tokens[:2], tokens[-1]) == (["<s>", "<|im_start|>"], "<|im_end|>")
 
 
 @pytest.mark.parametrize(
     "start",
     [
         "{{ bos_token }}",
+        "{% if sep_token %}{{ sep_token }}{% endif %}{{ cls_token or '' }}",
         "{% generation %}a{% endgeneration %}{% for _ in messages %}{% break %}{% endfor %}",
         "{% if messages[0].role != 'system' %}{{ raise_exception('no system message') }}{% endif %}",
     ],

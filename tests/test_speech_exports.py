@@ -18,8 +18,8 @@ OUT = Path("out.txt")
 def export(cli):
     """Export a tokenizer, and return the file's lines and the command's record."""
 
-    def run(folder, format):
-        record = cli("export", folder, "--format", format, "--out", OUT, "--force", "--json").json
+    def run(folder, format, *flags):
+        record = cli("export", folder, "--format", format, *flags, "--out", OUT, "--force", "--json").json
         return OUT.read_text("utf-8").splitlines(), record
 
     return run
@@ -138,18 +138,37 @@ def test_wordpiece_marks_the_start_of_a_word(export, refusal):
 
 
 def test_a_vocabulary_with_no_spaces_is_warned_of(export):
-    _, record = export(saved(models.WordLevel({"yes": 0, "no": 1}, "no")), "tokens")
+    _, record = export(saved(models.WordLevel({"yes": 0, "no": 1}, "no")), "tokens", "--inexact")
     assert warns(record, "runs the words together")
 
 
 @pytest.mark.parametrize(
     ("token", "warning"),
-    [("SIL", "leaves 1 token"), ("▁", "placeholder"), ("\xa0", "placeholder"), (" ", "for k2, rename")],
+    [("▁", "placeholder"), ("\xa0", "placeholder"), (" ", "for k2, rename")],
 )
 def test_a_token_that_a_runtime_misreads_is_warned_of(export, token, warning):
     lines, record = export(ctc_vocabulary([*SPECIALS, "|", token]), "tokens")
     assert len(symbols_of(lines)) == 6
     assert warns(record, warning, "at id 5")
+
+
+def test_a_file_with_which_sherpa_onnx_would_lose_text_is_written_only_on_request(export, refusal):
+    folder = ctc_vocabulary([*SPECIALS, "|", "SIL"])
+    error = refusal(folder, "tokens")
+    assert "leaves 1 token" in error and "--inexact" in error
+    assert export(folder, "tokens", "--inexact")[0][-1] == "SIL 5"
+    assert "runs the words together" in refusal(saved(models.WordLevel({"yes": 0, "no": 1}, "no")), "tokens")
+
+
+def test_a_vocabulary_for_each_language_is_exported_for_the_one_that_is_named(cli, export, refusal):
+    texts = {"mar": "क", "eng": "a b"}
+    sources = [{"path": f"./{write(f'{code}.txt', text)}", "language": code} for code, text in texts.items()]
+    folder = built(dataset=sources, options={"per_language": True}).folder
+    assert "--language with one of" in refusal(folder, "flashlight")
+    assert export(folder, "flashlight", "--language", "eng")[0] == [*SPECIALS, "|", "a", "b"]
+    assert export(folder, "flashlight", "--language", "mar")[0] == [*SPECIALS, "|", "क"]
+    error = cli("export", BYTE_LEVEL, "--format", "tokens", "--out", "x", "--language", "mar", code=2).err
+    assert "Leave out --language" in " ".join(error.split())
 
 
 def test_a_tokenizer_that_changes_case_is_warned_of(export):
@@ -160,7 +179,7 @@ def test_a_tokenizer_that_changes_case_is_warned_of(export):
 def test_latin_letters_are_not_left_to_look_like_icefall_bytes(export):
     lines, record = export(ctc_vocabulary([*SPECIALS, "|", "ơ"]), "tokens")
     assert (symbols_of(lines), record["warnings"]) == (["<blk>", "‹s›", "</s>", "<unk>", "▁", "ơ"], [])
-    _, record = export(saved(models.WordLevel({"<blk>": 0, "ơ": 1}, "ơ")), "tokens")
+    _, record = export(saved(models.WordLevel({"<blk>": 0, "ơ": 1}, "ơ")), "tokens", "--inexact")
     assert warns(record, "`‹unused› 2`")
 
 

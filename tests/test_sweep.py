@@ -228,7 +228,8 @@ def test_baselines_take_part_and_those_that_lose_text_cannot_win(cli):
     assert figures(by_name["./whole"]["measurements"]) == plain_figures(load("whole"), TRAINING, HELDOUT)
     assert by_name["./whole"]["status"] == "ranked"
     for name in ("./letters", "./dropping"):
-        assert by_name[name]["measurements"]["bits_per_byte"] < records[0]["measurements"]["bits_per_byte"]
+        assert by_name[name]["measurements"]["bits_per_byte"] is None
+        assert by_name[name]["measurements"]["bytes_per_token"] is None
         assert (by_name[name]["status"], by_name[name]["rank"]) == ("loses-text", None)
         assert f"{name} does not give back" in run.err
     assert [record["baseline"] for record in records if record["recommended"]] == [None]
@@ -264,8 +265,19 @@ def test_it_never_scores_on_training_text(cli):
 
     run, _ = sweep(cli, path, SIZES, flags=["--set", "heldout=./recipe.jsonl"], code=2)
     assert "cannot score on text that it trains on" in run.err
-    run, _ = sweep(cli, swept_recipe(heldout=TRAINING[:9]), SIZES)
-    assert "100% of ./held.jsonl is in the training text too" in run.err
+    path = swept_recipe(training=rows * 3, heldout=rows[:9])
+    run, _ = sweep(cli, path, SIZES, code=2)
+    assert "is in the training text too" in run.err and "--set heldout=5%" in " ".join(run.err.split())
+    sweep(cli, path, SIZES, flags=["--set", "heldout=5%"])
+
+
+def test_the_chart_holds_no_path(cli):
+    first = write("clients/acme.jsonl", jsonl(TRAINING)).resolve()
+    second = write("acme-too.jsonl", jsonl(TRAINING[1:]))
+    sweep(cli, swept_recipe(), f"dataset={first},./{second}", "vocab_size=400")
+    chart = Path("dist/tok-sweep.svg").read_text("utf-8")
+    assert "#1, 400" in chart and "#2, 400" in chart
+    assert "acme" not in chart and str(first)[:10] not in chart
 
 
 def test_the_ngram_models_text_is_a_sample_of_bounded_size(cli, monkeypatch):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from hubtok.artifact.consumer import Consumer
-from hubtok.artifact.measure import HELDOUT_SAMPLE_BYTES, Figures, measure
+from hubtok.artifact.measure import HELDOUT_SAMPLE_BYTES, measure_baseline
 from hubtok.artifact.store import Store
 from hubtok.cleaning.rules import Cleaning
 from hubtok.comparison.cleaning import StoredRules
@@ -17,14 +17,14 @@ from hubtok.errors import InputError
 from hubtok.parallel import available_cores
 from hubtok.progress import Reporter
 from hubtok.recipe.load import load_source
-from hubtok.records import TextRecord
+from hubtok.records import JsonObject, TextRecord
 
 
 class Comparison(NamedTuple):
     """Each tokenizer's figures on a sample of one text."""
 
     text: TextRecord
-    figures: dict[str, Figures]
+    figures: dict[str, JsonObject]
     cleaned: list[str]  # the tokenizers whose own cleaning rules were applied to it first
     sources: dict[str, "Comparison"]  # the same for each of its sources, if it has several
 
@@ -66,7 +66,7 @@ def _compare_on(survey: Survey, name: str, stores: list[Store], consumer: Consum
             rows = _rows_for(store, sample, language_of_row)
             if rows is not None:
                 cleaned.append(store.name)
-            figures[store.name] = measure(consumer.load(store), sample.rows if rows is None else rows)
+            figures[store.name] = measure_baseline(consumer.load(store), sample.rows if rows is None else rows)
         return Comparison(sample._replace(name=name).record(), figures, cleaned, {})
 
     language_of_row = {

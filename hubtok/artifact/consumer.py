@@ -160,12 +160,16 @@ class Loaded:
         """The loaded tokenizer's attributes of these names, where it has them."""
         return self._ask("attributes", names) if names else {}
 
+    def own_methods(self) -> list[str]:
+        """The names that its class defines for one model, which a `PreTrainedTokenizerFast` would not have."""
+        return cast(list[str], self._ask("own_methods"))
+
     def encode_pairs(self, pairs: list[tuple[str, str]]) -> dict[str, list[list[int]]]:
         """The ids and the token type ids of each pair of texts."""
         return cast(dict[str, list[list[int]]], self._ask("encode_pairs", pairs))
 
     def chat(self, messages: list[dict[str, str]]) -> Chat:
-        """Render a conversation with `apply_chat_template`, up to the prompt for the assistant's next turn."""
+        """Render a conversation with `apply_chat_template`, with the prompt for an answer if it lacks one."""
         return Chat(**self._ask("chat", messages))
 
     def processor(self) -> tuple[str, JsonObject]:

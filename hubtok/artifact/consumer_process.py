@@ -94,6 +94,12 @@ def attributes(folder: str, names: list[str]) -> Answer:
     return {name: value for name, value in plain.items() if isinstance(value, str | int | float | list)}
 
 
+def own_methods(folder: str) -> list[str]:
+    """The names that the tokenizer's class defines for its model, beyond those of transformers' general classes."""
+    classes = [kind for kind in type(_load(folder)).__mro__ if kind.__module__.startswith("transformers.models.")]
+    return sorted({name for kind in classes for name in vars(kind)})
+
+
 def encode_pairs(folder: str, pairs: list[list[str]]) -> Answer:
     """The ids and the token type ids of each pair of texts."""
     firsts, seconds = zip(*pairs, strict=True)
@@ -104,8 +110,9 @@ def encode_pairs(folder: str, pairs: list[list[str]]) -> Answer:
 def chat(folder: str, messages: list[dict[str, str]]) -> Answer:
     """The fields of `consumer.Chat`."""
     tokenizer = _load(folder)
+    is_unanswered = messages[-1]["role"] != "assistant"
     try:
-        text = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+        text = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=is_unanswered)
     except Exception as error:  # a template can raise anything
         return {"text": "", "failure": f"{type(error).__name__}: {error}"}
     return {"text": text, "failure": None}
@@ -192,7 +199,18 @@ def unreachable(folder: str, raw_bytes: dict[str, int]) -> int | None:
     return count
 
 
-_FUNCTIONS = (describe, backend_in_file, attributes, chat, processor, encode, encode_pairs, cuts, unreachable)
+_FUNCTIONS = (
+    describe,
+    backend_in_file,
+    attributes,
+    own_methods,
+    chat,
+    processor,
+    encode,
+    encode_pairs,
+    cuts,
+    unreachable,
+)
 
 
 def main() -> None:

@@ -1,9 +1,11 @@
 """How well any tokenizer serves a text. Every figure comes from the tokenizer as a consumer loads it."""
 
 import math
-from collections.abc import Mapping
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from itertools import chain
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 import regex
@@ -12,11 +14,16 @@ from numpy.typing import NDArray
 from hubtok.artifact.consumer import Encoded, Loaded
 from hubtok.artifact.tokenizer_json import TokenizerJson
 from hubtok.progress import Table
+from hubtok.records import JsonObject
 
 HELDOUT_SAMPLE_BYTES = 4 << 20
 TRAINING_SAMPLE_BYTES = 1 << 20
 RENYI_ORDER = 2.5
 _LETTER_CHARACTERS = 100_000  # finding grapheme clusters is slow, so that figure uses the start of the sample
+_TRACE_PERCENT = 1.0  # a tokenizer that loses more of a text gets no compression figure on it
+_BLANK = regex.compile(r"[\s\p{Cf}]")
+# These all improve when text is lost, as when one unknown token stands for a whole word.
+_COMPRESSION = ("bytes_per_token", "tokens_per_word", "cuts_inside_letters_percent", "renyi_efficiency")
 
 
 class Figures(TypedDict):
@@ -32,6 +39,7 @@ class Figures(TypedDict):
     renyi_efficiency: float
     unknown_percent: float
     round_trips: bool
+    lost_percent: NotRequired[float]  # only if more than a trace of the text is lost
 
 
 _ROWS = {  # each figure's title and format
@@ -50,6 +58,33 @@ _ROWS = {  # each figure's title and format
 def percent(part: float, whole: float) -> float:
     """`part` as a percentage of `whole`, to six significant digits, so that a rare event never shows as none."""
     return float(f"{100 * part / whole:.6g}") if whole else 0.0
+
+
+def _folded_bytes(text: str) -> Counter[str]:
+    """The bytes that each character takes up in a text, once case, normal form and the kind of blank are set aside."""
+    sizes: Counter[str] = Counter()
+    for char, count in Counter(text).items():
+        for part in _BLANK.sub(" ", unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", char).casefold())):
+            sizes[part] += count * len(part.encode())
+    return sizes
+
+
+def lost_percent(rows: list[str], decoded: Iterable[str]) -> float:
+    """The percentage of the rows' bytes that their decoded text lacks, or 0 if that is only a trace.
+
+    >>> lost_percent(["Ab, cd"], ["ab , cd"]), lost_percent(["ab cd"], ["ab <unk>"])
+    (0.0, 40.0)
+    """
+    sizes = _folded_bytes("".join(rows))
+    lost = percent((sizes - _folded_bytes("".join(decoded))).total(), sizes.total())
+    return lost if lost > _TRACE_PERCENT else 0.0
+
+
+def lost_in(rows: list[str], encoded: Encoded) -> float:
+    """`lost_percent` of rows that a tokenizer has encoded."""
+    if not encoded.changed:
+        return 0.0
+    return lost_percent(rows, (encoded.changed.get(number, row) for number, row in enumerate(rows)))
 
 
 def leading(rows: list[str], characters: int, longest: int) -> list[str]:
@@ -93,7 +128,7 @@ def measure(tokenizer: Loaded, rows: list[str], encoded: Encoded | None = None) 
     unknown_id = description.vocab.get(description.roles.get("unk", ""))
     unknown = int(counts[unknown_id]) if unknown_id is not None and encoded.changed else 0
     byte_tokens = TokenizerJson(tokenizer.backend).raw_bytes() if tokenizer.backend else {}
-    return {
+    figures: Figures = {
         "vocab_size": size,
         "tokens": tokens,
         "bytes_per_token": round(text_bytes / max(tokens, 1), 4),
@@ -105,9 +140,20 @@ def measure(tokenizer: Loaded, rows: list[str], encoded: Encoded | None = None) 
         "unknown_percent": percent(unknown, tokens),
         "round_trips": not encoded.changed,
     }
+    lost = lost_in(rows, encoded)
+    if lost:
+        figures["lost_percent"] = lost
+    return figures
 
 
-def _cell(value: object, form: str) -> str:
+def measure_baseline(tokenizer: Loaded, rows: list[str]) -> JsonObject:
+    """The `Figures` of anyone's tokenizer. If it loses the text, those of compression are None."""
+    figures = measure(tokenizer, rows)
+    return {**figures, **dict.fromkeys(_COMPRESSION if "lost_percent" in figures else ())}
+
+
+def cell(value: object, form: str = "{:.2f}") -> str:
+    """A figure as a table shows it."""
     if value is None:
         return "n/a"
     if isinstance(value, bool):
@@ -115,9 +161,12 @@ def _cell(value: object, form: str) -> str:
     return form.format(value)
 
 
-def comparison(measured: Mapping[str, Figures]) -> Table:
+def comparison(measured: Mapping[str, Mapping[str, object]]) -> Table:
     """A row for each figure and a column for each tokenizer, which fits a narrow page."""
     rows = []
     for key, (title, form) in _ROWS.items():
-        rows.append([title, *(_cell(figures.get(key), form) for figures in measured.values())])
+        rows.append([title, *(cell(figures.get(key), form) for figures in measured.values())])
+    if any("lost_percent" in figures for figures in measured.values()):
+        losses = (figures.get("lost_percent") for figures in measured.values())
+        rows.append(["Text lost", *(f"{lost:.1f}%" if lost else "" for lost in losses)])
     return Table(["", *measured], rows, "l" + "r" * len(measured))

@@ -53,6 +53,7 @@ def show(
 ) -> None:
     """Show a text's tokens, with their ids."""
     from hubtok.artifact.consumer import Consumer
+    from hubtok.artifact.measure import lost_in
     from hubtok.artifact.store import Store
     from hubtok.comparison.ids import readable_tokens
 
@@ -70,7 +71,8 @@ def show(
         if not as_json:
             _print_tokens(terminal, tokens, ids)
             size = len(text.encode())
-            compression = f"{size / max(len(ids), 1):.2f} bytes per token"
+            lost = lost_in([text], encoded)
+            compression = f"{lost:.0f}% lost" if lost else f"{size / max(len(ids), 1):.2f} bytes per token"
             terminal.line("", "", f"{plural(len(ids), 'token')}, {plural(size, 'byte')}, {compression}")
             if encoded.changed:
                 terminal.warn(f"It does not round-trip, and decodes as: {encoded.changed[0]}")
@@ -158,6 +160,13 @@ def export(
     format: Annotated[str, typer.Option("--format", metavar="FORMAT", help=_FORMAT_HELP)],
     out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The file to write.")],
     force: Annotated[bool, typer.Option("--force", help="Replace FILE if it holds something else.")] = False,
+    language: Annotated[
+        str | None,
+        typer.Option("--language", metavar="CODE", help="Which vocabulary, if there is one for each language."),
+    ] = None,
+    inexact: Annotated[
+        bool, typer.Option("--inexact", help="Write FILE even if its runtime needs your help to give the same result.")
+    ] = False,
     as_json: flags.Json = False,
     quiet: flags.Quiet = False,
     debug: flags.Debug = False,
@@ -166,17 +175,22 @@ def export(
     from hubtok.artifact.consumer import Consumer
     from hubtok.artifact.staging import write_file
     from hubtok.artifact.store import Store
+    from hubtok.exports.speech import in_language
 
     terminal = Terminal(as_json, quiet, debug)
     with terminal.command(), Consumer() as consumer:
         write = export_format(format).writer()
-        exported = write(Store.open(tokenizer), consumer)
+        exported = write(in_language(Store.open(tokenizer), language), consumer)
+        if exported.faults and not inexact:
+            faults = "\n".join(exported.faults)
+            raise InputError(f"{faults}\nNothing was written. If you will see to that yourself, pass --inexact.")
         write_file(out, exported.data, replace=force)
         terminal.done("Wrote", f"{out}  {size_text(len(exported.data))}")
         for name, value in exported.details.items():
             terminal.line("", "", f"{name}={value!r}", wrap=False)
-        for note in exported.notes:
-            terminal.warn(note)
+        warnings = [*exported.faults, *exported.notes]
+        for warning in warnings:
+            terminal.warn(warning)
         terminal.json(
-            {"tokenizer": tokenizer, "format": format, "file": str(out), **exported.details, "warnings": exported.notes}
+            {"tokenizer": tokenizer, "format": format, "file": str(out), **exported.details, "warnings": warnings}
         )

@@ -14,6 +14,7 @@ class Exported(NamedTuple):
     data: bytes
     notes: tuple[str, ...] = ()  # what its user must mind
     details: Mapping[str, object] = {}  # what the runtime needs besides the file
+    faults: tuple[str, ...] = ()  # how it silently gives other ids or loses text. The command then needs --inexact.
 
 
 # Raises `InputError` for a tokenizer that the format cannot hold, or to which it would give other ids.

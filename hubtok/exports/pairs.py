@@ -34,5 +34,5 @@ def write_pairs(store: Store, consumer: Consumer) -> Exported:
     data = json_bytes({f"{left},{right}": result for left, right, result in merges})
     if traits.splits == () and traits.normal_form == "none":
         return Exported(data, framing_notes(loaded))
-    note = "A pair table has no pattern and no normalisation. Apply it to each piece, or it gives other ids."
-    return Exported(data, (note, *framing_notes(loaded)))
+    fault = "A pair table has no pattern and no normalisation, so it gives other ids unless you apply it to each piece."
+    return Exported(data, framing_notes(loaded), faults=(fault,))

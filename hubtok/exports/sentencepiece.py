@@ -8,7 +8,7 @@ from hubtok.artifact.tokenizer_json import TokenizerJson
 from hubtok.display import shortened
 from hubtok.exports.format import Exported
 from hubtok.exports.runtime_checks import framing_notes, require_exact, require_same_ids, runtime_refusal, trial_texts
-from hubtok.runtimes.sentencepiece_model import ModelPiece, unigram_model
+from hubtok.runtimes.sentencepiece_model import ModelPiece, unigram_model, without_paths
 from hubtok.runtimes.table import RUNTIMES
 from hubtok.runtimes.traits import BYTE_PIECES, UNKNOWN_PIECE, traits_of
 
@@ -44,7 +44,7 @@ def write_model(store: Store, consumer: Consumer) -> Exported:
     if SENTENCEPIECE_MODEL in store.names:
         data = store.read(SENTENCEPIECE_MODEL)
         _tried(loaded, data, trial_texts(map(str.encode, loaded.description.vocab), ()))
-        return Exported(data, framing_notes(loaded))
+        return Exported(without_paths(data), framing_notes(loaded))
 
     require_exact(loaded, _SENTENCEPIECE, traits_of(loaded.backend))
     tokenizer = TokenizerJson(loaded.backend)

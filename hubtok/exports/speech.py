@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from hubtok.artifact.consumer import Consumer, Description, Loaded
 from hubtok.artifact.delimiter import as_meant
+from hubtok.artifact.manifest import json_bytes
 from hubtok.artifact.store import TOKENIZER_CONFIG, Store
 from hubtok.artifact.tokenizer_json import BYTE_TOKEN, TokenizerJson, steps
 from hubtok.display import token_text
@@ -136,6 +137,22 @@ def _reading_notes(loaded: Loaded) -> list[str]:
     return notes
 
 
+def in_language(store: Store, language: str | None) -> Store:
+    """A tokenizer with a vocabulary for each language, set to load the one that is named. Any other stays as it is."""
+    config = store.json(TOKENIZER_CONFIG)
+    languages = list(store.json("vocab.json")) if config.get("target_lang") else []
+    if language is None and len(languages) < 2:
+        return store
+    if not languages:
+        raise InputError(f"{store.name} has one vocabulary for every language. Leave out --language.")
+    if language not in languages:
+        raise InputError(
+            f"{store.name} has a vocabulary for each language, and a file holds one. "
+            f"Pass --language with one of: {listing(languages)}."
+        )
+    return store.edited({TOKENIZER_CONFIG: json_bytes(config | {"target_lang": language})})
+
+
 def read_vocabulary(store: Store, consumer: Consumer) -> SpeechVocabulary:
     """Load any tokenizer as the outputs of a CTC model.
 
@@ -146,12 +163,6 @@ def read_vocabulary(store: Store, consumer: Consumer) -> SpeechVocabulary:
     tokens = _read_tokens(loaded)
     blank = _blank_id(description)
     notes = _reading_notes(loaded)
-    language = store.json(TOKENIZER_CONFIG).get("target_lang")
-    if language and description.delimiter:
-        notes.append(
-            f"The tokenizer has a vocabulary for each language, and this file is for {language} alone. For another, "
-            "load it with that target_lang, and export the folder that save_pretrained writes."
-        )
 
     special_ids = {number for number, token in tokens.items() if token.special}
     if blank is None and description.vocab.get("<unk>") == 0 and special_ids <= {0}:

@@ -52,13 +52,14 @@ def write_ranks(store: Store, consumer: Consumer) -> Exported:
     specials = {token["content"]: number for number, token in tokenizer.added.items()}
     ranks = {tokenizer.bytes_of(number): number for number in sorted(tokenizer.tokens.keys() - tokenizer.added.keys())}
     texts = trial_texts(ranks, specials)
-    notes = list(traits.caveats)
+    faults = []
     if traits.normal_form != "none":
         texts = list(map(getattr(normalizers, traits.normal_form)().normalize_str, texts))
-        notes.append(f"tiktoken does not normalise: put text in {traits.normal_form} first, or it gives other ids.")
+        faults.append(f"tiktoken does not normalise: put text in {traits.normal_form} first, or it gives other ids.")
     require_same_ids(loaded, _TIKTOKEN, texts, _their_ids(loaded, pattern, ranks, specials, texts))
     for obstacle in _TIKTOKEN.limits(traits):
-        notes.append(f"tiktoken gave the same ids on every token's text, but on other text {obstacle.reason}.")
+        faults.append(f"tiktoken gave the same ids on every token's text, but on other text {obstacle.reason}.")
 
     data = b"".join(b"%s %d\n" % (base64.b64encode(token), rank) for token, rank in ranks.items())
-    return Exported(data, (*notes, *framing_notes(loaded)), {"pat_str": pattern, "special_tokens": specials})
+    details = {"pat_str": pattern, "special_tokens": specials}
+    return Exported(data, (*traits.caveats, *framing_notes(loaded)), details, tuple(faults))

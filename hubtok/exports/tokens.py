@@ -137,8 +137,26 @@ def find_faults(vocabulary: SpeechVocabulary, symbols: dict[int, str]) -> dict[F
     return dict(faults)
 
 
-def _warnings(vocabulary: SpeechVocabulary, symbols: dict[int, str]) -> list[str]:
-    """Everything that would make a runtime refuse the file, or give other text than the tokenizer does."""
+def _losses(vocabulary: SpeechVocabulary, symbols: dict[int, str], faults: dict[Fault, list[int]]) -> list[str]:
+    """The ways in which sherpa-onnx would lose text, so that no edit to a transcript could restore it."""
+    losses = []
+    if not any(b" " in token.text for token in vocabulary.tokens.values()):
+        losses.append(
+            "No token stands for a space, so sherpa-onnx runs the words together. "
+            "Put ▁ before each symbol that starts a word."
+        )
+    if _looks_like_icefall_bytes(symbols):
+        losses.append(
+            "sherpa-onnx takes these symbols for icefall's byte-level BPE, and garbles every non-ASCII letter. "
+            f"To stop that, add the line `‹unused› {max(symbols) + 1}` at the end."
+        )
+    if Fault.LEFT_OUT in faults:
+        losses.append(Fault.LEFT_OUT.value.format(tokens=vocabulary.describe(faults[Fault.LEFT_OUT])))
+    return losses
+
+
+def _warnings(vocabulary: SpeechVocabulary, symbols: dict[int, str], faults: dict[Fault, list[int]]) -> list[str]:
+    """What would make a runtime refuse the file, or print a placeholder that stands for the right text."""
     warnings = []
     if vocabulary.blank is None:
         warnings.append(
@@ -146,18 +164,9 @@ def _warnings(vocabulary: SpeechVocabulary, symbols: dict[int, str]) -> list[str
             f"model's blank is one more output, add the line `{BLANK} {max(symbols, default=-1) + 1}`; if it is one of "
             f"these ids, call that {BLANK}. Or build with `options.special_tokens.pad`."
         )
-    if not any(b" " in token.text for token in vocabulary.tokens.values()):
-        warnings.append(
-            "No token stands for a space, so sherpa-onnx runs the words together. "
-            "Put ▁ before each symbol that starts a word."
-        )
-    if _looks_like_icefall_bytes(symbols):
-        warnings.append(
-            "sherpa-onnx takes these symbols for icefall's byte-level BPE, and garbles every non-ASCII letter. "
-            f"To stop that, add the line `‹unused› {max(symbols) + 1}` at the end."
-        )
-    for fault, ids in find_faults(vocabulary, symbols).items():
-        warnings.append(fault.value.format(tokens=vocabulary.describe(ids)))
+    for fault, ids in faults.items():
+        if fault is not Fault.LEFT_OUT:
+            warnings.append(fault.value.format(tokens=vocabulary.describe(ids)))
 
     counts = Counter(symbols.values())
     repeated = [number for number, symbol in symbols.items() if counts[symbol] > 1]
@@ -172,5 +181,7 @@ def write_tokens(store: Store, consumer: Consumer) -> Exported:
     """A line for each id, with its symbol. The blank's id goes with the file as a detail."""
     vocabulary = read_vocabulary(store, consumer)
     symbols = make_symbols(vocabulary)
-    notes = (*vocabulary.notes, *_warnings(vocabulary, symbols))
-    return Exported(symbols_file(symbols), notes, {"blank_id": vocabulary.blank})
+    faults = find_faults(vocabulary, symbols)
+    notes = (*vocabulary.notes, *_warnings(vocabulary, symbols, faults))
+    losses = tuple(_losses(vocabulary, symbols, faults))
+    return Exported(symbols_file(symbols), notes, {"blank_id": vocabulary.blank}, losses)

@@ -24,6 +24,18 @@ def _compiled(replacements: Mapping[str, str]) -> bytes:
     return bytes(schema.NormalizerSpec.FromString(normalizer.serialized_normalizer_spec()).precompiled_charsmap)
 
 
+def without_paths(data: bytes) -> bytes:
+    """A model less the paths that SentencePiece's trainer records. They bear on no id."""
+    model = schema.ModelProto.FromString(data)
+    for name in ("input", "model_prefix", "seed_sentencepieces_file"):
+        if getattr(model.trainer_spec, name, None):
+            model.trainer_spec.ClearField(name)
+    for rules in (model.normalizer_spec, model.denormalizer_spec):
+        if rules.normalization_rule_tsv:
+            rules.ClearField("normalization_rule_tsv")
+    return bytes(model.SerializeToString())
+
+
 def unigram_model(
     pieces: Iterable[ModelPiece],
     marks_words: bool,

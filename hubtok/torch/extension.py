@@ -35,9 +35,22 @@ class Extension:
         """The number of ids."""
         return max(self.tokens) + 1
 
-    def hash(self, size: int) -> str:
-        """A hash of the first `size` tokens."""
-        return hashlib.sha256(json.dumps([self.tokens.get(number) for number in range(size)]).encode()).hexdigest()
+
+def tokens_hash(tokens: dict[int, str], size: int) -> str:
+    """A hash of the first `size` tokens."""
+    return hashlib.sha256(json.dumps([tokens.get(number) for number in range(size)]).encode()).hexdigest()
+
+
+def read_tokens(files: Files, language: str | None) -> dict[int, str]:
+    """The tokens of any saved tokenizer, by id. Empty if there is none. `language` chooses among several."""
+    backend = read_json(files, "tokenizer.json")
+    vocab = {} if backend else read_json(files, "vocab.json")
+    if any(isinstance(value, dict) for value in vocab.values()):
+        vocab = vocab.get(language or "", {})
+    try:
+        return TokenizerJson(backend).tokens if backend else {number: token for token, number in vocab.items()}
+    except (KeyError, TypeError, ValueError, AttributeError):
+        return {}
 
 
 def base_cuts(tokenizer: TokenizerJson, base_size: int) -> dict[int, list[int]]:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, TypeVar
 
 import torch
 
-from hubtok.artifact.light import open_files
-from hubtok.errors import InputError
+from hubtok.artifact.light import Files, open_files, read_json, read_manifest
+from hubtok.errors import HubtokError, InputError
 from hubtok.records import JsonObject
-from hubtok.torch.extension import Base, Extension, read_extension
+from hubtok.torch.extension import Base, Extension, read_extension, read_tokens, tokens_hash
 from hubtok.torch.rows import CtcHead, TokenLayers
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ Model = TypeVar("Model", bound="PreTrainedModel")
 # The key of a model's config that names the tokens it was grown to. Its shape cannot tell, as padding may hold them.
 # The code on a card sets it too, with a size and no hash.
 _GROWN = "hubtok_vocabulary"
+_MOST_RENAMED = 0.1  # of the tokens
 
 
 def grow_model(
@@ -27,14 +28,15 @@ def grow_model(
 ) -> Model:
     """Give a model a row for each token that a tokenizer adds to its base. The rows of the old tokens do not change.
 
-    In a language model's embeddings and output layer, a new row is the mean of the rows of the base tokens that spell
-    it. In a CTC head, it has the mean weight and the least bias. Call this before making the optimizer.
+    In a language model's embeddings, output layer and biases, a new row is the mean of the rows of the base tokens
+    that spell it. In a CTC head, it has the mean weight and the least bias. Call this before making the optimizer.
 
     The model's config records the growth, so a second call changes nothing, also on a saved and trained checkpoint.
 
     Args:
         model: The base's transformers model, which is changed in place.
         repo_or_folder: A tokenizer built with `options.base`: a folder, or a Hub id with an optional `@revision`.
+            For a model that is grown already, it may be a checkpoint that the tokenizer was saved to.
         revision: A branch, a tag or a commit of a Hub id.
         language: Which vocabulary of a `per_language` tokenizer. By default, that of the model's loaded adapter.
 
@@ -54,7 +56,11 @@ def grow_model(
     adapter = getattr(model, "target_lang", None)
     if language and adapter and language != adapter:
         raise InputError(f'The model has the adapter of {adapter}. Call model.load_adapter("{language}") first.')
-    extension = read_extension(open_files(repo_or_folder, revision), language or adapter)
+    files = open_files(repo_or_folder, revision)
+    if not read_manifest(files):
+        _require_grown_to(model, files, language or adapter)
+        return model
+    extension = read_extension(files, language or adapter)
     if language and not extension.language:
         raise InputError(f"{extension.name} has one vocabulary for every language. Leave out `language`.")
     layers = TokenLayers(model, extension) if extension.blank is None else CtcHead(model, extension)
@@ -63,23 +69,73 @@ def grow_model(
     grown = getattr(model.config, key, None)
     if grown:
         kept = _kept_of_grown_model(layers.rows, grown, extension)
-    elif extension.base:
-        kept = _kept_of_base_model(layers.rows, extension.base, extension)
     else:
-        kept = _kept_of_unchecked_model(layers.rows, extension)
+        own_tokens = _own_tokens(model, extension.language)
+        _require_same_ids(own_tokens, layers.rows, extension)
+        if extension.base:
+            kept = _kept_of_base_model(layers.rows, extension.base, extension)
+        else:
+            kept = _kept_of_unrecorded_base(layers.rows, extension, is_checked=bool(own_tokens))
     if kept < extension.size:
         with torch.no_grad():
             layers.grow(kept, extension.size)
-    setattr(model.config, key, {"size": extension.size, "sha256": extension.hash(extension.size)})
+    setattr(model.config, key, {"size": extension.size, "sha256": tokens_hash(extension.tokens, extension.size)})
     return model
+
+
+def _is_grown_to(grown: JsonObject, tokens: dict[int, str]) -> bool:
+    """Whether a model's record of its growth names these tokens, or the first of them."""
+    size: int = grown["size"]
+    return bool(grown["sha256"] == tokens_hash(tokens, size)) if "sha256" in grown else size == max(tokens) + 1
+
+
+def _require_grown_to(model: "PreTrainedModel", files: Files, language: str | None) -> None:
+    """Accept a tokenizer with no hubtok.json, as `save_pretrained` leaves it, if the model has all its rows already."""
+    language = language or read_json(files, "tokenizer_config.json").get("target_lang")
+    grown = getattr(model.config, f"{_GROWN}_{language}", None) or getattr(model.config, _GROWN, None)
+    tokens = read_tokens(files, language)
+    if not grown or not tokens:
+        raise InputError(
+            f"{files.name} has no hubtok.json: it was not built on a base, or is a copy that `save_pretrained` wrote. "
+            "Name the folder or the repo that hubtok built with `options.base` set to the model."
+        )
+    if not _is_grown_to(grown, tokens) or max(tokens) >= model.config.get_text_config().vocab_size:
+        raise InputError(
+            f"The model was grown to another tokenizer, of {grown['size']:,} tokens, than that of {files.name}. "
+            "Name the folder or the repo that hubtok built."
+        )
+
+
+def _own_tokens(model: "PreTrainedModel", language: str | None) -> dict[int, str]:
+    """The tokens of the tokenizer beside the model's weights. Empty if there is none, or it cannot be read."""
+    if not model.name_or_path:
+        return {}
+    try:
+        return read_tokens(open_files(model.name_or_path, getattr(model.config, "_commit_hash", None)), language)
+    except HubtokError:
+        return {}
+
+
+def _require_same_ids(own_tokens: dict[int, str], rows: int, extension: Extension) -> None:
+    """Refuse a model whose own tokenizer has other ids. It may have other names for a few, such as reserved tokens."""
+    ids = {token: number for number, token in extension.tokens.items()}
+    first_new = extension.base.size if extension.base else rows
+    shared = [number for number in own_tokens if number < min(rows, extension.size)]
+    differing = [number for number in shared if own_tokens[number] != extension.tokens.get(number)]
+    moved = [number for number in differing if own_tokens[number] in ids or number >= first_new]
+    if moved or len(differing) > _MOST_RENAMED * len(shared):
+        number = min(moved or differing)
+        raise InputError(
+            f"The model's own tokenizer has {own_tokens[number]!r} at id {number:,}, and {extension.name} has "
+            f"{extension.tokens.get(number)!r}. Load the base's model, or build with this one as `options.base`."
+        )
 
 
 def _kept_of_grown_model(rows: int, grown: JsonObject, extension: Extension) -> int:
     """How many rows are in use in a model that was grown before, to this tokenizer or to one that it extends."""
     size: int = grown["size"]
     least = extension.base.size if extension.base else 0
-    has_same_tokens = grown["sha256"] == extension.hash(size) if "sha256" in grown else size == extension.size
-    if not has_same_tokens or not least <= size <= rows:
+    if not _is_grown_to(grown, extension.tokens) or not least <= size <= rows:
         raise InputError(
             f"The model was grown to another tokenizer, of {size:,} tokens, whose ids are not those of "
             f"{extension.name}. Start from the base's model, or build with that tokenizer as `options.base`."
@@ -105,16 +161,17 @@ def _kept_of_base_model(rows: int, base: Base, extension: Extension) -> int:
     return base.size
 
 
-def _kept_of_unchecked_model(rows: int, extension: Extension) -> int:
+def _kept_of_unrecorded_base(rows: int, extension: Extension, is_checked: bool) -> int:
     """How many rows are in use in a CTC model, when the base's size is not recorded: all of them."""
     if rows > extension.size:
         raise InputError(
             f"The model has rows for {rows:,} tokens, and {extension.name} has only {extension.size:,}. "
             "Load a model that was trained on its base."
         )
-    warnings.warn(
-        f"{extension.name} does not record its base's size, so the model cannot be checked against it. "
-        f"Its {rows:,} rows are taken to be those of the first {rows:,} tokens.",
-        stacklevel=3,
-    )
+    if not is_checked:
+        warnings.warn(
+            f"The model has no tokenizer beside it, so it cannot be checked against {extension.name}. "
+            f"Its {rows:,} rows are taken to be those of the first {rows:,} tokens.",
+            stacklevel=3,
+        )
     return rows

@@ -1,5 +1,7 @@
 """The layers of a model that have a row for each token: finding them, lengthening them, and filling new rows."""
 
+import copy
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -13,12 +15,64 @@ def _mean(rows: torch.Tensor) -> torch.Tensor:
     return rows.mean(0, dtype=torch.promote_types(rows.dtype, torch.float32)).to(rows.dtype)
 
 
-def _lengthen(parameter: torch.Tensor, rows: int) -> None:
-    """Append rows of zeros in place, so that whatever shares the parameter still does."""
-    if len(parameter) < rows:
-        zeros = parameter.new_zeros((rows - len(parameter), *parameter.shape[1:]))
-        parameter.data = torch.cat([parameter.data, zeros])
-        parameter.grad = None
+def _lengthen(tensor: torch.Tensor, rows: int, axis: int = 0) -> None:
+    """Append rows of zeros in place, so that whatever shares the tensor still does."""
+    shape = list(tensor.shape)
+    shape[axis] = rows - shape[axis]
+    if shape[axis] > 0:
+        tensor.data = torch.cat([tensor.data, tensor.new_zeros(shape)], axis)
+        tensor.grad = None
+
+
+def _cannot_grow(name: str) -> InputError:
+    return InputError(f"The model's {name} depends on its vocabulary in a way that cannot be grown.")
+
+
+def _configs(config: Any) -> Iterator[Any]:
+    """A config, and those inside it."""
+    yield config
+    for value in vars(config).values():
+        if hasattr(value, "get_text_config"):
+            yield from _configs(value)
+
+
+def _set_vocab_sizes(config: Any, old: int, new: int) -> None:
+    for part in _configs(config):
+        for key, value in list(vars(part).items()):
+            if "vocab_size" in key and value == old:
+                setattr(part, key, new)
+
+
+def _skeleton(model: Any, rows: int, new_rows: int) -> Any:
+    """The model's layers with no weights, as they would be with `new_rows` tokens in place of `rows`."""
+    config = copy.deepcopy(model.config)
+    _set_vocab_sizes(config, rows, new_rows)
+    with torch.device("meta"):
+        return type(model)(config)
+
+
+def _tensors(model: Any) -> dict[str, torch.Tensor]:
+    return dict([*model.named_parameters(remove_duplicate=False), *model.named_buffers(remove_duplicate=False)])
+
+
+def _token_axes(model: Any, rows: int, larger: Any) -> dict[torch.Tensor, int]:
+    """Each tensor that has a row for each token, with the axis of those rows. A tied tensor comes once.
+
+    They are the tensors whose shape differs in `larger`, a skeleton with one more token. Names would not tell, since
+    each architecture has its own, and nor would sizes, since a hidden layer may be as wide as the vocabulary.
+    """
+    tensors = _tensors(model)
+    saved = model.state_dict().keys()
+    same = _tensors(_skeleton(model, rows, rows))
+    axes = {}
+    for name, grown in _tensors(larger).items():
+        changed = [axis for axis, size in enumerate(grown.shape) if size != same[name].shape[axis]]
+        if changed:
+            tensor = tensors.get(name) if name in saved else None
+            if tensor is None or tensor.is_meta or [tensor.shape[axis] for axis in changed] != [rows]:
+                raise _cannot_grow(name)
+            axes[tensor] = changed[0]
+    return axes
 
 
 def _check_plain(layer: Any, role: str) -> None:
@@ -65,7 +119,7 @@ class CtcHead:
 
 
 class TokenLayers:
-    """The embeddings of a language model, and its output layer if it has one."""
+    """All that a language model has for each token: embeddings, an output layer, biases and the like."""
 
     def __init__(self, model: Any, extension: Extension) -> None:
         try:
@@ -80,35 +134,47 @@ class TokenLayers:
             _check_plain(head, "output layer")
             is_tied = head.weight is embeddings.weight
             if not is_tied and getattr(model.config.get_text_config(), "tie_word_embeddings", False):
-                raise InputError(  # resizing would tie them, and lose the output layer's weights
+                raise InputError(  # loading it again would tie them, and lose the output layer's weights
                     "The model's config ties its output layer to its embeddings, but they are separate. "
                     "Load it with tie_word_embeddings=False."
                 )
-        for name, layer in model.named_modules():
-            is_token_table = isinstance(layer, torch.nn.Embedding) and "embed_tokens" in name
-            if is_token_table and layer.weight is not embeddings.weight:
-                raise InputError(f"The model has a second table of token embeddings, {name}, which cannot be grown.")
-        self._model = model
+        self._model = model.get_base_model() if hasattr(model, "get_base_model") else model  # inside PEFT's wrapper
         self._cuts = extension.cuts
         self.rows = len(embeddings.weight)
 
-    def _parameters(self) -> set[torch.Tensor]:
-        """Each parameter that has a row for each token. One that is tied comes once."""
-        found = [self._model.get_input_embeddings().weight]
-        head = self._model.get_output_embeddings()
-        if head is not None:
-            # RoBERTa and its kin keep a bias in the module that holds the output layer.
-            holder = next(layer for layer in self._model.modules() if head in layer.children())
-            found += [head.weight, getattr(head, "bias", None), getattr(holder, "bias", None)]
-        return {parameter for parameter in found if isinstance(parameter, torch.Tensor)}
-
     def grow(self, kept: int, size: int) -> None:
         """Give each id from `kept` up to `size` the mean of its base tokens' rows, or of all rows if it has none."""
+        larger = _skeleton(self._model, self.rows, self.rows + 1)
+        axes = _token_axes(self._model, self.rows, larger)
+        embeddings = self._model.get_input_embeddings()
+        for name, layer in self._model.named_modules():
+            is_token_table = layer is embeddings or (isinstance(layer, torch.nn.Embedding) and "embed_tokens" in name)
+            if is_token_table and layer.weight not in axes:
+                raise InputError(
+                    f"The model's config does not give {name} the size of its vocabulary, so that table cannot be "
+                    "grown. It may be a second table, for other ids."
+                )
+
+        for tensor, axis in axes.items():
+            _lengthen(tensor, size, axis)
+            self._fill(tensor.movedim(axis, 0), kept, size)
         if size > self.rows:
-            self._model.resize_token_embeddings(size, mean_resizing=False)
-        for parameter in self._parameters():
-            _lengthen(parameter, size)
-            parameter[kept:size] = _mean(parameter[:kept])
-            for number, cut in self._cuts.items():
-                if cut and number >= kept:
-                    parameter[number] = _mean(parameter[cut])
+            self._record_size(larger, size)
+
+    def _fill(self, table: torch.Tensor, kept: int, size: int) -> None:
+        """Set the new rows. Whole numbers, such as the experts that a token goes to, are copied from the first part."""
+        combine = _mean if table.is_floating_point() else lambda rows: rows[0]
+        table[kept:size] = combine(table[:kept])
+        for number, cut in self._cuts.items():
+            if cut and number >= kept:
+                table[number] = combine(table[cut])
+
+    def _record_size(self, larger: Any, size: int) -> None:
+        """Update the configs, and each layer's own note of the size, such as `num_embeddings`."""
+        larger_layers = dict(larger.named_modules(remove_duplicate=False))
+        for name, layer in self._model.named_modules():
+            for key, value in vars(larger_layers.get(name, layer)).items():
+                if isinstance(value, int) and value == self.rows + 1 and getattr(layer, key, None) == self.rows:
+                    setattr(layer, key, size)
+            if hasattr(getattr(layer, "config", None), "get_text_config"):
+                _set_vocab_sizes(layer.config, self.rows, size)

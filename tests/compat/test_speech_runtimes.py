@@ -53,7 +53,9 @@ LAYOUTS = {
 
 @pytest.fixture
 def export(cli):
-    return lambda folder, format="tokens": cli("export", folder, "--format", format, "--out", TOKENS, "--json").json
+    return lambda folder, format="tokens", *flags: (
+        cli("export", folder, "--format", format, "--out", TOKENS, *flags, "--json").json
+    )
 
 
 def ids_of(folder, lines):
@@ -108,7 +110,7 @@ FAULTY_LAYOUTS = {
 @pytest.mark.parametrize("layout", FAULTY_LAYOUTS)
 def test_the_warnings_count_exactly_the_tokens_that_sherpa_onnx_gets_wrong(export, layout):
     folder = FAULTY_LAYOUTS[layout]()
-    export(folder)
+    export(folder, "tokens", "--inexact")
     with Consumer() as consumer:
         vocabulary = read_vocabulary(Store.open(folder), consumer)
     warned = {number for ids in find_faults(vocabulary, make_symbols(vocabulary)).values() for number in ids}

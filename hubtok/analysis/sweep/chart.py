@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from hubtok.analysis.sweep.combinations import Overrides
 from hubtok.analysis.sweep.ranking import TIE_PERCENT, Entry, Ranking
 from hubtok.analysis.sweep.report import is_recommended, label, label_heading, remark
 from hubtok.analysis.sweep.runner import Results
@@ -16,6 +17,7 @@ _GAP_LEFT = 280
 _GAP_RIGHT = 500
 _LONGEST_BAR = 90
 
+_KEYS_OF_PLACES = {"dataset", "heldout", "path", "base", "merges", "chat_template", "baselines"}
 _LONGEST_LABEL = 30  # characters
 _FARTHEST_BASELINE = 10.0  # percent; one that is further from the best would crowd the other rows together
 
@@ -56,18 +58,34 @@ class _GapScale(NamedTuple):
         return round(_GAP_LEFT + (gap - self.least) / (self.most - self.least) * (_GAP_RIGHT - _GAP_LEFT), 1)
 
 
-def _row(ranking: Ranking, entry: Entry, y: int, scale: _GapScale, most_compression: float) -> _Row:
+def _is_private(key: str, value: str) -> bool:
+    """Whether a varied value may hold a local path or the name of a private repo."""
+    names = [name for name in key.split(".") if not name.isdigit()]
+    is_share = value.endswith("%")
+    return (names[-1] in _KEYS_OF_PLACES and not is_share) or value.startswith("{")
+
+
+def _label(results: Results, overrides: Overrides, baseline: str | None = None) -> str:
+    """A row's label. A chart is made to be shared, so a place is given by its number among the key's values."""
+    shown = {
+        key: f"#{results.varied[key].index(value) + 1}" if _is_private(key, value) else value
+        for key, value in overrides.items()
+    }
+    return inert(shortened(label(shown, baseline), _LONGEST_LABEL))
+
+
+def _row(ranking: Ranking, entry: Entry, name: str, y: int, scale: _GapScale, most_compression: float) -> _Row:
     style = "baseline" if entry.baseline else "combination"
     if is_recommended(ranking, entry):
         style = "recommended"
     compression = entry.measurements["bytes_per_token"]
     row = _Row(
         y=y,
-        label=inert(shortened(label(entry.overrides, entry.baseline), _LONGEST_LABEL)),
+        label=name,
         remark=remark(ranking, entry),
         style=style,
-        compression=f"{compression:.2f}",
-        bar=round(compression / most_compression * _LONGEST_BAR, 1),
+        compression=f"{compression:.2f}" if compression else "",
+        bar=round((compression or 0) / most_compression * _LONGEST_BAR, 1),
         rare=f"{entry.rare_percent:.1f}%",
     )
     if not ranking.is_comparable(entry):
@@ -80,7 +98,7 @@ def chart(name: str, results: Results) -> bytes:
     """Draw the rankings of the recipe that is called `name`."""
     scale = _GapScale.of(results)
     entries = [entry for ranking in results.rankings for entry in ranking.entries]
-    most_compression = max(entry.measurements["bytes_per_token"] for entry in entries)
+    most_compression = max(entry.measurements["bytes_per_token"] or 1 for entry in entries)
     rows: list[_Row] = []
 
     def next_y() -> int:
@@ -90,14 +108,15 @@ def chart(name: str, results: Results) -> bytes:
         if len(results.rankings) > 1:
             rows.append(_Row(next_y(), f"On text {number}:"))
         for entry in ranking.ranked + ranking.unranked:
-            rows.append(_row(ranking, entry, next_y(), scale, most_compression))
+            row_label = _label(results, entry.overrides, entry.baseline)
+            rows.append(_row(ranking, entry, row_label, next_y(), scale, most_compression))
     for failure in results.failures:
-        rows.append(_Row(next_y(), inert(shortened(label(failure.overrides), _LONGEST_LABEL)), "failed", "baseline"))
+        rows.append(_Row(next_y(), _label(results, failure.overrides), "failed", "baseline"))
 
     template = svg_templates().from_string(read_template("hubtok.analysis.sweep", "chart.svg.j2"))
     drawn = template.render(
         title=f"{name}: held-out bits per byte, best first",
-        heading=inert(shortened(label_heading(results.keys), _LONGEST_LABEL)),
+        heading=inert(shortened(label_heading(results.varied), _LONGEST_LABEL)),
         rows=rows,
         top=_FIRST_ROW - _ROW_HEIGHT // 2,
         bottom=next_y() - _ROW_HEIGHT // 2,

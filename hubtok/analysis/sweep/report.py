@@ -2,13 +2,14 @@
 
 import shlex
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from hubtok.analysis.ngram import ORDER
 from hubtok.analysis.sweep.combinations import Overrides, describe, short_key
 from hubtok.analysis.sweep.ranking import TIE_PERCENT, Entry, Ranking, percent_behind
 from hubtok.analysis.sweep.runner import Results
 from hubtok.analysis.sweep.scoring import RARE_USES, Measurements
+from hubtok.artifact.measure import cell
 from hubtok.display import shortened, size_text
 from hubtok.errors import listing, plural
 from hubtok.progress import Table
@@ -22,7 +23,7 @@ _LITTLE_HELDOUT = 50_000  # bytes
 _LONGEST_VALUE = 24  # characters, in the table and the chart
 
 
-def label_heading(keys: list[str]) -> str:
+def label_heading(keys: Iterable[str]) -> str:
     """What the values in a label are."""
     return ", ".join(map(short_key, keys))
 
@@ -53,11 +54,10 @@ def remark(ranking: Ranking, entry: Entry) -> str:
 
 def _figures(measurements: Measurements, best: Measurements, is_comparable: bool) -> list[str]:
     """The cells of bits per byte, the gap to the best, and bytes per token."""
-    bits = f"{measurements['bits_per_byte']:.4f}"
-    compression = f"{measurements['bytes_per_token']:.2f}"
+    compression = cell(measurements["bytes_per_token"])
     if not is_comparable:
-        return [f"({bits})", "", compression]
-    return [bits, f"{percent_behind(measurements, best):+.2f}%", compression]
+        return [cell(None), "", compression]
+    return [f"{measurements['bits_per_byte']:.4f}", f"{percent_behind(measurements, best):+.2f}%", compression]
 
 
 def _entry_rows(ranking: Ranking, entry: Entry) -> Iterator[list[str]]:
@@ -73,7 +73,7 @@ def _entry_rows(ranking: Ranking, entry: Entry) -> Iterator[list[str]]:
 
 def table(results: Results) -> Table:
     """Every combination and baseline, best first. Rankings on different texts stand apart."""
-    heading = textwrap.fill(label_heading(results.keys), _LONGEST_VALUE, break_long_words=False)
+    heading = textwrap.fill(label_heading(results.varied), _LONGEST_VALUE, break_long_words=False)
     header = [heading, "Bits/byte", "Gap", "Bytes/token", "Rare", ""]
     rows: list[list[str]] = []
     highlighted = set()
@@ -134,7 +134,9 @@ def reason(ranking: Ranking) -> str:
         return f"{tie} Of these it has the least share of rare tokens, {chosen.rare_percent:.1f}%."
     among = "these" if ranking.least_rare == ranking.tied else "those with the least share of rare tokens"
     compression = chosen.measurements["bytes_per_token"]
-    return f"{tie} Of {among}, none needs fewer tokens: it has {compression:.2f} bytes per token."
+    return f"{tie} Of {among}, none needs fewer tokens" + (
+        f": it has {compression:.2f} bytes per token." if compression else "."
+    )
 
 
 def _caveats(ranking: Ranking) -> Iterator[str]:
@@ -170,6 +172,14 @@ def build_command(recipe: str, settings: Sequence[str], overrides: Overrides) ->
     return shlex.join(words)
 
 
+def _without_score(measurements: Measurements) -> JsonObject:
+    """The figures of a tokenizer that loses text, less the score that this lowers."""
+    figures: JsonObject = {**measurements, "bits_per_byte": None}
+    if "sources" in measurements:
+        figures["sources"] = {source: _without_score(own) for source, own in measurements["sources"].items()}
+    return figures
+
+
 def records(results: Results) -> Iterator[JsonObject]:
     """A record for each row of the table, in its order. All have the same keys."""
     blank: JsonObject = {
@@ -190,7 +200,7 @@ def records(results: Results) -> Iterator[JsonObject]:
             if ranking.is_comparable(entry):
                 record |= {"status": "ranked", "rank": place}
             else:
-                record["status"] = "loses-text"
+                record |= {"status": "loses-text", "measurements": _without_score(entry.measurements)}
             if is_recommended(ranking, entry):
                 record |= {"recommended": True, "reason": reason(ranking)}
             yield record

@@ -28,7 +28,7 @@ DEFAULT_HELDOUT = "5%"  # for a recipe that holds nothing out
 class Plan(NamedTuple):
     """The combinations of a sweep, validated."""
 
-    keys: list[str]  # that are varied
+    varied: dict[str, list[str]]  # each key's values
     combinations: list[Combination]
     failures: list[Failure]
 
@@ -41,7 +41,7 @@ class Plan(NamedTuple):
 class Results(NamedTuple):
     """What a sweep found."""
 
-    keys: list[str]  # that were varied
+    varied: dict[str, list[str]]  # each key's values
     rankings: list[Ranking]  # one, unless a varied key changes the text
     failures: list[Failure]
 
@@ -89,7 +89,7 @@ def plan_sweep(path: Path, vary: Sequence[str], settings: Sequence[str], reporte
         combinations.append(combination)
     for failure in failures:
         _report(failure, reporter)
-    return Plan(list(varied), combinations, failures)
+    return Plan(varied, combinations, failures)
 
 
 def _report(failure: Failure, reporter: Reporter) -> None:
@@ -217,4 +217,4 @@ def run_sweep(plan: Plan, workers: int | None, scheduler: str | None, reporter: 
         raise InputError("\n".join(dict.fromkeys(failure.error for failure in failures)))
     for failure in failures:
         _report(failure, reporter)
-    return Results(plan.keys, rankings, plan.failures + failures)
+    return Results(plan.varied, rankings, plan.failures + failures)

@@ -11,7 +11,7 @@ from hubtok.analysis.ngram import KneserNey, TokenRows
 from hubtok.analysis.sweep.cutting import decoded
 from hubtok.analysis.sweep.encoders import Encoder
 from hubtok.analysis.sweep.texts import Heldout, ScoringTexts
-from hubtok.artifact.measure import percent
+from hubtok.artifact.measure import lost_percent, percent
 from hubtok.native import Array, Ragged
 from hubtok.records import TextRecord
 
@@ -22,7 +22,7 @@ class Measurements(TypedDict):
     """A tokenizer's figures on one held-out text. docs/sweep.md defines them."""
 
     bits_per_byte: float
-    bytes_per_token: float
+    bytes_per_token: float | None  # None if more than a trace of the text is lost
     tokens: int
     vocab_size: int
     rare_percent: float
@@ -52,6 +52,7 @@ class EncodedHeldout(NamedTuple):
 
     ids: Ragged
     changed: dict[str, str]  # what each row that does not round-trip comes back as
+    is_lost: bool  # more than a trace of it
     record: TextRecord
 
 
@@ -67,8 +68,10 @@ class EncodedTexts(NamedTuple):
 
 def _encode_heldout(encoder: Encoder, heldout: Heldout) -> EncodedHeldout:
     ids = encoder.encode(heldout.text)
-    pairs = zip(decoded(heldout.text.rows), encoder.round_trip(heldout.text, ids), strict=True)
-    return EncodedHeldout(ids, {row: back for row, back in pairs if row != back}, heldout.record)
+    rows = decoded(heldout.text.rows)
+    returned = encoder.round_trip(heldout.text, ids)
+    changed = {row: back for row, back in zip(rows, returned, strict=True) if row != back}
+    return EncodedHeldout(ids, changed, bool(changed and lost_percent(rows, returned)), heldout.record)
 
 
 def encode_texts(encoder: Encoder, texts: ScoringTexts) -> EncodedTexts:
@@ -112,7 +115,7 @@ def score(encoded: EncodedTexts, learned: range | None = None) -> Score:
         tokens = len(heldout.ids.data)
         return {
             "bits_per_byte": round(model.bits(_token_rows(heldout.ids)) / text_bytes, 6),
-            "bytes_per_token": round(text_bytes / max(tokens, 1), 4),
+            "bytes_per_token": None if heldout.is_lost else round(text_bytes / max(tokens, 1), 4),
             "tokens": tokens,
             "vocab_size": encoded.vocab_size,
             "rare_percent": percent(int(is_rare.sum()), len(learned)),

@@ -87,14 +87,14 @@ def _heldout(sample: Sample) -> Heldout:
     return Heldout(Text(Ragged.of(row.encode() for row in sample.rows)), sample.record())
 
 
-def _warn_if_seen(heldout: Heldout, training: Ragged, reporter: Reporter) -> None:
-    """Warn if much of the held-out text is in the training text too, as when one file is a copy of another."""
+def _require_unseen(heldout: Heldout, training: Ragged) -> None:
+    """Refuse held-out text of which much is in the training text too, as when one file is a copy of another."""
     rows = heldout.text.rows
     is_seen = np.isin(hash_strings(rows), hash_strings(training))
     share = np.diff(rows.offsets)[is_seen].sum() / len(rows.data)
     if share >= _MUCH_SEEN:
-        reporter.warn(
-            f"{share:.0%} of {heldout.record['name']} is in the training text too, so the scores reward memory. "
+        raise InputError(
+            f"{share:.0%} of {heldout.record['name']} is in the training text too, so the scores would reward memory. "
             "Hold out other text, or pass --set heldout=5%."
         )
 
@@ -106,7 +106,7 @@ def read_texts(corpus: Corpus, survey: Survey, reporter: Reporter) -> ScoringTex
     if share < 1:
         reporter.note(f"the n-gram models learn from a hash-chosen sample of {size_text(len(training.data))}")
     heldout = _heldout(survey.sample)
-    _warn_if_seen(heldout, training, reporter)
+    _require_unseen(heldout, training)
 
     # A training source with no held-out text of its own has a sample too, of its training text.
     sources = {label: _heldout(part.sample) for label, part in survey.by_label().items() if part.sample.heldout}

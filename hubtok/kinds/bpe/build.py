@@ -8,6 +8,7 @@ from hubtok.engine.train import Runner
 from hubtok.engine.vocabulary import MergeVocabulary
 from hubtok.errors import InputError, plural
 from hubtok.kinds.bpe.card import card
+from hubtok.kinds.bpe.chat import check_chat_template
 from hubtok.kinds.bpe.files import tokenizer_files
 from hubtok.kinds.bpe.model import BpeModel
 from hubtok.kinds.bpe.pairs import parse_pairs
@@ -38,6 +39,10 @@ def pin(recipe: BpeRecipe, context: Context) -> BpePinned:
     """Pin the corpus, the baselines, and any pair table or chat template."""
     options = recipe.options
     chat_template = read_chat_template(recipe)
+    if chat_template is not None:
+        untrained = BpeModel.of(MergeVocabulary(), options.special_tokens.tokens)
+        files = tokenizer_files(untrained, options.model_copy(update={"prefix_space": False}), "none", None)
+        check_chat_template(chat_template, options, Store.of(recipe.name, files), context.consumer)
     corpus = open_corpus(recipe, context, by_tokenizers=True)
     if options.span == "any" and not options.merges and corpus.sources.local_bytes() > MAX_STREAM_BYTES:
         read_stream(corpus)  # refuses a large corpus now, before all of it is hashed

@@ -25,7 +25,6 @@ _SETTLED_BY_A_BASE = (
     "segmentation",
     "prefix_space",
     "digits",
-    "add_bos",
     "add_eos",
 )
 
@@ -114,8 +113,8 @@ class BpeOptions(Section):
     """The most digits that a token may hold. Default: as the pattern has it."""
     runtimes: Annotated[list[RuntimeName], one_or_more(RuntimeName), AfterValidator(_distinct)] = Field(default=[])
     """Where the ids must be the same as in Python. An unset pattern and segmentation are chosen to suit them."""
-    add_bos: bool = False
-    """The tokenizer puts its bos token before each text."""
+    add_bos: bool | None = None
+    """The tokenizer puts its bos token before each text. Default: false, or as `base` does."""
     add_eos: bool = False
     """The tokenizer puts its eos token after each text."""
     chat_template: Place | None = None
@@ -216,6 +215,8 @@ class BpeRecipe(Recipe):
             given = getattr(options, key)
             if key in options.model_fields_set and (key == "pattern" or given != BpeOptions.model_fields[key].default):
                 yield Clash(("options", key), "cannot go with options.base, whose own is kept. Remove it.")
+        if options.add_bos:
+            yield Clash(("options", "add_bos"), "cannot go with options.base, unless it is false. Remove it.")
         if self.clean.unicode != "none":
             yield Clash(
                 ("clean", "unicode"), "cannot go with options.base, whose own normalisation is kept. Remove it."

@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-from hubtok.artifact.measure import Figures
 from hubtok.artifact.store import Store
 from hubtok.corpus.corpus import Corpus
 from hubtok.kinds.bpe.model import BpeModel
 from hubtok.kinds.bpe.recipe import BpeRecipe
 from hubtok.kinds.bpe.training import Counts
-from hubtok.records import Measurements
+from hubtok.records import JsonObject, Measurements
 from hubtok.stages.kind import Pinned, Trained
 
 
@@ -27,4 +26,4 @@ class BpeMeasurements(Measurements, total=False):
     """With text to measure on, it also has every key of `Figures`."""
 
     curve: list[list[float]]  # pairs of a vocabulary size and the bytes per token that it reaches
-    baselines: dict[str, Figures]
+    baselines: dict[str, JsonObject]

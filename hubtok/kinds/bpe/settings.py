@@ -2,14 +2,18 @@
 
 import hashlib
 import os
+from pathlib import Path
 
 from jinja2 import Environment, TemplateSyntaxError, nodes
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 
+from hubtok.artifact.consumer import Loaded
+from hubtok.artifact.store import TOKENIZER_CONFIG, Store
 from hubtok.errors import InputError
 from hubtok.kinds.bpe.recipe import BpeOptions, BpeRecipe
 from hubtok.records import Inputs, JsonObject
+from hubtok.stages.verification import VerificationError
 
 
 class _GenerationTag(Extension):
@@ -22,11 +26,16 @@ class _GenerationTag(Extension):
         return parser.parse_statements(("name:endgeneration",), drop_needle=True)
 
 
+def parse_template(template: str) -> nodes.Template:
+    """A chat template's syntax tree."""
+    return Environment(extensions=[loopcontrols, _GenerationTag]).parse(template)
+
+
 def _check_syntax(template: str, path: str) -> None:
     if not template.strip():
         raise InputError(f"The chat template {path} is empty. Write it, or remove `options.chat_template`.")
     try:
-        Environment(extensions=[loopcontrols, _GenerationTag]).parse(template)
+        parse_template(template)
     except TemplateSyntaxError as error:
         raise InputError(f"{path}:{error.lineno}: the chat template is not valid Jinja: {error.message}") from None
 
@@ -59,3 +68,15 @@ def config_settings(options: BpeOptions, chat_template: str | None) -> JsonObjec
         "chat_template": chat_template,
     }
     return {key: value for key, value in settings.items() if value is not None}
+
+
+def check_settings(options: BpeOptions, chat_template: str | None, folder: Path, loaded: Loaded) -> None:
+    """Check that `loaded`, the tokenizer in `folder`, has the recipe's settings."""
+    wanted = config_settings(options, chat_template)
+    once_loaded = loaded.attributes(list(wanted))
+    config = Store.of_folder(loaded.name, folder).json(TOKENIZER_CONFIG)
+    for key, value in wanted.items():
+        if once_loaded.get(key) != value:
+            raise VerificationError(f"{key} is not the recipe's once loaded")
+        if config.get(key) != value:
+            raise VerificationError(f"{key} is not the recipe's in {TOKENIZER_CONFIG}, where transformers 4 reads it")

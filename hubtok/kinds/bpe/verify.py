@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from hubtok.artifact.consumer import Encoded, Loaded
-from hubtok.artifact.measure import Figures, comparison, measure
+from hubtok.artifact.measure import Figures, comparison, measure, measure_baseline
 from hubtok.artifact.probes import PROBES
 from hubtok.cleaning.rules import chained
 from hubtok.corpus.survey import Part, Survey
@@ -25,9 +25,9 @@ from hubtok.kinds.bpe.curve import curve_sizes, tokens_by_merges_kept
 from hubtok.kinds.bpe.pattern import pattern_errors, split_by
 from hubtok.kinds.bpe.results import BpeMeasurements, TrainedBpe
 from hubtok.kinds.bpe.serving import check_runtimes
-from hubtok.kinds.bpe.verify_settings import check_settings
+from hubtok.kinds.bpe.settings import check_settings
 from hubtok.native import Array, Ragged
-from hubtok.records import Measurements
+from hubtok.records import JsonObject, Measurements
 from hubtok.stages.kind import Context
 from hubtok.stages.parts import add_parts
 from hubtok.stages.verification import VerificationError
@@ -125,8 +125,9 @@ def _check_digits(vocabulary: Vocabulary, digits: str) -> None:
         raise VerificationError(f"a token holds more than `digits: {digits}` allows")
 
 
-def _measure_baselines(trained: TrainedBpe, rows: list[str], context: Context) -> dict[str, Figures]:
-    return {name: measure(context.consumer.load(store), rows) for name, store in trained.pinned.baselines.items()}
+def _measure_baselines(trained: TrainedBpe, rows: list[str], context: Context) -> dict[str, JsonObject]:
+    baselines = trained.pinned.baselines
+    return {name: measure_baseline(context.consumer.load(store), rows) for name, store in baselines.items()}
 
 
 def _characters_per_token(rows: list[str], measurements: Measurements) -> float:
@@ -172,7 +173,7 @@ def _measure(trained: TrainedBpe, survey: Survey, loaded: Loaded, context: Conte
     summary = f"AutoTokenizer loads it; {figures['bytes_per_token']:.2f} bytes per token on {survey.sample.name}"
     context.reporter.done("Verified", summary)
     if baselines:
-        context.reporter.table(comparison({trained.recipe.name: figures} | baselines))
+        context.reporter.table(comparison({trained.recipe.name: figures, **baselines}))
 
     unlearned = trained.model.vocabulary.first_learned + len(trained.model.special_ids)
     measurements = cast(BpeMeasurements, dict(figures))
@@ -199,7 +200,7 @@ def verify(trained: TrainedBpe, folder: Path, context: Context) -> BpeMeasuremen
     with pattern_errors(options.pattern):
         _check_encoding(trained, probes, loaded.encode(probes), context.workers)
         _check_framing(trained, loaded)
-        check_settings(options, trained.pinned.chat_template, folder, loaded, context.reporter)
+        check_settings(options, trained.pinned.chat_template, folder, loaded)
     check_runtimes(trained.recipe, folder, context)
 
     survey = trained.counts.survey

@@ -2,13 +2,14 @@
 
 import hashlib
 import os
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from hubtok.artifact.consumer import Consumer, Loaded
 from hubtok.artifact.store import CHAT_TEMPLATE, TOKENIZER_CONFIG, TOKENIZER_JSON, Store
-from hubtok.artifact.tokenizer_json import TokenizerJson
+from hubtok.artifact.tokenizer_json import TokenizerJson, steps
 from hubtok.errors import InputError, UnreadableError
 from hubtok.hub.snapshot import Snapshot
 from hubtok.kinds.bpe.recipe import BpeRecipe
@@ -17,7 +18,14 @@ from hubtok.records import JsonObject
 MODEL_CONFIG = "config.json"
 DEFAULT_TEMPLATE = "default"
 _MORE_TEMPLATES = "additional_chat_templates"
-_FIRST_TIMESTAMP = "<|0.00|>"
+_WHISPER_TOKEN = "<|notimestamps|>"
+# A class with one of these does more than its tokenizer.json says: it switches languages, fills in the middle, takes
+# boxes or entities, or decodes in its own way. An extension loads as a plain tokenizer, and would lose that.
+_CLASS_BEHAVIOUR = {"__call__", "_encode_plus", "_decode", "_switch_to_target_mode", "post_process_generation"}
+_WHISPER_FAULT = (
+    "Whisper reads every id after its special tokens as a timestamp, and its processor and language tokens need its "
+    "own tokenizer class"
+)
 
 _WHY_NOT = {
     "Unigram": "it chooses among all cuts by their scores, and has no merges to go on from",
@@ -75,15 +83,22 @@ class Base:
         return rows if isinstance(rows, int) else None
 
     @property
-    def has_timestamps(self) -> bool:
-        """Whether it is Whisper's, whose last ids are timestamps."""
-        model_type = self.pinned.store.json(MODEL_CONFIG).get("model_type")
-        return model_type == "whisper" or _FIRST_TIMESTAMP in self.tokens
+    def auto_class(self) -> str:
+        """The class of transformers that loads the whole of its model."""
+        config = self.pinned.store.json(MODEL_CONFIG)
+        if config.get("vision_config") or config.get("model_type") == "vision-encoder-decoder":
+            return "AutoModelForImageTextToText"
+        if config.get("is_encoder_decoder"):
+            return "AutoModelForSeq2SeqLM"
+        is_masked = any(name.endswith("ForMaskedLM") for name in config.get("architectures") or [])
+        return "AutoModelForMaskedLM" if is_masked else "AutoModelForCausalLM"
 
 
 def _fault(tokenizer: TokenizerJson) -> str | None:
     """Why no merges can be added to a tokenizer. None if they can."""
     model = tokenizer.model
+    if _WHISPER_TOKEN in tokenizer.tokens.values():
+        return _WHISPER_FAULT
     if tokenizer.type != "BPE":
         return f"it is a {tokenizer.type} tokenizer: {_WHY_NOT.get(tokenizer.type, 'it has no merges to go on from')}"
     if model.get("continuing_subword_prefix") or model.get("end_of_word_suffix"):
@@ -95,13 +110,45 @@ def _fault(tokenizer: TokenizerJson) -> str | None:
     return None
 
 
+def _refusal(name: str, fault: str) -> InputError:
+    advice = (
+        "Fine-tune Whisper with its tokenizer as it is, which can write any text."
+        if fault == _WHISPER_FAULT
+        else _ADVICE
+    )
+    return InputError(f"{name} cannot be extended, since {fault}. {advice}")
+
+
 def _require_extensible(name: str, file: JsonObject) -> None:
     try:
         fault = _fault(TokenizerJson(file))
     except (KeyError, TypeError, ValueError, AttributeError):
         raise UnreadableError(f"The {TOKENIZER_JSON} of {name} does not describe a tokenizer. Get it again.") from None
     if fault:
-        raise InputError(f"{name} cannot be extended, since {fault}. {_ADVICE}")
+        raise _refusal(name, fault)
+
+
+def _numbers_in(config: JsonObject) -> Iterator[tuple[str, int]]:
+    """Each whole number in a config and in those inside it, with its key."""
+    for key, value in config.items():
+        if isinstance(value, dict):
+            yield from _numbers_in(value)
+        for number in value if isinstance(value, list) else [value]:
+            if isinstance(number, int):
+                yield key, number
+
+
+def _model_fault(base: Base) -> str | None:
+    """Why the base's model or processor could not use an extension. None if it could."""
+    if not _CLASS_BEHAVIOUR.isdisjoint(base.loaded.own_methods()):
+        return f"its model needs what a {base.loaded.description.class_name} does, and the result would be a plain tokenizer"
+    spare_rows = range(len(base.tokens), base.model_rows or 0)
+    for key, number in _numbers_in(base.pinned.store.json(MODEL_CONFIG)):
+        if key == "vocab_offset":
+            return f"its model reads every id from {number:,} up as a part of an image or a sound"
+        if key.endswith(("token_id", "token_ids", "token_index")) and number in spare_rows:
+            return f"its {MODEL_CONFIG} has id {number:,} as `{key}`, and a new token would take that id"
+    return None
 
 
 def _template_files(store: Store, recipe: BpeRecipe) -> dict[str, bytes]:
@@ -127,6 +174,8 @@ def pin_base(recipe: BpeRecipe) -> PinnedBase:
         )
     if not store.has_tokenizer:
         raise InputError(f"{store.name} holds no tokenizer. Correct `options.base`.")
+    if store.json(MODEL_CONFIG).get("model_type") == "whisper":
+        raise _refusal(store.name, _WHISPER_FAULT)
     if TOKENIZER_JSON in store.names:
         _require_extensible(store.name, store.json(TOKENIZER_JSON))
     try:
@@ -142,7 +191,7 @@ def load_base(pinned: PinnedBase, consumer: Consumer) -> Base:
     loaded = consumer.load(pinned.store)
     file = loaded.backend_in_file or loaded.backend
     if not file:
-        raise InputError(f"{name} cannot be extended, since it has no merges to go on from. {_ADVICE}")
+        raise _refusal(name, "it has no merges to go on from")
     _require_extensible(name, file)
 
     added = {token["id"]: token for source in (loaded.backend, file) for token in source.get("added_tokens", [])}
@@ -154,4 +203,27 @@ def load_base(pinned: PinnedBase, consumer: Consumer) -> Base:
             f"{name} cannot be extended, since no token has the id {missing:,}, and libraries then disagree on the ids "
             "after it. Give each unused id a token in a copy of its tokenizer.json, and name that in `options.base`."
         )
+    fault = _model_fault(base)
+    if fault:
+        raise _refusal(name, fault)
     return base
+
+
+def without_bos(base: Base) -> Base:
+    """The base with a post-processor that adds no bos, for `add_bos: false`."""
+    bos = base.loaded.description.roles.get("bos")
+    processors = []
+    for step in steps(base.file.get("post_processor")):
+        kept = dict(step)
+        if step["type"] == "TemplateProcessing":
+            for key in ("single", "pair"):
+                kept[key] = [part for part in step[key] if part.get("SpecialToken", {"id": ""})["id"] != bos]
+        elif "cls" in step:
+            raise InputError(
+                f"{base.pinned.store.name} puts {step['cls'][0]} before every text, and its model needs that. "
+                "Remove `options.add_bos`, and write no bos in a chat template."
+            )
+        processors.append(kept)
+    if processors == list(steps(base.file.get("post_processor"))):
+        return base
+    return replace(base, file=base.file | {"post_processor": {"type": "Sequence", "processors": processors}})

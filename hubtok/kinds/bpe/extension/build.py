@@ -5,7 +5,8 @@ from pathlib import Path
 from hubtok.artifact.store import Store
 from hubtok.engine.train import Runner
 from hubtok.errors import plural
-from hubtok.kinds.bpe.extension.base import load_base, pin_base
+from hubtok.kinds.bpe.chat import check_chat_template
+from hubtok.kinds.bpe.extension.base import load_base, pin_base, without_bos
 from hubtok.kinds.bpe.extension.card import card
 from hubtok.kinds.bpe.extension.counts import ChunkCounts, count_chunks
 from hubtok.kinds.bpe.extension.files import write
@@ -26,9 +27,11 @@ from hubtok.stages.text import open_corpus
 def pin(recipe: BpeRecipe, context: Context) -> ExtensionPinned:
     """Pin the base, the corpus and the baselines."""
     base = pin_base(recipe)
+    chat_template = read_chat_template(recipe)
+    if chat_template is not None:
+        check_chat_template(chat_template, recipe.options, base.store, context.consumer)
     corpus = open_corpus(recipe, context, by_tokenizers=True)
     baselines = open_baselines(recipe)
-    chat_template = read_chat_template(recipe)
     inputs = corpus.inputs | template_inputs(chat_template) | baseline_inputs(baselines)
     inputs["base"] = base.hash()
     return ExtensionPinned(inputs, corpus, base, baselines, chat_template, public=(base.store.public_name,))
@@ -43,11 +46,8 @@ def train(recipe: BpeRecipe, pinned: ExtensionPinned, counts: ChunkCounts, conte
     """Widen the base's splitter if the corpus needs it, and learn the new tokens."""
     reporter = context.reporter
     base = load_base(pinned.base, context.consumer)
-    if base.has_timestamps:
-        reporter.warn(
-            f"{pinned.base.store.name} ends with Whisper's timestamps. Its `generate` reads every id after the first "
-            "timestamp as one, so it will misread the new tokens unless you decode with a loop of your own."
-        )
+    if recipe.options.add_bos is False:
+        base = without_bos(base)
     plan = make_plan(base, counts, recipe.options.may_widen, reporter)
     if "transformers.js" in recipe.options.runtimes:
         plan = plan._replace(pre_tokenizer=spelled_out(plan.pre_tokenizer))

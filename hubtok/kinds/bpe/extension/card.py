@@ -29,7 +29,7 @@ def card(trained: TrainedExtension, measurements: ExtensionMeasurements, folder:
         "base_repo": snapshot.address.repo if snapshot else None,
         "base_commit": snapshot.commit if snapshot else None,
         "base_figures": measurements["baselines"][base.pinned.name],
-        "has_timestamps": base.has_timestamps,
+        "auto_class": base.auto_class,
         "example_tokens": [token_text(written.bytes_of(number)) for number in example_ids],
         "base_example_size": len(base_ids),
     }

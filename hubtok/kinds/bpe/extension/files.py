@@ -1,6 +1,5 @@
 """Write an extended tokenizer: the base's own files, with the new tokens and merges after the old."""
 
-import re
 
 from hubtok.artifact.manifest import json_bytes
 from hubtok.artifact.store import CHAT_TEMPLATE, TOKENIZER_CONFIG, TOKENIZER_JSON
@@ -12,16 +11,9 @@ from hubtok.records import JsonObject
 
 # The settings that a base's class has defaults for. The result has another class, so they are written out.
 CLASS_SETTINGS = ["model_input_names", "padding_side", "truncation_side", "clean_up_tokenization_spaces"]
-# These describe the base's files, class or size, and would be false of the result.
-_NOT_CARRIED = {
-    "auto_map",
-    "backend",
-    "from_slow",
-    "is_local",
-    "local_files_only",
-    "vocab_size",
-}
-_PATH_KEY = re.compile(r"_(?:file|path|dir)$")  # such as `name_or_path`, which tells of another machine's folders
+# These describe the base's files, classes or size, and would be false of the result.
+_NOT_CARRIED = {"auto_map", "backend", "from_slow", "is_local", "local_files_only", "processor_class", "vocab_size"}
+_PATH_KEYS = ("_file", "_path", "_dir")  # these endings name places on the disk of whoever saved the base
 
 
 def _tokenizer_json(extension: Extension) -> JsonObject:
@@ -52,7 +44,9 @@ def _chat_template(base: Base) -> object:
 
 def _tokenizer_config(trained: TrainedExtension) -> JsonObject:
     base = trained.model.base
-    config = {key: value for key, value in base.config.items() if key not in _NOT_CARRIED and not _PATH_KEY.search(key)}
+    config = {
+        key: value for key, value in base.config.items() if key not in _NOT_CARRIED and not key.endswith(_PATH_KEYS)
+    }
     # With the base's own class, transformers 5 would put that class's splitter in place of the file's.
     config["tokenizer_class"] = "PreTrainedTokenizerFast"
     config |= {f"{role}_token": token for role, token in base.loaded.description.roles.items()}
@@ -68,6 +62,8 @@ def _tokenizer_config(trained: TrainedExtension) -> JsonObject:
         config["add_prefix_space"] = pre_tokenizer["add_prefix_space"]
     elif base.parsed.byte_level:
         config.pop("add_prefix_space", None)
+    if trained.recipe.options.add_bos is False:
+        config.pop("add_bos_token", None)
     template = _chat_template(base)
     if template:
         config["chat_template"] = template

@@ -6,8 +6,9 @@ from typing import cast
 
 import numpy as np
 
-from hubtok.artifact.measure import Figures, comparison, measure, percent
+from hubtok.artifact.measure import Figures, cell, comparison, measure, measure_baseline, percent
 from hubtok.corpus.survey import Part
+from hubtok.errors import InputError
 from hubtok.kinds.bpe.card import table_of_sources
 from hubtok.kinds.bpe.curve import curve_sizes, tokens_by_merges_kept
 from hubtok.kinds.bpe.extension.learn import Extension
@@ -63,7 +64,13 @@ def measure_extension(trained: TrainedExtension, checked: Checked, context: Cont
     others |= {name: context.consumer.load(store) for name, store in trained.pinned.baselines.items()}
 
     def with_baselines(figures: Figures, rows: list[str]) -> ExtensionMeasurements:
-        baselines = {name: measure(other, rows) for name, other in others.items()}
+        if "lost_percent" in figures:
+            raise InputError(
+                f"{extension.base.pinned.store.name} loses {figures['lost_percent']:.1f}% of this text, and no new "
+                "token can change that. `hubtok show` tells what it drops. Take that out of the text with "
+                "`clean.remove`, or name another `options.base`."
+            )
+        baselines = {name: measure_baseline(other, rows) for name, other in others.items()}
         return cast(ExtensionMeasurements, {**figures, "baselines": baselines})
 
     def measure_part(part: Part) -> ExtensionMeasurements:
@@ -79,10 +86,10 @@ def measure_extension(trained: TrainedExtension, checked: Checked, context: Cont
     measurements["curve"] = _curve(extension, encoded.ids, measurements["text"]["bytes"])
     add_parts(measurements, survey, measure_part)
 
-    before = measurements["baselines"][extension.base.pinned.name]["tokens_per_word"]
-    summary = f"{figures['tokens_per_word']:.2f} tokens a word on {survey.sample.name}, against the base's {before:.2f}"
+    before = cell(measurements["baselines"][extension.base.pinned.name]["tokens_per_word"])
+    summary = f"{figures['tokens_per_word']:.2f} tokens a word on {survey.sample.name}, against the base's {before}"
     context.reporter.done("Verified", f"AutoTokenizer loads it with the base's ids; {summary}")
-    context.reporter.table(comparison({trained.recipe.name: figures} | measurements["baselines"]))
+    context.reporter.table(comparison({trained.recipe.name: figures, **measurements["baselines"]}))
     by_source = table_of_sources(measurements)
     if by_source:
         context.reporter.table(by_source)

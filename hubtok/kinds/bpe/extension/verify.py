@@ -16,8 +16,7 @@ from hubtok.kinds.bpe.extension.files import CLASS_SETTINGS
 from hubtok.kinds.bpe.extension.learn import Extension
 from hubtok.kinds.bpe.extension.other_text import OTHER_TEXT
 from hubtok.kinds.bpe.extension.results import TrainedExtension
-from hubtok.kinds.bpe.settings import config_settings
-from hubtok.kinds.bpe.verify_settings import check_settings
+from hubtok.kinds.bpe.settings import check_settings, config_settings
 from hubtok.records import JsonObject
 from hubtok.stages.kind import Context
 from hubtok.stages.verification import VerificationError
@@ -76,7 +75,10 @@ def _check_kept(trained: TrainedExtension, loaded: Loaded) -> None:
         raise VerificationError("a token of the base has another id")
     if new.roles != old.roles or not set(old.specials) <= set(new.specials):
         raise VerificationError("the special tokens differ from the base's")
-    if loaded.encode([""], framed=True).ids != base.encode([""], framed=True).ids:
+    (framing,) = base.encode([""], framed=True).ids
+    if trained.recipe.options.add_bos is False:
+        framing = [number for number in framing if number != old.vocab.get(old.roles.get("bos", ""))]
+    if loaded.encode([""], framed=True).ids != [framing]:
         raise VerificationError("it puts other special tokens round a text than the base does")
 
     replaced = config_settings(trained.recipe.options, trained.pinned.chat_template)
@@ -123,7 +125,7 @@ def check(trained: TrainedExtension, folder: Path, context: Context) -> Checked:
     beside = _beside_model_config(trained, folder, context)
     _check_kept(trained, beside)
     _check_kept(trained, alone)
-    check_settings(trained.recipe.options, trained.pinned.chat_template, folder, alone, context.reporter)
+    check_settings(trained.recipe.options, trained.pinned.chat_template, folder, alone)
 
     base = _plain_tokenizer(extension.base.file)
     result = _plain_tokenizer(json.loads((folder / TOKENIZER_JSON).read_bytes()))
