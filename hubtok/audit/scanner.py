@@ -10,8 +10,8 @@ from hubtok.audit.findings import Finding, Hit, Problem, Row
 from hubtok.audit.scripts import GREEK_FOR_LATIN, ScriptCheck
 from hubtok.audit.spellings import SpellingCheck
 from hubtok.cleaning.rules import CONTROLS, Cleaning
-from hubtok.hub.secrets import looks_private
 from hubtok.languages import language_of
+from hubtok.secrets import looks_private
 
 DIGIT = regex.compile(r"\p{Nd}")
 _WORD_BREAK = regex.compile(r"[\t\n\r\ud800-\udbff]")  # a surrogate stands for one of the recipe's own tags

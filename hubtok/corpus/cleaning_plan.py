@@ -1,6 +1,5 @@
 """Work out from a recipe which cleaning rules each source gets."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from hubtok.cleaning.by_source import Cleanings, SourceCleaning
@@ -36,6 +35,3 @@ class CleaningPlan:
             tag = language.tag if language else None
             entries.append(SourceCleaning(source.label, tag, language.codes if language else (), self.of(source)))
         return Cleanings(entries[0].cleaning, tuple(dict.fromkeys(entries)))
-
-    def warnings(self) -> Iterator[str]:
-        yield from ()

@@ -23,12 +23,6 @@ _EXAMPLE_CANDIDATES = 20  # rows
 _EXAMPLE_BYTES = 2000
 _EXAMPLE_CHARACTERS = 90
 
-_DOTTED_I = "i\u0307".encode()
-_DOTTED_I_WARNING = (
-    "`clean.case: lower` turns İ into i and U+0307, a combining dot that would get an id of its own. If the text is "
-    'Turkish or Azerbaijani, give its source `language: tr` or `az`. If not, set `clean.replace: {"İ": "I"}`.'
-)
-
 
 def example_rows(rows: Ragged, cleaning: Cleaning) -> list[Example]:
     """The first rows that cleaning leaves something of, and that hold nothing private, cut short."""
@@ -52,10 +46,3 @@ def markup_in(rows: Ragged, cleaning: Cleaning) -> Counter[str]:
     restore = chained(cleaning.restoring())
     found = Counter(restore(markup) for row in suspects.strings() for markup in pattern.findall(edit(row.decode())))
     return Counter(dict(found.most_common(_MOST_DISTINCT_MARKUP)))
-
-
-def case_warning(cleaned: Ragged, cleaning: Cleaning) -> str | None:
-    """A warning if lower-casing has left the dot of İ behind."""
-    if cleaning.rules.case == "lower" and _DOTTED_I in cleaned.data.tobytes():
-        return _DOTTED_I_WARNING
-    return None

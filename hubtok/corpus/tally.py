@@ -10,7 +10,7 @@ from hubtok.cleaning.rules import Cleaning
 from hubtok.corpus.batches import batch_cleaner
 from hubtok.corpus.files import Part, ReadStats
 from hubtok.corpus.formats.detect import read_rows
-from hubtok.corpus.inspection import case_warning, example_rows, markup_in
+from hubtok.corpus.inspection import example_rows, markup_in
 from hubtok.corpus.limits import NO_LIMIT, Limit, limited
 from hubtok.corpus.sampling import Drawn, Lottery, Sampler, split_heldout
 from hubtok.corpus.secret_filter import cleaned_without_secrets
@@ -123,9 +123,6 @@ def clean_batches(shard: Shard, job: Job, stats: ReadStats, totals: Totals) -> I
         cleaned = clean(rows)
         learnable = cleaned_without_secrets(rows, cleaned, clean) if hides_secrets else cleaned
         rows = _without_empty_rows(cleaned, stats, "row left empty by cleaning")
-        warning = case_warning(rows, job.cleaning)
-        if warning and warning not in stats.warnings:
-            stats.warnings.append(warning)
         totals.kept += Amount.of(rows)
         totals.heldout += Amount.of(heldout)
         yield Batch(rows, heldout, rows if learnable is cleaned else _filled(learnable))

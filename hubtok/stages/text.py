@@ -29,8 +29,6 @@ def open_corpus(
     sources.hide_private_paths()
     labelled = recipe.model_copy(update={"dataset": [pinned.source for pinned in sources.train]})
     plan = CleaningPlan(labelled, by_tokenizers, keep, tags, delimiter)
-    for warning in plan.warnings():
-        context.reporter.warn(warning)
     return Corpus(sources, plan, context.workers, context.scheduler, context.reporter)
 
 

@@ -209,8 +209,9 @@ def _unknown_type(part: Part, sample: Sample) -> InputError:
         return part.error(sample.lines.index(frame.line) + 1, f"{cause}, and {frame.message(part.reading.plain)}")
     return part.error(
         None,
-        f"{cause}, and this one starts with {shortened(sample.filled[0].strip())!r}. Save its text as .txt, CSV or JSON "
-        f"Lines; or set `extract` to a pattern for the text of a line; or `format: {part.reading.plain}` if it is all text.",
+        f"{cause}, and this one starts with {shortened(sample.filled[0].strip())!r}. Save its text as .txt, CSV or "
+        f"JSON Lines; or set `extract` to a pattern for the text of a line; or `format: {part.reading.plain}` if it "
+        "is all text.",
     )
 
 

@@ -18,10 +18,10 @@ from hubtok.corpus.positions import located_batches
 from hubtok.corpus.source import PinnedSource
 from hubtok.corpus.survey import SourceSurvey, Survey
 from hubtok.errors import InputError, listing, plural
-from hubtok.hub.secrets import looks_private
 from hubtok.kinds.ctc.characters import Census
 from hubtok.kinds.ctc.units import looks_like_phonemes
 from hubtok.kinds.speech_recipe import SpeechOptions
+from hubtok.secrets import looks_private
 
 _BRACKETED = regex.compile("|".join(map(bracket_pattern, BRACKETS)))
 _NUMBER = regex.compile(r"\d+(?:[.,]\d+)?(?=.$)")

@@ -1,6 +1,6 @@
 """The recipe of `ctc-char`."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
@@ -66,9 +66,9 @@ class CtcRecipe(SpeechRecipe):
     kind: Literal["ctc-char"]
     options: CtcOptions = CtcOptions()
 
-    def record(self) -> JsonObject:
+    def record(self, public: Collection[str] = ()) -> JsonObject:
         """The recipe as it is stored, with the two defaults that mean something else when they are written out."""
-        record = super().record()
+        record = super().record(public)
         if self.options.base and "case" in self.clean.model_fields_set:
             record["clean"] = record.get("clean", {}) | {"case": self.clean.case}
         if "units" in self.options.model_fields_set:

@@ -141,7 +141,8 @@ def _numbers_in(config: JsonObject) -> Iterator[tuple[str, int]]:
 def _model_fault(base: Base) -> str | None:
     """Why the base's model or processor could not use an extension. None if it could."""
     if not _CLASS_BEHAVIOUR.isdisjoint(base.loaded.own_methods()):
-        return f"its model needs what a {base.loaded.description.class_name} does, and the result would be a plain tokenizer"
+        class_name = base.loaded.description.class_name
+        return f"its model needs what a {class_name} does, and the result would be a plain tokenizer"
     spare_rows = range(len(base.tokens), base.model_rows or 0)
     for key, number in _numbers_in(base.pinned.store.json(MODEL_CONFIG)):
         if key == "vocab_offset":

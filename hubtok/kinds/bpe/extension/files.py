@@ -1,6 +1,5 @@
 """Write an extended tokenizer: the base's own files, with the new tokens and merges after the old."""
 
-
 from hubtok.artifact.manifest import json_bytes
 from hubtok.artifact.store import CHAT_TEMPLATE, TOKENIZER_CONFIG, TOKENIZER_JSON
 from hubtok.kinds.bpe.extension.base import DEFAULT_TEMPLATE, Base
