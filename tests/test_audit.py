@@ -148,3 +148,15 @@ def test_a_word_that_reads_either_way_is_not_mended_in_text_of_two_scripts(cli):
     rows = ["the quick fox and an axe, хорошо сказал"] * 5 + ["хорошо aх"]
     (finding,) = cli("audit", recipe("bpe", rows), "--json").json["findings"]
     assert (finding["problem"], finding["mendable"]) == ("mixed scripts", False)
+
+
+def test_greek_letters_typed_for_kabyle_ones_are_found_and_a_formula_is_not(audit):
+    rows = ["azul fell-awen amek tellam", "d acu i tebɣiḍ ass-a"] * 10
+    report = audit(recipe(rows=[*rows, "ur bγiγ ara", "aεdaw-is yeffeɣ"]))
+    assert lines_of(report, "mixed scripts") == [21, 22]
+    assert cleaned(pasted(recipe(rows=["ur bγiγ ara", "aεdaw-is"]), report)) == ["ur bɣiɣ ara", "aɛdaw-is"]
+    assert not lines_of(audit(recipe(rows=["the level of IFNγ rose in the blood"])), "mixed scripts")
+
+
+def test_the_arabic_ligature_that_dhivehi_is_written_with_is_no_finding(audit):
+    assert not audit(recipe(rows=["މާތްﷲގެ ނަން", "ޢަބްދުﷲ އައީ"]))["findings"]

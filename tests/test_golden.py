@@ -57,11 +57,11 @@ RECIPES = {
     "ctc-cutoff": {"options": {"cutoff_percent": 0.2, "keep": "zळ", "drop": "0[", "word_delimiter": "_"}},
     "ctc-cleaned": {"clean": CLEAN, "heldout": "50%", "dataset": "./corpus.txt", "options": {"cutoff_percent": 0.1}},
     "ctc-base": {"clean": {"case": "keep"}, "options": {"base": STORED / "example-ctc", **AS_TEXT}},
-    "speech-bpe": {"kind": "speech-bpe", "options": {"word_breaks": "spaces", **AS_TEXT}},
+    "speech-bpe": {"kind": "speech-bpe", "options": AS_TEXT},
     "speech-bpe-nemo": {
         "kind": "speech-bpe",
         "clean": CLEAN,
-        "options": {"vocab_size": 256, "reserved": "<unk>", "word_breaks": "spaces", "cutoff_percent": 0.01},
+        "options": {"vocab_size": 256, "reserved": "<unk>", "cutoff_percent": 0.01},
     },
     "ctc-tags": {"clean": CLEAN, "options": {"tags": ["[laughter]", "<0x41>"], "cutoff_percent": 0.01}},
     "ctc-spaced": {"options": {"units": "spaced", "cutoff_percent": 0.1}},

@@ -114,9 +114,9 @@ def test_what_a_format_cannot_hold_is_refused(cli, format):
     assert not Path("x").exists()
 
 
-@pytest.mark.parametrize(("format", "keys"), [("pairs", {}), ("tiktoken", {"clean": {"unicode": "NFC"}})])
-def test_a_file_that_alone_gives_other_ids_is_written_only_on_request(cli, format, keys):
-    command = ["export", hubtok.build(bpe(keys=keys)).folder, "--format", format, "--out", "x"]
+@pytest.mark.parametrize("format", ["pairs", "tiktoken"])
+def test_a_file_that_alone_gives_other_ids_is_written_only_on_request(cli, format):
+    command = ["export", hubtok.build(bpe(keys={"clean": {"unicode": "NFC"}})).folder, "--format", format, "--out", "x"]
     assert "--inexact" in cli(*command, code=2).err
     assert not Path("x").exists()
     assert "other ids" in cli(*command, "--inexact", "--json").json["warnings"][0]

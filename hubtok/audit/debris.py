@@ -3,10 +3,9 @@
 import regex
 
 from hubtok.audit.findings import Hit, Mend, Order, Problem
-from hubtok.corpus.inspection import COLOUR_CODE
 
 TAG = regex.compile(
-    rf"{COLOUR_CODE}"
+    r"\x1b\[[0-9;]*[A-Za-z]"  # a colour code
     r"|</?\p{L}[\w:-]{0,30}(?: [\w-]{1,20}(?:=[^<>\n]{1,80})?){0,2} ?/?>"
     r"|\[\p{L}[\w/:-]{1,30}(?: [\w-]{1,20}){0,2}\]"
     r"|\{\{\p{L}[^{}\n]{1,40}\}\}"  # a wiki's template

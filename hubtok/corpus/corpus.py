@@ -42,7 +42,7 @@ class Corpus:
         """Count the training rows of each source, and sample the text to measure on.
 
         The sample is `heldout_bytes` of held-out text or, if nothing is held out, `training_bytes` of training text.
-        With `find_markup`, tags and colour codes are looked for before cleaning can disguise them.
+        With `find_markup`, tags are looked for before cleaning can disguise them.
         Raises `InputError` if there is no text to train on, or none to measure on.
         """
         sources = self.sources

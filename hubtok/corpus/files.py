@@ -252,6 +252,13 @@ class ReadStats:
     wants_lines: bool = False  # `row_lines` is to be set even by a reader for which that is slow
     sample_fields: Callable[[], Fields] | None = None  # set by a reader that chooses among the file's fields
 
+    def doubt(self, part: Part, error: InputError) -> None:
+        """Raise an error that says that a file may not be text. Where strays are allowed, warn once instead."""
+        if not part.reading.allows_strays:
+            raise error
+        if not (self.warnings and self.warnings[-1].startswith(f"{part.file.name}:")):
+            self.warnings.append(str(error))
+
     def read_as(self, part: Part, format: str) -> None:
         """Record a file's format, replacing any earlier record. Only its first part does, so that it counts once."""
         if part.number == 0:

@@ -6,18 +6,17 @@ import numpy as np
 import regex
 
 from hubtok.cleaning.rules import Cleaning, chained
+from hubtok.cleaning.tags import BRACKETS, bracket_pattern
 from hubtok.corpus.batches import batch_cleaner
 from hubtok.corpus.limits import truncated
 from hubtok.corpus.totals import MOST_EXAMPLES, Example
-from hubtok.display import shortened
+from hubtok.display import excerpt
 from hubtok.native import Ragged
 from hubtok.secrets import looks_private
 
-COLOUR_CODE = r"\x1b\[[0-9;]*[A-Za-z]"
-_STRIPPED_TAG = r"\[[^\[\]\s][^\[\]]{0,40}\]|\{[^{}\s][^{}]{0,40}\}"  # < and > are no punctuation, so they stay
-_COLOUR_CODES = regex.compile(COLOUR_CODE)
-_COLOUR_CODES_AND_TAGS = regex.compile(f"{COLOUR_CODE}|{_STRIPPED_TAG}")
-_MOST_DISTINCT_MARKUP = 100
+_BRACKETED = regex.compile("|".join(map(bracket_pattern, BRACKETS)))
+_OPENERS = sorted({opener.encode()[0] for opener in BRACKETS})
+_MOST_DISTINCT_MARKUP = 1000
 
 _EXAMPLE_CANDIDATES = 20  # rows
 _EXAMPLE_BYTES = 2000
@@ -31,18 +30,18 @@ def example_rows(rows: Ragged, cleaning: Cleaning) -> list[Example]:
     examples = []
     for read, cleaned in zip(starts.strings(), batch_cleaner(cleaning)(starts).strings(), strict=True):
         if cleaned.strip() and not looks_private(read.decode()):
-            examples.append(Example(*(shortened(row.decode(), _EXAMPLE_CHARACTERS) for row in (read, cleaned))))
+            examples.append(Example(*(excerpt(row.decode(), _EXAMPLE_CHARACTERS) for row in (read, cleaned))))
     return examples[:MOST_EXAMPLES]
 
 
 def markup_in(rows: Ragged, cleaning: Cleaning) -> Counter[str]:
-    """The colour codes and the tags that `replace` and `remove` leave, and that later steps would make into words."""
-    is_stripping = cleaning.rules.punctuation == "strip"
-    pattern = _COLOUR_CODES_AND_TAGS if is_stripping else _COLOUR_CODES
-    openers = b"\x1b[{" if is_stripping else b"\x1b"
-    places = np.concatenate([np.flatnonzero(rows.data == opener) for opener in openers])
+    """What is in brackets after `replace` and `remove`, if `punctuation: strip` would then make words of it."""
+    if cleaning.rules.punctuation != "strip":
+        return Counter()
+    places = np.flatnonzero(np.isin(rows.data, _OPENERS))
     suspects = rows.take(np.unique(np.searchsorted(rows.offsets, places, "right") - 1))
     edit = chained(cleaning.hiding() + cleaning.normalising() + cleaning.editing(timed=True))
     restore = chained(cleaning.restoring())
-    found = Counter(restore(markup) for row in suspects.strings() for markup in pattern.findall(edit(row.decode())))
+    edited = (edit(row.decode()) for row in suspects.strings())
+    found = Counter(restore(markup) for row in edited for markup in _BRACKETED.findall(row))
     return Counter(dict(found.most_common(_MOST_DISTINCT_MARKUP)))

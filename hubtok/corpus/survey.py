@@ -70,9 +70,7 @@ class SourceSurvey:
     bytes: int
     raw_sample: RawSample | None  # its part of the text to measure on; None if it has no such text
     training_sample: RawSample | None = None  # to measure on if nothing of its label or its language is held out
-    markup: Counter[str] = field(
-        default_factory=Counter
-    )  # the tags and colour codes that cleaning would make into words
+    markup: Counter[str] = field(default_factory=Counter)  # the tags that cleaning would make into words
 
     @property
     def language(self) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hubtok.artifact.consumer import Consumer
 from hubtok.artifact.store import TOKENIZER_CONFIG, Store
-from hubtok.display import inert, shortened
+from hubtok.display import excerpt, inert
 from hubtok.errors import InputError, listing, plural
 from hubtok.exports.flashlight import lexicon_vocabulary
 from hubtok.exports.speech import names_by_line
@@ -48,7 +48,7 @@ class Lexicon:
         if len(left_out) == len(words):
             raise InputError("Every word has a character that the vocabulary lacks. Lower `options.cutoff_percent`.")
         if left_out:
-            examples = listing(inert(shortened(word, 30)) for word in left_out)
+            examples = listing(inert(excerpt(word, 30)) for word in left_out)
             reporter.warn(
                 f"Left out {plural(len(left_out), 'word')} of {len(words):,}, for an unknown character or a special "
                 f"token's name: {examples}."
@@ -71,7 +71,7 @@ class Lexicon:
             if both[: len(first)] != first:
                 raise self._vocabulary.refusal(
                     _FORMAT,
-                    f"the tokens of {inert(shortened(word, 30))} depend on what follows it",
+                    f"the tokens of {inert(excerpt(word, 30))} depend on what follows it",
                     "Build it with `options.span: word`, and with no `options.pattern` that joins a word to its space.",
                 )
             second = both[len(first) :]

@@ -10,6 +10,8 @@ from hubtok.exports.format import Exported
 from hubtok.exports.runtime_checks import framing_notes
 from hubtok.runtimes.traits import Model, traits_of
 
+_NOT_NORMALISED = "A pair table does not normalise: do that to the text first, or it gives other ids."
+
 
 def _refusal(loaded: Loaded, cause: str) -> InputError:
     advice = "A tokenizer built with `segmentation: merges` and no `base` can be."
@@ -32,7 +34,8 @@ def write_pairs(store: Store, consumer: Consumer) -> Exported:
         raise _refusal(loaded, "its ids are not the byte values and then the merges in order")
 
     data = json_bytes({f"{left},{right}": result for left, right, result in merges})
-    if traits.splits == () and traits.normal_form == "none":
-        return Exported(data, framing_notes(loaded))
-    fault = "A pair table has no pattern and no normalisation, so it gives other ids unless you apply it to each piece."
-    return Exported(data, framing_notes(loaded), faults=(fault,))
+    faults = () if traits.normal_form == "none" else (_NOT_NORMALISED,)
+    if traits.splits == ():
+        return Exported(data, framing_notes(loaded), faults=faults)
+    note = "Like tiktoken's ranks, a pair table holds no pattern. Split text by the printed `patterns` first."
+    return Exported(data, (note, *framing_notes(loaded)), {"patterns": traits.splits}, faults)

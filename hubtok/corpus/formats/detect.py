@@ -35,10 +35,7 @@ def detect(part: Part, stats: ReadStats | None = None) -> Format:
     try:
         return sniff(part, claimed)
     except NotTextError as error:
-        if not part.reading.allows_strays:
-            raise
-        if stats:
-            stats.warnings.append(str(error))
+        (stats or ReadStats()).doubt(part, error)
         return part.reading.plain
 
 
@@ -114,10 +111,8 @@ def read_rows(part: Part, stats: ReadStats) -> Iterator[Ragged]:
     try:
         yield from _read_file(part, stats)
     except NoColumnError as error:
-        if not part.reading.allows_strays:
-            raise
+        stats.doubt(part, error)
         stats.read_as(part, "a table with no text")
-        stats.warnings.append(str(error))
 
 
 def splits_of_rows(part: Part) -> Iterator[set[str]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hubtok.cleaning.removal import TimedPattern
 from hubtok.corpus.files import Part, ReadStats
-from hubtok.display import shortened
+from hubtok.display import excerpt
 from hubtok.errors import InputError
 from hubtok.native import Ragged
 
@@ -18,7 +18,7 @@ class _TimedExtraction(TimedPattern):
         """Make one attempt. Raises `InputError` if the row does not match."""
         found = self._pattern.search(row, timeout=timeout)
         if found is None:
-            raise InputError(f"`extract` does not match {shortened(row)!r}. Widen the pattern, or fix the row.")
+            raise InputError(f"`extract` does not match {excerpt(row)!r}. Widen the pattern, or fix the row.")
         text: str = found[1] or ""
         return text
 

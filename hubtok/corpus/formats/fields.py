@@ -5,7 +5,7 @@ from statistics import fmean
 import regex
 
 from hubtok.corpus.files import Fields
-from hubtok.display import shortened
+from hubtok.display import excerpt
 
 FEWEST_ROWS = 3  # fewer than this show no pattern
 _MOST_CHOICES = 5
@@ -19,7 +19,7 @@ _ID_OR_PATH = regex.compile(r"[!-~]*[0-9_/\\][!-~]*|\S+\.[A-Za-z0-9]{2,4}")
 
 def shown(value: str) -> str:
     """A field's value as a message quotes it."""
-    return repr(shortened(value.strip(), _LONGEST_VALUE_SHOWN))
+    return repr(excerpt(value.strip(), _LONGEST_VALUE_SHOWN))
 
 
 def numbered_columns(records: list[list[str]]) -> dict[str, list[str]]:

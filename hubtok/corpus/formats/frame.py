@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from hubtok.corpus.formats.fields import FEWEST_ROWS, shown, yaml_string
-from hubtok.display import shortened
+from hubtok.display import excerpt
 
 _MOST = 0.7  # the share of the lines that must have a frame
 _PROBES = 8  # lines that are tried before all are
@@ -20,7 +20,7 @@ class Frame(NamedTuple):
 
     def message(self, plain: str) -> str:
         """What to tell the user. `plain` is the format that reads the file as it is."""
-        cause = f"most lines {self.what}, as in {shortened(self.line, 80)!r}."
+        cause = f"most lines {self.what}, as in {excerpt(self.line, 80)!r}."
         first_choice = f"Set {self.advice}; or" if self.advice else "Name the files that hold the text, or set"
         return f"{cause} {first_choice} `format: {plain}` if it is all text."
 

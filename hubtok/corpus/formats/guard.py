@@ -71,7 +71,5 @@ def guarded(part: Part, format: Format, batches: Iterator[Ragged], stats: ReadSt
         if not is_judged and rows.size > 0:
             is_judged = True
             if doubt := _doubt(part, format, rows, stats):
-                if not part.reading.allows_strays:
-                    raise doubt
-                stats.warnings.append(str(doubt))
+                stats.doubt(part, doubt)
         yield rows

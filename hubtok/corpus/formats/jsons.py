@@ -15,7 +15,7 @@ from hubtok.corpus.formats.json_fields import flat, leaves, listed_texts, string
 from hubtok.corpus.formats.json_stream import DECODING, JsonStream, LargeObject, LocatedString, every_item, not_json
 from hubtok.corpus.formats.split_column import split_column, split_label, split_labels
 from hubtok.corpus.streams import LINE_FEED, Block, blocks
-from hubtok.display import inert, shortened
+from hubtok.display import excerpt, inert
 from hubtok.native import Ragged
 from hubtok.records import JsonObject
 
@@ -74,7 +74,7 @@ def _encoded(part: Part, text: object, column: str, line: int) -> bytes:
         advice = "Set `column` to one of text."
         if column and isinstance(text, list):
             advice = list_advice(column)
-        raise part.error(line, f"{what} holds {shortened(json.dumps(text), 40)}, not text. {advice}")
+        raise part.error(line, f"{what} holds {excerpt(json.dumps(text), 40)}, not text. {advice}")
     try:
         return text.encode()
     except UnicodeEncodeError as error:

@@ -13,7 +13,7 @@ from hubtok.corpus.formats.frame_finders import find_frame
 from hubtok.corpus.formats.names import is_document, may_be_plain_text, suffix_of
 from hubtok.corpus.formats.tables import find_header
 from hubtok.corpus.streams import head
-from hubtok.display import shortened
+from hubtok.display import excerpt
 from hubtok.errors import InputError
 from hubtok.recipe.schema import Format
 from hubtok.records import JsonObject
@@ -84,7 +84,7 @@ def _all_differ(values: list[str]) -> bool:
 
 def _may_be_ids(part: Part, sample: Sample) -> InputError:
     """The error for lines whose first words may or may not be text."""
-    example = shortened(sample.filled[0].split()[0], 40)
+    example = excerpt(sample.filled[0].split()[0], 40)
     return part.error(
         sample.first_filled_line,
         f"the lines start with what may be utterance ids, such as {example}. "
@@ -96,7 +96,8 @@ def _may_be_ids(part: Part, sample: Sample) -> InputError:
 def _frame_beyond_ids(part: Part, sample: Sample) -> InputError | None:
     """The error for lines that would still have a frame without their first words, so `format: kaldi` is no cure."""
     after_ids = [line.split(maxsplit=1)[-1] for line in sample.filled]
-    frame = find_frame(sample.filled) if find_frame(after_ids) else None
+    has_more_fields = all("\t" in rest.strip() for rest in after_ids)
+    frame = find_frame(sample.filled) if has_more_fields or find_frame(after_ids) else None
     if frame is None:
         return None
     return part.error(sample.lines.index(frame.line) + 1, frame.message(part.reading.plain), NotTextError)
@@ -209,7 +210,7 @@ def _unknown_type(part: Part, sample: Sample) -> InputError:
         return part.error(sample.lines.index(frame.line) + 1, f"{cause}, and {frame.message(part.reading.plain)}")
     return part.error(
         None,
-        f"{cause}, and this one starts with {shortened(sample.filled[0].strip())!r}. Save its text as .txt, CSV or "
+        f"{cause}, and this one starts with {excerpt(sample.filled[0].strip())!r}. Save its text as .txt, CSV or "
         f"JSON Lines; or set `extract` to a pattern for the text of a line; or `format: {part.reading.plain}` if it "
         "is all text.",
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hubtok.display import shortened, size_text
+from hubtok.display import excerpt, size_text
 from hubtok.engine.split import word_splitter
 from hubtok.errors import InputError
 from hubtok.native import Ragged
@@ -25,7 +25,7 @@ def refuse_long_word(words: Ragged) -> None:
     start = words.offsets[sizes.argmax()]
     beginning = words.data[start : start + _SHOWN_BYTES].tobytes().decode("utf-8", "ignore")
     raise InputError(
-        f"The training text has a word of {size_text(int(sizes.max()))}, {shortened(beginning, _SHOWN_CHARACTERS)!r}, "
+        f"The training text has a word of {size_text(int(sizes.max()))}, {excerpt(beginning, _SHOWN_CHARACTERS)!r}, "
         f"and the limit is {MAX_WORD_BYTES >> 20} MiB. Split it into shorter rows, or leave such runs out with "
         r"`clean.remove: ['\S{10000,}|\s{10000,}']`."
     )

@@ -13,7 +13,7 @@ from hubtok.artifact.measure import Figures, comparison, measure, measure_baseli
 from hubtok.artifact.probes import PROBES
 from hubtok.cleaning.rules import chained
 from hubtok.corpus.survey import Part, Survey
-from hubtok.display import shortened
+from hubtok.display import excerpt
 from hubtok.engine.prefix_space import add_prefix_spaces
 from hubtok.engine.prune import token_counter
 from hubtok.engine.split import split_digits
@@ -80,7 +80,7 @@ def _check_encoding(trained: TrainedBpe, rows: list[str], encoded: Encoded, work
     segments = [[normalise(text) for text in at_specials.split(row)] for row in rows]  # text and specials, by turns
     for number, decoded in encoded.changed.items():
         if decoded != "".join(segments[number]):
-            raise VerificationError(f"{shortened(rows[number])!r} decodes as {shortened(decoded)!r}")
+            raise VerificationError(f"{excerpt(rows[number])!r} decodes as {excerpt(decoded)!r}")
 
     vocabulary = trained.model.vocabulary
     texts = Ragged.of(text.encode() for row in segments for text in row[::2])

@@ -149,7 +149,7 @@ def _shape(tag: str) -> str:
 def _tag_shapes(source: SourceSurvey, rows: int, settled: Collection[str]) -> Counter[str]:
     """How often each tag occurs in a source, by its shape. `settled` has the brackets that are known to be text."""
     shapes = Counter[str]()
-    for tag, count in (Counter(Census.of([source]).tags) | source.markup).items():
+    for tag, count in (source.markup or Census.of([source]).tags).items():
         if tag[0] in BRACKETS and tag[0] not in settled:
             shapes[_shape(tag)] += count
 

@@ -64,7 +64,7 @@ def write(trained: TrainedSpeechBpe) -> dict[str, bytes]:
 
 
 def _count_key(recipe: SpeechBpeRecipe) -> str:
-    return options_except(recipe, "vocab_size", "cutoff_percent", "word_breaks")
+    return options_except(recipe, "vocab_size", "cutoff_percent")
 
 
 def _learned_ids(pieces: SpeechPieces) -> range:

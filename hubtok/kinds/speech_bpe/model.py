@@ -1,6 +1,6 @@
 """A speech model's subwords, and how they are chosen."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,28 +60,24 @@ def _fits_a_word(piece: str) -> bool:
     return sum(length * len(letters.findall(piece)) for letters, length in _LENGTHS) <= _WORD_LENGTH
 
 
-def _split(words: Counted, dropped: Iterable[str], at_punctuation: bool) -> Counted:
-    """The stretches of the words between characters that no longer piece may hold."""
+def _split(words: Counted, dropped: Iterable[str]) -> Counted:
+    """The stretches of the words between punctuation and dropped characters, which no longer piece may hold."""
     gaps = dict.fromkeys(map(ord, dropped), "\0")  # which is never a piece
-    if not gaps and not at_punctuation:
-        return words
     counter = PieceCounter()
     for first, last in words.pieces.parts(len(words.pieces.data) // _SPLIT_AT_ONCE + 1):
-        texts: Iterable[str] = map(bytes.decode, words.pieces.between(first, last).strings())
-        if at_punctuation:
-            texts = (_PUNCTUATION.sub("\0", text) for text in texts)
+        texts = (_PUNCTUATION.sub("\0", word.decode()) for word in words.pieces.between(first, last).strings())
         parts = [[part for part in text.translate(gaps).encode().split(b"\0") if part] for text in texts]
         counts = np.repeat(words.counts[first:last], [len(own) for own in parts])
         counter.add(Ragged.of(part for own in parts for part in own), counts)
     return counter.result()
 
 
-def _learn(words: Counted, count: int, allows: Callable[[str], bool], runner: train.Runner) -> list[Piece]:
+def _learn(words: Counted, count: int, runner: train.Runner) -> list[Piece]:
     """Choose up to `count` pieces of two or more characters. Every character of the words is a piece besides."""
     pairs = train.train_words(words, prune.SURPLUS * (BYTE_VALUES + count) + train.spelling_merges(words), runner)
     candidates = MergeVocabulary().extended(pairs).tokens
     chosen = prune.choose_pieces(
-        words, candidates, count, train.WORD_RULES, runner, keeps_characters=True, allows=allows
+        words, candidates, count, train.WORD_RULES, runner, keeps_characters=True, allows=_fits_a_word
     )
     return [piece for piece in chosen.pieces if len(piece.text) > 1]
 
@@ -107,13 +103,12 @@ def choose_pieces(counts: SpeechCounts, recipe: SpeechBpeRecipe, runner: train.R
             f"to keep. Set it to {least:,} or more, or remove it."
         )
 
-    finds_words = options.word_breaks == "auto"
     words = without_strings(counts.words, (*fixed.reserved, *fixed.tags, *BLANK_NAMES))  # none may pass for a blank
-    words = _split(words, counts.census.dropped(set(fixed.characters)), finds_words)
+    words = _split(words, counts.census.dropped(set(fixed.characters)))
     wanted = size - least
     count = wanted
     while True:
-        learned = _learn(words, count, _fits_a_word if finds_words else bool, runner) if count else []
+        learned = _learn(words, count, runner) if count else []
         if len(learned) == count:
             break
         count = len(learned)  # a smaller request can take another path, so the size that is offered is tried first

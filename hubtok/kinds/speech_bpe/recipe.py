@@ -16,8 +16,6 @@ WORD_START = "▁"
 class SpeechBpeOptions(SpeechOptions):
     vocab_size: Annotated[int, Field(ge=3, le=MAX_VOCAB_SIZE)] | None = None
     """Exactly the number of pieces, the reserved ones included. Unset: 500, or more if the characters need it."""
-    word_breaks: Literal["auto", "spaces"] = "auto"
-    """Where a piece must end. auto: also at punctuation, and at a word's length in a script without spaces."""
     reserved: Texts = Field(default=["<blk>", "<sos/eos>", UNKNOWN_PIECE])
     """The first ids. It must hold <unk>; NeMo wants that alone."""
 

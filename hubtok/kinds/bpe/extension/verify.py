@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 from hubtok.artifact.consumer import Loaded
 from hubtok.artifact.probes import PROBES
 from hubtok.artifact.store import TOKENIZER_JSON, Store
-from hubtok.display import shortened
+from hubtok.display import excerpt
 from hubtok.errors import RefusedError
 from hubtok.kinds.bpe.extension.base import MODEL_CONFIG
 from hubtok.kinds.bpe.extension.files import CLASS_SETTINGS
@@ -107,9 +107,9 @@ def _check_texts(extension: Extension, base: Tokenizer, result: Tokenizer, texts
     decoded = zip(base.decode_batch(old, False), result.decode_batch(new, False), strict=True)
     for text, old_ids, new_ids, (before, after) in zip(texts, old, new, decoded, strict=True):
         if before != after:
-            raise VerificationError(f"{shortened(text)!r} decodes as {shortened(after)!r}, unlike with the base")
+            raise VerificationError(f"{excerpt(text)!r} decodes as {excerpt(after)!r}, unlike with the base")
         if old_ids != new_ids and _is_other_text(text, extension, base):
-            raise VerificationError(f"{shortened(text)!r} gets other ids than the base gave it")
+            raise VerificationError(f"{excerpt(text)!r} gets other ids than the base gave it")
 
 
 def _check_reachable(extension: Extension, result: Tokenizer) -> None:

@@ -1,0 +1,216 @@
+"""Files that were once misread. Each gives the right rows, or stops with keys that each lead to them."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, built, rows_of, vocab_of, write
+from ruamel.yaml import YAML
+
+import hubtok
+
+THREE = ["आज पाऊस पडला", "मी शाळेत जातो", "तो पुस्तक वाचतो"]
+ENGLISH = ["It rained today", "I go to school", "He reads a book"]
+HANZI = ["今天 下雨 了", "我 去 学校", "他 在 看书"]
+AS_IT_IS = "each line as it stands"
+KINDS = ["ctc-char", "bpe"]
+
+
+@pytest.fixture(autouse=True)
+def _cases(_isolated):
+    shutil.copytree(ROOT / "tests/cases", "cases")
+
+
+def lines_of(source, kind):
+    return [line for row in rows_of(source, kind) for line in row.splitlines()]
+
+
+def offered_keys(error):
+    """Each `key: value` in a message, as a mapping."""
+    return [YAML(typ="base").load(key) for key in re.findall(r"`([\w.]+: [^`]+)`", str(error))]
+
+
+def outcomes(source, kind):
+    """The rows that each chain of offered keys ends in."""
+    try:
+        lines = lines_of(source, kind)
+    except hubtok.InputError as error:
+        keys = offered_keys(error)
+        assert keys and not any(key.items() <= source.items() for key in keys), error
+        return [rows for key in keys for rows in outcomes(source | key, kind)]
+    if source.get("format") in ("text", "documents"):
+        path = Path(source["path"])
+        files = [path] if path.is_file() else Path().glob(source["path"] + "/*" * path.is_dir())
+        assert sorted(lines) == sorted(line for file in files for line in file.read_text("utf-8").splitlines())
+        return [AS_IT_IS]
+    return [lines]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"split-column.{suffix}" for suffix in ("csv", "jsonl", "parquet")),
+        *("validated-and-test", "lhotse-both", "talk.eaf", "elan-folder", "child.cha", "words.ctm"),
+    ],
+)
+def test_the_text_is_read_with_no_key(name, kind):
+    assert lines_of(f"./cases/{name}", kind) == THREE
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [
+        ("label-folder", [THREE, AS_IT_IS]),
+        ("numbered.txt", [THREE * 8, AS_IT_IS]),
+        ("mixed-ids/text", [THREE * 3, AS_IT_IS]),
+        ("three-line-trn", [HANZI, AS_IT_IS, *(rows for row in HANZI for rows in ([row], AS_IT_IS))]),
+        (
+            "pinyin-list.txt",
+            [
+                [row.replace(" ", "") for row in HANZI],
+                ["jin1 tian1 xia4 yu3 le5", "wo3 qu4 xue2 xiao4", "ta1 zai4 kan4 shu1"],
+                AS_IT_IS,
+            ],
+        ),
+        (
+            "many-languages",
+            [ENGLISH + THREE, ENGLISH, THREE, ["She sings a song", "ती गाणे गाते"], ["She sings a song"], ["ती गाणे गाते"]],
+        ),
+    ],
+)
+def test_each_key_that_a_stop_offers_gives_the_rows_that_it_promises(name, rows, kind):
+    assert outcomes({"path": f"./cases/{name}"}, kind) == rows
+
+
+@pytest.mark.parametrize(
+    ("name", "samples"), [("many-languages", THREE[:1] + ENGLISH[:1]), ("pinyin-list.txt", ["今天下雨了", "jin1"])]
+)
+def test_advice_shows_a_sample_of_every_candidate(name, samples):
+    with pytest.raises(hubtok.InputError) as stop:
+        rows_of(f"./cases/{name}")
+    assert all(f"'{sample}" in str(stop.value) for sample in samples)
+
+
+def test_a_folder_of_ids_and_text_is_read_as_its_stop_says():
+    assert outcomes({"path": "./cases/mixed-ids"}, "ctc-char") == [THREE * 3, AS_IT_IS]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+def test_a_split_column_gives_each_split_its_own_rows(suffix):
+    path = f"./cases/split-column.{suffix}"
+    assert rows_of({"path": path, "split": "train"}) == THREE
+    test, everything = rows_of({"path": path, "split": "test"}), rows_of({"path": path, "split": "all"})
+    assert len(test) == 1 and len(everything) == 5 and set(everything) > {*THREE, *test}
+    with pytest.raises(hubtok.InputError, match=r"has no split extra\. Set `split` to one of: .*test, train"):
+        rows_of({"path": path, "split": "extra"})
+
+
+@pytest.mark.parametrize("name", ["split-column.csv", "split-column.parquet", "validated-and-test"])
+def test_a_held_out_split_is_measured_and_not_trained_on(name):
+    result = built(dataset=f"./cases/{name}", heldout={"split": "test"})
+    assert result.measurements["training"]["rows"] == 3 and result.measurements["unknown_percent"] > 0
+
+
+def test_held_out_text_that_is_all_the_training_text_is_refused():
+    with pytest.raises(hubtok.InputError, match=r"`heldout` names the files of .*`heldout: 5%`"):
+        built(dataset="./cases/gustar.txt", heldout="./cases/gustar.txt")
+
+
+def test_a_tree_of_code_is_read_without_its_requirements():
+    assert rows_of("./cases/code-tree", "bpe") == [Path("cases/code-tree/main.py").read_text("utf-8")]
+
+
+def test_a_wrong_encoding_is_not_guessed():
+    with pytest.raises(hubtok.InputError, match=r"korean-cp949.txt:1: .*Set `encoding`") as stop:
+        rows_of("./cases/korean-cp949.txt")
+    assert not re.search("cp1252|latin", str(stop.value))
+    path = Path("cases/korean-cp949.txt")
+    assert rows_of({"path": f"./{path}", "encoding": "cp949"}) == path.read_text("cp949").splitlines()
+
+
+def test_several_columns_are_read_when_joined_with_plus():
+    path = "./cases/instructions.json"
+    with pytest.raises(hubtok.InputError, match=r"one of: instruction, input, output\. Join several with \+"):
+        rows_of(path)
+    assert [rows_of({"path": path, "column": name})[0] for name in ("instruction", "input", "output")] == THREE
+    assert rows_of({"path": path, "column": "instruction+input+output"}) == THREE
+
+
+def test_text_that_looks_like_times_or_like_an_archive_is_read():
+    assert rows_of("./cases/clock.vtt") == [THREE[0], f"12:30:00, {THREE[1]}", THREE[2]]
+    assert rows_of("./cases/gustar.txt") == Path("cases/gustar.txt").read_text("utf-8").splitlines()
+
+
+def test_a_tier_of_an_elan_file_is_chosen_by_column():
+    with pytest.raises(hubtok.InputError, match=r"there is no tier words\. Set `column` to one of: (.*)\.") as stop:
+        rows_of({"path": "./cases/talk.eaf", "column": "words"})
+    tiers = re.search(r"one of: (.*)\.", str(stop.value))[1].split(", ")
+    by_tier = [rows_of({"path": "./cases/talk.eaf", "column": tier}) for tier in tiers]
+    assert len(tiers) > 1 and by_tier.count(THREE) == 1
+
+
+@pytest.mark.parametrize("kind", ["ctc-char", "speech-bpe"])
+@pytest.mark.parametrize(("name", "count"), [("interview.txt", 1), ("hesitation.stm", 2)])
+def test_pauses_and_hesitations_stop_with_keys_that_keep_their_letters_out(name, count, kind):
+    with pytest.raises(hubtok.InputError, match=rf"spelled in letters, first in ./cases/{name}:\d") as stop:
+        built(kind, dataset=f"./cases/{name}")
+    keys = offered_keys(stop.value)
+    assert len(keys) == count
+    for number, ((dotted, value),) in enumerate(key.items() for key in keys):
+        section, key = dotted.split(".")
+        result = built("ctc-char", dataset=f"./cases/{name}", out=f"dist{number}", **{section: {key: value}})
+        tokens = set(list(vocab_of(result))[5:])
+        assert tokens == set("".join(THREE).replace(" ", "")) | set(value if key == "tags" else [])
+
+
+PO = 'msgid ""\nmsgstr ""\n\n#: main.c:1\nmsgid "It rained"\nmsgstr "आज पाऊस पडला"\n'
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("mr.po", PO),
+        (
+            "talk.ass",
+            "[Script Info]\nTitle: Rain\n\n[Events]\nDialogue: 0,0:00:01.00,0:00:02.00,Main,,0,0,0,,आज पाऊस\n",
+        ),
+        ("page.html", "<html>\n<body>\nआज पाऊस पडला\n</body>\n</html>\n"),
+        ("letter.rtf", "{\\rtf1\\ansi It rained today.\\par\n}\n"),
+        ("words.xyz", "आज पाऊस पडला\n"),
+    ],
+)
+def test_a_file_whose_name_says_another_format_is_not_read_as_text(name, content, kind):
+    write(f"corpus/{name}", content)
+    write("corpus/letters.txt", "अ\n")
+    with pytest.raises(hubtok.InputError, match=rf"does not read \{Path(name).suffix} files"):
+        rows_of(f"./corpus/{name}", kind)
+    with pytest.raises(hubtok.InputError, match=r"Most of \./corpus is in files"):
+        rows_of("./corpus", kind)
+    assert rows_of({"path": f"./corpus/{name}", "format": "documents"}, kind) == [content]
+
+
+@pytest.mark.parametrize("name", ["notes.md", "wiki_00", "train.mr", "main.py", "book.rst", "part.001", "news.en-US"])
+def test_prose_markdown_and_code_need_no_key(name):
+    text = "# Rain\n\n| Day | Rain |\n| --- | --- |\n| Monday | 3 mm |\n\nIt rained today, and x = 3.\n"
+    assert rows_of(f"./{write(name, text)}", "bpe") == [text]
+
+
+def table(rows):
+    return "".join(f"clips/{number:05}.wav\t{number * 1.5}\t{THREE[number % 3]}\n" for number in range(rows))
+
+
+def test_a_stray_table_does_not_stop_bpe_but_a_corpus_of_tables_does():
+    for number in range(8):
+        write(f"corpus/book{number}.txt", "\n".join(THREE * 40))
+    write("corpus/index.txt", table(20))
+    write("corpus/sizes.csv", "file,bytes\nbook1.txt,4000\n")
+    result = built("bpe", dataset="./corpus", options={"vocab_size": 280})
+    assert result.measurements["training"]["rows"] == 9 and len(result.warnings) == 2
+
+    write("corpus/index.txt", table(3000))
+    with pytest.raises(hubtok.InputError, match=r"index.txt:1: most lines have the same fields .*`column: 3`"):
+        built("bpe", dataset="./corpus", options={"vocab_size": 280})
