@@ -18,7 +18,7 @@ from hubtok.version import __version__
 PACKAGE = Path(__file__).parent
 
 # The libraries that decide what is read from a corpus, and how it is cleaned and split.
-COUNTING_LIBRARIES = ("conllu", "openpyxl", "pyarrow", "regex", "rustling", "tokenizers")
+COUNTING_LIBRARIES = ("conllu", "openpyxl", "pyarrow", "regex", "rustling", "tokenizers", "xopen")
 # Those that also decide which files are read, what is trained, and what is written and measured.
 BUILDING_LIBRARIES = (
     *COUNTING_LIBRARIES,

@@ -15,7 +15,7 @@ _ISSUED_KEY = re.compile(
     r"hf_(?:jwt_|oauth_)?[A-Za-z0-9]{30,}[\w.-]*"
     r"|(?<![A-Za-z0-9])(?:"
     r"(?:gh[pousr]|github_pat|npm|gsk|[sr]k_live|[sr]k_test)_\w{20,}"
-    r"|(?:glpat|xox[abprs]|pypi|sk-ant|sk-proj)-[\w-]{20,}|sk-[A-Za-z0-9]{20,}"
+    r"|(?:glpat|xox[abprs]|pypi|sk-ant|sk-proj)-[\w-]{20,}|sk-[A-Za-z0-9]{20,}|sk-(?=[\w-]{0,99}\d)[\w-]{20,}"
     r"|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{35}|eyJ[\w-]{10,}\.[\w.-]{20,})",
     re.ASCII,
 )

@@ -18,7 +18,8 @@ from hubtok.corpus.source import Sources
 
 ROOT = Path(__file__).parents[1]
 MARATHI = (ROOT / "recipes/examples/model-written-marathi.txt").read_text("utf-8").splitlines()
-ENGLISH = (ROOT / "recipes/examples/model-written-meeting.txt").read_text("utf-8").splitlines()
+TAGGED = (ROOT / "recipes/examples/model-written-meeting.txt").read_text("utf-8").splitlines()
+ENGLISH = [row.rpartition("] ")[2] for row in TAGGED]
 MODES = [("word", "merges"), ("word", "shortest"), ("phrase", "merges"), ("phrase", "shortest"), ("any", "merges")]
 GPT2 = "openai-community/gpt2"
 

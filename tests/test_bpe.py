@@ -62,7 +62,7 @@ def test_ids_that_end_inside_a_character_decode():
 
 
 def test_tokens_are_shown_as_text(cli):
-    cli("build", bpe(["मी मी मी"] * 9, vocab_size=264))
+    cli("build", bpe(["मी मी मी"] * 9, keys={"card": {"example": "मी"}}, vocab_size=264))
     cli("build", bpe(["तो तो तो"] * 9, vocab_size=264), "--out", "other")
     shown = [cli("show", "dist/tok", "मी").out, cli("diff", "dist/tok", "other/tok", code=3).out]
     for text in (*shown, files_of("dist/tok")["README.md"].decode()):
@@ -97,7 +97,7 @@ def test_a_text_of_special_tokens_only_is_refused(cli, span, segmentation, rows)
     for keys, name in (
         ({"dataset": "specials.jsonl"}, "the training text"),
         ({"dataset": "specials.jsonl", "heldout": "text.jsonl"}, "the training text"),
-        ({"dataset": "text.jsonl", "heldout": "specials.jsonl"}, "specials.jsonl"),
+        ({"dataset": "text.jsonl", "heldout": "specials.jsonl"}, "the held-out text"),
     ):
         refusal = cli("build", bpe(None, keys=keys, **options), code=2).err
         assert f"nothing but special tokens and white space in {name}." in refusal
@@ -107,7 +107,7 @@ def test_a_text_of_special_tokens_only_is_refused(cli, span, segmentation, rows)
 def test_a_sample_that_ends_inside_a_special_token_is_refused_too(cli, monkeypatch):
     monkeypatch.setattr(training, "HELDOUT_SAMPLE_BYTES", 10)
     keys = {"heldout": str(write("held.txt", "<|pad|>" * 3))}
-    assert "white space in a sample of held.txt" in cli("build", bpe(keys=keys), code=2).err
+    assert "white space in a sample of the held-out text" in cli("build", bpe(keys=keys), code=2).err
 
 
 @pytest.mark.parametrize(("span", "segmentation"), MODES[:4])
@@ -159,7 +159,7 @@ def test_compression_is_utf8_bytes_over_tokens_on_the_named_text():
     result = hubtok.build(bpe(keys={"heldout": str(write("held.txt", held))}))
     measured, count = result.measurements, len(load(result.folder)(held).input_ids)
     assert measured["bytes_per_token"] == measured["curve"][-1][1] == round(len(held.encode()) / count, 4)
-    assert (measured["tokens_per_word"], measured["text"]["name"]) == (round(count / 3, 4), "held.txt")
+    assert (measured["tokens_per_word"], measured["text"]["name"]) == (round(count / 3, 4), "the held-out text")
     assert "on the training text" in files_of(hubtok.build(bpe()).folder)["README.md"].decode()
 
 

@@ -1,10 +1,11 @@
+import json
 import re
 import sys
 import xml.etree.ElementTree as ElementTree
 from html.parser import HTMLParser
 
 import pytest
-from helpers import ENGLISH, GPT2, MARATHI, MODES, bpe, files_of, jsonl, recipe, write
+from helpers import ENGLISH, GPT2, MARATHI, MODES, bpe, built, files_of, jsonl, recipe, write
 from huggingface_hub import ModelCard
 from hypothesis import given
 from hypothesis import strategies as st
@@ -43,6 +44,7 @@ def nasty(kind, **keys):
     card = {"description": f"{NASTY}\n\n---\n\n# {NASTY}", "tags": [NASTY, "a\n---\nb"]}
     if kind == "prefix-table":
         return recipe(kind, options={"tokenizer": source_tokenizer()}, card=card)
+    card["example"] = NASTY
     name = "a`b`.jsonl" if sys.platform == "win32" else "a|`b`<i>.jsonl"  # Windows forbids the other signs
     path = write(name, jsonl([NASTY] * 20 + MARATHI))
     clean = {"replace": {NASTY + "\n": NASTY}, "whitespace": "keep"}
@@ -53,7 +55,7 @@ def nasty(kind, **keys):
 
 RECIPES = {
     "ctc": lambda: recipe(rows=ENGLISH, clean={"punctuation": "strip"}),
-    "nasty-ctc": lambda: nasty("ctc-char", options={"word_delimiter": " "}),
+    "nasty-ctc": lambda: nasty("ctc-char", options={"word_delimiter": " ", "keep": "<[{("}),
     "nasty-bpe": lambda: nasty(
         "bpe", options={"vocab_size": 400, "span": "phrase", "special_tokens": {"eos": "|`<b>"}}
     ),
@@ -83,7 +85,9 @@ def test_a_card_is_valid_its_snippets_run_and_its_recipe_reproduces_it(hub, cli,
     for block in blocks[:-1]:
         exec(block.content, {})
     if "prefix" not in name:
-        again = hubtok.build(write("again.yaml", blocks[-1].content), "again")
+        places = iter(re.findall(r'"((?:\./)?[^"]*\.(?:jsonl?|txt))"', path.read_text("utf-8")))
+        with_paths = re.sub(r"\./private-\d", lambda _: json.dumps(next(places)), blocks[-1].content)
+        again = hubtok.build(write("again.yaml", with_paths), "again")
         assert hubtok.run("again.yaml").status == "up-to-date"
         assert again.measurements == hubtok.build(path).measurements
 
@@ -122,10 +126,11 @@ PRIVATE = {
 
 @pytest.mark.parametrize("kind", ["ctc-char", "bpe"])
 @pytest.mark.parametrize("name", PRIVATE)
-def test_a_row_with_something_private_in_it_is_never_the_example(kind, name):
-    options = {"vocab_size": 290, "span": "any"} if kind == "bpe" else {}
+def test_a_public_row_with_something_private_in_it_is_never_the_example(hub, kind, name):
+    options = {"vocab_size": 265} if kind == "bpe" else {}
     for rows, example in (([PRIVATE[name]] * 9 + ["a cat"], '"a cat"'), ([PRIVATE[name] + " and so on"] * 9, "")):
-        card = (hubtok.build(recipe(kind, rows, options=options)).folder / "README.md").read_text("utf-8")
+        hub.seed("acme/text", {"train.jsonl": jsonl(rows)}, "dataset")
+        card = (built(kind, dataset="acme/text", options=options).folder / "README.md").read_text("utf-8")
         assert example in card
         assert f'("{PRIVATE[name][:8]}' not in card
         assert "asha@" not in card

@@ -15,8 +15,9 @@ from hypothesis import strategies as st
 
 import hubtok
 from hubtok.cleaning import removal
-from hubtok.cleaning.rules import Cleaning, chained, functions_code
+from hubtok.cleaning.rules import Cleaning, chained, functions_code, rule_problems
 from hubtok.corpus.batches import batch_cleaner
+from hubtok.kinds.speech_recipe import SpeechClean
 from hubtok.native import Ragged
 from hubtok.recipe.schema import Clean
 
@@ -25,14 +26,15 @@ AWKWARD = (
 )
 TEXT = st.text(st.sampled_from(AWKWARD) | st.characters(codec="utf-8"), max_size=25)
 RULES = st.builds(
-    Clean,
+    lambda section, **keys: section(**keys),
+    st.sampled_from([Clean, SpeechClean]),
     unicode=st.sampled_from(["NFC", "NFKC", "none"]),
     replace=st.just({}) | st.dictionaries(st.text(AWKWARD, min_size=1, max_size=3), st.text(AWKWARD, max_size=3)),
     remove=st.lists(st.sampled_from([r"\[[^\]]*\]", r"^\w", '"`\\\\', r"\p{Lu}$"]), max_size=1),
     case=st.sampled_from(["keep", "keep", "lower", "upper"]),
     punctuation=st.sampled_from(["keep", "keep", "strip"]),
     whitespace=st.sampled_from(["keep", "collapse"]),
-)
+).filter(lambda rules: not any(rule_problems(rules, ())))
 ADDRESS = r"\S+@\S+"  # takes quadratic time on a long word
 ATTACHMENT = base64.b64encode(random.Random(0).randbytes(750_000)).decode() + " from a@b.example"
 

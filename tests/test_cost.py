@@ -236,8 +236,8 @@ def test_a_word_over_the_limit_is_refused_in_every_mode(kind, options, monkeypat
     monkeypatch.setattr(long_words, "MAX_WORD_BYTES", 1000)
     if "base" in options:
         bases.base("llama3")
-    with pytest.raises(InputError, match=r"a word of 1.0 kB, ' ?7777"):
-        built(kind, [*MARATHI, "7" * 1001], options=options)
+    with pytest.raises(InputError, match=r"a word of 1.0 kB, ' ?aaaa"):
+        built(kind, [*MARATHI, "a" * 1001], options=options)
 
 
 @pytest.mark.parametrize("run", ["कख", " "])

@@ -84,12 +84,11 @@ def test_each_held_out_source_has_its_own_sample():
     write("x.txt", "one")
     write("y.txt", "two")
     survey = survey_of("a.txt", heldout=["x.txt", "y.txt"])
-    assert {label: part.sample for label, part in survey.by_label().items()} == {
-        "x.txt": (["one"], "x.txt", True, True),
-        "y.txt": (["two"], "y.txt", True, True),
+    assert {label: part.sample.rows for label, part in survey.by_label().items()} == {
+        "x.txt": ["one"],
+        "y.txt": ["two"],
     }
     assert sorted(survey.sample.rows) == ["one", "two"]
-    assert survey.sample.name == "x.txt and y.txt"
 
 
 def test_the_survey_of_a_single_source_is_not_copied():

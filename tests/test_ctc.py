@@ -44,7 +44,7 @@ def test_verification_notices_files_that_load_otherwise(cli, spoil, name, change
 
 def test_a_bar_in_the_text_collides_with_the_delimiter(cli):
     said = cli("build", recipe(rows=["ग", "क ख|", "|"]), code=2).err
-    assert all(part in said for part in ("2 times", "क ख|", "clean.replace", "word_delimiter"))
+    assert all(part in said for part in ("2 times", "recipe.jsonl:2", "clean.replace"))
     assert "।" in vocab_of(built(rows=["क ख|"], clean={"replace": {"|": "।"}}))
     assert vocab_of(built(rows=["क ख|"], options={"word_delimiter": "_"}))["|"] == 5
 
@@ -68,7 +68,7 @@ def test_hash_seeds_change_nothing(spawn):
 
 
 def test_dropped_letters_are_named():
-    (warning,) = built(rows=["a" * 30_000 + "Xळ!"]).warnings
+    (warning,) = built(rows=["a" * 30_000 + "Xळ!"], options={"cutoff_percent": 0.01}).warnings
     assert "2 letters" in warning
     assert '`options.keep: "Xळ"`' in warning
 
@@ -105,11 +105,10 @@ def test_the_ids_are_exactly_the_range():
     assert sorted(tokenizer.get_vocab().values()) == list(range(9))
 
 
-def test_tags_are_named_and_the_suggested_rule_removes_them():
-    rows = ["a <unk> b", "a <pad> b", "a [noise] b"]
-    (warning,) = built(rows=rows).warnings
-    assert all(tag in warning for tag in ("<unk>", "<pad>", "[noise]"))
-    rule = warning.partition("`clean.remove: ")[2].removesuffix("`.")
+def test_a_special_tokens_name_in_the_text_stops_with_a_rule_that_removes_it():
+    with pytest.raises(hubtok.InputError, match=r"recipe.jsonl:2 would encode as the special token <pad>") as stop:
+        built(rows=["a b", "a <pad> b"])
+    rule = str(stop.value).partition("`clean.remove: ")[2].removesuffix("`.")
     assert list(vocab_of(hubtok.build(hubtok.load_recipe("recipe.yaml", [f"clean.remove={rule}"]))))[5:] == ["a", "b"]
 
 

@@ -183,12 +183,6 @@ def test_a_unit_that_would_encode_as_the_blank_is_refused():
         built(rows=["AH0 <pad>"], options=SPACED)
 
 
-def test_phonemes_cut_into_letters_are_warned_of():
-    assert any("`options.units: spaced`" in warning for warning in built(rows=PHONEMES).warnings)
-    with pytest.raises(hubtok.InputError, match="units: spaced"):
-        built(rows=[" | ".join(PHONEMES)])
-
-
 @pytest.mark.parametrize(
     ("rows", "expected"),
     [
@@ -214,6 +208,5 @@ def test_the_exports_space_phonemes_and_name_their_language(cli):
     assert Path("dict.txt").read_text("utf-8") == "AH0 1\nHH 1\n"
 
     languages = built(dataset=sources(mar="क", eng="a"), options=PER_LANGUAGE).folder
-    said = cli("export", languages, "--format", "flashlight", "--out", "list.txt")
-    assert "for mar alone" in " ".join((said.out + said.err).split())
+    cli("export", languages, "--format", "flashlight", "--out", "list.txt", "--language", "mar")
     assert Path("list.txt").read_text("utf-8").split() == [*SPECIALS, "|", "क"]

@@ -30,7 +30,7 @@ def test_hash_seeds_workers_and_places_change_no_byte(spawn, tmp_path, span, seg
 def test_the_manifest_has_each_hash_and_no_absolute_path(tmp_path):
     files = files_of(built(dataset=write(tmp_path / "deep/a.txt", "a b")).folder)
     manifest = json.loads(files.pop("hubtok.json"))
-    assert (manifest["format"], manifest["recipe"]["dataset"]) == (2, [{"path": "a.txt"}])
+    assert (manifest["format"], manifest["recipe"]["dataset"]) == (2, [{"path": "./private-1"}])
     assert manifest["files"].keys() == files.keys()
     assert manifest["files"]["vocab.json"] == hashlib.sha256(files["vocab.json"]).hexdigest()
     assert not any(str(tmp_path).encode() in data for data in files_of("dist/tok").values())

@@ -54,8 +54,9 @@ def extended(model_rows, new=tuple(NEW), folder="extended", base_size=None):
 def trained(model):
     """The model, with every weight changed."""
     with torch.no_grad():
-        for parameter in model.parameters():
-            parameter.normal_()
+        for name, parameter in model.named_parameters():
+            if "embed_positions" not in name:  # Marian does not save them
+                parameter.normal_()
         getattr(model, "final_logits_bias", torch.zeros(1)).normal_()
     return model.eval()
 
@@ -104,7 +105,7 @@ def test_new_rows_are_means_and_all_else_stays_through_a_save(layout, rows):
     assert model.config.vocab_size == len(model.get_input_embeddings().weight) == max(rows, SIZE)
     for name, after in model.named_parameters():
         old = before[name]
-        if len(old) == rows:
+        if len(old) == rows and "_proj" not in name:
             means = torch.stack([old[cut].mean(0) for cut in NEW.values()])
             old = torch.cat([old[: len(BASE)], means, old[SIZE:]])
         assert torch.equal(after, old), name
@@ -113,7 +114,8 @@ def test_new_rows_are_means_and_all_else_stays_through_a_save(layout, rows):
     loaded = type(model).from_pretrained("saved")
     assert_same(loaded, weights(model))
     ids = torch.tensor([[2, SIZE - 1, 1]])
-    torch.testing.assert_close(loaded(ids)[0], model(ids)[0])
+    more = {"decoder_input_ids": ids} if layout == "marian" else {}
+    torch.testing.assert_close(loaded(ids, **more)[0], model(ids, **more)[0])
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64])

@@ -101,9 +101,11 @@ def test_a_script_is_read_from_its_conversion_or_refused(hub, cli):
     assert "loading script, which hubtok never runs, and the Hub has no Parquet" in cli("build", path, code=2).err
     files = {"a/partial-train/0000.parquet": parquet(["aaa"]), "b/train/0000.parquet": parquet(["bbb"])}
     hub.seed("acme/old", files, "dataset", ref=CONVERSION)
-    result = hubtok.build(path)
-    assert list(vocab_of(result))[5:] == ["a"]
-    assert "partial" in result.warnings[0]
+    assert "is partial" in cli("build", path, code=2).err
+    with pytest.raises(hubtok.InputError, match="Set `max_files: 1`"):
+        built(dataset={"path": "acme/old", "config": "a", "max_rows": 2})
+    for limit in ("max_files", "max_rows"):
+        assert list(vocab_of(built(dataset={"path": "acme/old", "config": "a", limit: 1})))[5:] == ["a"]
     assert "one of: a, b" in cli("build", recipe(dataset="acme/old"), code=2).err
     assert not any(request.path.endswith(".py") for request in hub.log)
 

@@ -13,7 +13,6 @@ from ruamel.yaml import YAML
 
 import hubtok
 
-SPOKEN = [row for row in ENGLISH if "[" not in row]
 GREEK = ["η γάτα κοιμάται στον ήλιο", "ο σκύλος τρέχει έξω"]
 SPEECH = ["ctc-char", "speech-bpe"]
 SCRIPTS = {
@@ -62,7 +61,7 @@ def test_ami_keeps_its_rarest_letters(data):
 
 @pytest.mark.parametrize("kind", SPEECH)
 def test_a_rare_letter_stays_and_a_rare_sign_or_a_foreign_letter_goes(kind):
-    rows = SPOKEN * 60 + ["ÜBER ¤ Ж"]
+    rows = ENGLISH * 60 + ["ÜBER ¤ Ж"]
     tokens = tokens_of(small(kind, rows))
     assert "Ü" in tokens and tokens.isdisjoint("¤Ж")
     plain = small(kind, rows, cutoff_percent=0.01)
@@ -71,7 +70,7 @@ def test_a_rare_letter_stays_and_a_rare_sign_or_a_foreign_letter_goes(kind):
 
 @pytest.mark.parametrize("kind", SPEECH)
 def test_a_small_source_keeps_its_letters_beside_a_large_one(kind):
-    sources = [f"./{write('english.jsonl', jsonl(SPOKEN * 300))}", f"./{write('greek.jsonl', jsonl(GREEK))}"]
+    sources = [f"./{write('english.jsonl', jsonl(ENGLISH * 300))}", f"./{write('greek.jsonl', jsonl(GREEK))}"]
     result = built(kind, dataset=sources, options={"vocab_size": 150} if kind == "speech-bpe" else {})
     assert set("".join(GREEK)) - {" "} <= tokens_of(result)
     assert [figures["unknown_percent"] for figures in result.measurements["sources"].values()] == [0, 0]
@@ -144,7 +143,7 @@ def test_an_invisible_character_that_is_asked_for_is_kept():
 
 @pytest.mark.parametrize("case", ["upper", "lower"])
 def test_text_takes_the_case_of_a_base_that_has_one(case):
-    base = built(rows=SPOKEN, clean={"case": case}, out="base").folder
+    base = built(rows=ENGLISH, clean={"case": case}, out="base").folder
     rows = ["Le Café est Fermé"]
     result = built(rows=rows, options={"base": base})
     assert vocab_of(result).keys() - vocab_of_folder(base).keys() == {getattr("é", case)()}
@@ -208,7 +207,7 @@ def test_a_mark_that_changes_a_label_of_a_format_1_model_meets_the_gate(hub):
     record = json.loads((stored / "hubtok.json").read_text("utf-8"))["recipe"]
     hub.seed("tester/tok", files_of(stored) | {"model.safetensors": b"weights"})
     shutil.copytree(stored, "base")
-    path = recipe(rows=[*SPOKEN * 60, "ankara‘da"], clean=record["clean"], options={"base": "./base", "drop": "qxz"})
+    path = recipe(rows=[*ENGLISH * 60, "ankara‘da"], clean=record["clean"], options={"base": "./base", "drop": "qxz"})
     with pytest.raises(hubtok.RefusedError, match="`punctuation: strip` keeps other marks inside words"):
         hubtok.run(path)
     assert hubtok.run(hubtok.load_recipe(path, ["publish.on_id_change=pull-request"])).status == "pull-request"

@@ -168,9 +168,9 @@ def test_no_marathi_article_has_a_frame(data):
 
 
 @pytest.mark.parametrize("name", ["path-tab.txt", "speaker-last.txt"])
-def test_bpe_warns_and_goes_on(name):
-    result = built("bpe", dataset=f"./{case(name)}", options={"vocab_size": 260})
-    assert any("`column: 2`" in warning for warning in result.warnings)
+def test_bpe_stops_at_a_corpus_that_is_one_such_file(name):
+    with pytest.raises(hubtok.InputError, match="`column: 2`"):
+        built("bpe", dataset=f"./{case(name)}", options={"vocab_size": 260})
 
 
 @pytest.mark.parametrize("kind", ["ctc-char", "bpe"])
@@ -267,12 +267,5 @@ def test_the_split_column_of_spontaneous_speech_picks_the_rows(split, rows):
 def test_a_split_that_no_row_of_spontaneous_speech_has_is_refused():
     header, *lines = (CASES / "spontaneous/ss-corpus-mr.tsv").read_text("utf-8").splitlines()
     write("ss-corpus-mr.tsv", f"{header}\n{lines[-1]}\n")
-    with pytest.raises(hubtok.InputError, match=r"no row is of the split train\. Set `split` to one of: test"):
+    with pytest.raises(hubtok.InputError, match=r"has no split train\. Set `split` to one of: test"):
         rows_of("ss-corpus-mr.tsv")
-
-
-def test_another_table_keeps_the_rows_of_all_its_splits_with_a_warning():
-    write("a.csv", "text,split\none,train\ntwo,test\n")
-    result = built(dataset="./a.csv")
-    assert result.measurements["training"]["rows"] == 2
-    assert any("`split` column holds test, train" in warning for warning in result.warnings)

@@ -125,7 +125,7 @@ def test_thousands_of_reserved_tokens_come_last_are_not_learned_and_take_one_row
     assert tokenizer("</s><|reserved_0|><|reserved_2999|>").input_ids == [399, 400, 3399]
     assert tokenizer.decode([400], skip_special_tokens=True) == ""
     assert not any("res" in tokenizer.decode([number]) for number in range(399))
-    assert card_of(result).count("reserved_") == 1
+    assert card_of(result).count("the first of 3,000 reserved") == 1
 
 
 @given(st.lists(st.text("ab.é", min_size=1, max_size=4), min_size=1), st.text("ab.é", max_size=20))

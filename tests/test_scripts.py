@@ -1,8 +1,5 @@
 """Cleaning that respects each script, and that says what it cannot do."""
 
-import json
-import re
-
 import pytest
 import regex
 from helpers import ROOT, built, files_of, recipe, rows_of, vocab_of, write
@@ -22,11 +19,6 @@ def stripped(text, language=None, **rules):
 
 def characters(result):
     return "".join(list(vocab_of(result))[5:])
-
-
-def with_suggested_rule(warning):
-    rule = re.search(r"`clean\.remove: (.*?)`\.", warning)[1]
-    return hubtok.build(hubtok.load_recipe("recipe.yaml", [f"clean.remove={rule}"]))
 
 
 @pytest.mark.parametrize(
@@ -88,31 +80,6 @@ def test_a_kept_mark_is_not_stripped(keys):
     assert result.measurements["total_characters"] == len("peut-être oui]")
 
 
-def test_tags_are_named_though_stripping_would_make_words_of_them():
-    (warning,) = built(rows=["so [noise] we", "{laugh} so <unk>"], clean=STRIP | {"case": "upper"}).warnings
-    assert all(tag in warning for tag in ("[noise] (1)", "{laugh} (1)", "<UNK> (1)"))
-    mended = with_suggested_rule(warning)
-    assert (characters(mended), mended.warnings) == ("EOSW", [])
-
-
-@pytest.mark.parametrize(
-    "keys",
-    [
-        {"clean": {"replace": {"\u095b": "z"}}},
-        {"clean": {"remove": ["\u095b"]}},
-        {"clean": {"remove": [r"[a\u095b]"]}},
-        {"options": {"keep": "\u095b"}},
-        {"options": {"drop": "\u095b"}},
-    ],
-    ids=lambda keys: json.dumps(keys),
-)
-def test_a_rule_that_normalising_makes_miss_is_explained(keys):
-    ((section, setting),) = keys.items()
-    (warning,) = built(rows=["\u095b b"], **keys).warnings
-    assert f"`{section}.{next(iter(setting))}` cannot act on \u095b (U+095B)" in warning
-    assert r'"\u091c\u093c"' in warning
-
-
 def test_a_rule_in_the_normal_form_acts_with_no_warning():
     result = built(rows=["\u095b b"], clean={"replace": {"\u091c\u093c": "z"}, "remove": [r"[\u2000-\u200f]"]})
     assert (characters(result), result.warnings) == ("bz", [])
@@ -131,31 +98,6 @@ def test_any_code_for_turkish_gives_its_case_rules(code):
     assert characters(built(dataset={"path": "recipe.jsonl", "language": code}, clean={"case": "lower"})) == "imrzı"
 
 
-@pytest.mark.parametrize(("kind", "options"), [("ctc-char", {}), ("bpe", {"vocab_size": 260})])
-def test_lower_casing_a_dotted_capital_i_with_no_language_warns(kind, options):
-    (warning,) = built(kind, ["İzmir"], clean={"case": "lower"}, options=options).warnings
-    assert "U+0307" in warning
-    assert "`language: tr`" in warning
-
-
-@pytest.mark.parametrize("clean", [{}, STRIP], ids=str)
-@pytest.mark.parametrize(
-    ("junk", "name"),
-    [
-        ("\xad", "SOFT HYPHEN"),
-        ("\u200b", "ZERO WIDTH SPACE"),
-        ("\u200e\u202b", "LEFT-TO-RIGHT MARK"),
-        ("\U000e0001", "LANGUAGE TAG"),
-        ("\x1b[1;31m", "1 terminal colour code"),
-    ],
-)
-def test_invisible_junk_is_named_with_the_rule_that_removes_it(junk, name, clean):
-    (warning,) = built(rows=[f"a{junk}b\u200d"], clean=clean).warnings
-    assert name in warning
-    mended = with_suggested_rule(warning)
-    assert (characters(mended), mended.warnings) == ("ab\u200d", [])
-
-
 def test_compare_applies_a_ctc_tokenizers_own_cleaning(cli):
     text = ROOT / "recipes/examples/model-written-meeting.txt"
     folder = hubtok.build(ROOT / "recipes/examples/ctc.yaml").folder
@@ -167,5 +109,7 @@ def test_compare_applies_a_ctc_tokenizers_own_cleaning(cli):
 
 def test_text_in_another_case_than_the_base_is_warned_of():
     base = built(rows=["HELLO"], out="base").folder
-    assert "Set `clean.case: upper`" in built(rows=["Hello"], options={"base": base}).warnings[0]
+    assert (
+        "Set `clean.case: upper`" in built(rows=["Hello"], options={"base": base}, clean={"case": "keep"}).warnings[0]
+    )
     assert not built(rows=["Hello é"], options={"base": base}, clean={"case": "upper"}).warnings

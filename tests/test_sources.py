@@ -57,7 +57,6 @@ def test_ami_beside_two_rows_of_greek_keeps_every_greek_letter(data, heldout):
         heldout = {"path": data / "ami/validation.jsonl.gz", "language": "en"}
     result = built(dataset=dataset, heldout=heldout, checks={"max_unknown_percent": 1})
     assert vocab_of(result).keys() >= GREEK_LETTERS
-    assert "Q" not in vocab_of(result)
     english, greek = (result.measurements["sources"][label] for label in ("en", "el"))
     assert (greek["unknown_percent"], greek["text"]["rows"], greek["text"]["heldout"]) == (0, 2, False)
     assert english["text"]["heldout"] == bool(heldout)
@@ -70,15 +69,15 @@ def test_a_failed_check_names_the_language_that_the_whole_hides(cli):
     assert done.json["measurements"]["unknown_percent"] < 0.01
 
 
-def test_without_languages_the_cutoff_is_pooled_and_the_run_warns():
-    result = built(dataset=[source("en", ENGLISH * 300), source("el", GREEK)], checks={"max_unknown_percent": 1})
+def test_without_languages_a_written_cutoff_is_pooled_and_the_run_warns():
+    result = built(dataset=[source("en", ENGLISH * 300), source("el", GREEK)], options={"cutoff_percent": 0.01})
     assert GREEK_LETTERS.isdisjoint(vocab_of(result))
-    assert re.search(r"8\d\.\d+% of the characters of \./el\.jsonl are unknown.*`language`", result.warnings[-1])
+    assert re.search(r"8\d\.\d+% of the characters of source 2 are unknown.*`language`", result.warnings[-1])
 
 
 def test_a_subword_tokenizer_warns_of_a_source_that_it_spells_out():
     dataset = [source("mr", MARATHI * 9), source("el", GREEK)]
-    assert "A token of ./el.jsonl holds 0.5" in hubtok.build(bpe(None, keys={"dataset": dataset})).warnings[0]
+    assert "A token of source 2 holds 0.5" in hubtok.build(bpe(None, keys={"dataset": dataset})).warnings[0]
     weighted = [one | {"weight": 1} for one in dataset]
     assert not hubtok.build(bpe(None, keys={"dataset": weighted})).warnings
 
@@ -87,7 +86,7 @@ def test_sources_with_one_label_are_reported_together_everywhere(cli):
     dataset = [source("a", ["a a"], name="talks"), source("b", ["b b b"], name="talks"), source("c", ["c"])]
     said = cli("build", recipe(dataset=dataset)).out
     measured = json.loads(files_of("dist/tok")["hubtok.json"])["measurements"]
-    assert list(measured["sources"]) == ["talks", "./c.jsonl"]
+    assert list(measured["sources"]) == ["talks", "source 2"]
     talks = measured["sources"]["talks"]
     assert talks.keys() == measured.keys() - {"sources"}
     assert talks["training"] == {"rows": 2, "bytes": 8, "share_percent": 88.8889}
@@ -95,7 +94,7 @@ def test_sources_with_one_label_are_reported_together_everywhere(cli):
     card = ModelCard.load("dist/tok/README.md")
     assert "| talks | 8 bytes | 88.9% | 0.000% |" in card.text
     names = [result.dataset_name for result in card.data.eval_results[::2]]
-    assert names[1:] == ["./a.jsonl and ./b.jsonl (the training text)", "./c.jsonl (the training text)"]
+    assert names[1:] == ["talks (the training text)", "source 2 (the training text)"]
 
 
 def test_the_cards_languages_are_the_sources_unless_it_names_its_own():

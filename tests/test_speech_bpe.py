@@ -54,7 +54,7 @@ def assert_same_ids(folder, rows):
     [(["<blk>", "<sos/eos>", "<unk>"], 0), (["<unk>"], 250), (["<unk>", "<s>", "</s>", "<pad>"], 3)],
 )
 def test_every_file_gives_the_same_ids(reserved, blank):
-    folder = hubtok.build(speech([*ROWS, *generated(300)], reserved=reserved, tags=["[noise]"])).folder
+    folder = hubtok.build(speech([*ROWS, *generated(300)], reserved=reserved, tags=["[noise]"], keep="<[")).folder
     processor = processor_of(folder)
     pieces = processor.id_to_piece(list(range(len(processor))))
     assert len(pieces) == len(load(folder)) == 250
@@ -146,7 +146,7 @@ def test_verification_catches_scores_that_do_not_give_the_fewest_pieces(cli, mon
 
 def test_sampling_behaves_as_the_card_says():
     rows = corpus.rows(seed=1, count=300)
-    processor = processor_of(hubtok.build(speech(rows, vocab_size=400)).folder)
+    processor = processor_of(hubtok.build(speech(rows, vocab_size=400, keep="[")).folder)
     words = " ".join(rows).split()[:2000]
     fewest = processor.encode(words)
     sentencepiece.set_random_generator_seed(0)

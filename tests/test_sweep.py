@@ -196,9 +196,9 @@ def test_each_heldout_source_has_its_own_figures_and_a_training_source_has_none(
     run, (record,) = sweep(cli, path, "vocab_size=400")
     tokenizer = load(build_of(path, record).folder)
     assert {label: figures(own) for label, own in record["measurements"]["sources"].items()} == {
-        f"./{name}": plain_figures(tokenizer, TRAINING, rows) for name, rows in sources.items()
+        f"source {number}": plain_figures(tokenizer, TRAINING, rows) for number, rows in enumerate(sources.values(), 2)
     }
-    assert "  ./en.jsonl " in run.err
+    assert "  source 3 " in run.err
     assert not record["recommended"]
 
 
@@ -264,7 +264,7 @@ def test_it_never_scores_on_training_text(cli):
     assert [record["measurements"] for record in records] == [record["measurements"] for record in with_share]
 
     run, _ = sweep(cli, path, SIZES, flags=["--set", "heldout=./recipe.jsonl"], code=2)
-    assert "cannot score on text that it trains on" in run.err
+    assert "which are trained on" in run.err
     path = swept_recipe(training=rows * 3, heldout=rows[:9])
     run, _ = sweep(cli, path, SIZES, code=2)
     assert "is in the training text too" in run.err and "--set heldout=5%" in " ".join(run.err.split())

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from helpers import ENGLISH, bpe, load, recipe, rows_of, write
+from helpers import TAGGED, bpe, load, recipe, rows_of, write
 
 import hubtok
 
@@ -39,7 +39,9 @@ def test_held_out_rows_are_never_written(text):
 
 
 def test_the_readers_warnings_are_passed_on(text):
-    assert "turns İ into" in text(recipe(rows=["İ"], clean={"case": "lower"}))[1][0]
+    write("corpus/a.txt", "\n".join(TAGGED))
+    write("corpus/sizes.csv", "file,bytes\na.txt,4000\n")
+    assert "sizes.csv:1: no column" in text(recipe("bpe", dataset="./corpus"))[1][0]
 
 
 @pytest.mark.parametrize("earlier", ["a\n", "a\nb\nc\n", "b\na\n"])
@@ -90,16 +92,16 @@ def test_a_lexicon_of_characters_ends_each_word_with_the_delimiter(text, delimit
 
 
 def test_a_lexicon_of_subwords_spells_each_word_after_a_space_and_at_the_start(text):
-    path = recipe("bpe", ENGLISH, options={"vocab_size": 300})
+    path = recipe("bpe", TAGGED, options={"vocab_size": 300})
     lines, _ = text(path, "--format", "lexicon")
     tokenizer = load(hubtok.build(path).folder)
-    words = set(" ".join(ENGLISH).split())
+    words = set(" ".join(TAGGED).split())
     assert set(lines) == {f"{word}\t{' '.join(tokenizer.tokenize(gap + word))}" for word in words for gap in ("", " ")}
 
 
 def test_a_lexicon_of_speech_pieces_has_one_line_a_word_and_keeps_a_tag_whole(text):
     options = {"vocab_size": 80, "tags": ["[cough]"], "drop": "Z"}
-    path = recipe("speech-bpe", [*ENGLISH, "zebra"], clean={"case": "upper", "punctuation": "strip"}, options=options)
+    path = recipe("speech-bpe", [*TAGGED, "zebra"], clean={"case": "upper", "punctuation": "strip"}, options=options)
     lexicon = [line.split("\t") for line in text(path, "--format", "lexicon")[0]]
     words = set(" ".join(text(path, "--force")[0]).split())
     tokenizer = load(hubtok.build(path).folder)

@@ -91,12 +91,8 @@ class Auditor:
         self._corpus = corpus
         self._has_spaced_units = expected.has_spaced_units
         self._reporter = reporter
-        is_apart = corpus.sources.set_heldout_apart()
-        self._sources = list(corpus.sources.train)
-        trained_on = {identity for source in self._sources for identity in source.identities}
-        for source in corpus.sources.heldout:
-            if is_apart or source.source.split or not source.identities <= trained_on:
-                self._sources.append(source)
+        corpus.sources.set_heldout_apart()
+        self._sources = [*corpus.sources.train, *corpus.sources.heldout]
         self._scanners: dict[Group, Scanner] = {}
         for source in self._sources:
             group = self._group(source)

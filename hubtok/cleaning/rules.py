@@ -148,7 +148,8 @@ class Cleaning:
             whitespace=section.whitespace,
         )
         turkish = rules.case != "keep" and {language.has_dotless_i for language in languages} == {True}
-        cleaning = cls(rules, turkish, by_tokenizers, drops_dot=rules.case == "lower" and _DOT not in keep)
+        drops_dot = section.removes_invisible and rules.case == "lower" and _DOT not in keep
+        cleaning = cls(rules, turkish, by_tokenizers, drops_dot=drops_dot)
         if not is_stripping:
             return cleaning
         bases = {language.base for language in languages}

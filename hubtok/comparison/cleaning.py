@@ -41,6 +41,8 @@ def _rule_difference(old: Cleaning, new: Cleaning, where: str, labels_may_change
     new = _dropping_no_more(new, old)
     before = dict(old.record())
     after = dict(new.record())
+    if old.rules.case != new.rules.case:
+        before.pop("drops_dot", None)
     same_pattern = before.pop(_STRIPPED, None) == after.pop(_STRIPPED, None)
     breaks = record_changes(f"{where}the cleaning rule", before, after)
     if breaks or same_pattern:
@@ -52,6 +54,14 @@ def _rule_difference(old: Cleaning, new: Cleaning, where: str, labels_may_change
 
 def _entries(cleanings: Cleanings) -> tuple[SourceCleaning, ...]:
     return cleanings.sources or (SourceCleaning("", None, (), cleanings.first),)
+
+
+def _in_own_case(old: SourceCleaning, new: Cleanings, characters: str) -> SourceCleaning:
+    """The old rules with the new ones' case, if they kept case and their vocabulary's `characters` have only that."""
+    case = new.first.rules.case
+    if old.cleaning.rules.case != "keep" or case == "keep" or not getattr(characters, f"is{case}")():
+        return old
+    return old._replace(cleaning=replace(old.cleaning, rules=replace(old.cleaning.rules, case=case)))
 
 
 def _source_difference(old: SourceCleaning, new: Cleanings, labels_may_change: bool) -> Difference:
@@ -70,13 +80,15 @@ class StoredRules(NamedTuple):
     manifest: Manifest | None
     config: JsonObject
     has_model: bool = False  # a model is stored beside them
+    characters: str = ""  # those of a CTC vocabulary
 
     @classmethod
     def of(cls, store: Store) -> "StoredRules":
         """Those of a folder or a repo. A file that is damaged records nothing; other comparisons report it."""
         has_model = any(map(_MODEL_FILE.fullmatch, store.names))
         try:
-            return cls(store.readable_manifest, store.json(TOKENIZER_CONFIG), has_model)
+            characters = "".join(token for token in store.json("vocab.json") if len(token) == 1)
+            return cls(store.readable_manifest, store.json(TOKENIZER_CONFIG), has_model, characters)
         except UnreadableError:
             return cls(store.readable_manifest, {}, has_model)
 
@@ -112,6 +124,8 @@ def cleaning_changes(old: StoredRules, new: StoredRules) -> Difference:
         return Difference((f"the cleaning rules cannot be compared. {error}",))
     # A mark that is now kept changes a label and moves no id, if it is too rare to get one.
     labels_may_change = old.has_model or new.leaves_marks_unknown()
+    entries = [(entry, after) for before, after in pairs for entry in _entries(before)]
     return Difference.combined(
-        _source_difference(entry, after, labels_may_change) for before, after in pairs for entry in _entries(before)
+        _source_difference(_in_own_case(entry, after, old.characters), after, labels_may_change)
+        for entry, after in entries
     )

@@ -294,15 +294,14 @@ class Sources:
             if not (pinned.is_public or source.name or source.language):
                 pinned.source = source.model_copy(update={"name": f"source {number}"})
 
-    def set_heldout_apart(self) -> bool:
+    def set_heldout_apart(self) -> None:
         """Keep held-out files out of training, which lists a Hub dataset's files.
 
-        Returns whether there is held-out text. Raises `InputError` if the training text is not all there.
+        Raises `InputError` if the training text is not all there.
         """
         _exclude_heldout_files(self.train, self.heldout)
         for source in self.train:
             source.require_whole_conversion()
-        return bool(self.heldout or self.heldout_percent)
 
     @property
     def are_open(self) -> bool:

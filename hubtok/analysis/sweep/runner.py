@@ -10,7 +10,7 @@ from hubtok.analysis.sweep.combinations import Combination, Failure, Overrides, 
 from hubtok.analysis.sweep.encoders import Encoder, encoder_of_files, encoder_of_loaded
 from hubtok.analysis.sweep.ranking import Entry, Ranking
 from hubtok.analysis.sweep.scoring import Score, encode_texts, score
-from hubtok.analysis.sweep.texts import ScoringTexts, read_texts, require_heldout_text, text_key
+from hubtok.analysis.sweep.texts import ScoringTexts, read_texts, text_key
 from hubtok.artifact.consumer import Consumer
 from hubtok.artifact.store import Store
 from hubtok.corpus.corpus import Corpus
@@ -107,7 +107,7 @@ def _pin_groups(combinations: list[Combination], context: Context) -> list[_Coun
         if key not in groups:
             stages = KINDS[recipe.kind].stages(recipe)
             pinned = stages.pin(recipe, context)
-            require_heldout_text(pinned.corpus)
+            pinned.corpus.sources.set_heldout_apart()
             groups[key] = _CountGroup(stages, sweeping, pinned, pinned.corpus)
         groups[key].combinations.append(combination)
     return list(groups.values())

@@ -48,14 +48,6 @@ def text_key(corpus: Corpus) -> str:
     return repr(parts)
 
 
-def require_heldout_text(corpus: Corpus) -> None:
-    """Refuse a `heldout` that is trained on."""
-    if not corpus.sources.set_heldout_apart():
-        raise InputError(
-            "A sweep cannot score on text that it trains on. Name other files in `heldout`, or pass --set heldout=5%."
-        )
-
-
 def _parts(row: bytes) -> Iterator[bytes]:
     """Cut a row into parts of at most `_LONGEST_ROW` bytes, each before a blank if there is one."""
     start = 0

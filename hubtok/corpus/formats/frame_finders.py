@@ -169,13 +169,13 @@ def _wordless_lines(lines: list[str]) -> Frame | None:
 # A list's numbers
 
 _ITEM_NUMBER = r"\s*(?:\(?\d+[.):]|\[\d+\])\s+"
-_FEWEST_ITEMS = 10  # a shorter list is ordinary prose
+_FEWEST_ITEMS = 10  # a shorter list is ordinary prose, and so is one of twice that with other lines round it
 
 
 def _numbered_lines(lines: list[str]) -> Frame | None:
     """Many lines that are numbered in rising order, as the prompts of a recording session are."""
     framed = shared_by_most(lines, regex.compile(_ITEM_NUMBER).match)
-    if len(framed) < _FEWEST_ITEMS:
+    if len(framed) < _FEWEST_ITEMS * (1 if len(framed) == len(lines) else 2):
         return None
     numbers = [int(regex.search(r"\d{1,9}", line)[0]) for line in framed]
     if not is_most(sum(after > before for before, after in pairwise(numbers)), framed):

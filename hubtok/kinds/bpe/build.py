@@ -107,7 +107,7 @@ def _learned_ids(model: BpeModel) -> range:
 
 
 def _baselines(pinned: BpePinned) -> dict[str, Store]:
-    return pinned.baselines
+    return {store.name: store for store in pinned.baselines.values()}
 
 
 SWEEPING = Sweeping(_count_key, _learned_ids, _baselines)

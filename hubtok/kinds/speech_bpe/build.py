@@ -73,7 +73,7 @@ def _learned_ids(pieces: SpeechPieces) -> range:
 
 
 def _baselines(pinned: SpeechPinned) -> dict[str, Store]:
-    return pinned.baselines
+    return {store.name: store for store in pinned.baselines.values()}
 
 
 SWEEPING = Sweeping(_count_key, _learned_ids, _baselines)

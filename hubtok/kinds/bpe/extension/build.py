@@ -89,7 +89,7 @@ def _learned_ids(extension: Extension) -> range:
 
 
 def _baselines(pinned: ExtensionPinned) -> dict[str, Store]:
-    return {pinned.base.name: pinned.base.store} | pinned.baselines
+    return {store.name: store for store in (pinned.base.store, *pinned.baselines.values())}
 
 
 SWEEPING = Sweeping(_count_key, _learned_ids, _baselines)
