@@ -114,6 +114,11 @@ def test_a_held_out_split_is_measured_and_not_trained_on(name):
     assert result.measurements["training"]["rows"] == 3 and result.measurements["unknown_percent"] > 0
 
 
+def test_a_split_is_known_however_it_is_typed():
+    write("a.csv", "text,Split\none,ｔｒａｉｎ\ntwo, TRAIN \nthree,Test\n")
+    assert rows_of("./a.csv") == ["one", "two"]
+
+
 def test_held_out_text_that_is_all_the_training_text_is_refused():
     with pytest.raises(hubtok.InputError, match=r"`heldout` names the files of .*`heldout: 5%`"):
         built(dataset="./cases/gustar.txt", heldout="./cases/gustar.txt")

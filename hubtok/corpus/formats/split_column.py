@@ -1,6 +1,7 @@
 """The rows of a source's split: by a table's column of splits, or by the files that list the other splits."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 
@@ -56,7 +57,7 @@ def _names_a_split(value: str) -> bool:
 @lru_cache(1024)
 def split_label(column: str, value: str | None) -> str | None:
     """The split that a value of this column gives its row. It is empty for a blank, and None if it is no split."""
-    label = (value or "").strip()
+    label = unicodedata.normalize("NFKC", value or "").strip()
     if _plain_name(column.rpartition(".")[2]) in _SPLIT_COLUMNS or _names_a_split(label):
         return label
     return None
