@@ -15,7 +15,7 @@ test: .venv/.dev
 
 # The kernels index without checks. This compiles them with checks, so that a stray index is an error.
 bounds: .venv/.dev
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/test_engine.py tests/test_kernels.py
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/engine/test_engine.py tests/engine/test_kernels.py
 
 # llama.cpp needs micromamba, and transformers.js npm. Their tests skip without those, unless HUBTOK_NO_SKIPS is set.
 compat: .venv/.compat

@@ -21,7 +21,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from transformers import AutoModelForCausalLM, DynamicCache
 
 import hubtok
-from hubtok.torch import grow_model
+from hubtok.torch.grow import grow_model
 
 SCALE = float(os.environ.get("HUBTOK_BENCH_SCALE", "1"))
 NEW_TOKENS = round(8000 * SCALE)

@@ -23,7 +23,7 @@ from harness import DATA, ROOT, Rows, build, copies, once, shuffled, texts
 from tokenizers import Tokenizer
 from trainers import CORES, Encode, Trainer, joined, sentencepiece, tokenizers
 
-from hubtok.analysis.ngram import KneserNey, TokenRows
+from hubtok.tools.sweep.ngram import KneserNey, TokenRows
 
 VOCAB_SIZE = 5000
 END = VOCAB_SIZE  # the id that the benchmark puts between rows, for every tokenizer alike

@@ -3,7 +3,7 @@
 from harness import Rows, build, copies, middle
 
 from hubtok.engine.patterns import GPT2
-from hubtok.runtimes.llama_cpp import PRE_TOKENIZERS
+from hubtok.tokenizer.llama_cpp import PRE_TOKENIZERS
 
 LLAMA_3 = next(pre.splits[0] for pre in PRE_TOKENIZERS if pre.name == "llama-bpe")
 _LEAD = r"[^\r\n\p{L}\p{N}]?"

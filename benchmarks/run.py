@@ -154,13 +154,12 @@ def stack_table(tokens: list[bytes | None]) -> list[int]:
 
 
 def python() -> Rows:
-    from hubtok.counting import PieceCounter
+    from hubtok.engine.arrays import Ragged
+    from hubtok.engine.counting import PieceCounter
     from hubtok.engine.train import Runner, train_stream
-    from hubtok.kinds.ctc.characters import CountCharacters
     from hubtok.kinds.prefix.tokens import TokenSource
-    from hubtok.native import Ragged
-    from hubtok.prefixes.table import prefix_table
-    from hubtok.prefixes.tokens import GPT2
+    from hubtok.stages.characters import CountCharacters
+    from hubtok.tokenizer.prefixes import GPT2, prefix_table
 
     sys.path.append(str(ROOT / "tests"))
     import reference

@@ -11,10 +11,10 @@ from pathlib import Path
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 import hubtok
-from hubtok.artifact.consumer import Consumer
-from hubtok.corpus.cleaning_plan import CleaningPlan
+from hubtok.corpus.cleaning.by_source import CleaningPlan
 from hubtok.kinds import KINDS
 from hubtok.stages.kind import Context, Trained
+from hubtok.tokenizer.consumer import Consumer
 
 WORKERS = 2
 
@@ -27,7 +27,7 @@ def _hubtok(training: Path, size: int, clean: dict[str, str]) -> tuple[SentenceP
     path.write_text(json.dumps(keys))
     recipe = hubtok.load_recipe(path)
     stages = KINDS[recipe.kind].stages(recipe)
-    context = Context(hubtok.Reporter(), Consumer(), None, WORKERS)
+    context = Context(hubtok.Reporter(), Consumer(), WORKERS)
     start = time.perf_counter()
     pinned = stages.pin(recipe, context)
     counts = stages.count(recipe, pinned, context)
@@ -82,7 +82,7 @@ def speech_rows(corpora: dict[str, tuple[Path, list[str], dict[str, str]]], size
 
 
 def sampling_rows(training: Path, clean: dict[str, str]) -> Iterator:
-    """How long sampled cuts are, at 500 pieces, on the first training rows."""
+    """How long sampled splits are, at 500 pieces, on the first training rows."""
     alphas = [0.1, 0.2, 0.5, 1.0]
     yield ["Tokens a word", "No sampling", *(f"`alpha={alpha:g}`" for alpha in alphas)]
     ours, rows, _ = _hubtok(training, 500, clean)

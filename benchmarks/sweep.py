@@ -17,19 +17,18 @@ SEGMENTATIONS = ["merges", "shortest"]
 def score_folder(recipe_file: str, folder: str) -> None:
     """Score a built tokenizer with the sweep's own code. The build has left its counts in the cache."""
     import hubtok
-    from hubtok.analysis.sweep.encoders import encoder_of_files
-    from hubtok.analysis.sweep.scoring import encode_texts, score
-    from hubtok.analysis.sweep.texts import read_texts
-    from hubtok.artifact.consumer import Consumer
     from hubtok.kinds import KINDS
     from hubtok.parallel import available_cores
     from hubtok.stages.kind import Context
+    from hubtok.tokenizer.consumer import Consumer
+    from hubtok.tools.sweep.encoders import encoder_of_files
+    from hubtok.tools.sweep.scoring import encode_texts, read_texts, score
 
     recipe = hubtok.load_recipe(recipe_file)
     stages = KINDS[recipe.kind].stages(recipe)
-    context = Context(hubtok.Reporter(), Consumer(), None, available_cores())
+    context = Context(hubtok.Reporter(), Consumer(), available_cores())
     pinned = stages.pin(recipe, context)
-    texts = read_texts(pinned.corpus, stages.count(recipe, pinned, context).survey, context.reporter)
+    texts = read_texts(pinned.corpus, stages.count(recipe, pinned, context).stats, context.reporter)
     encoder = encoder_of_files({path.name: path.read_bytes() for path in Path(folder).iterdir()})
     print(json.dumps(score(encode_texts(encoder, texts)).measurements))
 

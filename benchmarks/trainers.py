@@ -98,11 +98,11 @@ def ffbpe() -> Trainer:
 def hubtok() -> Trainer:
     """The counting and merging of `span: word`, as a build does them. Whole builds are timed through the command."""
 
-    from hubtok.counting import Counted, PieceCounter
     from hubtok.engine import train as bpe
+    from hubtok.engine.arrays import Ragged
+    from hubtok.engine.counting import Counted, PieceCounter
     from hubtok.engine.split import word_splitter
     from hubtok.engine.vocabulary import MergeVocabulary
-    from hubtok.native import Ragged
     from hubtok.parallel import ordered_map
 
     split = word_splitter("marathi")

@@ -153,7 +153,7 @@ class Muon(torch.optim.Optimizer):
 
 
 def windows_of(ids: np.ndarray, settings: Settings) -> Tensor:
-    """Cut ids into windows in which each id but the very first is predicted once. A last, short one is left out."""
+    """Split ids into windows in which each id but the very first is predicted once. A last, short one is left out."""
     return torch.from_numpy(ids.astype(np.int64)).unfold(0, settings.context + 1, settings.context)
 
 

@@ -7,7 +7,7 @@ from hubtok.errors import HubtokError, InputError, OutsideError, RefusedError
 from hubtok.version import __version__
 
 if TYPE_CHECKING:
-    from hubtok.cleaner import load_cleaner
+    from hubtok.artifact.cleaning import load_cleaner
     from hubtok.kinds import load_recipe
     from hubtok.progress import Reporter, Table
     from hubtok.recipe.schema import Recipe
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from hubtok.runner import build, publish, run
 
 _MODULES = {  # imported on first use, so that the command line starts at once
-    "load_cleaner": "cleaner",
+    "load_cleaner": "artifact.cleaning",
     "load_recipe": "kinds",
     "Recipe": "recipe.schema",
     "Reporter": "progress",

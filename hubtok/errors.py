@@ -85,3 +85,10 @@ def plural(count: int, noun: str) -> str:
     if count != 1:
         noun = _END_OF_HEAD_NOUN.sub("s", noun, count=1)
     return f"{count:,} {noun}"
+
+
+class VerificationError(RefusedError):
+    """The written files do not behave as training expects."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"Verification failed, so nothing is written: {cause}.")

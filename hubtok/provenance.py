@@ -18,7 +18,7 @@ from hubtok.version import __version__
 PACKAGE = Path(__file__).parent
 
 # The libraries that decide what is read from a corpus, and how it is cleaned and split.
-COUNTING_LIBRARIES = ("conllu", "openpyxl", "pyarrow", "regex", "rustling", "tokenizers", "xopen")
+COUNTING_LIBRARIES = ("conllu", "ijson", "openpyxl", "pyarrow", "regex", "rustling", "tokenizers", "xopen")
 # Those that also decide which files are read, what is trained, and what is written and measured.
 BUILDING_LIBRARIES = (
     *COUNTING_LIBRARIES,
@@ -33,7 +33,7 @@ BUILDING_LIBRARIES = (
 )
 
 # These parts of the package take no part in a build. Any other, old or new, is taken to.
-_NOT_BUILDING = {"analysis", "cli", "comparison", "publishing", "torch", "__main__.py"}
+_NOT_BUILDING = {"cli", "publish", "tools", "torch", "__main__.py"}
 _IMPORT = re.compile(r"^\s*from (hubtok[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 

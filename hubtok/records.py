@@ -71,5 +71,6 @@ class Measurements(TypedDict):
     training: NotRequired[TrainingRecord]
     bytes_per_token: NotRequired[float]
     unknown_percent: NotRequired[float]
+    baselines: NotRequired[dict[str, JsonObject]]  # other tokenizers' figures on the same text
     sources: NotRequired[dict[str, "Measurements"]]  # the same figures for each label, if there are several sources
     languages: NotRequired[dict[str, "Measurements"]]  # and for each language that the sources name

@@ -6,27 +6,25 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hubtok.artifact.card import metadata
-from hubtok.artifact.consumer import Consumer
 from hubtok.artifact.folder import Artifact, read_artifact
 from hubtok.artifact.manifest import Manifest, fingerprint
 from hubtok.artifact.store import Store
 from hubtok.errors import HubtokError, InputError, NewerFormatError, OutsideError
 from hubtok.hub.readme import README, front_matter
-from hubtok.hub.target import Target
 from hubtok.kinds import KINDS, load_recipe
 from hubtok.parallel import available_cores
 from hubtok.progress import Reporter, reporting_to
-from hubtok.publishing.current import find_current
-from hubtok.publishing.fetch import fetch_build
-from hubtok.publishing.outcome import Outcome
-from hubtok.publishing.send import publish_artifact
+from hubtok.publish.current import Outcome, fetch_build, find_current
+from hubtok.publish.send import publish_artifact
+from hubtok.publish.target import Target
 from hubtok.recipe.document import to_yaml
 from hubtok.recipe.load import load_destination
 from hubtok.recipe.schema import Destination, Recipe
 from hubtok.records import Measurements
 from hubtok.result import Result
 from hubtok.stages.build import build_folder
-from hubtok.stages.kind import Context, Kind, Pinned
+from hubtok.stages.kind import Context, Kind, OwnRepo, Pinned
+from hubtok.tokenizer.consumer import Consumer
 from hubtok.version import MANIFEST
 
 PathLike = str | os.PathLike[str]
@@ -71,12 +69,11 @@ def run(
     recipe = _as_recipe(recipe)
     kind = KINDS[recipe.kind]
     folder = Path(out) / recipe.name
-    with _session(recipe, reporter, workers, scheduler, allow_id_change) as (context, result):
-        target = context.target
+    with _session(recipe, reporter, workers, scheduler, allow_id_change) as (context, target, result):
         head = target.preflight(_front_matter(kind, recipe), writing=not dry_run)
         result.repo = target.repo
         if head.files:
-            context = context._replace(published=Store.of_snapshot(head.files))
+            context = context._replace(own_repo=context.own_repo._replace(opened=Store.of_snapshot(head.files)))
 
         pinned = kind.stages(recipe).pin(recipe, context)
         if not head.files and not dry_run and not target.may_create():
@@ -91,7 +88,7 @@ def run(
         else:
             _warm_up(kind, context)
             artifact = _build(kind, recipe, pinned, folder, context, force, result)
-            _publish(artifact, context, dry_run, result)
+            _publish(artifact, target, context, dry_run, result)
     return result
 
 
@@ -129,7 +126,7 @@ def build(
     """
     recipe = _as_recipe(recipe)
     kind = KINDS[recipe.kind]
-    with _session(recipe, reporter, workers, scheduler) as (context, result):
+    with _session(recipe, reporter, workers, scheduler) as (context, _, result):
         _warm_up(kind, context)
         pinned = kind.stages(recipe).pin(recipe, context)
         _build(kind, recipe, pinned, Path(out) / recipe.name, context, force, result)
@@ -171,20 +168,19 @@ def publish(
     if manifest.kind not in KINDS:
         raise NewerFormatError(f"{folder} is a {manifest.kind}, a kind from a newer hubtok. Upgrade hubtok.")
     destination = load_destination(manifest.recipe, str(artifact.folder / MANIFEST), overrides)
-    with _session(destination, reporter, allow_id_change=allow_id_change) as (context, result):
+    with _session(destination, reporter, allow_id_change=allow_id_change) as (context, target, result):
         result.folder = artifact.folder
         result.measurements = manifest.measurements
-        context.target.preflight(front_matter(artifact.files[README]), writing=not dry_run)
-        _publish(artifact, context, dry_run, result)
+        target.preflight(front_matter(artifact.files[README]), writing=not dry_run)
+        _publish(artifact, target, context, dry_run, result)
     return result
 
 
 def check_online(recipe: Recipe, reporter: Reporter) -> None:
     """Check that the sources can be read and the repo written, changing nothing."""
     kind = KINDS[recipe.kind]
-    with _session(recipe, reporter) as (context, _):
+    with _session(recipe, reporter) as (context, target, _):
         _read_first_rows(kind.stages(recipe).pin(recipe, context))
-        target = context.target
         head = target.preflight(_front_matter(kind, recipe))
         if not head.files and not target.may_create():
             reporter.warn(f"{target.repo} does not exist, and only creating it shows whether this token may.")
@@ -221,10 +217,10 @@ def _build(
     return artifact
 
 
-def _publish(artifact: Artifact, context: Context, dry_run: bool, result: Result) -> None:
-    result.repo = context.target.repo
+def _publish(artifact: Artifact, target: Target, context: Context, dry_run: bool, result: Result) -> None:
+    result.repo = target.repo
     try:
-        outcome = publish_artifact(context.target, artifact, context.consumer, dry_run)
+        outcome = publish_artifact(target, artifact, context.consumer, dry_run)
     except OutsideError as error:
         raise OutsideError(f"{error}\nThe build is kept. To try again: hubtok publish {artifact.folder}") from None
     _record(outcome, artifact.manifest, context, result)
@@ -242,14 +238,27 @@ def _record(outcome: Outcome, manifest: Manifest, context: Context, result: Resu
 
 
 @contextmanager
+def open_context(target: Target, workers: int | None, scheduler: str | None = None) -> Iterator[Context]:
+    """Yield what the stages of a recipe share. They get its repo only as something to read."""
+
+    def open_repo() -> Store | None:
+        files = target.head().files
+        return Store.of_snapshot(files) if files else None
+
+    with Consumer() as consumer:
+        own_repo = OwnRepo(target.is_named, open_repo)
+        yield Context(target.reporter, consumer, workers or available_cores(), scheduler, own_repo)
+
+
+@contextmanager
 def _session(
     destination: Destination,
     reporter: Reporter | None,
     workers: int | None = None,
     scheduler: str | None = None,
     allow_id_change: bool = False,
-) -> Iterator[tuple[Context, Result]]:
-    """Yield what the stages share, and the result that they fill in. An error carries that result out with it."""
+) -> Iterator[tuple[Context, Target, Result]]:
+    """Yield what the stages share, the repo, and the result to fill in. An error carries that result out with it."""
     if workers is not None and workers < 1:
         raise InputError(f"workers must be 1 or more, not {workers}.")
     reporter = reporter or Reporter()
@@ -258,8 +267,8 @@ def _session(
     result = Result(recipe_file, repo=destination.repo, warnings=reporter.warnings)
     target = Target(destination, reporter, allow_id_change)
     try:
-        with reporting_to(reporter), Consumer() as consumer:
-            yield Context(reporter, consumer, target, workers or available_cores(), scheduler), result
+        with reporting_to(reporter), open_context(target, workers, scheduler) as context:
+            yield context, target, result
     except HubtokError as error:
         error.result = result.failed(error)
         raise

@@ -51,7 +51,7 @@ class Run(NamedTuple):
 
 @pytest.fixture(scope="session")
 def warm_consumer():
-    from hubtok.artifact import consumer
+    from hubtok.tokenizer import consumer
 
     script = Path(consumer.__file__).with_name("consumer_process.py")
     command, pipe = [sys.executable, "-P", "-c", WARM_CONSUMER, script], subprocess.PIPE
@@ -63,7 +63,7 @@ def warm_consumer():
 
 @pytest.fixture(autouse=True)
 def _isolated(tmp_path, tmp_path_factory, monkeypatch, warm_consumer):
-    from hubtok.artifact.consumer import Consumer
+    from hubtok.tokenizer.consumer import Consumer
 
     def process(consumer):
         if not vars(consumer).get("warm"):

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import hubtok
-from hubtok.corpus.cleaning_plan import CleaningPlan
+from hubtok.corpus.cleaning.by_source import CleaningPlan
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.source import Sources
 

@@ -1,9 +1,8 @@
 """The table of docs/serving.md, worked out from `hubtok.runtimes`. Run this file to print it."""
 
-from hubtok.kinds.bpe.layout import refusal
-from hubtok.kinds.bpe.recipe import BpeOptions
-from hubtok.runtimes.table import RUNTIMES
-from hubtok.runtimes.traits import Traits
+from hubtok.stages.bpe_options import BpeOptions
+from hubtok.stages.bpe_recipe import runtimes_problem
+from hubtok.tokenizer.runtimes import RUNTIMES, Traits
 
 SAME = "same"
 IF_NAMED = "if named"
@@ -38,7 +37,7 @@ def cell(mode, runtime):
     layout = BpeOptions(**options_of(mode)).layout
     if not RUNTIMES[runtime].obstacles(Traits(layout.model, layout.splits, normal_form)):
         return SAME
-    return DIFFERS if refusal(BpeOptions(**options_of(mode, [runtime])), normal_form) else IF_NAMED
+    return DIFFERS if runtimes_problem(BpeOptions(**options_of(mode, [runtime])), normal_form) else IF_NAMED
 
 
 def table():

@@ -16,8 +16,8 @@ from mockhub import RW_TOKEN
 import hubtok
 from hubtok.corpus.secret_filter import find_secrets, without
 from hubtok.display import excerpt
+from hubtok.engine.arrays import Ragged
 from hubtok.kinds import KINDS
-from hubtok.native import Ragged
 from hubtok.secrets import secret_spans
 
 ROWS = [row.lower() for row in ENGLISH] + ["the biopsy of patient zebedee was benign"]

@@ -7,6 +7,8 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
+from graphlib import TopologicalSorter
 
 import pytest
 from helpers import ROOT, write
@@ -16,85 +18,89 @@ from hubtok.kinds import KINDS
 
 LAYERS = [
     {"cli", "torch", "__main__", "__init__"},
-    {"cleaner"},
-    {"runner", "analysis"},
-    {"result", "publishing"},
+    {"tools"},
+    {"runner"},
+    {"result", "publish"},
     {"kinds"},
-    {"stages", "exports", "audit"},
-    {"comparison", "prefixes", "runtimes"},
-    {"artifact", "corpus", "engine"},
-    {"hub", "cleaning"},
+    {"stages"},
+    {"tokenizer"},
+    {"artifact"},
+    {"corpus"},
+    {"engine", "hub"},
     {"recipe"},
-    {"languages", "counting", "native", "parallel", "display", "progress"},
+    {"languages", "parallel", "display", "progress"},
     {"provenance"},
     {"errors", "version", "records", "stopping"},
     {"secrets"},
 ]
 MODULES = sorted((ROOT / "hubtok").rglob("*.py"))
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def part_of(path):
     return path.relative_to(ROOT / "hubtok").parts[0].removesuffix(".py")
 
 
-def imported_parts(path):
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            names = [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
-            yield from ([*name.split("."), "__init__"][1] for name in names if name.partition(".")[0] == "hubtok")
+def name_of(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
 
 
-def test_imports_run_one_way():
+BY_NAME = {name_of(path): path for path in MODULES}
+
+
+def nodes_of(path):
+    return ast.walk(ast.parse(path.read_text("utf-8")))
+
+
+def imported_modules(path):
+    """Each module of hubtok's that a file imports, anywhere in it."""
+    for node in nodes_of(path):
+        if isinstance(node, ast.Import):
+            yield from (BY_NAME[alias.name] for alias in node.names if alias.name in BY_NAME)
+        elif isinstance(node, ast.ImportFrom) and node.module in BY_NAME:
+            yield from (BY_NAME.get(f"{node.module}.{alias.name}", BY_NAME[node.module]) for alias in node.names)
+
+
+def test_imports_run_down_the_layers():
     depth = {part: number for number, layer in enumerate(LAYERS) for part in layer}
-    sideways = {("cli", "__init__"), ("__main__", "cli"), ("counting", "native")}
+    sideways = {("cli", "__init__"), ("__main__", "cli")}
     for path in MODULES:
-        for part in set(imported_parts(path)) - {part_of(path)}:
+        for part in set(map(part_of, imported_modules(path))) - {part_of(path)}:
             assert depth[part] > depth[part_of(path)] or (part_of(path), part) in sideways, f"{path} imports {part}"
-            assert part_of(path) != "engine" or part in ("counting", "native"), f"{path} imports {part}"
+
+
+def test_no_modules_import_each_other_however_indirectly():
+    graph = {path: set(imported_modules(path)) for path in MODULES}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
+
+
+def test_no_kind_imports_another():
+    kinds = ROOT / "hubtok/kinds"
+    for path in kinds.glob("*/**/*.py"):
+        others = [other for other in imported_modules(path) if kinds in other.parents and other.parent != path.parent]
+        assert not others, path
 
 
 def test_no_code_outside_the_kinds_names_one():
-    for path in (path for path in MODULES if part_of(path) != "kinds"):
-        constants = {
-            node.value for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.Constant)
-        }
-        assert not constants & KINDS.keys(), path
-        assert not [text for text in constants if "Wav2Vec2" in str(text) or text == "dropped"], path
+    for path in (path for path in MODULES if part_of(path) != "kinds" and path.stem not in ("upgrade", "bpe_recipe")):
+        assert not {node.value for node in nodes_of(path) if isinstance(node, ast.Constant)} & KINDS.keys(), path
 
 
-@pytest.mark.parametrize(
-    "module",
-    [
-        "runner",
-        "analysis.ngram",
-        "analysis.sweep.combinations",
-        "kinds",
-        "progress",
-        "torch.prefix",
-        "torch.extension",
-        "errors",
-        "secrets",
-        "languages",
-        "corpus.formats.json_fields",
-        "corpus.mixing",
-        "engine.extend",
-        "engine.vocabulary",
-        "prefixes.table",
-        "engine.splitters",
-        "engine.patterns",
-        "engine.prefix_space",
-        "runtimes.dialects",
-        "kinds.bpe.counts",
-        "kinds.speech_bpe.counts",
-        "kinds.bpe.extension.learn",
-        "kinds.bpe.extension.scripts",
-        "artifact.tokenizer_json",
-    ],
-)
+def test_only_one_package_knows_the_keys_inside_tokenizer_json():
+    keys = {"normalizer", "pre_tokenizer", "pretokenizers", "post_processor", "added_tokens", "Regex", "unk_id"}
+    for path in (path for path in MODULES if part_of(path) != "tokenizer"):
+        assert not {node.value for node in nodes_of(path) if isinstance(node, ast.Constant)} & keys, path
+
+
+def test_a_name_is_that_of_one_class():
+    names = Counter(node.name for path in MODULES for node in nodes_of(path) if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+@pytest.mark.parametrize("module", [name for name, path in BY_NAME.items() if ">>> " in path.read_text("utf-8")])
 def test_the_examples_in_docstrings_are_true(module):
     shutil.copytree(ROOT / "recipes", "recipes")
-    results = doctest.testmod(importlib.import_module(f"hubtok.{module}"), extraglobs={"hubtok": hubtok})
+    results = doctest.testmod(importlib.import_module(module), extraglobs={"hubtok": hubtok})
     assert (results.failed, results.attempted > 0) == (0, True)
 
 

@@ -3,12 +3,12 @@
 from typing import Literal
 
 from hubtok.artifact.card import CardParts
-from hubtok.comparison.stored import Stored
-from hubtok.native import Ragged
+from hubtok.engine.arrays import Ragged
+from hubtok.errors import VerificationError
 from hubtok.recipe.schema import Recipe, Section, Sources
 from hubtok.stages.kind import Kind, Pinned, Stages
 from hubtok.stages.text import open_corpus
-from hubtok.stages.verification import VerificationError
+from hubtok.tokenizer.stored import Stored
 
 FILE = "list.txt"
 CARD = """{% extends "base.md.j2" %}
@@ -40,11 +40,11 @@ def pin(recipe, context):
 
 
 def count(recipe, pinned, context):
-    return pinned.corpus.survey(CountWords(), 1000, 1000)
+    return pinned.corpus.count(CountWords(), 1000, 1000)
 
 
-def train(recipe, pinned, survey, context):
-    words, counts = survey.counted
+def train(recipe, pinned, stats, context):
+    words, counts = stats.counted
     ranked = sorted(zip(-counts, words.strings(), strict=True))
     return [word for _, word in ranked[: recipe.options.size]]
 

@@ -4,10 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from hubtok.artifact.chart import CHART
-from hubtok.artifact.markup import Raw, markdown_templates
-from hubtok.hub.metadata import TASK
-from hubtok.hub.readme import README, Readme
+from hubtok.artifact.markup import CHART, Raw, markdown_templates
+from hubtok.hub.readme import README, TASK, Readme
 from hubtok.recipe.document import to_yaml
 from hubtok.recipe.schema import KEY_ORDER, STAND_IN, Recipe, essence
 from hubtok.records import Inputs, JsonObject, Measurements, SourceRecord
@@ -16,7 +14,7 @@ from hubtok.version import __version__
 CARD_FILES = (README, CHART)
 
 
-class Card(NamedTuple):
+class WrittenCard(NamedTuple):
     """A written card."""
 
     files: dict[str, bytes]
@@ -118,7 +116,7 @@ def _pinned_recipe(record: JsonObject, inputs: Inputs, options: Mapping[str, obj
 
 def write_card(
     recipe: Recipe, record: JsonObject, front: JsonObject, inputs: Inputs, measurements: Measurements, parts: CardParts
-) -> Card:
+) -> WrittenCard:
     """Render the README and gather its chart. `record` is the stored recipe, and `front` the result of `metadata`."""
     data = [("Trained on", inputs.get("dataset", [])), ("Held out", inputs.get("heldout", []))]
     paragraphs = re.split(r"\n\s*\n", recipe.card.description or "")
@@ -141,4 +139,4 @@ def write_card(
     files = {README: Readme(to_yaml(front), "\n", f"\n\n{body}\n\n", "\n").encode()}
     if parts.chart:
         files[CHART] = parts.chart
-    return Card(files, front)
+    return WrittenCard(files, front)

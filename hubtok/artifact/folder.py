@@ -1,14 +1,29 @@
-"""A built folder, read back and checked against its manifest."""
+"""A built folder: written whole or not at all, never at the cost of a person's work, and read back by its hashes."""
 
+import filecmp
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+
+from filelock import FileLock
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_fixed
 
 from hubtok.artifact.card import CARD_FILES
 from hubtok.artifact.manifest import Manifest
 from hubtok.artifact.store import Store
-from hubtok.errors import InputError, listing
-from hubtok.hub.readme import README
+from hubtok.errors import InputError, OutsideError, listing
+from hubtok.hub.readme import README, Readme
+from hubtok.stopping import on_forced_stop
 from hubtok.version import MANIFEST
+
+_LITTER = {".DS_Store", "Thumbs.db"}
 
 
 class Artifact(NamedTuple):
@@ -44,3 +59,191 @@ def read_artifact(folder: Path) -> Artifact:
             "Then copy any edit that you want to keep: `hubtok build RECIPE --force` discards it."
         )
     return Artifact(folder, manifest, store.subset([*manifest.files, MANIFEST]))
+
+
+def _beside(folder: Path, role: str) -> Path:
+    """A hidden name next to `folder`."""
+    return folder.with_name(f".{folder.name}.{role}")
+
+
+def _tidy(folder: Path) -> None:
+    """Clear away an unfinished build. One that was stopped between its two renames left the earlier output aside."""
+    if _beside(folder, "earlier").is_dir() and not os.path.lexists(folder):
+        _beside(folder, "earlier").rename(folder)
+    for role in ("staging", "earlier"):
+        shutil.rmtree(_beside(folder, role), ignore_errors=True)
+
+
+def _not_replaced(folder: Path, cause: str) -> InputError:
+    return InputError(f"{folder} {cause}, so it is not replaced. Move it away, or choose another --out.")
+
+
+def _is_metadata_edited(front: str, manifest: Manifest) -> bool:
+    """Whether the metadata atop a README differs from what was built. The figures count only if they are recorded."""
+    try:
+        found = dict(YAML(typ="safe").load(front))
+    except (YAMLError, TypeError, ValueError):
+        return True
+    built = manifest.settings.get(README, {})
+    return found != {"model-index": found.get("model-index")} | built
+
+
+def _is_edited(store: Store, name: str, manifest: Manifest) -> bool:
+    """Whether one of hubtok's files differs from what was built."""
+    if not store.holds(name, manifest):
+        return True
+    if name != README:
+        return False
+    card = Readme.parse(store.read(README))
+    if card.before.strip() or card.after.strip():
+        return True
+    return _is_metadata_edited(card.front, manifest)
+
+
+def _check_contents(folder: Path, force: bool) -> None:
+    """Refuse a folder that holds files that hubtok did not write, or, without `force`, edited ones."""
+    if not os.path.lexists(folder):
+        return
+    if not folder.is_dir():
+        raise _not_replaced(folder, "is not a folder")
+    names = set(os.listdir(folder)) - _LITTER
+    if not names:
+        return
+    store = Store.of_folder(str(folder), folder)
+    try:
+        manifest = store.manifest
+    except InputError:
+        raise _not_replaced(folder, f"has a {MANIFEST} that this hubtok did not write") from None
+    if not manifest:
+        raise _not_replaced(folder, "was not written by hubtok")
+    own = store.names.intersection(manifest.files)
+    foreign = sorted(names - own - {MANIFEST})
+    if foreign:
+        raise _not_replaced(folder, f"holds files that hubtok did not write ({listing(foreign)})")
+    edited = [name for name in sorted(own) if _is_edited(store, name, manifest)]
+    if edited and not force:
+        raise InputError(
+            f"{folder} was edited after it was built ({listing(edited)}), so it is not replaced. "
+            "Choose another --out, or pass --force to discard the edits."
+        )
+
+
+def check_replaceable(folder: Path, force: bool = False) -> None:
+    """Refuse, before any work is done, a folder that `staged` would refuse at the end."""
+    for parent in folder.parents:
+        if os.path.lexists(parent) and not parent.is_dir():
+            raise InputError(f"{parent} is not a folder. Choose another --out.")
+    if os.path.lexists(folder):
+        with _locked(folder):  # or another build could replace the files while they are compared
+            _check_contents(folder, force)
+
+
+def write_files(folder: Path, files: dict[str, bytes]) -> None:
+    """Write the files, and wait until the disk has them."""
+    for name, data in files.items():
+        with (folder / name).open("wb") as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+
+
+@retry(retry=retry_if_exception_type(PermissionError), stop=stop_after_attempt(10), wait=wait_fixed(0.1), reraise=True)
+def _acquire(lock_file: Path) -> AbstractContextManager[object]:
+    """Wait for the lock. A file that another user has just made takes a moment to become writable for all."""
+    return FileLock(lock_file, mode=0o666).acquire()
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[Path]:
+    """Keep other builds out of `folder`, and yield its real path. A failure of the disk becomes an `OutsideError`.
+
+    The lock file lies beside the folder, the one place that builds of all users and environments agree on.
+    """
+    place = Path(os.path.realpath(folder))
+    lock_file = _beside(place, "lock")
+    try:
+        place.parent.mkdir(parents=True, exist_ok=True)
+        with _acquire(lock_file):
+            try:
+                with on_forced_stop(lock_file.unlink):
+                    yield place
+            finally:
+                # A build that was waiting sees that the file is gone, and makes a new one.
+                with suppress(OSError):  # on Windows it cannot go while it is open, and filelock removes it
+                    lock_file.unlink()
+    except OSError as error:
+        raise OutsideError(
+            f"Cannot write {folder}: {error.strerror}. Free some space, or choose another --out."
+        ) from None
+
+
+def _share_like_parent(folder: Path) -> None:
+    """Let the users who may rename `folder` also empty it, so that their builds can clear it away."""
+    parent = folder.parent.stat()
+    own = folder.stat()
+    if parent.st_mode & stat.S_ISVTX:  # as in /tmp, where only its owner may rename it
+        return
+    shared = parent.st_mode & stat.S_IWOTH
+    if shared or own.st_gid == parent.st_gid:
+        shared |= parent.st_mode & stat.S_IWGRP
+    with suppress(OSError):  # some file systems have no modes
+        folder.chmod(stat.S_IMODE(own.st_mode) | shared)
+
+
+@contextmanager
+def staged(folder: Path, force: bool = False) -> Iterator[Path]:
+    """A hidden folder to fill, which takes the place of `folder` if the block ends well.
+
+    With `force`, it does so even if hubtok's files in `folder` were edited.
+    """
+    with _locked(folder) as place:
+        staging = _beside(place, "staging")
+        try:
+            _tidy(place)
+            with on_forced_stop(partial(shutil.rmtree, staging)):
+                staging.mkdir()
+                _share_like_parent(staging)
+                yield staging
+            _check_contents(folder, force)
+            if place.exists():
+                place.rename(_beside(place, "earlier"))
+            staging.rename(place)
+        finally:
+            _tidy(place)
+
+
+def write_file(path: Path, data: bytes, replace: bool) -> None:
+    """Write one file, whole or not at all. Without `replace`, a file with other content is refused."""
+    write_chunks(path, [data], replace)
+
+
+def write_chunks(path: Path, chunks: Iterable[bytes], replace: bool) -> None:
+    """Like `write_file`, for content that comes in chunks. The refusal comes at the first chunk that differs."""
+    if os.path.lexists(path) and not path.is_file():
+        raise InputError(f"{path} is not a file. Give --out a file's name.")
+    refusal = InputError(f"{path} exists, and holds something else. Choose another --out, or pass --force.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    staging = _beside(path, f"{os.getpid()}.staging")
+    try:
+        with on_forced_stop(staging.unlink), staging.open("wb") as stream:
+            for chunk in chunks:
+                if not replace and _has_content(path) and not _holds_at(path, stream.tell(), chunk):
+                    raise refusal
+                stream.write(chunk)
+            stream.flush()
+            os.fsync(stream.fileno())
+        if not replace and _has_content(path) and not filecmp.cmp(path, staging, shallow=False):
+            raise refusal
+        staging.replace(path)
+    finally:
+        staging.unlink(missing_ok=True)
+
+
+def _has_content(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
+
+
+def _holds_at(path: Path, offset: int, chunk: bytes) -> bool:
+    with path.open("rb") as stream:
+        stream.seek(offset)
+        return stream.read(len(chunk)) == chunk

@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Protocol
 
-from hubtok.artifact.format import refuse_newer_format
+from hubtok.artifact.upgrade import upgrade
 from hubtok.errors import InputError, OutsideError, UnreadableError
 from hubtok.records import JsonObject
 from hubtok.version import MANIFEST
@@ -116,10 +116,9 @@ def read_json(files: Files, name: str) -> JsonObject:
 
 def read_manifest(files: Files) -> JsonObject:
     """The hubtok.json, which is empty if there is none. One that is damaged or of a newer format is refused."""
-    manifest = read_json(files, MANIFEST)
+    manifest = upgrade(read_json(files, MANIFEST), files.name)
     if not manifest:
         return manifest
-    refuse_newer_format(manifest, files.name)
     validity = {
         "format": isinstance(manifest.get("format"), int),
         "cleaning": isinstance(manifest.get("cleaning"), dict | None),

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from hubtok.artifact.format import FORMAT, refuse_newer_format
+from hubtok.artifact.upgrade import FORMAT, upgrade
 from hubtok.errors import InputError
 from hubtok.hub.readme import README, Readme
 from hubtok.hub.snapshot import Digest
@@ -36,7 +36,7 @@ def digest(name: str, data: bytes) -> Digest:
 
 
 class Manifest(BaseModel):
-    """The manifest of any format. docs/architecture.md describes its keys."""
+    """The manifest, in today's format. docs/architecture.md describes its keys."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -51,7 +51,6 @@ class Manifest(BaseModel):
     measurements: JsonObject
     files: dict[FileName, str]  # SHA-256
     git_ids: dict[FileName, str]  # by which the Hub lists small files, so that they can be checked unread
-    # From format 2 on:
     settings: dict[FileName, JsonObject] = {}  # what hubtok wrote into each config, and atop the README
     shared_metadata: dict[str, list[str]] = {}  # values atop the published README that a person had set first
 
@@ -86,9 +85,7 @@ class Manifest(BaseModel):
     def parse(cls, data: bytes, where: str) -> "Manifest":
         """Read a stored manifest. `where` names its folder or repo, for errors."""
         try:
-            fields = json.loads(data)
-            refuse_newer_format(fields, where)
-            return cls.model_validate(fields)
+            return cls.model_validate(upgrade(json.loads(data), where))
         except ValidationError as error:
             first = error.errors()[0]
             cause = " ".join([*map(str, first["loc"]), first["msg"].lower()])

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from hubtok.artifact.manifest import Manifest, digest
 from hubtok.errors import InputError, NewerFormatError, RefusedError, UnreadableError
+from hubtok.hub.client import NoRepoError
 from hubtok.hub.readme import README
-from hubtok.hub.snapshot import Digest, NoRepoError, Snapshot, input_snapshot
+from hubtok.hub.snapshot import Digest, Snapshot, input_snapshot
 from hubtok.recipe.schema import REPO_ID
 from hubtok.records import JsonObject
 from hubtok.version import MANIFEST

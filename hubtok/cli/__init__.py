@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from hubtok.cli import audit, inspect, recipes, release, sweep, text
+from hubtok.cli import inspect, recipes, release, sweep, text
 from hubtok.cli.signals import heed_stop_signals
 from hubtok.version import __version__
 
@@ -27,7 +27,7 @@ for command in (
     recipes.check,
     recipes.init,
     recipes.schema,
-    audit.audit,
+    text.audit,
     sweep.sweep,
     inspect.show,
     inspect.compare,

@@ -13,11 +13,11 @@ from hubtok.cli import flags
 from hubtok.cli.terminal import Terminal, safe
 from hubtok.display import size_text
 from hubtok.errors import InputError, RefusedError, plural
-from hubtok.exports import EXPORT_FORMATS, export_format
 from hubtok.records import JsonObject
+from hubtok.tokenizer.exports import EXPORT_FORMATS, export_format
 
 if TYPE_CHECKING:
-    from hubtok.analysis.compare import Comparison
+    from hubtok.tools.compare import Comparison
 
 _COLOURS = ("black on #a5d8ff", "black on #ffd8a8", "black on #b2f2bb", "black on #eebefa")
 _FORMAT_HELP = "; ".join(f"{entry.name}: {entry.summary}" for entry in EXPORT_FORMATS.values()) + "."
@@ -52,10 +52,10 @@ def show(
     debug: flags.Debug = False,
 ) -> None:
     """Show a text's tokens, with their ids."""
-    from hubtok.artifact.consumer import Consumer
-    from hubtok.artifact.measure import lost_in
     from hubtok.artifact.store import Store
-    from hubtok.comparison.ids import readable_tokens
+    from hubtok.tokenizer.compare import readable_tokens
+    from hubtok.tokenizer.consumer import Consumer
+    from hubtok.tokenizer.measure import lost_in
 
     terminal = Terminal(as_json, quiet, debug)
     with terminal.command(), Consumer() as consumer:
@@ -89,9 +89,9 @@ def _comparison_record(comparison: "Comparison", name: str) -> JsonObject:
 
 
 def _print_comparison(terminal: Terminal, comparison: "Comparison") -> None:
-    from hubtok.artifact import measure
+    from hubtok.tokenizer import measure
 
-    terminal.table(measure.comparison(comparison.figures), always=True)
+    terminal.table(measure.figures_table(comparison.figures), always=True)
     text = comparison.text
     name = text["name"] if text["whole"] else f"a sample of {text['name']}"
     terminal.line("", "", f"On {name}: {plural(text['rows'], 'row')}, {size_text(text['bytes'])}.")
@@ -115,7 +115,7 @@ def compare(
     debug: flags.Debug = False,
 ) -> None:
     """Measure tokenizers, in a table for each text."""
-    from hubtok.analysis.compare import compare as compare_tokenizers
+    from hubtok.tools.compare import compare as compare_tokenizers
 
     terminal = Terminal(as_json, quiet, debug)
     with terminal.command():
@@ -136,9 +136,9 @@ def diff(
     debug: flags.Debug = False,
 ) -> None:
     """Say whether a model trained on OLD survives NEW."""
-    from hubtok.analysis.diff import difference
-    from hubtok.artifact.consumer import Consumer
     from hubtok.artifact.store import Store
+    from hubtok.tokenizer.consumer import Consumer
+    from hubtok.tools.compare import difference
 
     terminal = Terminal(as_json, quiet, debug)
     with terminal.command(), Consumer() as consumer:
@@ -172,10 +172,10 @@ def export(
     debug: flags.Debug = False,
 ) -> None:
     """Write a tokenizer in another runtime's format."""
-    from hubtok.artifact.consumer import Consumer
-    from hubtok.artifact.staging import write_file
+    from hubtok.artifact.folder import write_file
     from hubtok.artifact.store import Store
-    from hubtok.exports.speech import in_language
+    from hubtok.tokenizer.consumer import Consumer
+    from hubtok.tokenizer.exports.speech import in_language
 
     terminal = Terminal(as_json, quiet, debug)
     with terminal.command(), Consumer() as consumer:

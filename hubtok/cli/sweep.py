@@ -11,7 +11,7 @@ from hubtok.errors import InputError
 from hubtok.version import MANIFEST
 
 if TYPE_CHECKING:
-    from hubtok.analysis.sweep.runner import Results
+    from hubtok.tools.sweep.runner import Results
 
 _VARY_HELP = "A key and the values to try: options.vocab_size=4000,8000. It may be repeated."
 
@@ -30,7 +30,7 @@ def _check_chart_path(path: Path) -> None:
 
 def _print_results(terminal: Terminal, results: "Results", recipe: Path, settings: list[str]) -> None:
     """Print the table, and the recommendation of each ranking."""
-    from hubtok.analysis.sweep import report
+    from hubtok.tools.sweep import report
 
     terminal.table(report.table(results), always=True)
     terminal.line("", "", report.legend(results) + "\n")
@@ -58,10 +58,10 @@ def sweep(
     """Try each combination of settings, and rank the tokenizers."""
     terminal = Terminal(as_json, quiet, debug)
     with terminal.command():
-        from hubtok.analysis.sweep import report
-        from hubtok.analysis.sweep.chart import chart
-        from hubtok.analysis.sweep.runner import plan_sweep, run_sweep
-        from hubtok.artifact.staging import write_chunks
+        from hubtok.artifact.folder import write_chunks
+        from hubtok.tools.sweep import report
+        from hubtok.tools.sweep.report import chart
+        from hubtok.tools.sweep.runner import plan_sweep, run_sweep
 
         settings = overrides or []
         plan = plan_sweep(recipe, vary or [], settings, terminal)

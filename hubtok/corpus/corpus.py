@@ -1,23 +1,79 @@
 """What a kind sees of its text: pinned inputs, counts, a sample to measure on, and the rows in order."""
 
+import os
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from hubtok.corpus.cleaning_plan import CleaningPlan
+from hubtok.corpus.cleaning.by_source import CleaningPlan
 from hubtok.corpus.files import Part, ReadStats
-from hubtok.corpus.limits import Limit
+from hubtok.corpus.local import passed_over
 from hubtok.corpus.mapreduce import MapReduce, Task
-from hubtok.corpus.reading_report import report_reading
+from hubtok.corpus.shards import Count, Job, ShardCounts, clean_batches, count_shard
 from hubtok.corpus.source import PinnedSource, Sources
-from hubtok.corpus.survey import TRAINING_TEXT, RawSample, SourceSurvey, Survey
-from hubtok.corpus.tally import Count, Job, Tally, clean_batches, tally_shard
-from hubtok.corpus.totals import Totals
-from hubtok.counting import Counted
+from hubtok.corpus.stats import TRAINING_TEXT, CorpusStats, RawSample, SourceStats
+from hubtok.corpus.totals import Example, Limit, Totals
+from hubtok.display import inert, size_text
+from hubtok.engine.arrays import Ragged
+from hubtok.engine.counting import Counted
 from hubtok.errors import InputError, plural
-from hubtok.native import Ragged
 from hubtok.progress import Reporter
 from hubtok.records import Inputs
+
+_MOST_SOURCES_SHOWN = 12
+
+
+def _details(totals: Totals, sources: list[PinnedSource], run: MapReduce) -> Iterator[str]:
+    """The clauses of the note that follows a reading."""
+    yield ", ".join(f"{plural(count, 'file')} as {name}" for name, count in sorted(totals.formats.items()))
+    if totals.skipped:
+        skipped = [plural(count, reason) for reason, count in sorted(totals.skipped.items())]
+        yield f"skipped {', '.join(skipped)}"
+    unread_files = sum((source.passed for source in sources), Counter[str]())
+    if unread_files:
+        yield passed_over(unread_files)
+    if totals.limit_reached:
+        yield "stopped at max_rows or max_bytes"
+    if totals.heldout.rows:
+        yield f"held out {plural(totals.heldout.rows, 'row')}"
+    if run.cached:
+        yield f"{run.cached:,} of {plural(run.shards, 'shard')} from the cache"
+
+
+def _named(source: PinnedSource) -> str:
+    return f"{source.description} as {source.source.name}" if source.source.name else source.description
+
+
+def _show_example(title: str, example: Example, reporter: Reporter) -> None:
+    reporter.note(f"{title}: {inert(example.read)}")
+    if example.cleaned != example.read:
+        reporter.note(f"{'cleaned'.rjust(len(title))}: {inert(example.cleaned)}")
+
+
+def report_reading(
+    step: str,
+    sources: list[PinnedSource],
+    totals: list[Totals],
+    run: MapReduce,
+    reporter: Reporter,
+) -> None:
+    """Report one pass. `totals` has an item for each source."""
+    total = sum(totals, Totals())
+    names = ", ".join(_named(source) if len(sources) > 1 else source.description for source in sources)
+    reporter.done(step, f"{names}  {plural(total.kept.rows, 'row')}, {size_text(total.kept.bytes)} of text")
+    reporter.note("; ".join(_details(total, sources, run)))
+    for source, own in list(zip(sources, totals, strict=True))[:_MOST_SOURCES_SHOWN]:
+        if source.hub and not source.is_open and os.environ.get("CI"):
+            continue  # more people can read a job's log than the dataset
+        if len(sources) == 1:
+            for example in own.examples:
+                _show_example("as read", example, reporter)
+        elif own.examples:
+            _show_example(f"{source.source.label}, as read", own.examples[0], reporter)
+    for own in totals:
+        for warning in own.warnings:
+            reporter.warn(warning)
 
 
 class Corpus:
@@ -38,7 +94,9 @@ class Corpus:
         """The commit or the hash of each source."""
         return self.sources.record(self._workers)
 
-    def survey(self, count: Count | None, heldout_bytes: int, training_bytes: int, find_markup: bool = False) -> Survey:
+    def count(
+        self, count: Count | None, heldout_bytes: int, training_bytes: int, find_markup: bool = False
+    ) -> CorpusStats:
         """Count the training rows of each source, and sample the text to measure on.
 
         The sample is `heldout_bytes` of held-out text or, if nothing is held out, `training_bytes` of training text.
@@ -51,57 +109,57 @@ class Corpus:
         if sources.heldout and len(sources.train) == 1:
             sample_bytes = 0  # with several, one of them may have no held-out text of its own
         training = self._read(sources.train, count, sample_bytes, find_markup)
-        for source, tally in zip(sources.train, training, strict=True):
-            source.require_whole_conversion(tally.totals)
+        for source, result in zip(sources.train, training, strict=True):
+            source.require_whole_conversion(result.totals)
         _require_training_text(sources.train, training)
         heldout = self._read(sources.heldout, None, heldout_bytes) if sources.heldout else []
         self._require_text_to_measure(_total(heldout or training))
 
-        training_surveys = [
-            self._training_survey(source, tally, sample_bytes, training_bytes)
-            for source, tally in zip(sources.train, training, strict=True)
+        training_stats = [
+            self._training_stats(source, result, sample_bytes, training_bytes)
+            for source, result in zip(sources.train, training, strict=True)
         ]
-        heldout_surveys = [
-            _source_survey(source, tally, _sample(source, tally, heldout_bytes, self._text_name([source]), True))
-            for source, tally in zip(sources.heldout, heldout, strict=True)
+        heldout_stats = [
+            _source_stats(source, result, _sample(source, result, heldout_bytes, self._text_name([source]), True))
+            for source, result in zip(sources.heldout, heldout, strict=True)
         ]
-        return Survey(training_surveys, heldout_surveys, self._text_name(sources.heldout))
+        return CorpusStats(training_stats, heldout_stats, self._text_name(sources.heldout))
 
-    def _training_survey(
-        self, source: PinnedSource, tally: Tally, sample_bytes: int, training_bytes: int
-    ) -> SourceSurvey:
-        """The survey of a training source, whose tally has a sample of `sample_bytes`."""
+    def _training_stats(
+        self, source: PinnedSource, result: ShardCounts, sample_bytes: int, training_bytes: int
+    ) -> SourceStats:
+        """The statistics of a training source, whose counts has a sample of `sample_bytes`."""
         percent = self.sources.heldout_percent
         if not percent:
-            sample = _sample(source, tally, sample_bytes, TRAINING_TEXT, is_heldout=False)
+            sample = _sample(source, result, sample_bytes, TRAINING_TEXT, is_heldout=False)
             if self.sources.heldout:
-                return replace(_source_survey(source, tally, None), training_sample=sample)
-            return _source_survey(source, tally, sample)
-        if tally.totals.heldout.rows:
+                return replace(_source_stats(source, result, None), training_sample=sample)
+            return _source_stats(source, result, sample)
+        if result.totals.heldout.rows:
             name = self._text_name([source])
             share = RawSample(
-                tally.sample, sample_bytes, tally.totals.heldout.bytes, name, True, source.is_open, percent
+                result.sample, sample_bytes, result.totals.heldout.bytes, name, True, source.is_open, percent
             )
-            return _source_survey(source, tally, share)
+            return _source_stats(source, result, share)
 
         # The source has too few rows for any to be held out, so reading it again costs little.
         job = self._job(source, sample_bytes=training_bytes)._replace(heldout_percent=0)
         (again,) = self._run("Sampling").run([Task(source.shards(), job)])
         sample = _sample(source, again, training_bytes, TRAINING_TEXT, is_heldout=False)
-        return replace(_source_survey(source, tally, None), training_sample=sample)
+        return replace(_source_stats(source, result, None), training_sample=sample)
 
     def count_by_source(self, counts: list[Count], step: str) -> list[Counted]:
         """Count each training source with its own function, in another pass whose progress is shown as `step`."""
         sources = zip(self.sources.train, counts, strict=True)
         tasks = [Task(source.shards(), self._job(source, count)) for source, count in sources]
-        return [tally.counted for tally in self._run(step).run(tasks)]
+        return [result.counted for result in self._run(step).run(tasks)]
 
     def read_first_rows(self) -> None:
         """Read one row of each source, to meet early the faults that show at its start."""
         self.sources.set_heldout_apart()
         for source in self.sources.train + self.sources.heldout:
-            tally = tally_shard(source.parts[:1], self._job(source)._replace(limit=Limit(rows=1)))
-            source.check_reading(tally.totals)
+            result = count_shard(source.parts[:1], self._job(source)._replace(limit=Limit(rows=1)))
+            source.check_reading(result.totals)
 
     def rows(self, stats: ReadStats | None = None) -> Iterator[tuple[Part, Ragged]]:
         """The clean training rows in order, with the file that they come from. On one thread, and not cached.
@@ -141,17 +199,17 @@ class Corpus:
 
     def _read(
         self, sources: list[PinnedSource], count: Count | None, sample_bytes: int, find_markup: bool = False
-    ) -> list[Tally]:
-        """Tally each of the training or the held-out sources, and report what was read."""
+    ) -> list[ShardCounts]:
+        """Count each of the training or the held-out sources, and report what was read."""
         run = self._run("Reading")
         jobs = [self._job(source, count, sample_bytes)._replace(finds_markup=find_markup) for source in sources]
-        tallies = run.run([Task(source.shards(), job) for source, job in zip(sources, jobs, strict=True)])
-        for source, tally in zip(sources, tallies, strict=True):
-            source.check_reading(tally.totals)
+        results = run.run([Task(source.shards(), job) for source, job in zip(sources, jobs, strict=True)])
+        for source, result in zip(sources, results, strict=True):
+            source.check_reading(result.totals)
         if sources:
             step = "Read" if sources is self.sources.train else "Held out"
-            report_reading(step, sources, [tally.totals for tally in tallies], run, self._reporter)
-        return tallies
+            report_reading(step, sources, [result.totals for result in results], run, self._reporter)
+        return results
 
     def _measurable_bytes(self, totals: Totals) -> int:
         """The size of the text that a reading's sample was drawn from."""
@@ -177,21 +235,21 @@ class Corpus:
         return TRAINING_TEXT
 
 
-def _total(tallies: list[Tally]) -> Totals:
+def _total(results: list[ShardCounts]) -> Totals:
     """The figures of several sources together."""
-    return sum((tally.totals for tally in tallies), Totals())
+    return sum((result.totals for result in results), Totals())
 
 
-def _sample(source: PinnedSource, tally: Tally, max_bytes: int, name: str, is_heldout: bool) -> RawSample | None:
-    """The sample of a tally that held no rows out. None if it has no text."""
-    if not tally.sample.rows.size:
+def _sample(source: PinnedSource, result: ShardCounts, max_bytes: int, name: str, is_heldout: bool) -> RawSample | None:
+    """The sample of the counts that held no rows out. None if it has no text."""
+    if not result.sample.rows.size:
         return None
-    return RawSample(tally.sample, max_bytes, tally.totals.kept.bytes, name, is_heldout, source.is_open)
+    return RawSample(result.sample, max_bytes, result.totals.kept.bytes, name, is_heldout, source.is_open)
 
 
-def _source_survey(source: PinnedSource, tally: Tally, sample: RawSample | None) -> SourceSurvey:
-    totals = tally.totals
-    return SourceSurvey(source.source, tally.counted, totals.kept.rows, totals.kept.bytes, sample, markup=totals.markup)
+def _source_stats(source: PinnedSource, result: ShardCounts, sample: RawSample | None) -> SourceStats:
+    totals = result.totals
+    return SourceStats(source.source, result.counted, totals.kept.rows, totals.kept.bytes, sample, markup=totals.markup)
 
 
 def _no_text(what: str, totals: Totals) -> InputError:
@@ -199,10 +257,10 @@ def _no_text(what: str, totals: Totals) -> InputError:
     return InputError(f"{what} has no text, and needs a row or more. Check its files, {keys}.")
 
 
-def _require_training_text(sources: list[PinnedSource], tallies: list[Tally]) -> None:
+def _require_training_text(sources: list[PinnedSource], results: list[ShardCounts]) -> None:
     """Raise `InputError` if no row is left to train on: in the dataset, or in a source that is meant to count."""
-    if sources and not _total(tallies).kept.rows:
-        raise _no_text("The dataset", _total(tallies))
-    for source, tally in zip(sources, tallies, strict=True):
-        if not tally.totals.kept.rows and (source.source.weight or source.source.language):
-            raise _no_text(f"The source {source.source.language or source.source.place}", tally.totals)
+    if sources and not _total(results).kept.rows:
+        raise _no_text("The dataset", _total(results))
+    for source, result in zip(sources, results, strict=True):
+        if not result.totals.kept.rows and (source.source.weight or source.source.language):
+            raise _no_text(f"The source {source.source.language or source.source.place}", result.totals)

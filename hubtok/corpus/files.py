@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
+from hubtok.engine.arrays import Ragged
 from hubtok.errors import InputError, OutsideError
-from hubtok.hub.snapshot import Address, Entry
-from hubtok.native import Ragged
+from hubtok.hub.snapshot import Address, FileEntry
 from hubtok.recipe.schema import Format
 
 if TYPE_CHECKING:
@@ -73,7 +73,7 @@ class HubFile:
     name: str  # as messages give it
     path: str  # inside the repo
     address: Address
-    entry: Entry
+    entry: FileEntry
 
     @property
     def size(self) -> int:
@@ -199,7 +199,7 @@ class Reading(NamedTuple):
 
 
 class Part(NamedTuple):
-    """What one worker reads: the file is cut into `among` about equal parts, and this is part `number`, from 0."""
+    """What one worker reads: the file is split into `among` about equal parts, and this is part `number`, from 0."""
 
     file: File
     reading: Reading

@@ -7,17 +7,16 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from hubtok.corpus.bulk import Text, data_format, find_text
 from hubtok.corpus.files import HubFile, Part, Reading
 from hubtok.corpus.fileset import FileSet, in_natural_order
 from hubtok.corpus.formats.names import is_audio
 from hubtok.corpus.formats.registry import FORMATS, counts_for
-from hubtok.corpus.layouts import without_copies, without_fallbacks
-from hubtok.corpus.saved_datasets import is_cached_result
-from hubtok.corpus.speech_layouts import lists_within
-from hubtok.corpus.split_files import declared_files
+from hubtok.corpus.known_layouts import is_cached_result, lists_within
+from hubtok.corpus.layouts import TextLocation, data_format, find_text, without_copies, without_fallbacks
+from hubtok.corpus.splits import declared_files
 from hubtok.errors import HubtokError, InputError, OutsideError, listing
-from hubtok.hub.snapshot import NoRepoError, NoRevisionError, Snapshot, input_snapshot, snapshot
+from hubtok.hub.client import NoRepoError, NoRevisionError
+from hubtok.hub.snapshot import Snapshot, input_snapshot, snapshot
 from hubtok.progress import Reporter
 from hubtok.recipe.schema import Format, Source
 
@@ -48,23 +47,23 @@ def _readme(files: Snapshot) -> bytes:
 
 def _split_files(source: Source, files: Snapshot) -> FileSet:
     """The files of the source's config and split, as its `data_files`, the README or the files' names give them."""
-    from hubtok.corpus.splits import split_files  # `datasets` is slow to import
+    from hubtok.corpus.hub_configs import split_files  # `datasets` is slow to import
 
     not_audio = [name for name in files.files if not is_audio(name)]
     return split_files(not_audio, _readme(files), source)
 
 
-def _text_among(names: Iterable[str], files: Snapshot) -> Text:
+def _text_among(names: Iterable[str], files: Snapshot) -> TextLocation:
     """Where the text is among some of a dataset's files."""
     return find_text({name: files.files[name].size for name in names}, "text")
 
 
-def _text_of(source: Source, files: Snapshot) -> Text:
+def _text_of(source: Source, files: Snapshot) -> TextLocation:
     """Where a source's text is. If the listing leaves doubt, and the config's files are given, only those count."""
     text = _text_among(files.files, files)
-    if text is Text.IN_USUAL_FORMATS:
+    if text is TextLocation.IN_USUAL_FORMATS:
         return text
-    from hubtok.corpus.splits import declares_files  # `datasets` is slow to import
+    from hubtok.corpus.hub_configs import declares_files  # `datasets` is slow to import
 
     try:
         if source.data_dir or declares_files(_readme(files), source):
@@ -111,10 +110,10 @@ def _pin(source: Source, pins: Pins) -> _Pinned:
         try:
             return _Pinned(source, _pin_conversion(source, pins, _MOSTLY_UNREAD), converted=True)
         except InputError:
-            if _text_of(source, own) is Text.ELSEWHERE:
+            if _text_of(source, own) is TextLocation.ELSEWHERE:
                 raise
         return _Pinned(source, own, converted=False)
-    elif _text_of(source, own) is Text.ELSEWHERE:
+    elif _text_of(source, own) is TextLocation.ELSEWHERE:
         cause = _MOSTLY_UNREAD
     else:
         return _Pinned(source, own, converted=False)
@@ -212,9 +211,9 @@ def _own_files(source: Source, files: Snapshot) -> FileSet:
 
     usual = without_fallbacks(found)
     text = _text_among(found.names, files)
-    if text is Text.IN_USUAL_FORMATS and _text_of(source, files) is Text.IN_USUAL_FORMATS:
+    if text is TextLocation.IN_USUAL_FORMATS and _text_of(source, files) is TextLocation.IN_USUAL_FORMATS:
         return _in_one_format(usual, files, None)
-    if text is Text.IN_FALLBACK_FORMATS:
+    if text is TextLocation.IN_FALLBACK_FORMATS:
         return without_copies(found.without(usual.names, "file of another type"))
     raise InputError(
         f"The text of {source.path} is not among the readable files of this config and split. "

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hubtok.corpus.limits import truncated
-from hubtok.native import Array, Ragged, hash_strings
+from hubtok.corpus.totals import truncated
+from hubtok.engine.arrays import Array, Ragged
+from hubtok.engine.hashing import hash_strings
 
 _LONGEST_MEASURED_BYTES = 1 << 20
 _PART_BYTES = 1 << 18
@@ -29,21 +30,21 @@ def split_heldout(rows: Ragged, percent: float) -> tuple[Ragged, Ragged]:
     return rows.take(np.flatnonzero(~is_heldout)), rows.take(np.flatnonzero(is_heldout))
 
 
-class Drawn(NamedTuple):
-    """Rows, each with the number that it drew in the lottery for the sample."""
+class KeyedRows(NamedTuple):
+    """Rows, each with the random key that decides whether it is in the sample."""
 
     rows: Ragged
-    lots: Array
+    keys: Array
 
     @classmethod
-    def empty(cls) -> "Drawn":
+    def empty(cls) -> "KeyedRows":
         return cls(Ragged.of([]), np.zeros(0, np.uint64))
 
-    def take(self, indices: Array) -> "Drawn":
-        return Drawn(self.rows.take(indices), self.lots[indices])
+    def take(self, indices: Array) -> "KeyedRows":
+        return KeyedRows(self.rows.take(indices), self.keys[indices])
 
 
-class Lottery:
+class RandomKeys:
     """Gives each row of a shard a pseudo-random number, from its position and from the shard's first row.
 
     The copies of a repeated row draw separately, so the row weighs in a sample what it does in the text.
@@ -51,18 +52,18 @@ class Lottery:
 
     def __init__(self) -> None:
         self._seed: np.uint64 | None = None
-        self._drawn = 0
+        self._assigned = 0
 
-    def draw(self, rows: Ragged) -> Drawn:
+    def assign(self, rows: Ragged) -> KeyedRows:
         """Give numbers to the shard's next rows."""
         if not rows.size:
-            return Drawn.empty()
+            return KeyedRows.empty()
         if self._seed is None:
             self._seed = hash_strings(rows.take(np.arange(1)))[0]
-        positions = np.arange(self._drawn, self._drawn + rows.size, dtype=np.uint64) + self._seed
-        self._drawn += rows.size
+        positions = np.arange(self._assigned, self._assigned + rows.size, dtype=np.uint64) + self._seed
+        self._assigned += rows.size
         as_strings = Ragged(positions.astype("<u8").view(np.uint8), 8 * np.arange(rows.size + 1))
-        return Drawn(rows, hash_strings(as_strings))
+        return KeyedRows(rows, hash_strings(as_strings))
 
 
 class Sampler:
@@ -74,31 +75,31 @@ class Sampler:
     def __init__(self, size: int) -> None:
         """Start with no rows. A `size` of 0 keeps none."""
         self._size = size
-        self._batches = [Drawn.empty()]
-        self._highest_lot = ~np.uint64(0)  # a row with a higher one cannot be in the sample
+        self._batches = [KeyedRows.empty()]
+        self._highest_key = ~np.uint64(0)  # a row with a higher one cannot be in the sample
 
-    def add(self, drawn: Drawn) -> None:
+    def add(self, keyed: KeyedRows) -> None:
         """Offer a batch of rows."""
         if not self._size:
             return
-        self._batches.append(drawn.take(np.flatnonzero(drawn.lots <= self._highest_lot)))
+        self._batches.append(keyed.take(np.flatnonzero(keyed.keys <= self._highest_key)))
         if sum(len(batch.rows.data) for batch in self._batches) > 2 * self._size:
             sample = self.result()
             self._batches = [sample]
-            self._highest_lot = sample.lots[-1]
+            self._highest_key = sample.keys[-1]
 
-    def result(self) -> Drawn:
+    def result(self) -> KeyedRows:
         """The sample, in order of number. Its last row is whole, so it may run past the size."""
         rows = Ragged.joined([batch.rows for batch in self._batches])
-        lots = np.concatenate([batch.lots for batch in self._batches])
-        order = np.argsort(lots, kind="stable")
+        keys = np.concatenate([batch.keys for batch in self._batches])
+        order = np.argsort(keys, kind="stable")
         sizes = np.diff(rows.offsets)[order]
         starts = np.cumsum(sizes) - sizes
-        return Drawn(rows, lots).take(order[starts < self._size])
+        return KeyedRows(rows, keys).take(order[starts < self._size])
 
 
 def sample_strings(sample: Ragged, size: int) -> list[str]:
-    """A sampler's result as strings, with the last row cut so that they hold at most `size` bytes."""
+    """A sampler's result as strings, with the last row split so that they hold at most `size` bytes."""
     rows = sample.strings()
     if rows:
         last_start = int(sample.offsets[-2])

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hubtok.native import Array, Ragged, kernel
+from hubtok.engine.arrays import Array, Ragged
+from hubtok.engine.compiling import kernel
 from hubtok.secrets import SECRET_CHARACTER, SHORTEST_SECRET, secret_spans
 
 _SHORTEST_PLAIN_RUN = 20  # with no digit or @ in it

@@ -1,4 +1,4 @@
-"""A source pinned to its content, whether it is local or on the Hub, and cut into shards."""
+"""A source pinned to its content, whether it is local or on the Hub, and split into shards."""
 
 import hashlib
 import json
@@ -13,12 +13,12 @@ from hubtok.corpus.formats.registry import named_format
 from hubtok.corpus.formats.split_column import OTHER_ROW, has_split
 from hubtok.corpus.local import Selection
 from hubtok.corpus.remote import HubDataset, Pins
-from hubtok.corpus.split_files import require_splits
 from hubtok.corpus.split_names import ALL, splits_in
+from hubtok.corpus.splits import require_splits
 from hubtok.corpus.strays import require_mostly_text, require_text_in_small_files
 from hubtok.corpus.totals import Totals
 from hubtok.errors import InputError, plural
-from hubtok.hub.snapshot import NoRepoError
+from hubtok.hub.client import NoRepoError
 from hubtok.parallel import ordered_map
 from hubtok.progress import Reporter
 from hubtok.recipe.schema import Format, Recipe, Source, local_path
@@ -168,9 +168,9 @@ class PinnedSource:
         return {"files": len(keys), "sha256": _hash(keys)}
 
     def shards(self) -> list[Shard]:
-        """Cut the source into shards: small files go together, and large ones are split.
+        """Split the source into shards: small files go together, and large ones are split.
 
-        Only the files decide the cuts, so the number of workers changes nothing.
+        Only the files decide the splits, so the number of workers changes nothing.
         """
         parts = []
         for part in self.parts:

@@ -1,130 +1,101 @@
-"""Which files of a dataset repo make a config's split. `datasets` decides, from the list of names alone."""
+"""Choose the files of a source's split, by their names or as a dataset declares."""
 
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+import posixpath
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 
-from datasets.data_files import get_data_patterns, resolve_pattern, sanitize_patterns
-from datasets.utils.metadata import MetadataConfigs
-from fsspec.implementations.memory import MemoryFileSystem
-from huggingface_hub import DatasetCardData
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-
-from hubtok.corpus.fileset import FileSet
-from hubtok.corpus.split_files import declared_files
-from hubtok.corpus.split_names import splits_in
-from hubtok.errors import InputError, did_you_mean, listing
-from hubtok.hub.readme import front_matter
+from hubtok.corpus.files import Part
+from hubtok.corpus.fileset import FileSet, Folder
+from hubtok.corpus.formats.detect import splits_of_rows
+from hubtok.corpus.formats.registry import may_have_columns, named_format
+from hubtok.corpus.formats.split_column import has_split
+from hubtok.corpus.split_names import ALL, OTHER_SPLIT, is_named_only_for_a_split, named_splits, splits_in, usual_name
+from hubtok.display import shortened
+from hubtok.errors import InputError, listing
 from hubtok.recipe.schema import Source
-from hubtok.records import JsonObject
 
-_MOST_LISTED = 20  # configs, folders or splits in a message
-
-
-@contextmanager
-def _as_file_system(names: list[str]) -> Iterator[str]:
-    """Lay the names out as empty files in memory, for `datasets` to search, and yield the name of their root folder."""
-    files = MemoryFileSystem()
-    root = uuid.uuid4().hex
-    paths = [f"/{root}/{name}" for name in names]
-    for path in paths:
-        files.pipe_file(path, b"")
-    try:
-        yield root
-    finally:
-        for path in paths:
-            files.rm_file(path)
+_MOST_LISTED = 20
 
 
-def _declared_configs(readme: bytes) -> MetadataConfigs:
-    """The `configs` of a README's metadata."""
-    metadata = YAML(typ="base").load(front_matter(readme))  # every scalar stays a string, so a config may be `no`
-    declared = metadata.get("configs") if isinstance(metadata, dict) else None
-    for config in declared or []:
-        config.pop("features", None)
-        config["default"] = str(config.get("default")).lower() == "true"
-    return MetadataConfigs.from_dataset_card_data(DatasetCardData(configs=declared))
+def _splits_by_name(names: list[str], wanted: set[str], is_asked_for: bool, start: str) -> dict[str, set[str]]:
+    """The splits that each path names after the folder `start`.
+
+    A title may hold a word such as "test" by chance. So unless a split `is_asked_for`, or most paths name one,
+    only a data file that has no other name counts.
+    """
+    paths = {name: name.removeprefix(start) for name in names}
+    splits = {name: named_splits(path, wanted) for name, path in paths.items()}
+    if is_asked_for:
+        of_start = (named_splits(start, wanted) & wanted) - {"train"}
+        return {name: found or of_start for name, found in splits.items()}
+    marked = sum(map(bool, splits.values()))
+    if marked == len(names) or (2 * marked >= len(names) and {"train"} in splits.values()):
+        return splits
+    evident = {name for name in names if splits[name] and named_format(name) and is_named_only_for_a_split(paths[name])}
+    return {name: found if name in evident else set() for name, found in splits.items()}
 
 
-def _config(readme: bytes, source: Source) -> JsonObject:
-    """The README's entry for the source's config. It is empty if the README declares none."""
-    try:
-        configs = _declared_configs(readme)
-        name = source.config or configs.get_default_config_name()
-    except (YAMLError, ValueError, TypeError, AttributeError) as error:
-        raise InputError(f"The README of {source.path} has bad `configs`. Set `data_files` instead.\n{error}") from None
-    if name in configs:
-        return dict(configs[name])
-    if not configs and name in (None, "default"):
-        return {}
-    if not name:
-        raise InputError(
-            f"{source.path} has several configs. Set `config` to one of: {listing(configs, _MOST_LISTED)}."
-        )
-    known = list(configs) or ["default"]
-    hint = did_you_mean(name, known)
-    raise InputError(f"{source.path} has no config {name}. It has: {listing(known, _MOST_LISTED)}. {hint}".strip())
+def no_such_split(split: str, known: Iterable[str], source: Source) -> InputError:
+    """The error for a split that a source lacks."""
+    offered = listing((shortened(name) for name in known), _MOST_LISTED)
+    advice = "For a slice, set `max_rows`." if "[" in split else f"`split: {ALL}` reads every file and row."
+    return InputError(f"{source.path} has no split {split}. Set `split` to one of: {offered}. {advice}")
 
 
-def _data_folder(names: list[str], config: JsonObject, source: Source) -> str:
-    """The folder that the recipe's or the config's `data_dir` names, or "" for the whole repo."""
-    written: str = source.data_dir or config.get("data_dir") or ""
-    folder = written.strip("/").removeprefix("./")
-    if folder and not any(name.startswith(f"{folder}/") for name in names):
-        folders = sorted({name.partition("/")[0] for name in names if "/" in name})
-        known = listing(folders, _MOST_LISTED)
-        raise InputError(f"{source.path} has no data in {folder}. Set `data_dir` to one of: {known}.")
-    return folder
+def declared_files(splits: list[str], files_of: Callable[[str], list[str]], source: Source) -> FileSet:
+    """The files of the source's split, among a dataset's `splits`. If it has only `train`, a column may tell."""
+    asked_for = splits if source.split == ALL else splits_in(source.split)
+    missing = [split for split in asked_for if split not in splits]
+    if not missing:
+        return FileSet(list(dict.fromkeys(name for split in asked_for for name in files_of(split))))
+    if splits != ["train"] or "[" in missing[0]:
+        raise no_such_split(missing[0], splits, source)
+    names = files_of("train")
+    only_marked = frozenset(() if "train" in asked_for else names)
+    return FileSet(names, named_splits={"train"}, unnamed_splits=tuple(missing), only_marked=only_marked)
 
 
-def _patterns_by_split(base: str, config: JsonObject, source: Source) -> dict[str, list[str]]:
-    """Each split's globs: the recipe's, else the config's, else those that `datasets` infers from the files' names."""
-    if isinstance(source.data_files, list):
-        return dict.fromkeys(splits_in(source.split), source.data_files)
-    if declared := source.data_files or config.get("data_files"):
-        return dict(sanitize_patterns(declared))
-    try:
-        inferred = get_data_patterns(base)
-    except (FileNotFoundError, ValueError):
-        return {}
-    return {str(split): patterns for split, patterns in inferred.items()}
+def require_splits(splits: Iterable[str], parts: list[Part], named: Iterable[str], source: Source) -> None:
+    """Raise unless rows of the files name each of these splits. `named` are the splits that files are named for."""
+    missing = list(splits)
+    seen: set[str] = set()
+    for labels in (labels for part in parts for labels in splits_of_rows(part)):
+        missing = [split for split in missing if not has_split(labels, [split])]
+        if not missing:
+            return
+        if len(seen) <= _MOST_LISTED:
+            seen |= labels
+    if missing:
+        raise no_such_split(missing[0], sorted(seen or named), source)
 
 
-def _resolved(patterns: list[str], base: str, source: Source) -> list[str]:
-    """The URLs of the files that the globs match below `base`, each once. Only the recipe's own globs must match."""
-    found: list[str] = []
-    for pattern in patterns:
-        if pattern.startswith("/") or ":" in pattern or ".." in pattern.split("/"):
-            raise InputError(
-                f"{source.path} names files outside itself ({pattern}). Use them as a source of their own."
-            )
-        try:
-            found += sorted(resolve_pattern(pattern.removeprefix("./"), base))
-        except FileNotFoundError:
-            if source.data_files:
-                raise InputError(f"No file of {source.path} matches {pattern}. Correct `data_files`.") from None
-    return list(dict.fromkeys(found))
+def keep_split(files: FileSet, folder: Folder, is_glob: bool = False) -> FileSet:
+    """Pass over the files of other splits than the source's, which is `train` by default.
 
+    A file that names no split counts as training text. The folder that all the files of a glob are in is the user's
+    own choice, whatever it is called.
+    """
+    source = folder.source
+    asked_for = splits_in(source.split)
+    if ALL in asked_for or not files.names:
+        return files
+    wanted = {usual_name(split) for split in asked_for}
+    start = posixpath.commonprefix(files.names).rpartition("/")[0] + "/" if is_glob else ""
+    splits = _splits_by_name(files.names, wanted, bool(source.split), start)
+    found = set[str]().union(*(named or {"train"} for named in splits.values()))
+    if (
+        not source.split
+        and "train" not in found
+        and (len(set(map(frozenset, splits.values()))) == 1 or folder.reading.split)
+    ):
+        return files  # there is no choice to make, or the text is held out
 
-def declares_files(readme: bytes, source: Source) -> bool:
-    """Whether the README says which files the source's config has."""
-    config = _config(readme, source)
-    return bool(config.get("data_files") or config.get("data_dir"))
-
-
-def split_files(names: list[str], readme: bytes, source: Source) -> FileSet:
-    """Those of a repo's `names` that make the source's split, or its several splits joined by `+`."""
-    recipe_places_files = source.data_files or (source.data_dir and not source.config)
-    config = {} if recipe_places_files else _config(readme, source)
-    folder = _data_folder(names, config, source)
-    with _as_file_system(names) as root:
-        base = f"memory:///{root}/{folder}".rstrip("/")
-        patterns = _patterns_by_split(base, config, source)
-        if not patterns:
-            return FileSet([])
-
-        def files_of(split: str) -> list[str]:
-            return [url.partition(f"{root}/")[2] for url in _resolved(patterns[split], base, source)]
-
-        return declared_files(list(patterns), files_of, source)
+    kept = {name for name in splits if wanted & (splits[name] or {"train"})}
+    missing = [split for split in asked_for if usual_name(split) not in found]
+    tables = set()
+    if missing:
+        tables = {name for name in splits if may_have_columns(name) and (len(splits[name]) != 1 or len(found) == 1)}
+        if not tables:
+            raise no_such_split(missing[0], sorted(found), source)
+    files = files.without(splits.keys() - kept - tables, OTHER_SPLIT)
+    return replace(files, unnamed_splits=tuple(missing), only_marked=frozenset(tables - kept), named_splits=found)

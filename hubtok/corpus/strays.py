@@ -9,12 +9,12 @@ from random import Random
 from hubtok.corpus.files import NotTextError, Part, ReadStats
 from hubtok.corpus.formats.columns import NoColumnError
 from hubtok.corpus.formats.detect import detect, read_rows
-from hubtok.corpus.formats.frame_finders import find_frame
 from hubtok.corpus.formats.names import is_document
+from hubtok.corpus.formats.not_text import find_non_text
 from hubtok.corpus.formats.registry import named_format
 from hubtok.corpus.streams import blocks, head
 
-_WIKIEXTRACTOR = re.compile(r"<doc\s")  # its frame shows only in a passage that starts with an article
+_WIKIEXTRACTOR = re.compile(r"<doc\s")  # its non-text shows only in a passage that starts with an article
 _PLACES = 32  # that are looked at in a source
 _BLOCKS = 4  # that are looked at in a file
 _PASSAGE_LINES = 200
@@ -31,14 +31,14 @@ def _at_even_steps(sizes: list[int]) -> Counter[int]:
     return Counter(min(bisect(ends, place), len(ends) - 1) for place in places)
 
 
-def _framed_share(part: Part) -> float:
-    """The share of a text file that has a frame, given that its top does not look like text."""
+def _non_text_share(part: Part) -> float:
+    """The share of a text file that has non-text, given that its top does not look like text."""
     lines = [line for block in islice(blocks(part, ReadStats()), _BLOCKS) for line in block.lines() if line.strip()]
     passages = [lines[start : start + _PASSAGE_LINES] for start in range(0, len(lines), _PASSAGE_LINES)]
-    if not passages or find_frame(passages[0]) is None or _WIKIEXTRACTOR.match(lines[0]):
+    if not passages or find_non_text(passages[0]) is None or _WIKIEXTRACTOR.match(lines[0]):
         return 1
     met = _at_even_steps([sum(map(len, passage)) for passage in passages])
-    return sum(times for index, times in met.items() if find_frame(passages[index])) / _PLACES
+    return sum(times for index, times in met.items() if find_non_text(passages[index])) / _PLACES
 
 
 def require_mostly_text(parts: list[Part]) -> None:
@@ -53,7 +53,7 @@ def require_mostly_text(parts: list[Part]) -> None:
             if isinstance(error, NoColumnError):
                 unread += times / _PLACES
             is_text_file = detect(parts[index]) in ("text", "documents")
-            strays += times / _PLACES * (_framed_share(part) if is_text_file else 1)
+            strays += times / _PLACES * (_non_text_share(part) if is_text_file else 1)
             if strays >= _MOST_STRAYS or unread >= _MOST_UNREAD:
                 raise
 
@@ -67,7 +67,7 @@ def _is_small_text_file(part: Part) -> bool:
 
 
 def require_text_in_small_files(parts: list[Part]) -> None:
-    """Raise if a source is mostly small text files, such as one for each clip, and their lines share a frame."""
+    """Raise if a source is mostly small text files, such as one for each clip, and their lines share non-text."""
     small = [part for part in parts if _is_small_text_file(part)]
     if len(small) < 2 or 2 * sum(part.size for part in small) < sum(part.size for part in parts):
         return
@@ -76,6 +76,6 @@ def require_text_in_small_files(parts: list[Part]) -> None:
     for part in (small[index] for index in sorted(chosen)):
         if detect(part) in ("text", "documents"):
             lines |= {line: part for line in head(part) if line.strip()}
-    if frame := find_frame(list(lines)):
-        part = lines[frame.line]
-        raise part.error(head(part).index(frame.line) + 1, frame.message(part.reading.plain))
+    if non_text := find_non_text(list(lines)):
+        part = lines[non_text.line]
+        raise part.error(head(part).index(non_text.line) + 1, non_text.message(part.reading.plain))

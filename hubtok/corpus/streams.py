@@ -1,17 +1,19 @@
-"""Bytes on disk to blocks of text: decompressed, decoded to UTF-8, with LF line ends, and cut between lines."""
+"""Bytes on disk to text: decompressed, decoded to UTF-8, with LF line ends, in blocks, lines and batches of rows."""
 
 import codecs
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from typing import IO, NamedTuple
+from itertools import groupby
+from typing import IO, NamedTuple, TypeVar
 
 import numpy as np
+import pyarrow as pa
 from xopen import xopen
 
 from hubtok.corpus.files import Part, ReadStats
+from hubtok.engine.arrays import Ragged
 from hubtok.errors import HubtokError
-from hubtok.native import is_utf8
 
 BLOCK_BYTES = 2 << 20
 MAX_ROW_BYTES = 64 << 20
@@ -32,6 +34,11 @@ _BYTE_ORDER_MARKS = {  # UTF-32's come first: one starts like UTF-16's
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+(?:ext-.*\s+)*oid sha256:")
 _LFS_POINTER_SIZES = range(120, 400)  # no file of another size is opened to look for one
 _LINE_START = re.compile(rb"[\r\n](?=[\t ]*[^\x00- ])")  # of a line that is not blank
+
+_ROWS_AT_ONCE = 8192
+_Place = TypeVar("_Place")
+
+Place = tuple[int, str | None]  # the line on which a table's row starts, and its `split_label`
 
 
 class Block(NamedTuple):
@@ -91,7 +98,7 @@ def refuse_lfs_pointer(part: Part) -> None:
         raise part.error(1, "this is a Git LFS pointer, not the file itself. Run `git lfs pull` in its repository.")
 
 
-def can_be_cut(part: Part) -> bool:
+def can_split_between_lines(part: Part) -> bool:
     """Whether a line's start can be found in the middle of the file: only in uncompressed UTF-8."""
     codec, _ = _codec(first_bytes(part), part.reading.encoding)
     with part.file.open() as raw:
@@ -149,7 +156,7 @@ def _check_is_text(part: Part, start: bytes, codec: str) -> None:
 
 
 def _in_utf8(part: Part, chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Convert chunks to UTF-8. UTF-8 itself passes as it is, and is checked once it is cut between lines."""
+    """Convert chunks to UTF-8. UTF-8 itself passes as it is, and is checked once it is split between lines."""
     first = next(chunks, b"")
     codec, mark_length = _codec(first, part.reading.encoding)
     if part.number == 0:
@@ -170,8 +177,12 @@ def _in_utf8(part: Part, chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 def _checked(data: bytes) -> bytes:
     """Check that whole lines are UTF-8, and turn their line ends into LF."""
-    # The compiled check pays only on large blocks. Python's also says where the fault is.
-    if len(data) < _HEAD_BYTES or not is_utf8(data):
+    offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
+    try:
+        pa.LargeStringArray.from_buffers(1, offsets, pa.py_buffer(data)).validate(
+            full=True
+        )  # which lets other threads run
+    except pa.ArrowInvalid:  # Python says where the fault is
         try:
             data.decode()
         except UnicodeDecodeError as error:
@@ -247,3 +258,63 @@ def head(part: Part) -> list[str]:
     if len(found) > 1 and (file_goes_on or not found[-1]):
         found.pop()  # a part of a line, or the nothing after the last line end
     return found
+
+
+class Line(NamedTuple):
+    """A line of a file with no white space at its ends, or a row with the line on which it starts."""
+
+    number: int
+    text: str
+
+
+def stripped_lines(part: Part, stats: ReadStats) -> Iterator[Line]:
+    """Every line of the part. A byte-order mark at a line's start is dropped: joining files leaves one there."""
+    for block in blocks(part, stats):
+        for number, text in enumerate(block.lines(), block.line):
+            yield Line(number, text.removeprefix("\ufeff").strip())
+
+
+def paragraphs(part: Part, stats: ReadStats) -> Iterator[list[Line]]:
+    """Each run of lines that are not blank."""
+    for is_filled, run in groupby(stripped_lines(part, stats), key=lambda line: bool(line.text)):
+        if is_filled:
+            yield list(run)
+
+
+def encoded_batches(rows: Iterable[tuple[_Place, bytes]]) -> Iterator[tuple[list[_Place], Ragged]]:
+    """Gather (place, row) pairs into batches that are bounded in rows and bytes. Each comes with its rows' places."""
+    lines = []
+    texts = []
+    size = 0
+    for line, text in rows:
+        lines.append(line)
+        texts.append(text)
+        size += len(text)
+        if size >= BLOCK_BYTES or len(texts) == _ROWS_AT_ONCE:
+            yield lines, Ragged.of(texts)
+            lines = []
+            texts = []
+            size = 0
+    if texts:
+        yield lines, Ragged.of(texts)
+
+
+def in_batches(rows: Iterable[tuple[int, str]], stats: ReadStats) -> Iterator[Ragged]:
+    """The texts as batches of rows. Each comes with the number of the line on which it starts."""
+    for lines, batch in encoded_batches((line, text.encode()) for line, text in rows):
+        stats.row_lines = lines
+        yield batch
+
+
+def report_places(places: list[Place], stats: ReadStats) -> None:
+    """Tell `stats` the line and the split of each row of a batch."""
+    stats.row_lines = [line for line, _ in places]
+    labels = [label for _, label in places]
+    stats.row_splits = None if labels.count(None) == len(labels) else pa.array(labels, pa.string())
+
+
+def in_labelled_batches(rows: Iterable[tuple[Place, str]], stats: ReadStats) -> Iterator[Ragged]:
+    """The texts of a table as batches of rows. Each comes with its line and its split."""
+    for places, batch in encoded_batches((place, text.encode()) for place, text in rows):
+        report_places(places, stats)
+        yield batch

@@ -6,9 +6,10 @@ The first symbols are the bytes. Each character of more than one byte follows, i
 import numpy as np
 
 from hubtok.engine import BYTE_VALUES
+from hubtok.engine.arrays import ASCII_CHARACTERS, CODE_POINTS, Array, Ragged, count_code_points, decode
+from hubtok.engine.compiling import kernel
 from hubtok.engine.merge import SYMBOL, UNSPELLED
 from hubtok.engine.split import SPACE, character_classes
-from hubtok.native import ASCII_CHARACTERS, CODE_POINTS, Array, Ragged, count_code_points, decode, kernel
 
 
 @kernel

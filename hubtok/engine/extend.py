@@ -1,7 +1,7 @@
 """Go on merging from where another vocabulary's merges stop.
 
-The new merges start from that vocabulary's own cut of each word and run after all of its merges. So each new token is
-what its own text becomes, and no old cut is undone.
+The new merges start from that vocabulary's own split of each word and run after all of its merges. So each new token is
+what its own text becomes, and no old split is undone.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,16 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from hubtok.engine.alphabet import frequencies
-from hubtok.engine.merge import SYMBOL, UNSPELLED, Corpus, learn_merges
+from hubtok.engine.arrays import Array, Ragged
+from hubtok.engine.hashing import hash_strings
+from hubtok.engine.merge import SYMBOL, UNSPELLED, MergeCorpus, learn_merges
 from hubtok.engine.train import WORD_RULES, Runner, as_pairs
 from hubtok.engine.vocabulary import Pair
-from hubtok.native import Array, Ragged, hash_strings
 
 MayJoin = Callable[[bytes, bytes], bool]
 
 
-class Cut(NamedTuple):
-    """Weighted words as a vocabulary cuts them."""
+class Segmentation(NamedTuple):
+    """Weighted words as a vocabulary splits them."""
 
     tokens: Sequence[bytes]  # by id
     words: Ragged  # of ids
@@ -31,14 +32,14 @@ def is_continuation(byte: int) -> bool:
     return byte & 0xC0 == 0x80
 
 
-def _runs(cut: Cut) -> Ragged:
-    """Cut the words before each token that starts a character. A run of several tokens has a character in pieces."""
+def _runs(cut: Segmentation) -> Ragged:
+    """Split the words before each token that starts a character. A run of several tokens has a character in pieces."""
     starts_character = np.array([not (token and is_continuation(token[0])) for token in cut.tokens])
     starts = np.flatnonzero(starts_character[cut.words.data])
     return Ragged(cut.words.data, np.append(starts, len(cut.words.data)))
 
 
-def _spelled_corpus(cut: Cut, may_join: MayJoin | None) -> tuple[Corpus, list[bytes]]:
+def _spelled_corpus(cut: Segmentation, may_join: MayJoin | None) -> tuple[MergeCorpus, list[bytes]]:
     """The words with one symbol for each run, which is spelled out in front of them. Also each symbol's bytes.
 
     A character is then joined whole before it joins its neighbours, so no token is spent on parts of two characters.
@@ -73,15 +74,16 @@ def _spelled_corpus(cut: Cut, may_join: MayJoin | None) -> tuple[Corpus, list[by
     spells = np.arange(len(cut.tokens), len(spellings))
     front = long_runs.take(firsts[symbol_of_distinct != UNSPELLED])
     weights = np.concatenate([frequencies(words, cut.counts, len(spellings))[spells], cut.counts])
-    return Corpus(Ragged.joined([front, words]), weights, spells), spellings
+    return MergeCorpus(Ragged.joined([front, words]), weights, spells), spellings
 
 
-def continue_merges(cut: Cut, count: int, runner: Runner, may_join: MayJoin | None = None) -> list[Pair]:
+def continue_merges(cut: Segmentation, count: int, runner: Runner, may_join: MayJoin | None = None) -> list[Pair]:
     """Learn up to `count` more merges. Each makes the next id after those of `cut.tokens`.
 
     `may_join` is asked about the bytes of two old tokens, or of a run of them and nothing. A new token may join any.
 
-    >>> cut = Cut([b"a", b"b", b"c"], Ragged(np.array([0, 1, 2, 0, 1], np.int32), np.array([0, 3, 5])), np.ones(2, int))
+    >>> words = Ragged(np.array([0, 1, 2, 0, 1], np.int32), np.array([0, 3, 5]))
+    >>> cut = Segmentation([b"a", b"b", b"c"], words, np.ones(2, int))
     >>> continue_merges(cut, 2, Runner())
     [(0, 1), (3, 2)]
     >>> continue_merges(cut, 2, Runner(), lambda left, right: b"c" in left + right)

@@ -17,9 +17,9 @@ import numpy as np
 
 from hubtok.engine import paths
 from hubtok.engine.alphabet import frequencies
+from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.matching import NO_TOKEN, build_automaton, match
 from hubtok.engine.paths import Graph, Worth
-from hubtok.native import Array, Ragged
 
 __all__ = ["Lattice", "Matches", "Worth"]
 
@@ -182,7 +182,7 @@ class Lattice:
         return sum(self._in_parallel(count_part))
 
     def segment(self, alive: Array) -> Ragged:
-        """Cut each sequence into the tokens of its shortest path."""
+        """Split each sequence into the tokens of its shortest path."""
         if self._assessed is None or not np.array_equal(alive, self._assessed):
             self.assess(alive)
         tokens = np.empty(len(self._longest), np.int32)

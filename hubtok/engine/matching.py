@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hubtok.native import NO_KEY, Array, Ragged, empty_keys, find_slot, home_slot, inlined, kernel, pack, prefetch
+from hubtok.engine.arrays import Array, Ragged
+from hubtok.engine.compiling import inlined, kernel, prefetch
+from hubtok.engine.hashing import NO_KEY, empty_keys, find_slot, home_slot, pack
 
 NO_TOKEN = -1
 _EMPTY = -1  # the state of the empty string
@@ -34,7 +36,7 @@ _LANE = np.dtype(
 )
 
 
-class Automaton(NamedTuple):
+class AhoCorasick(NamedTuple):
     """The states. Those below `alphabet` are single symbols; any other is `alphabet` plus its slot in `keys`."""
 
     states: Array
@@ -44,7 +46,7 @@ class Automaton(NamedTuple):
 
 
 @inlined
-def _prepend(automaton: Automaton, symbol: int, state: int) -> Any:
+def _prepend(automaton: AhoCorasick, symbol: int, state: int) -> Any:
     """Find the longest state that begins `symbol` followed by `state`: b and "c" -> "bc", but c and "ab" -> "c"."""
     while state != _EMPTY:
         slot = find_slot(automaton.keys, pack(state, symbol))
@@ -55,7 +57,7 @@ def _prepend(automaton: Automaton, symbol: int, state: int) -> Any:
 
 
 @kernel
-def _add_endings(automaton: Automaton, candidates: Ragged, chosen: Array, length: int, endings: Array) -> None:
+def _add_endings(automaton: AhoCorasick, candidates: Ragged, chosen: Array, length: int, endings: Array) -> None:
     """Make a state of the last `length` symbols of each chosen candidate. All shorter states must be there already.
 
     `endings` holds each candidate's state of one symbol less, and is moved on to the new one.
@@ -79,7 +81,7 @@ def _add_endings(automaton: Automaton, candidates: Ragged, chosen: Array, length
 
 
 @inlined
-def _prefetch_step(automaton: Automaton, symbol: int, state: int) -> None:
+def _prefetch_step(automaton: AhoCorasick, symbol: int, state: int) -> None:
     """Start to load what `_prepend` will read in its first two tries, which are nearly always enough."""
     fallback = automaton.states[np.uint64(state)].fallback
     prefetch(automaton.states, automaton.alphabet + home_slot(automaton.keys, pack(state, symbol)))
@@ -88,7 +90,7 @@ def _prefetch_step(automaton: Automaton, symbol: int, state: int) -> None:
 
 
 @kernel
-def _match(automaton: Automaton, text: Ragged, first: int, last: int, lanes: Array, longest: Array) -> None:
+def _match(automaton: AhoCorasick, text: Ragged, first: int, last: int, lanes: Array, longest: Array) -> None:
     """Read the sequences from `first` up to `last`, a symbol of each lane in turn. `lanes` must be all zeros.
 
     "abc" -> the states ["abc", "bc", "c"], and so the tokens ["abc", "b", "c"]
@@ -110,12 +112,12 @@ def _match(automaton: Automaton, text: Ragged, first: int, last: int, lanes: Arr
                 upcoming += 1
 
 
-def match(automaton: Automaton, text: Ragged, first: int, last: int, longest: Array) -> None:
+def match(automaton: AhoCorasick, text: Ragged, first: int, last: int, longest: Array) -> None:
     """Find the `longest` token at each position of the sequences from `first` up to `last`, inside its sequence."""
     _match(automaton, text.frozen(), first, last, np.zeros(_LANES, _LANE), longest)
 
 
-def build_automaton(candidates: Ragged, alphabet: int) -> Automaton:
+def build_automaton(candidates: Ragged, alphabet: int) -> AhoCorasick:
     """Make the automaton of the candidates, which have two symbols or more, over an alphabet of so many symbols.
 
     >>> automaton = build_automaton(Ragged(np.array([0, 1, 0, 1, 2], np.int32), np.array([0, 2, 5])), alphabet=3)
@@ -132,7 +134,7 @@ def build_automaton(candidates: Ragged, alphabet: int) -> Automaton:
     states["fallback"][:alphabet] = _EMPTY
     states["token"][:alphabet] = np.arange(alphabet)
     prefixes = np.full(alphabet + candidates.size, NO_TOKEN, np.int32)
-    automaton = Automaton(states, states["key"][alphabet:], alphabet, prefixes)
+    automaton = AhoCorasick(states, states["key"][alphabet:], alphabet, prefixes)
 
     lengths = np.diff(candidates.offsets)
     endings = candidates.data[candidates.offsets[1:] - 1].astype(np.int64)

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hubtok.engine.arrays import Array, Ragged, grown
+from hubtok.engine.compiling import allocating_kernel, inlined, kernel
+from hubtok.engine.hashing import pack
 from hubtok.engine.pair_index import NO_PAIR, PAIRS_USED, PairIndex, first_place, index_pairs, replace_pair
-from hubtok.native import Array, Ragged, allocating_kernel, grown, inlined, kernel, pack
 
 UNSPELLED = -1
 SYMBOL = np.dtype(
@@ -40,7 +42,7 @@ _MERGES_USED = 1
 _UNLIMITED = 1 << 40
 
 
-class Rules(NamedTuple):
+class MergeRules(NamedTuple):
     """Which tokens may be made, and which pair wins among those of equal count."""
 
     max_bytes: int = _UNLIMITED
@@ -48,7 +50,7 @@ class Rules(NamedTuple):
     first_seen_wins: bool = False  # the tie rule; otherwise the smallest (left id, right id) wins
 
 
-class Corpus(NamedTuple):
+class MergeCorpus(NamedTuple):
     """Weighted sequences of symbols.
 
     The first `len(spells)` sequences are single characters in bytes. When sequence `n` has merged into one token, that
@@ -81,7 +83,7 @@ def _joined_words(left: Any, right: Any) -> Any:
 
 
 @kernel
-def _tie_key(state: _State, rules: Rules, number: int) -> Any:
+def _tie_key(state: _State, rules: MergeRules, number: int) -> Any:
     """Rank a pair among those of equal count: the smallest key wins. A pair's key never falls.
 
     A pair of the ids 1 and 2 that first occurs at cell 7 -> `pack(1, 2)`, or 7 if the first seen wins
@@ -138,7 +140,7 @@ def _make_symbol(state: _State, number: int, token_id: int) -> int:
 
 
 @allocating_kernel
-def _merge_down_to(state: _State, rules: Rules, floor: int, first_id: int) -> int:
+def _merge_down_to(state: _State, rules: MergeRules, floor: int, first_id: int) -> int:
     """Merge, best pair first, while the best count is at least `floor` and more merges are wanted.
 
     Returns 0, or if it had to stop early, for how many more pairs it needs room.
@@ -187,7 +189,7 @@ def _merge_down_to(state: _State, rules: Rules, floor: int, first_id: int) -> in
     return 0
 
 
-def _first_state(corpus: Corpus, symbols: Array, count: int) -> _State:
+def _first_state(corpus: MergeCorpus, symbols: Array, count: int) -> _State:
     """Make the state before any merge, with room for `count` of them."""
     all_symbols = np.zeros(len(symbols) + count, SYMBOL)
     all_symbols[: len(symbols)] = symbols
@@ -214,7 +216,7 @@ def _with_room_for_pairs(state: _State, room: int) -> _State:
 
 
 def learn_merges(
-    corpus: Corpus, symbols: Array, rules: Rules, count: int, progress: Callable[[int], None]
+    corpus: MergeCorpus, symbols: Array, rules: MergeRules, count: int, progress: Callable[[int], None]
 ) -> tuple[Array, Array]:
     """Learn up to `count` merges. Returns them as rows of (left, right, result) symbols, and the new symbol table.
 
@@ -223,8 +225,8 @@ def learn_merges(
     >>> symbols = np.zeros(4, SYMBOL)
     >>> symbols["id"] = [0, 1, 2, 3]
     >>> sequences = Ragged(np.array([1, 2, 3, 1, 2], np.int32), np.array([0, 5]))
-    >>> corpus = Corpus(sequences, weights=np.array([1]), spells=np.zeros(0))
-    >>> merges, symbols = learn_merges(corpus, symbols, Rules(), 2, progress=lambda done: None)
+    >>> corpus = MergeCorpus(sequences, weights=np.array([1]), spells=np.zeros(0))
+    >>> merges, symbols = learn_merges(corpus, symbols, MergeRules(), 2, progress=lambda done: None)
     >>> merges.tolist()  # [1, 2, 3, 1, 2] -> [4, 3, 4] -> [4, 5]
     [[1, 2, 4], [3, 4, 5]]
     """

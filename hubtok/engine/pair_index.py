@@ -14,7 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hubtok.native import Array, Ragged, home_slot, inlined, kernel, pack, prefetch
+from hubtok.engine.arrays import Array, Ragged
+from hubtok.engine.compiling import inlined, kernel, prefetch
+from hubtok.engine.hashing import home_slot, pack
 
 NO_PAIR = -1
 _PREFETCH_AHEAD = 12  # places, or cells

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hubtok.engine.arrays import Array, Ragged
+from hubtok.engine.compiling import inlined, kernel, prefetch
+from hubtok.engine.hashing import pack, unpack
 from hubtok.engine.matching import NO_TOKEN
-from hubtok.native import Array, Ragged, inlined, kernel, pack, prefetch, unpack
 
 EDGES_AT_ONCE = 4  # nine positions in ten have no more, besides their symbol's
 _FAR = 1 << 29  # more tokens than any path has, with room to add to it in 32 bits

@@ -25,7 +25,7 @@ BUILT_IN = {"unicode": UNICODE, "marathi": MARATHI}
 # For each value of `options.digits`: the most digits in a piece, and the pattern of such a piece.
 MOST_DIGITS = {"single": 1, "triple": 3}
 DIGITS = {"single": r"\p{N}", "triple": r"\p{N}{1,3}"}
-# By a built-in pattern's name and `digits`: one pattern that cuts as that pattern followed by `DIGITS` does.
+# By a built-in pattern's name and `digits`: one pattern that splits as that pattern followed by `DIGITS` does.
 BUILT_IN_WITH_DIGITS = {
     (name, digits): pattern.replace(_NUMBER, group)
     for name, pattern in BUILT_IN.items()
@@ -44,7 +44,7 @@ SENTENCE_END = "|".join(
     ]
 )
 _MAY_END = rf"\r\n{DOTS}{STOPS}"  # the characters that a sentence's end can start with
-# Its matches are the pieces that cutting after each end makes. It takes other characters a run at a time, since
+# Its matches are the pieces that splitting after each end makes. It takes other characters a run at a time, since
 # `tokenizers` gives up on a match that has taken some millions of them one by one.
 SENTENCE = rf"(?=[\s\S])(?:[^{_MAY_END}]+|(?!{SENTENCE_END})[{_MAY_END}])*(?:{SENTENCE_END})?"
 LAZY_SENTENCE = rf"[\s\S]*?(?:{SENTENCE_END})|[\s\S]+"  # the same, spelled the plain way

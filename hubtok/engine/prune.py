@@ -1,6 +1,6 @@
 """Choose the vocabulary for fewest-token encoding: start with too many candidates, and drop the least useful.
 
-Pruning changes how the text is cut, which makes other pairs frequent. So the survivors are merged again into fresh
+Pruning changes how the text is split, which makes other pairs frequent. So the survivors are merged again into fresh
 candidates, and pruned again.
 """
 
@@ -9,14 +9,15 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from hubtok.counting import Counted
 from hubtok.engine import BYTE_VALUES
 from hubtok.engine.alphabet import Alphabet, symbols_of
-from hubtok.engine.lattice import Lattice, Worth
-from hubtok.engine.merge import Corpus, Rules, learn_merges
+from hubtok.engine.arrays import Array, Ragged
+from hubtok.engine.counting import Counted
+from hubtok.engine.lattice import Lattice
+from hubtok.engine.merge import MergeCorpus, MergeRules, learn_merges
+from hubtok.engine.paths import Worth
 from hubtok.engine.train import Runner
 from hubtok.engine.vocabulary import Piece, PieceVocabulary
-from hubtok.native import Array, Ragged
 
 SURPLUS = 3  # candidates to start from, for each token wanted
 _REGROWTHS = 1  # a second gains under 0.1%
@@ -99,9 +100,9 @@ def _whole_characters(tokens: Iterable[bytes]) -> list[str]:
     return found
 
 
-def _regrown(pool: Pool, alive: Array, weights: Array, rules: Rules, count: int) -> list[str]:
-    """The live tokens, and `count` merges of them as the text is now cut."""
-    corpus = Corpus(pool.lattice.segment(alive), weights, np.zeros(0))
+def _regrown(pool: Pool, alive: Array, weights: Array, rules: MergeRules, count: int) -> list[str]:
+    """The live tokens, and `count` merges of them as the text is now split."""
+    corpus = MergeCorpus(pool.lattice.segment(alive), weights, np.zeros(0))
     merges, _ = learn_merges(corpus, symbols_of(pool.names), rules, count, lambda done: None)
     names = list(pool.names)
     for left, right, _ in merges.tolist():
@@ -116,7 +117,7 @@ def pruned_pool(
     candidates: Iterable[bytes],
     count: int,
     given: int,
-    rules: Rules,
+    rules: MergeRules,
     runner: Runner,
     prune: Prune,
     allows: Callable[[str], bool] = bool,
@@ -144,12 +145,12 @@ def choose_pieces(
     text: Counted,
     candidates: Iterable[bytes],
     count: int,
-    rules: Rules,
+    rules: MergeRules,
     runner: Runner,
     keeps_characters: bool = False,
     allows: Callable[[str], bool] = bool,
 ) -> PieceVocabulary:
-    """Choose up to `count` tokens besides the bytes, so that they cut `text` into few pieces.
+    """Choose up to `count` tokens besides the bytes, so that they split `text` into few pieces.
 
     With `keeps_characters`, every character of the text is a token too, and does not count. A longer token is
     chosen only if `allows` it.

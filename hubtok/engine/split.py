@@ -1,4 +1,4 @@
-"""Cut UTF-8 text into the pieces that the published tokenizer will see.
+"""Split UTF-8 text into the pieces that the published tokenizer will see.
 
 The kernels here match what the regular expressions of `patterns.py` match. Positions are byte offsets.
 """
@@ -11,7 +11,7 @@ import numpy as np
 from tokenizers import Regex, normalizers
 
 from hubtok.engine import patterns
-from hubtok.native import (
+from hubtok.engine.arrays import (
     CODE_POINTS,
     PLANE_SIZE,
     Array,
@@ -20,10 +20,9 @@ from hubtok.native import (
     characters,
     code_points,
     decode,
-    inlined,
-    kernel,
     planes_in,
 )
+from hubtok.engine.compiling import inlined, kernel
 
 Splitter = Callable[[Ragged], Ragged]
 
@@ -182,7 +181,7 @@ def _scan_words(rows: Ragged, classes: Array, marathi: bool, cuts: Array) -> int
 
 @inlined
 def _sentence_ends(before: int, last: int, following: int) -> bool:
-    """Tell whether `SENTENCE_END` cuts between `last` and `following`, given three characters' classes.
+    """Tell whether `SENTENCE_END` splits between `last` and `following`, given three characters' classes.
 
     Those of "a. " -> True; of ".) " -> True; of "3.1" -> False
     """
@@ -258,21 +257,21 @@ def _scan_digits(rows: Ragged, classes: Array, most: int, cuts: Array) -> int:
 
 
 def room_for_cuts(rows: Ragged) -> Array:
-    """Make an array that begins with 0 and has room for a cut after every byte."""
+    """Make an array that begins with 0 and has room for a split after every byte."""
     cuts = np.empty(len(rows.data) + 1, np.int64)  # pages that are never written cost no memory
     cuts[0] = 0
     return cuts
 
 
 def _split_words(rows: Ragged, marathi: bool) -> Ragged:
-    """Cut into the matches of `patterns.MARATHI`, or else of `patterns.UNICODE`."""
+    """Split into the matches of `patterns.MARATHI`, or else of `patterns.UNICODE`."""
     cuts = room_for_cuts(rows)
     count = _scan_words(rows.frozen(), character_classes(rows.data), marathi, cuts)
     return Ragged(rows.data, cuts[:count])
 
 
 def split_sentences(rows: Ragged) -> Ragged:
-    """Cut after each match of `patterns.SENTENCE_END`.
+    """Split after each match of `patterns.SENTENCE_END`.
 
     >>> split_sentences(Ragged.of([b"It is 3.14. Yes"])).strings()
     [b'It is 3.14.', b' Yes']
@@ -283,7 +282,7 @@ def split_sentences(rows: Ragged) -> Ragged:
 
 
 def split_digits(rows: Ragged, digits: str) -> Ragged:
-    """Cut before and after each match of `patterns.DIGITS[digits]`.
+    """Split before and after each match of `patterns.DIGITS[digits]`.
 
     >>> split_digits(Ragged.of([b"in 2025."]), "triple").strings()
     [b'in ', b'202', b'5', b'.']
@@ -294,7 +293,7 @@ def split_digits(rows: Ragged, digits: str) -> Ragged:
 
 
 def word_splitter(name: str) -> Splitter:
-    """Make a function that cuts rows into words by the built-in pattern of this name.
+    """Make a function that splits rows into words by the built-in pattern of this name.
 
     >>> word_splitter("unicode")(Ragged.of([b"We owe  42!"])).strings()
     [b'We', b' owe', b' ', b' 42', b'!']

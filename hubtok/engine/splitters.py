@@ -1,12 +1,15 @@
-"""Cut text by any published patterns: with a hand-written scanner where there is one, and else as `regex/` does."""
+"""Split text by any published patterns: with a hand-written scanner where there is one, and else as `regex/` does."""
 
 from functools import partial
 
 import numpy as np
 
 from hubtok.engine import patterns
+from hubtok.engine.arrays import CODE_POINTS, Array, Ragged, byte_at, code_points, decode
+from hubtok.engine.compiling import inlined, kernel
 from hubtok.engine.regex.scan import split_by_pattern, why_no_automaton
 from hubtok.engine.split import (
+    LETTER,
     NUMBER,
     Splitter,
     character_classes,
@@ -15,12 +18,52 @@ from hubtok.engine.split import (
     split_sentences,
     word_splitter,
 )
-from hubtok.native import Array, Ragged, byte_at, decode, inlined, kernel
+
+_SPACE = ord(" ")
 
 _BLANK = ord(" ")
 _ZERO = ord("0")
 _NINE = ord("9")
 _GROUP = 3  # digits
+
+
+@kernel
+def _add_spaces(rows: Ragged, classes: Array, is_opener: Array, result: Ragged) -> None:
+    """Copy the rows to `result`, with the spaces added. `result.offsets[0]` must be 0.
+
+    ["a(b", "1"] -> [" a( b", " 1"]
+    """
+    written = 0
+    for row in range(len(rows.offsets) - 1):
+        start = rows.offsets[row]
+        at = start
+        is_open = False
+        while at < rows.offsets[row + 1]:
+            point, after = decode(rows.data, at)
+            if at == start or (is_open and (point == _SPACE or byte_at(classes, point) & (LETTER | NUMBER))):
+                result.data[np.uint64(written)] = _SPACE
+                written += 1
+            is_open = byte_at(is_opener, point) != 0
+            while at < after:
+                result.data[np.uint64(written)] = byte_at(rows.data, at)
+                written += 1
+                at += 1
+        result.offsets[row + 1] = written
+
+
+def add_prefix_spaces(rows: Ragged, openers: str) -> Ragged:
+    """The rows as the published normalizer leaves them. With no openers they stay as they are.
+
+    >>> add_prefix_spaces(Ragged.of([b"Tea (green)", b"3 - 1"]), "(-").strings()
+    [b' Tea ( green)', b' 3 -  1']
+    """
+    if not openers:
+        return rows
+    is_opener = np.zeros(CODE_POINTS, np.uint8)
+    is_opener[code_points(openers)] = 1
+    result = Ragged(np.empty(2 * len(rows.data), np.uint8), np.zeros(rows.size + 1, np.int64))
+    _add_spaces(rows.frozen(), character_classes(rows.data), is_opener, result)
+    return Ragged(result.data[: result.offsets[-1]], result.offsets)
 
 
 @inlined
@@ -70,7 +113,7 @@ def _split_thousands(rows: Ragged) -> Ragged:
 
 
 def split_chunks(rows: Ragged) -> Ragged:
-    """Cut rows before each blank that text follows, as the splitters of pretrained models all do.
+    """Split rows before each blank that text follows, as the splitters of pretrained models all do.
 
     >>> split_chunks(Ragged.of([b"It's  so, yes ", b"no"])).strings()
     [b"It's ", b' so,', b' yes', b' ', b'no']
@@ -101,7 +144,7 @@ _SCANNERS: dict[str, list[Splitter]] = {
 
 
 def splitter(splits: tuple[str, ...]) -> Splitter:
-    r"""Make a function that cuts rows by each pattern in turn, at both ends of its matches.
+    r"""Make a function that splits rows by each pattern in turn, at both ends of its matches.
 
     >>> splitter((r" ?\S+", patterns.THOUSANDS))(Ragged.of([b"We owe 1500!"])).strings()
     [b'We', b' owe', b' ', b'1', b'500', b'!']

@@ -8,19 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hubtok.counting import Counted, PieceCounter
 from hubtok.engine.alphabet import Alphabet, frequencies
-from hubtok.engine.encode import apply_merges
-from hubtok.engine.encode_text import encode_text
-from hubtok.engine.merge import LEFT, RIGHT, Corpus, Rules, learn_merges
+from hubtok.engine.arrays import Array, Ragged
+from hubtok.engine.counting import Counted, PieceCounter
+from hubtok.engine.encode import apply_merges, encode_text
+from hubtok.engine.merge import LEFT, RIGHT, MergeCorpus, MergeRules, learn_merges
 from hubtok.engine.split import Splitter
 from hubtok.engine.vocabulary import Pair
-from hubtok.native import Array, Ragged
 
 MAX_TOKEN_BYTES = 128
 MAX_TOKEN_WORDS = 4
-WORD_RULES = Rules(MAX_TOKEN_BYTES)
-PHRASE_RULES = Rules(MAX_TOKEN_BYTES, MAX_TOKEN_WORDS)
+WORD_RULES = MergeRules(MAX_TOKEN_BYTES)
+PHRASE_RULES = MergeRules(MAX_TOKEN_BYTES, MAX_TOKEN_WORDS)
 WORD_SHARE = 0.8  # of a phrase vocabulary's merges, learned inside words first
 
 _SPLIT_AT_ONCE = 4 << 20  # bytes
@@ -48,15 +47,15 @@ def as_pairs(merges: Array, symbols: Array) -> list[Pair]:
     return list(zip(left_ids, right_ids, strict=True))
 
 
-def _corpus(alphabet: Alphabet, sequences: Ragged, weights: Array, symbol_count: int) -> Corpus:
+def _corpus(alphabet: Alphabet, sequences: Ragged, weights: Array, symbol_count: int) -> MergeCorpus:
     """Weigh the spelled-out characters in front of `sequences` by how often each stands alone in the rest."""
     text = Ragged(sequences.data, sequences.offsets[len(alphabet.longer) :])
     uses = frequencies(text, weights, symbol_count)
-    return Corpus(sequences, np.concatenate([uses[alphabet.longer], weights]), alphabet.longer)
+    return MergeCorpus(sequences, np.concatenate([uses[alphabet.longer], weights]), alphabet.longer)
 
 
 def _learn_in_words(
-    alphabet: Alphabet, words: Counted, rules: Rules, count: int, progress: Callable[[int], None]
+    alphabet: Alphabet, words: Counted, rules: MergeRules, count: int, progress: Callable[[int], None]
 ) -> tuple[Array, Array]:
     symbols = alphabet.symbols()
     sequences = alphabet.translate(words.pieces, spelled_first=True)
@@ -109,7 +108,7 @@ def train_phrases(words: Counted, sentences: Counted, count: int, runner: Runner
 def train_stream(stream: Array, count: int, runner: Runner) -> list[Pair]:
     """Learn up to `count` merges by the textbook algorithm, over one stream of bytes."""
     sequence = Ragged(stream.astype(np.int32), np.array([0, len(stream)]))
-    corpus = Corpus(sequence, np.ones(1, np.int64), np.zeros(0))
+    corpus = MergeCorpus(sequence, np.ones(1, np.int64), np.zeros(0))
     byte_symbols = Alphabet(Ragged.of([])).symbols()
-    merges, symbols = learn_merges(corpus, byte_symbols, Rules(first_seen_wins=True), count, runner.merging(count))
+    merges, symbols = learn_merges(corpus, byte_symbols, MergeRules(first_seen_wins=True), count, runner.merging(count))
     return as_pairs(merges, symbols)

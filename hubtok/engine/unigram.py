@@ -1,7 +1,7 @@
 """Choose a vocabulary for a unigram language model, and segment text by likelihood.
 
-A token's cost is its negative log probability plus a fixed penalty, and a text is cut into the tokens of least total
-cost. Training alternates between cutting the text and counting the tokens (Viterbi EM), and between the two it drops
+A token's cost is its negative log probability plus a fixed penalty, and a text is split into the tokens of least total
+cost. Training alternates between splitting the text and counting the tokens (Viterbi EM), and between the two it drops
 the tokens whose loss would raise the total least.
 
 Costs are whole numbers, so that they add up exactly and ties fall the same way in every library. The examples below
@@ -14,16 +14,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hubtok.counting import Counted
 from hubtok.engine import BYTE_VALUES
 from hubtok.engine.alphabet import Alphabet
-from hubtok.engine.lattice import Matches, Worth
+from hubtok.engine.arrays import ASCII_CHARACTERS, Array, Ragged
+from hubtok.engine.compiling import inlined, kernel
+from hubtok.engine.counting import Counted
+from hubtok.engine.lattice import Matches
 from hubtok.engine.matching import NO_TOKEN
-from hubtok.engine.merge import Rules
+from hubtok.engine.merge import MergeRules
+from hubtok.engine.paths import Worth
 from hubtok.engine.prune import Pool, by_use, pool_of, pruned_pool
 from hubtok.engine.train import Runner
 from hubtok.engine.vocabulary import UnigramVocabulary
-from hubtok.native import ASCII_CHARACTERS, Array, Ragged, inlined, kernel
 
 COST_PER_NAT = 32
 BYTE_COST = 14 * COST_PER_NAT  # of each byte of a character that is no token
@@ -206,7 +208,7 @@ def _prune(pool: Pool, count: int, given: int) -> tuple[Array, Array]:
 
 
 def choose_unigrams(
-    text: Counted, candidates: Iterable[bytes], count: int, rules: Rules, runner: Runner
+    text: Counted, candidates: Iterable[bytes], count: int, rules: MergeRules, runner: Runner
 ) -> UnigramVocabulary:
     """Choose up to `count` tokens besides the bytes, so that `text` is likely under their frequencies."""
     pool, alive, uses = pruned_pool(
@@ -226,7 +228,7 @@ class Cheapest(NamedTuple):
 
 
 def cheapest_paths(text: Ragged, vocabulary: UnigramVocabulary, workers: int) -> Callable[[int], Cheapest]:
-    """A function that cuts `text` by likelihood, using the bytes and only the first so many pieces."""
+    """A function that splits `text` by likelihood, using the bytes and only the first so many pieces."""
     pool, ranks = pool_of(text, vocabulary, workers)
     matches = pool.lattice.matches
     own_costs = np.array([vocabulary.costs.get(name.encode(), BYTE_COST) for name in pool.names], np.int64)

@@ -1,5 +1,6 @@
 """A trained vocabulary as a value. Every id is explicit, so nothing else need know where the learned tokens start."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -7,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hubtok.engine import BYTE_VALUES
+from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.encode import apply_merges
-from hubtok.native import Array, Ragged
 
 Pair = tuple[int, int]  # the ids of two tokens that merge into the next free id
 
 BYTE_TOKENS = tuple(bytes([byte]) for byte in range(BYTE_VALUES))
+
+MOST_CREDIT = 15
 
 
 class Merge(NamedTuple):
@@ -100,3 +103,9 @@ class UnigramVocabulary(PieceVocabulary):
 
 
 Vocabulary = MergeVocabulary | PieceVocabulary
+
+
+def credits(pieces: tuple[Piece, ...]) -> list[int]:
+    """Each piece's credit: `MOST_CREDIT` for the most used, less the log of how many times rarer it is."""
+    most_uses = max((piece.uses for piece in pieces), default=0)
+    return [max(MOST_CREDIT + round(math.log((piece.uses + 1) / (most_uses + 1))), 0) for piece in pieces]

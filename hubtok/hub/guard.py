@@ -7,6 +7,7 @@ The session and the progress-bar switch belong to the whole process. They are wr
 `guarded`, and each wrapper acts only for such a thread.
 """
 
+import re
 import threading
 from collections import UserDict
 from collections.abc import Callable, Iterator
@@ -14,19 +15,92 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from importlib import import_module
+from json import JSONDecodeError
 from typing import Any
 
 import httpx2
 from huggingface_hub import get_session
+from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-defined]
 
+from hubtok.errors import OutsideError
 from hubtok.hub import trusted
-from hubtok.hub.failures import Transient
 from hubtok.parallel import in_this_context
+
+_XET_STATUS = re.compile(r"HTTP status client error \((4\d\d) ([^)]*)\)")
 
 Send = Callable[..., httpx2.Response]
 
 _timeout = ContextVar[httpx2.Timeout | None]("timeout", default=None)  # None outside `guarded`
+
+
+class Transient(Exception):
+    """A failure that may pass. `wait` is how many seconds the server asked for."""
+
+    def __init__(self, message: str, wait: float = 0, rate_limited: bool = False) -> None:
+        super().__init__(message)
+        self.wait = wait
+        self.rate_limited = rate_limited
+
+
+def _server_reason(error: HfHubHTTPError) -> str:
+    return (error.server_message or error.response.reason_phrase).strip().rstrip(".")
+
+
+def refusal(error: HfHubHTTPError, doing: str) -> OutsideError:
+    """The error for an answer that no caller has a better explanation for."""
+    status = error.response.status_code
+    message = f"The Hub refused to {doing} (HTTP {status}): {_server_reason(error)}."
+    if status in (401, 403):
+        message += " Check the token with `hf auth whoami`; `hf auth login` stores a new one."
+    return OutsideError(message)
+
+
+def _refused_transfer(status: int, reason: str) -> OutsideError:
+    message = f"The Hub refused to transfer a large file (HTTP {status}): {reason}."
+    if status in (401, 403):
+        message += " Check the storage quota of the repo's owner, and what the token may do."
+    return OutsideError(message)
+
+
+def _failed_transfer(error: Exception) -> Exception | None:
+    """Read the client's report of a large file that failed: LFS chains the cause, and hf_xet gives only text."""
+    cause = error.__cause__
+    if isinstance(cause, Transient):
+        return Transient(str(cause), cause.wait, cause.rate_limited)
+    if isinstance(cause, HfHubHTTPError):
+        return _refused_transfer(cause.response.status_code, _server_reason(cause))
+    if isinstance(cause, Exception):
+        return translated(cause)
+    found = _XET_STATUS.search(str(error))
+    status = int(found[1]) if found else None
+    if found and status not in (408, 429):
+        return _refused_transfer(int(found[1]), found[2])
+    return Transient(f"{type(error).__name__}: {error}", rate_limited=status == 429)
+
+
+def translated(error: Exception) -> Exception | None:
+    """A `Transient` for what the network did, an `OutsideError` for a refusal, and None for any other error."""
+    if isinstance(error, OfflineModeIsEnabled):
+        return OutsideError("This needs the Hub, but HF_HUB_OFFLINE is set. Unset it.")
+    if isinstance(error, httpx2.TransportError | httpx2.DecodingError):  # in the middle of a body
+        return Transient(f"{type(error).__name__}: {error}")
+    if isinstance(error, JSONDecodeError | UnicodeDecodeError):  # hubtok's own parsing raises `InputError`
+        return Transient("an answer that is not JSON")
+    return None
+
+
+@contextmanager
+def transferring() -> Iterator[None]:
+    """Enclose one call in which the client may move large files. It reports their failures with Python's own errors."""
+    try:
+        yield
+    except (RuntimeError, ConnectionError, TimeoutError) as error:
+        raise _failed_transfer(error) or error from error.__cause__
+    except ValueError as error:
+        if str(error).startswith("LFS batch API returned errors"):
+            raise OutsideError(f"The Hub refused to take a large file. {error}") from None
+        raise
 
 
 def _is_guarded() -> bool:

@@ -1,18 +1,48 @@
 """The kinds of artifact, and their registry. `hubtok.stages.kind` says what each must provide."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
-from hubtok.kinds.bpe import BPE, MARATHI_BPE
-from hubtok.kinds.ctc import CTC_CHAR
-from hubtok.kinds.prefix import PREFIX_TABLE
-from hubtok.kinds.speech_bpe import SPEECH_BPE
+from hubtok.kinds.ctc.recipe import CtcRecipe
+from hubtok.kinds.prefix.recipe import PrefixRecipe
+from hubtok.kinds.speech_bpe.recipe import SpeechBpeRecipe
 from hubtok.recipe.load import load
 from hubtok.recipe.schema import Recipe
-from hubtok.stages.kind import Kind
+from hubtok.stages.bpe_recipe import BpeRecipe, MarathiRecipe
+from hubtok.stages.kind import AnyStages, Kind, read_template
 
-KINDS: dict[str, Kind] = {kind.name: kind for kind in (CTC_CHAR, SPEECH_BPE, MARATHI_BPE, BPE, PREFIX_TABLE)}
+
+def _stages_in(package: str) -> Callable[[Recipe], AnyStages]:
+    """A function that imports a kind's stages, and with them its libraries."""
+    return lambda recipe: resolve_name(f"{__name__}.{package}.build:STAGES")
+
+
+def _bpe_stages(recipe: BpeRecipe) -> AnyStages:
+    return _stages_in("extension" if recipe.options.base else "bpe")(recipe)
+
+
+def _kind(name: str, recipe: type[Recipe], package: str, stored: str, *tags: str, **more: Any) -> Kind:
+    """A kind whose code is in a package of this one. `stored` names a value of `hubtok.tokenizer.stored`."""
+    stages = _bpe_stages if package == "bpe" else _stages_in(package)
+    example = read_template(f"{__name__}.{package}", "example.yaml.j2")
+    return Kind(
+        name, recipe, stages, lambda: resolve_name(f"hubtok.tokenizer.stored:{stored}"), example, tags=tags, **more
+    )
+
+
+KINDS: dict[str, Kind] = {
+    kind.name: kind
+    for kind in (
+        _kind("ctc-char", CtcRecipe, "ctc", "CTC", "tokenizer", "ctc", "wav2vec2"),
+        _kind("speech-bpe", SpeechBpeRecipe, "speech_bpe", "SUBWORDS", "tokenizer", "sentencepiece", "speech"),
+        _kind("marathi-bpe", MarathiRecipe, "bpe", "SUBWORDS", "tokenizer", "bpe"),
+        _kind("bpe", BpeRecipe, "bpe", "SUBWORDS", "tokenizer", "bpe"),
+        _kind("prefix-table", PrefixRecipe, "prefix", "PREFIX_TABLE", "prefix-table", library="safetensors"),
+    )
+}
 
 
 def register(kind: Kind) -> None:

@@ -17,11 +17,18 @@ from hubtok.records import Inputs, JsonObject, Measurements
 
 if TYPE_CHECKING:
     from hubtok.artifact.card import CardParts
-    from hubtok.artifact.consumer import Consumer
     from hubtok.artifact.store import Store
-    from hubtok.comparison.stored import Stored
     from hubtok.corpus.corpus import Corpus
-    from hubtok.hub.target import Target
+    from hubtok.tokenizer.consumer import Consumer
+    from hubtok.tokenizer.stored import Stored
+
+
+class OwnRepo(NamedTuple):
+    """The recipe's own repo, as an input: a recipe may name its last release as a base, or as a table's tokenizer."""
+
+    is_named: Callable[[str], bool] = lambda place: False
+    open: Callable[[], Store | None] = lambda: None  # None if it does not exist yet
+    opened: Store | None = None  # its files, if the run has listed them anyway
 
 
 class Context(NamedTuple):
@@ -29,10 +36,9 @@ class Context(NamedTuple):
 
     reporter: Reporter
     consumer: Consumer
-    target: Target
     workers: int
     scheduler: str | None = None  # the address of a Dask cluster to count on
-    published: Store | None = None  # the target repo's files; known only when the run publishes
+    own_repo: OwnRepo = OwnRepo()
 
 
 @dataclass(frozen=True)
@@ -70,7 +76,7 @@ class Trained(Generic[RecipeT, PinnedT, CountsT, ModelT]):
 
 @dataclass(frozen=True)
 class Sweeping(Generic[RecipeT, PinnedT, ModelT]):
-    """What `hubtok sweep` needs to know of a kind. Its counts must have a `survey`, and its files a tokenizer.json."""
+    """What `hubtok sweep` needs to know of a kind. Its counts must have a `stats`, and its files a tokenizer.json."""
 
     count_key: Callable[[RecipeT], str]
     """All of the options that `pin` and `count` depend on. Recipes that differ in no more share their results."""

@@ -1,19 +1,30 @@
-"""Open a recipe's text, for the kinds that read some, and give its cleaning to their cards."""
+"""Open what a recipe names, for the kinds that read text: its corpus and its baselines."""
 
-import re
-from collections.abc import Callable
-from typing import NamedTuple
-
-from hubtok.cleaning.rules import Cleaning, functions_code
-from hubtok.corpus.batches import batch_cleaner
-from hubtok.corpus.cleaning_plan import CleaningPlan
+from hubtok.artifact.store import Store
+from hubtok.corpus.cleaning.by_source import CleaningPlan
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.source import Sources
-from hubtok.corpus.survey import Survey
-from hubtok.corpus.totals import Example
-from hubtok.native import Ragged
+from hubtok.errors import InputError
 from hubtok.recipe.schema import Recipe
+from hubtok.records import Inputs
 from hubtok.stages.kind import Context
+
+
+def open_baselines(recipe: Recipe) -> dict[str, Store]:
+    """Open each of `card.baselines`, by the name that the card gives it: a public id, or a number."""
+    opened = [Store.open(place, recipe.folder) for place in recipe.card.baselines]
+    stores = {store.public_name or f"baseline {number}": store for number, store in enumerate(opened, 1)}
+    for store in stores.values():
+        if not store.has_tokenizer:
+            raise InputError(f"{store.name} holds no tokenizer. Correct `card.baselines`.")
+    return stores
+
+
+def baseline_inputs(baselines: dict[str, Store]) -> Inputs:
+    """The baselines' hashes, since their figures are on the card."""
+    if not baselines:
+        return {}
+    return {"baselines": {name: store.tokenizer_hash() for name, store in baselines.items()}}
 
 
 def open_corpus(
@@ -30,46 +41,3 @@ def open_corpus(
     labelled = recipe.model_copy(update={"dataset": [pinned.source for pinned in sources.train]})
     plan = CleaningPlan(labelled, by_tokenizers, keep, tags, delimiter)
     return Corpus(sources, plan, context.workers, context.scheduler, context.reporter)
-
-
-class CardCleaning(NamedTuple):
-    """The cleaning rules as a card gives them."""
-
-    code: str  # that defines a function for each set of rules
-    functions: dict[str, list[str]]  # the labels of the sources that each function is for
-    first: str  # the name of the first source's function
-    example_rows: list[str]  # text that this function is for; none unless anyone can read it on the Hub
-    given_example: Example | None  # `card.example`
-
-    def example(self, choose: Callable[[list[str]], str]) -> Example:
-        """The text for the snippets: the recipe's, or what `choose` makes of the rows that may be quoted."""
-        if self.given_example:
-            return self.given_example
-        text = choose(self.example_rows)
-        return Example(text, text)
-
-
-def card_cleaning(corpus: Corpus, survey: Survey | None, *imports: str) -> CardCleaning:
-    """One function called `clean`; or, if the sources' rules differ, one for each set, named after a source."""
-    cleanings = corpus.cleaning.all()
-    example = None
-    if given := corpus.cleaning.recipe.card.example:
-        (cleaned,) = batch_cleaner(cleanings.first)(Ragged.of([given.encode()])).strings()
-        example = Example(given, cleaned.decode())
-    sample = survey.sample if survey else None
-    if survey and cleanings.sources and (first_part := survey.by_label().get(cleanings.sources[0].label)):
-        sample = first_part.sample
-    rows = sample.rows if sample and sample.is_open else []
-    if len(cleanings.distinct()) == 1:
-        return CardCleaning(functions_code({"clean": cleanings.first}, imports), {}, "clean", rows, example)
-
-    rules: dict[str, Cleaning] = {}
-    labels: dict[str, list[str]] = {}
-    for cleaning in cleanings.distinct():
-        sources = [source for source in cleanings.sources if source.cleaning == cleaning]
-        name = "clean_" + re.sub(r"[^A-Za-z0-9]", "_", sources[0].language or "other")
-        if name in rules:
-            name = f"{name}_{len(rules) + 1}"
-        rules[name] = cleaning
-        labels[name] = [source.label for source in sources]
-    return CardCleaning(functions_code(rules, imports), labels, next(iter(rules)), rows, example)

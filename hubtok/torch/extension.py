@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from hubtok.artifact.light import Files, read_json, read_manifest
-from hubtok.artifact.tokenizer_json import TokenizerJson
 from hubtok.errors import InputError, UnreadableError, listing
 from hubtok.records import JsonObject
+from hubtok.tokenizer.spec import Bpe, TokenizerSpec
 
 
-class Base(NamedTuple):
+class RecordedBase(NamedTuple):
     """The tokenizer that was extended, as hubtok.json records it."""
 
     name: str
@@ -20,13 +20,15 @@ class Base(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Extension:
+class StoredExtension:
     """A tokenizer whose first ids are those of a base."""
 
     name: str
     tokens: dict[int, str]
-    base: Base | None  # None for a CTC vocabulary that extends its own earlier releases, or from an earlier hubtok
-    cuts: dict[int, list[int]]  # each new subword's base tokens. A special token has none.
+    base: (
+        RecordedBase | None
+    )  # None for a CTC vocabulary that extends its own earlier releases, or from an earlier hubtok
+    segmentations: dict[int, list[int]]  # each new subword's base tokens. A special token has none.
     blank: int | None = None  # the id of the blank, if this is a CTC vocabulary
     language: str | None = None  # if it is one of several in a nested vocab.json
 
@@ -48,41 +50,46 @@ def read_tokens(files: Files, language: str | None) -> dict[int, str]:
     if any(isinstance(value, dict) for value in vocab.values()):
         vocab = vocab.get(language or "", {})
     try:
-        return TokenizerJson(backend).tokens if backend else {number: token for token, number in vocab.items()}
+        return (
+            TokenizerSpec.from_json(backend).tokens if backend else {number: token for token, number in vocab.items()}
+        )
     except (KeyError, TypeError, ValueError, AttributeError):
         return {}
 
 
-def base_cuts(tokenizer: TokenizerJson, base_size: int) -> dict[int, list[int]]:
+def base_segmentations(tokenizer: TokenizerSpec, base_size: int) -> dict[int, list[int]]:
     """The base's ids for each new token, found by undoing the merges that make it.
 
     >>> vocab = {"a": 0, "b": 1, "ab": 2, "aba": 3, "abab": 4, "abaab": 5}
-    >>> merges = ["a b", "ab a", "ab ab", "aba ab"]
-    >>> base_cuts(TokenizerJson({"model": {"vocab": vocab, "merges": merges}}), base_size=3)
+    >>> merges = [("a", "b"), ("ab", "a"), ("ab", "ab"), ("aba", "ab")]
+    >>> base_segmentations(TokenizerSpec(Bpe(vocab, merges=merges)), base_size=3)
     {3: [2, 0], 4: [2, 2], 5: [2, 0, 2]}
     """
+    model = tokenizer.model
+    if not isinstance(model, Bpe):
+        raise TypeError("only a BPE tokenizer has merges to undo")
     halves: dict[int, tuple[int, int]] = {}
-    for left, right, result in tokenizer.merges():
+    for left, right, result in model.merge_ids():
         halves.setdefault(result, (left, right))
-    vocab = tokenizer.model["vocab"]
+    vocab = model.vocab
 
-    def cut(number: int) -> list[int]:
+    def parts(number: int) -> list[int]:
         if number < base_size:
             return [number]
         if number in halves:
             left, right = halves[number]
-            return cut(left) + cut(right)
-        if tokenizer.byte_fallback and number not in tokenizer.added:  # a character that the base spells in bytes
+            return parts(left) + parts(right)
+        if tokenizer.has_byte_fallback and number not in tokenizer.added:  # a character that the base spells in bytes
             names = [f"<0x{byte:02X}>" for byte in tokenizer.tokens[number].encode()]
             return [vocab[name] for name in names if vocab.get(name, base_size) < base_size]
         return []
 
-    return {number: cut(number) for number in sorted(tokenizer.tokens) if number >= base_size}
+    return {number: parts(number) for number in sorted(tokenizer.tokens) if number >= base_size}
 
 
 def _language_extension(
     name: str, vocabularies: JsonObject, record: JsonObject | None, pad: str, language: str | None
-) -> Extension:
+) -> StoredExtension:
     """One language of a nested vocab.json. `record` is the base's, in hubtok.json."""
     if language not in vocabularies:
         raise InputError(
@@ -98,14 +105,14 @@ def _language_extension(
                 f"Start a new one, as the card of {name} shows."
             )
         size = int(record["languages"][language])
-        base = Base(f"{language} of {record['name']}", size, size)
+        base = RecordedBase(f"{language} of {record['name']}", size, size)
     elif record:
-        base = Base(record["name"], int(record["size"]), record["model_rows"])
+        base = RecordedBase(record["name"], int(record["size"]), record["model_rows"])
     vocab = vocabularies[language]
-    return Extension(name, {number: token for token, number in vocab.items()}, base, {}, vocab[pad], language)
+    return StoredExtension(name, {number: token for token, number in vocab.items()}, base, {}, vocab[pad], language)
 
 
-def read_extension(files: Files, language: str | None = None) -> Extension:
+def read_extension(files: Files, language: str | None = None) -> StoredExtension:
     """Read a tokenizer that hubtok built on a base. Any other is refused. `language` chooses among several."""
     manifest = read_manifest(files)
     if not manifest or "base" not in manifest["inputs"].keys() | manifest["measurements"].keys():
@@ -121,13 +128,13 @@ def read_extension(files: Files, language: str | None = None) -> Extension:
         if any(isinstance(value, dict) for value in vocab.values()):
             return _language_extension(files.name, vocab, record, config["pad_token"], language)
         if backend:
-            base = Base(record["name"], int(record["size"]), record["model_rows"])
-            tokenizer = TokenizerJson(backend)
-            extension = Extension(files.name, tokenizer.tokens, base, base_cuts(tokenizer, base.size))
+            base = RecordedBase(record["name"], int(record["size"]), record["model_rows"])
+            tokenizer = TokenizerSpec.from_json(backend, files.name)
+            extension = StoredExtension(files.name, tokenizer.tokens, base, base_segmentations(tokenizer, base.size))
         else:
-            known = Base(record["name"], int(record["size"]), record["model_rows"]) if record else None
+            known = RecordedBase(record["name"], int(record["size"]), record["model_rows"]) if record else None
             tokens = {number: token for token, number in vocab.items()}
-            extension = Extension(files.name, tokens, known, {}, blank=vocab[config["pad_token"]])
+            extension = StoredExtension(files.name, tokens, known, {}, blank=vocab[config["pad_token"]])
         is_whole = extension.size == manifest["measurements"]["vocab_size"]
     except InputError:  # which is a ValueError
         raise

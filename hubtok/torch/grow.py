@@ -9,7 +9,7 @@ import torch
 from hubtok.artifact.light import Files, open_files, read_json, read_manifest
 from hubtok.errors import HubtokError, InputError
 from hubtok.records import JsonObject
-from hubtok.torch.extension import Base, Extension, read_extension, read_tokens, tokens_hash
+from hubtok.torch.extension import RecordedBase, StoredExtension, read_extension, read_tokens, tokens_hash
 from hubtok.torch.rows import CtcHead, TokenLayers
 
 if TYPE_CHECKING:
@@ -116,7 +116,7 @@ def _own_tokens(model: "PreTrainedModel", language: str | None) -> dict[int, str
         return {}
 
 
-def _require_same_ids(own_tokens: dict[int, str], rows: int, extension: Extension) -> None:
+def _require_same_ids(own_tokens: dict[int, str], rows: int, extension: StoredExtension) -> None:
     """Refuse a model whose own tokenizer has other ids. It may have other names for a few, such as reserved tokens."""
     ids = {token: number for number, token in extension.tokens.items()}
     first_new = extension.base.size if extension.base else rows
@@ -131,7 +131,7 @@ def _require_same_ids(own_tokens: dict[int, str], rows: int, extension: Extensio
         )
 
 
-def _kept_of_grown_model(rows: int, grown: JsonObject, extension: Extension) -> int:
+def _kept_of_grown_model(rows: int, grown: JsonObject, extension: StoredExtension) -> int:
     """How many rows are in use in a model that was grown before, to this tokenizer or to one that it extends."""
     size: int = grown["size"]
     least = extension.base.size if extension.base else 0
@@ -143,7 +143,7 @@ def _kept_of_grown_model(rows: int, grown: JsonObject, extension: Extension) -> 
     return size
 
 
-def _kept_of_base_model(rows: int, base: Base, extension: Extension) -> int:
+def _kept_of_base_model(rows: int, base: RecordedBase, extension: StoredExtension) -> int:
     """How many rows are in use in the base's own model. Any others are padding."""
     if rows == base.model_rows:
         return min(rows, base.size)  # some models have no row for their tokenizer's last special tokens
@@ -161,7 +161,7 @@ def _kept_of_base_model(rows: int, base: Base, extension: Extension) -> int:
     return base.size
 
 
-def _kept_of_unrecorded_base(rows: int, extension: Extension, is_checked: bool) -> int:
+def _kept_of_unrecorded_base(rows: int, extension: StoredExtension, is_checked: bool) -> int:
     """How many rows are in use in a CTC model, when the base's size is not recorded: all of them."""
     if rows > extension.size:
         raise InputError(

@@ -10,9 +10,8 @@ import torch
 
 from hubtok.artifact.light import has_full_install, open_files, read_manifest
 from hubtok.errors import InputError, UnreadableError
-from hubtok.prefixes.file import read_table
-from hubtok.prefixes.table import TokenBytes, prefix_table
-from hubtok.prefixes.tokens import GPT2, backend_bytes, encoding_bytes
+from hubtok.tokenizer.prefixes import GPT2, TokenBytes, encoding_bytes, prefix_table, read_table, token_bytes
+from hubtok.tokenizer.spec import TokenizerSpec
 
 Device = torch.device | str | int | None
 
@@ -79,7 +78,7 @@ def load_token_bytes(tokenizer: Any = GPT2) -> TokenBytes:
             f"A {type(tokenizer).__name__} has no tokens in bytes. Pass a Hub id, a folder or tiktoken:NAME."
         )
     specials = set(getattr(tokenizer, "all_special_tokens", ()))
-    return backend_bytes(json.loads(backend.to_str()), specials, "The tokenizer")
+    return token_bytes(TokenizerSpec.from_json(json.loads(backend.to_str())), specials, "The tokenizer")
 
 
 def build_prefix_table_bucket(vocab_size: int, bucket: int, num_buckets: int, tokenizer: Any = GPT2) -> torch.Tensor:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from hubtok.errors import InputError
-from hubtok.torch.extension import Extension
+from hubtok.torch.extension import StoredExtension
 
 
 def _mean(rows: torch.Tensor) -> torch.Tensor:
@@ -91,7 +91,7 @@ def _check_plain(layer: Any, role: str) -> None:
 class CtcHead:
     """The output layer of a CTC speech model."""
 
-    def __init__(self, model: Any, extension: Extension) -> None:
+    def __init__(self, model: Any, extension: StoredExtension) -> None:
         if not hasattr(model.config, "ctc_loss_reduction") or not hasattr(model, "lm_head"):
             raise InputError(
                 f"{extension.name} is a CTC vocabulary, and a {type(model).__name__} has no CTC head named lm_head. "
@@ -121,7 +121,7 @@ class CtcHead:
 class TokenLayers:
     """All that a language model has for each token: embeddings, an output layer, biases and the like."""
 
-    def __init__(self, model: Any, extension: Extension) -> None:
+    def __init__(self, model: Any, extension: StoredExtension) -> None:
         try:
             embeddings = model.get_input_embeddings()
         except NotImplementedError:
@@ -139,7 +139,7 @@ class TokenLayers:
                     "Load it with tie_word_embeddings=False."
                 )
         self._model = model.get_base_model() if hasattr(model, "get_base_model") else model  # inside PEFT's wrapper
-        self._cuts = extension.cuts
+        self._segmentations = extension.segmentations
         self.rows = len(embeddings.weight)
 
     def grow(self, kept: int, size: int) -> None:
@@ -165,9 +165,9 @@ class TokenLayers:
         """Set the new rows. Whole numbers, such as the experts that a token goes to, are copied from the first part."""
         combine = _mean if table.is_floating_point() else lambda rows: rows[0]
         table[kept:size] = combine(table[:kept])
-        for number, cut in self._cuts.items():
-            if cut and number >= kept:
-                table[number] = combine(table[cut])
+        for number, parts in self._segmentations.items():
+            if parts and number >= kept:
+                table[number] = combine(table[parts])
 
     def _record_size(self, larger: Any, size: int) -> None:
         """Update the configs, and each layer's own note of the size, such as `num_embeddings`."""

@@ -9,7 +9,7 @@ import pytest
 from filelock import FileLock
 from helpers import ROOT
 
-from hubtok.runtimes.table import RUNTIMES
+from hubtok.tokenizer.runtimes import RUNTIMES
 
 FOLDER = ROOT / ".compat"
 

@@ -13,14 +13,13 @@ import tiktoken
 from sentencepiece import SentencePieceProcessor
 from sentencepiece import sentencepiece_model_pb2 as schema
 
-from hubtok.artifact.consumer import Consumer
 from hubtok.artifact.store import Store
-from hubtok.artifact.tokenizer_json import TokenizerJson
-from hubtok.exports.gguf import vocabulary_file
-from hubtok.runtimes.llama_cpp import PRE_TOKENIZERS
-from hubtok.runtimes.sentencepiece_model import ModelPiece, unigram_model
-from hubtok.runtimes.single_pattern import single_pattern
-from hubtok.runtimes.traits import BYTE_PIECES, traits_of
+from hubtok.tokenizer.consumer import Consumer
+from hubtok.tokenizer.exports.gguf import vocabulary_file
+from hubtok.tokenizer.exports.sentencepiece import ModelPiece, unigram_model
+from hubtok.tokenizer.llama_cpp import PRE_TOKENIZERS
+from hubtok.tokenizer.runtimes import BYTE_PIECES, single_pattern, traits_of
+from hubtok.tokenizer.spec import TokenizerSpec
 
 SEPARATOR = "<|endoftext|>"
 
@@ -84,7 +83,7 @@ def _unigram_gguf(tokenizer):
     ids = sorted(tokenizer.tokens)
     escapes = {ord(" "): "▁", ord("▁"): "<a real ▁>", 0: "<0x00>"}
     writer.add_token_list([tokenizer.tokens[number].translate(escapes) for number in ids])
-    writer.add_token_scores([score for _, score in tokenizer.model["vocab"]] + [0.0] * len(tokenizer.added))
+    writer.add_token_scores([score for _, score in tokenizer.model.vocab] + [0.0] * len(tokenizer.added))
     writer.add_token_types([gguf.TokenType.CONTROL if n in tokenizer.added else gguf.TokenType.NORMAL for n in ids])
     writer.add_unk_token_id(tokenizer.model["unk_id"])
     writer.add_add_space_prefix(False)
@@ -107,8 +106,8 @@ def _each_text_in_llama_cpp(tokenizer, texts):
 
 
 def forced_into_llama_cpp(folder, texts):
-    tokenizer = TokenizerJson(_file(folder))
-    if tokenizer.type == "Unigram":
+    tokenizer = TokenizerSpec.from_json(_file(folder))
+    if tokenizer.model.type == "Unigram":
         _unigram_gguf(tokenizer)
         yield _each_text_in_llama_cpp(tokenizer, texts)
         return
@@ -125,23 +124,23 @@ def forced_into_transformers_js(folder, texts):
 
 def forced_into_tiktoken(folder, texts):
     file = _file(folder)
-    tokenizer = TokenizerJson(file)
+    tokenizer = TokenizerSpec.from_json(file)
     ranks = {tokenizer.bytes_of(number): number for number in tokenizer.tokens if number not in tokenizer.added}
-    splits = traits_of(file).splits
+    splits = traits_of(tokenizer).splits
     yield [ids for ids, _ in _through_tiktoken(single_pattern(splits) or single_pattern(splits[:1]), ranks, {}, texts)]
 
 
 def forced_into_sentencepiece(folder, texts):
     """Every token keeps its id, and what SentencePiece needs besides follows them. It normalises as it can."""
     file = _file(folder)
-    tokenizer = TokenizerJson(file)
+    tokenizer = TokenizerSpec.from_json(file)
     pieces = []
     for number in sorted(tokenizer.tokens):
         data = tokenizer.bytes_of(number)
         text = data.decode("utf-8", "ignore")
         if text.encode() == data and "\0" not in text and text not in BYTE_PIECES:
-            is_scored = tokenizer.type == "Unigram" and number not in tokenizer.added
-            pieces.append(ModelPiece(text, tokenizer.model["vocab"][number][1] if is_scored else -number))
+            is_scored = tokenizer.model.type == "Unigram" and number not in tokenizer.added
+            pieces.append(ModelPiece(text, tokenizer.model.vocab[number][1] if is_scored else -number))
         elif len(data) == 1:
             pieces.append(ModelPiece(BYTE_PIECES[data[0]], 0, "BYTE"))
         else:
@@ -149,7 +148,7 @@ def forced_into_sentencepiece(folder, texts):
     present = {piece.text for piece in pieces}
     pieces += [ModelPiece(name, 0, "BYTE") for name in BYTE_PIECES if name not in present]
     model = schema.ModelProto.FromString(unigram_model([*pieces, ModelPiece("<no such token>", 0, "UNKNOWN")], False))
-    if tokenizer.type == "BPE":
+    if tokenizer.model.type == "BPE":
         model.trainer_spec.model_type = schema.TrainerSpec.BPE
     yield SentencePieceProcessor(model_proto=model.SerializeToString()).encode(texts)
 

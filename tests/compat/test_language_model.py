@@ -104,7 +104,7 @@ def with_flashlight(emissions, exported):
         yield " ".join(words.get_entry(number) for number in best.words if number >= 0)
 
 
-def test_both_decoders_transcribe_the_clips_and_the_text_mends_misheard_letters(cli, model, data):
+def test_both_decoders_transcribe_the_clips_and_the_text_fixes_misheard_letters(cli, model, data):
     folder = model("facebook/wav2vec2-base-960h", weights=True)
     (transcripts,) = (data / "audio").glob("*.trans.txt")
     said = dict(line.split(" ", 1) for line in transcripts.read_text("utf-8").splitlines())

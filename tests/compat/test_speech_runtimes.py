@@ -13,10 +13,10 @@ from sentencepiece import SentencePieceProcessor
 from speech_tokenizers import ICEFALL, NEMO, ctc_vocabulary, sentencepiece_style
 
 import hubtok
-from hubtok.artifact.consumer import Consumer
 from hubtok.artifact.store import Store
-from hubtok.exports.speech import read_vocabulary
-from hubtok.exports.tokens import find_faults, make_symbols
+from hubtok.tokenizer.consumer import Consumer
+from hubtok.tokenizer.exports.speech import read_vocabulary
+from hubtok.tokenizer.exports.tokens import find_faults, make_symbols
 
 LINES = ENGLISH[:6] + MARATHI[:6]
 TOKENS = Path("tokens.txt")

@@ -16,8 +16,8 @@ from helpers import ENGLISH, GPT2, MARATHI, ROOT, bpe, load, recipe, texts, writ
 from runtimes import AS_THE_CARD_SAYS, BY_FORCE, SEPARATOR, export
 
 import hubtok
-from hubtok.artifact.probes import PROBES
-from hubtok.runtimes.table import RUNTIMES
+from hubtok.tokenizer.consumer import PROBES
+from hubtok.tokenizer.runtimes import RUNTIMES
 
 DATA = Path(os.environ.get("HUBTOK_DATA") or ROOT.parent / "shared" / "data") / "marathi"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -99,7 +99,7 @@ def generated(seed, count):
 
 @cache
 def training_rows():
-    """Awkward text is trained on too, so that tokens cross the places where a runtime might cut otherwise."""
+    """Awkward text is trained on too, so that tokens cross the places where a runtime might split otherwise."""
     prose = texts(DATA / "first1000.jsonl.gz")[:300] if DATA.exists() else corpus.rows(seed=1, count=2000)
     return [*prose, *code()[1::8], *generated(seed=1, count=6000)]
 
@@ -121,9 +121,12 @@ def build_mode(mode, runtimes=()):
     return build("-".join(["dist", *runtimes]), keys, **serving.options_of(mode, runtimes))
 
 
-def in_transformers(folder, rows, framed=True):
+def in_transformers(folder, rows, add_special_tokens=True):
     tokenizer = load(folder)
-    return [(ids, tokenizer.decode(ids)) for ids in tokenizer(rows, add_special_tokens=framed, verbose=False).input_ids]
+    return [
+        (ids, tokenizer.decode(ids))
+        for ids in tokenizer(rows, add_special_tokens=add_special_tokens, verbose=False).input_ids
+    ]
 
 
 def card_says_same(folder, runtime):

@@ -9,7 +9,7 @@ import transformers
 
 import hubtok
 import hubtok.torch
-from hubtok.torch import grow_model
+from hubtok.torch.grow import grow_model
 
 TINY = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 raises = TestCase().assertRaisesRegex

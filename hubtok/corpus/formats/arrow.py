@@ -9,10 +9,16 @@ from typing import IO
 import pyarrow as pa
 
 from hubtok.corpus.files import Fields, Part, ReadStats
-from hubtok.corpus.formats.arrow_slices import in_slices
-from hubtok.corpus.formats.columns import ArrowColumn, arrow_columns, arrow_split_column, labelled_rows, text_column
+from hubtok.corpus.formats.columns import (
+    ArrowColumn,
+    arrow_columns,
+    arrow_split_column,
+    in_slices,
+    labelled_rows,
+    text_column,
+)
 from hubtok.corpus.formats.split_column import split_labels
-from hubtok.native import Ragged
+from hubtok.engine.arrays import Ragged
 
 FILE_MAGIC = b"ARROW1\0\0"  # a stream has none
 _ROWS_TO_JUDGE_BY = 200

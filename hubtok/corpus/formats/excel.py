@@ -9,19 +9,19 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from hubtok.corpus.files import Fields, Part, ReadStats
-from hubtok.corpus.formats.batching import Line, Place, in_labelled_batches
 from hubtok.corpus.formats.columns import NoColumnError, candidates, choose_column
 from hubtok.corpus.formats.split_column import split_column_number, split_label
 from hubtok.corpus.formats.tables import find_header
+from hubtok.corpus.streams import Line, Place, in_labelled_batches
+from hubtok.engine.arrays import Ragged
 from hubtok.errors import InputError, listing
-from hubtok.native import Ragged
 
 _TOP_ROWS = 30  # enough to find the header, and to compare the rows below it
 _SHEET_SIGN = "!"  # `column: Sheet2!text`, as in a formula
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, SyntaxError, TypeError, ValueError)
 
 
-class _Column(NamedTuple):
+class _SheetColumn(NamedTuple):
     """Where a sheet's text is."""
 
     sheet: str
@@ -59,22 +59,22 @@ def _header_row(top: list[str], wanted: str | None) -> int | None:
     return table.above
 
 
-def _column_in(part: Part, sheet: str, top: list[str], wanted: str | None) -> _Column | None:
+def _column_in(part: Part, sheet: str, top: list[str], wanted: str | None) -> _SheetColumn | None:
     """The text column of one sheet, if it has one."""
     if wanted and wanted.isdecimal() and int(wanted) > 0:
         if int(wanted) > len(top[0].split("\t")):
             return None
         header = _header_row(top, None)
-        return _Column(sheet, 1 if header is None else header + 2, int(wanted))
+        return _SheetColumn(sheet, 1 if header is None else header + 2, int(wanted))
     header = _header_row(top, wanted)
     if header is None:
         return None
     names = top[header].split("\t")
     name = choose_column(part._replace(reading=part.reading._replace(column=wanted)), names, header + 1)
-    return _Column(sheet, header + 2, names.index(name) + 1)
+    return _SheetColumn(sheet, header + 2, names.index(name) + 1)
 
 
-def _text_column(part: Part, tops: dict[str, list[str]]) -> _Column:
+def _text_column(part: Part, tops: dict[str, list[str]]) -> _SheetColumn:
     """The one text column of the sheets whose first rows are `tops`."""
     wanted = part.reading.column
     if wanted and _SHEET_SIGN in wanted:
@@ -100,14 +100,14 @@ def _text_column(part: Part, tops: dict[str, list[str]]) -> _Column:
     raise part.error(None, f"{cause}. {advice}", NoColumnError)
 
 
-def _fields(top: list[str], column: _Column) -> Fields:
+def _fields(top: list[str], column: _SheetColumn) -> Fields:
     """The values of each column in a sheet's first rows, from its header down."""
     header, *rows = (line.split("\t") for line in top[max(column.first_row - 2, 0) :])
     columns = {name: [row[number] for row in rows] for number, name in enumerate(header) if name}
     return Fields(header[column.number - 1], columns)
 
 
-def _texts(part: Part, column: _Column, results: Any, formulas: Any) -> Iterator[Line]:
+def _texts(part: Part, column: _SheetColumn, results: Any, formulas: Any) -> Iterator[Line]:
     """The column's cells. What Excel shows for a number or a date depends on the reader's locale, so it is refused."""
     from openpyxl.utils.escape import unescape
 
@@ -126,7 +126,9 @@ def _texts(part: Part, column: _Column, results: Any, formulas: Any) -> Iterator
             raise part.error(row, f"{cause}. Format the cell as text and type it again, or save the sheet as CSV.")
 
 
-def _with_splits(texts: Iterator[Line], column: _Column, top: list[str], sheet: Any) -> Iterator[tuple[Place, str]]:
+def _with_splits(
+    texts: Iterator[Line], column: _SheetColumn, top: list[str], sheet: Any
+) -> Iterator[tuple[Place, str]]:
     """Each text with its row and its split. `top` is the sheet's first rows."""
     rows = [line.split("\t") for line in top]
     header = rows[column.first_row - 2] if column.first_row > 1 else []

@@ -1,35 +1,160 @@
 """JSON Lines, and whole JSON documents in the shapes that people and pandas write."""
 
 import json
+import json.scanner
+import re
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from itertools import chain, islice, zip_longest
+from typing import Any, cast
 
+import ijson
 import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
 from hubtok.corpus.files import Fields, Part, ReadStats
-from hubtok.corpus.formats.batching import Place, encoded_batches, report_places
 from hubtok.corpus.formats.columns import candidates, choose_column, list_advice, rows_of, usual_list_column
-from hubtok.corpus.formats.json_fields import flat, leaves, listed_texts, string_columns, through_lists, values_of
-from hubtok.corpus.formats.json_stream import DECODING, JsonStream, LargeObject, LocatedString, every_item, not_json
 from hubtok.corpus.formats.split_column import split_column, split_label, split_labels
-from hubtok.corpus.streams import LINE_FEED, Block, blocks
+from hubtok.corpus.streams import LINE_FEED, Block, Place, blocks, encoded_batches, report_places
 from hubtok.display import excerpt, inert
-from hubtok.native import Ragged
+from hubtok.engine.arrays import Ragged
+from hubtok.errors import InputError
 from hubtok.records import JsonObject
 
+_DEEPEST_NAME = 6  # in keys
+
+MAX_JSON_BYTES = 512 << 20
+STREAMED_BYTES = 8 << 20  # a larger array is parsed an item at a time, and its rows have no lines
+# Numbers keep their spelling, since they may be the text. NaN, which Python writes for a missing value, is a null.
+_DECODING: dict[str, Any] = {"parse_int": str, "parse_float": str, "parse_constant": lambda name: None, "strict": False}
+_DECODER = json.JSONDecoder(**_DECODING)
+_NAN = re.compile(rb'(?<=\w":)\s?NaN(?=\s*[,}])')
 _RECORDS_TO_CHOOSE_BY = 10_000
-_BYTES_TO_CHOOSE_BY = 64 << 20
+_CHARACTERS_TO_CHOOSE_BY = 16 << 20
 _RECORDS_TO_JUDGE_BY = 200
-_VALUES_AT_ONCE = 100
 _SPACE = " \t\n\ufeff"
-_DECODER = json.JSONDecoder(**DECODING)
+
+
+def flat(record: JsonObject, depth: int = 2) -> JsonObject:
+    """A record's fields, and its nested ones under names such as `translation.mr`. Lists are left closed."""
+    if depth == 0:
+        return record
+    nested = {}
+    for key, value in record.items():
+        if isinstance(value, dict):
+            for name, inner in flat(value, depth - 1).items():
+                nested[f"{key}.{name}"] = inner
+    return nested | record
+
+
+def items_of(value: object) -> list[object]:
+    """The items of a list and of the lists in it, in order. Any other value is its own only item.
+
+    >>> items_of(["a", ["b", "c"]]), items_of("a")
+    (['a', 'b', 'c'], ['a'])
+    """
+    items = []
+    waiting = [value]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, list):
+            waiting.extend(reversed(item))
+        else:
+            items.append(item)
+    return items
+
+
+def _gather(record: JsonObject, path: tuple[str, ...], found: dict[str, list[object]]) -> None:
+    """Add to `found` the values of a record that lies at `path`, and those of the records inside it."""
+    for key, value in record.items():
+        inner_path = (*path, key)
+        items = items_of(value)
+        found.setdefault(".".join(inner_path), []).extend(items)
+        if len(inner_path) < _DEEPEST_NAME:
+            for item in items:
+                if isinstance(item, dict):
+                    _gather(item, inner_path, found)
+
+
+def through_lists(record: JsonObject) -> JsonObject:
+    """All the fields of `flat`, and those inside lists, each of which is a list of its values.
+
+    >>> through_lists({"turns": [{"says": "a"}, {"says": "b"}]})["turns.says"]
+    ['a', 'b']
+    """
+    found: dict[str, list[object]] = {}
+    _gather(record, (), found)
+    return found | flat(record)
+
+
+def leaves(record: JsonObject) -> dict[str, list[object]]:
+    """The values of each field that holds no further fields.
+
+    >>> leaves({"id": "u1", "turns": [{"says": "a"}, {"says": "b"}]})
+    {'id': ['u1'], 'turns.says': ['a', 'b']}
+    """
+    found: dict[str, list[object]] = {}
+    _gather(record, (), found)
+    return {name: values for name, values in found.items() if not any(isinstance(item, dict) for item in values)}
+
+
+def string_columns(records: Iterable[object]) -> dict[str, list[str]]:
+    """The strings in each field of some records."""
+    columns: dict[str, list[str]] = {}
+    for record in records:
+        if isinstance(record, dict):
+            for name, values in leaves(record).items():
+                columns.setdefault(name, []).extend(value for value in values if isinstance(value, str))
+    return columns
+
+
+def listed_texts(values: list[object]) -> list[object]:
+    """The values of a column that passes through lists. Of a message's typed parts, only the text is kept.
+
+    >>> listed_texts(["a", {"type": "text", "text": "b"}, {"type": "image", "url": "c.png"}])
+    ['a', 'b', None]
+    """
+    texts = []
+    for item in items_of(values):
+        if isinstance(item, dict) and "type" in item:
+            texts.append(item.get("text"))
+        else:
+            texts.append(item)
+    return texts
+
+
+class _LocatedString(str):
+    """A string of a JSON document, which knows its line."""
+
+    line: int
+
+
+def _locating_decoder() -> json.JSONDecoder:
+    """A decoder for one text, whose strings know their lines. It is slow."""
+    line, counted_to = 1, 0
+
+    def parse_string(text: str, start: int, strict: bool) -> tuple[str, int]:
+        nonlocal line, counted_to
+        value, end = json.decoder.scanstring(text, start, strict)  # type: ignore[attr-defined]
+        located = _LocatedString(value)
+        located.line = line = line + text.count("\n", counted_to, start)
+        counted_to = start
+        return located, end
+
+    decoder: Any = json.JSONDecoder(**_DECODING)
+    decoder.parse_string = parse_string
+    decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
+    return cast(json.JSONDecoder, decoder)
+
+
+def _not_json(part: Part, line: int | None, cause: str) -> InputError:
+    return part.error(line, f"this is not JSON ({cause.removesuffix(' at')}). Fix it, or set `format`.")
 
 
 def _line_of(value: object, record_line: int) -> int:
     """A value's own line if it is known, and otherwise that of its record."""
-    return value.line if isinstance(value, LocatedString) else record_line
+    return value.line if isinstance(value, _LocatedString) else record_line
 
 
 def _column_of(part: Part, fields: JsonObject, known: str, line: int) -> str | None:
@@ -69,12 +194,14 @@ def _encoded(part: Part, text: object, column: str, line: int) -> bytes:
     """A value of the text column as a row. A null is an empty one."""
     if text is None:
         return b""
+    if type(text) in (int, Decimal):  # as ijson gives numbers
+        text = str(text)
     if not isinstance(text, str):
         what = f"the column {column}" if column else "a row"
         advice = "Set `column` to one of text."
         if column and isinstance(text, list):
             advice = list_advice(column)
-        raise part.error(line, f"{what} holds {excerpt(json.dumps(text), 40)}, not text. {advice}")
+        raise part.error(line, f"{what} holds {excerpt(json.dumps(text, default=str), 40)}, not text. {advice}")
     try:
         return text.encode()
     except UnicodeEncodeError as error:
@@ -142,17 +269,17 @@ def _skip_space(text: str, at: int) -> int:
     return at
 
 
-def _values(part: Part, text: str, line: int) -> Iterator[tuple[int, object]]:
+def _values(part: Part, text: str, line: int, decoder: json.JSONDecoder = _DECODER) -> Iterator[tuple[int, object]]:
     """Each JSON value of `text`, however they are laid out, with the line on which it starts."""
     previous_start = 0
     start = _skip_space(text, 0)
     while start < len(text):
         line += text.count("\n", previous_start, start)
         try:
-            value, end = _DECODER.raw_decode(text, start)
+            value, end = decoder.raw_decode(text, start)
         except (json.JSONDecodeError, RecursionError) as error:
             place = line + text.count("\n", start, getattr(error, "pos", start))
-            raise not_json(part, place, getattr(error, "msg", "nested too deeply")) from None
+            raise _not_json(part, place, getattr(error, "msg", "nested too deeply")) from None
         yield line, value
         previous_start = start
         start = _skip_space(text, end)
@@ -232,8 +359,8 @@ def read_jsonl(part: Part, stats: ReadStats) -> Iterator[Ragged]:
 
 def _split_records(columns: list[object], rows: list[object]) -> Iterator[object]:
     """The records of pandas's `split` shape, which names the columns once and gives each row as a list."""
-    names = [str(name) for name in every_item(columns)]
-    for row in every_item(rows):
+    names = [str(name) for name in columns]
+    for row in rows:
         yield dict(zip(names, row, strict=False)) if isinstance(row, list) else row
 
 
@@ -248,9 +375,9 @@ def _column_records(document: JsonObject, column: str) -> Iterable[object]:
         return list(texts.values())
     if isinstance(texts, list):
         if isinstance(splits, list):
-            pairs = zip_longest(every_item(texts), every_item(splits))
+            pairs = zip_longest(texts, splits)
             return ({column: text, name: split} for text, split in pairs)
-        return every_item(texts)
+        return texts
     return [document]
 
 
@@ -265,18 +392,9 @@ def _wrapped_records(document: JsonObject, column: str | None) -> list[object] |
     return None
 
 
-def _has_field(document: JsonObject, name: str) -> bool:
-    """Whether a document has a field of this dotted name, however far into its lists."""
-    if name.partition(".")[0] not in document:
-        return False
-    if name in through_lists(document):
-        return True
-    return isinstance(document, LargeObject) and any(True for _ in values_of(document, name))
-
-
 def _records(part: Part, document: object) -> Iterable[object]:
-    """The records of a whole JSON document, whichever of the usual shapes it has. An array is an iterator."""
-    if isinstance(document, Iterator):
+    """The records of a whole JSON document, whichever of the usual shapes it has."""
+    if isinstance(document, list):
         return document
     if not isinstance(document, dict):
         return [document]
@@ -291,12 +409,12 @@ def _records(part: Part, document: object) -> Iterable[object]:
         return _column_records(document, choose_column(part, list(document), 1))
 
     # {"data": [{"says": "a"}, {"says": "b"}]}, with the column `data.says`
-    if column and _has_field(document, column):
+    if column and column.partition(".")[0] in document and column in through_lists(document):
         return [document]
 
     # {"version": 1, "data": [{"text": "a"}, {"text": "b"}]}
     if wrapped := _wrapped_records(document, column):
-        return every_item(wrapped)
+        return wrapped
 
     # {"utt1": {"text": "a"}, "utt2": {"text": "b"}}
     holds_only_objects = all(isinstance(value, dict) for value in document.values())
@@ -305,53 +423,74 @@ def _records(part: Part, document: object) -> Iterable[object]:
     return [document]
 
 
-def _numbered_records(part: Part, stream: JsonStream) -> Iterator[tuple[int, object]]:
-    """The records of every document, each with the line on which its document starts."""
-    for line, document in stream.documents():
-        for record in _records(part, document):
-            yield line, record
+def _too_large(part: Part) -> InputError:
+    cause = f"an object or a string here is over the limit of {MAX_JSON_BYTES >> 20} MiB"
+    return part.error(1, f"{cause}. Save the rows as one array, or as JSON Lines.")
 
 
-def _first_records(records: Iterator[tuple[int, object]], stream: JsonStream) -> list[tuple[int, object]]:
+def _streamed_items(part: Part, chunks: Iterable[bytes]) -> Iterator[object]:
+    """The items of an array of any size."""
+    items = ijson.sendable_list()
+    parser = ijson.items_coro(items, "item")
+    rows = unparsed_bytes = 0
+    rest = b""
+    try:
+        for chunk in chunks:
+            cut = chunk.rfind(b",") + 1 or len(chunk)  # so that no NaN is parted from its key
+            parser.send(_NAN.sub(b"null", rest + chunk[:cut]))
+            rest = chunk[cut:]
+            unparsed_bytes = 0 if items else unparsed_bytes + len(chunk)
+            if unparsed_bytes > MAX_JSON_BYTES:
+                raise _too_large(part)
+            rows += len(items)
+            yield from items
+            items.clear()
+        parser.send(_NAN.sub(b"null", rest) + b" ")
+        parser.close()
+    except (ijson.JSONError, UnicodeError) as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise _not_json(part, None, f"after row {rows + len(items):,}: {cause}") from None
+    yield from items
+
+
+def _json_records(part: Part, stats: ReadStats) -> Iterator[tuple[int, object]]:
+    """The records of every document, each with the line on which its document starts, or 0 if that is not known."""
+    chunks = (block.data for block in blocks(part, stats, whole_lines=False))
+    data = bytearray()
+    for chunk in chunks:
+        data += chunk
+        if len(data) > STREAMED_BYTES and re.match(rb"\s*\[", data):
+            yield from ((0, item) for item in _streamed_items(part, chain([bytes(data)], chunks)))
+            return
+        if len(data) > MAX_JSON_BYTES:
+            raise _too_large(part)
+    text = data.decode()
+    data.clear()
+    for line, document in _values(part, text, 1, _locating_decoder() if stats.wants_lines else _DECODER):
+        yield from ((line, record) for record in _records(part, document))
+
+
+def _first_records(records: Iterator[tuple[int, object]]) -> list[tuple[int, object]]:
     """Take the records that the text column is chosen by."""
-    first = list(islice(records, 1))
-    most_bytes = stream.bytes_read + _BYTES_TO_CHOOSE_BY
-    for record in records:
+    first = []
+    size = 0
+    for record in islice(records, _RECORDS_TO_CHOOSE_BY):
         first.append(record)
-        if len(first) == _RECORDS_TO_CHOOSE_BY or stream.bytes_read > most_bytes:
+        size += len(repr(record)) if len(first) > 1 else 0  # the first may be the whole document
+        if size > _CHARACTERS_TO_CHOOSE_BY:
             break
     return first
 
 
-def _in_small_records(part: Part, records: Iterable[tuple[int, object]]) -> Iterator[tuple[int, object]]:
-    """Replace each record whose `column` may pass through a long array by several that hold only that column."""
-    wanted = part.reading.column
-    for line, record in records:
-        if not wanted or not isinstance(record, LargeObject):
-            yield line, record
-            continue
-        column = _column_of(part, through_lists(record), "", line) or wanted
-        values = values_of(record, column)
-        some = list(islice(values, _VALUES_AT_ONCE))
-        if not some:
-            yield line, record
-        while some:
-            yield line, {column: some} | _split_field(record, column)
-            some = list(islice(values, _VALUES_AT_ONCE))
-
-
 def read_json(part: Part, stats: ReadStats) -> Iterator[Ragged]:
     """Read a file of JSON documents, which is usually one array of records."""
-    data = (block.data for block in blocks(part, stats, whole_lines=False))
-    stream = JsonStream(part, data, locates=stats.wants_lines)
-    records = _numbered_records(part, stream)
-    first_records = _first_records(records, stream)
+    records = _json_records(part, stats)
+    first_records = _first_records(records)
     with_column = _with_list_column(part, first_records)
     stats.sample_fields = lambda: _fields(first_records)
-    every_record = _in_small_records(with_column, chain(first_records, records))
-    for places, rows in encoded_batches(_texts(with_column, every_record)):
+    for places, rows in encoded_batches(_texts(with_column, chain(first_records, records))):
         report_places(places, stats)
-        if not stats.wants_lines:
+        if not (stats.wants_lines and places[0][0]):
             stats.row_lines = None  # they are those on which the documents start
         stats.advance(0)  # raises if the run is over
         yield rows

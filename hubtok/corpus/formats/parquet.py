@@ -8,11 +8,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from hubtok.corpus.files import Fields, HubFile, Part, RangeReader, ReadStats
-from hubtok.corpus.formats.arrow_slices import in_slices
-from hubtok.corpus.formats.columns import ArrowColumn, arrow_columns, arrow_split_column, labelled_rows, text_column
+from hubtok.corpus.formats.columns import (
+    ArrowColumn,
+    arrow_columns,
+    arrow_split_column,
+    in_slices,
+    labelled_rows,
+    text_column,
+)
 from hubtok.corpus.formats.split_column import split_labels
 from hubtok.corpus.streams import BLOCK_BYTES
-from hubtok.native import Ragged
+from hubtok.engine.arrays import Ragged
 from hubtok.parallel import ordered_map
 
 _REQUESTS_AT_ONCE = 4  # for each worker

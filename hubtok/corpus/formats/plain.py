@@ -10,7 +10,8 @@ from hubtok.corpus.files import Fields, Part, ReadStats
 from hubtok.corpus.formats.fields import numbered_columns
 from hubtok.corpus.formats.tables import unquoted
 from hubtok.corpus.streams import LINE_FEED, MAX_ROW_BYTES, blocks, head
-from hubtok.native import Array, Ragged, kernel
+from hubtok.engine.arrays import Array, Ragged
+from hubtok.engine.compiling import kernel
 
 LARGEST_DOCUMENT = 4 << 20
 _SPACE = ord(" ")  # no byte up to this one is visible
@@ -52,9 +53,9 @@ def _find_passages(data: Array, starts: Array) -> int:
 
 
 def _passages(part: Part, chunks: Iterator[bytes]) -> Iterator[Ragged]:
-    """Cut text into passages: a line and the blank ones after it.
+    """Split text into passages: a line and the blank ones after it.
 
-    The built-in patterns always cut there, so no word is lost or made.
+    The built-in patterns always split there, so no word is lost or made.
     """
     unfinished = b""  # the last passage, to which the next chunk may add blank lines
     for chunk in chunks:

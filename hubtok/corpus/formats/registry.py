@@ -6,26 +6,16 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from hubtok.corpus.files import Part, Reader, ReadStats, bare_name
-from hubtok.corpus.formats import (
-    annotations,
-    arrow,
-    excel,
-    jsons,
-    plain,
-    signatures,
-    sniff,
-    subtitles,
-    tables,
-    textgrid,
-    transcripts,
-    treebanks,
-)
-from hubtok.native import Ragged
+from hubtok.corpus.formats import annotations, arrow, excel, jsons, plain, sniff, subtitles, tables, transcripts
+from hubtok.corpus.formats import annotations as textgrid
+from hubtok.corpus.formats import sniff as signatures
+from hubtok.corpus.formats import transcripts as treebanks
+from hubtok.engine.arrays import Ragged
 from hubtok.recipe.schema import Format
 
 
-class Cutting(Enum):
-    """Whether a large file can be cut into parts that workers read side by side."""
+class Splitting(Enum):
+    """Whether a large file can be split into parts that workers read side by side."""
 
     NEVER = auto()  # a row may span lines, so the file must be read from its start
     BETWEEN_LINES = auto()  # if it is uncompressed UTF-8; `streams.blocks` gives a reader the lines of its part
@@ -38,7 +28,7 @@ class FileFormat:
 
     name: Format  # the value of a source's `format`
     read: Reader  # yields batches of UTF-8 rows, and raises `part.error(...)` on bad input
-    cutting: Cutting
+    splitting: Splitting
     title: str | None = None  # how the message that lists readable files calls it; None leaves it out
     suffixes: tuple[str, ...] = ()  # in lower case; a folder's files that have one are read
     names: tuple[str, ...] = ()  # whole file names that count as a suffix does
@@ -69,16 +59,16 @@ _ENTRIES = [
     FileFormat(
         "text",
         plain.read_lines,
-        Cutting.BETWEEN_LINES,
+        Splitting.BETWEEN_LINES,
         title="text",
         suffixes=(".txt", ".text"),
         sniff=sniff.text_format,
     ),
-    FileFormat("documents", plain.read_documents, Cutting.BETWEEN_LINES, named_like=("text",)),
+    FileFormat("documents", plain.read_documents, Splitting.BETWEEN_LINES, named_like=("text",)),
     FileFormat(
         "jsonl",
         jsons.read_jsonl,
-        Cutting.BETWEEN_LINES,
+        Splitting.BETWEEN_LINES,
         title="JSON Lines",
         has_columns=True,
         suffixes=(".jsonl", ".ndjson"),
@@ -88,7 +78,7 @@ _ENTRIES = [
     FileFormat(
         "json",
         jsons.read_json,
-        Cutting.NEVER,
+        Splitting.NEVER,
         title="JSON",
         has_columns=True,
         suffixes=(".json",),
@@ -98,7 +88,7 @@ _ENTRIES = [
     FileFormat(
         "csv",
         tables.read_csv,
-        Cutting.NEVER,
+        Splitting.NEVER,
         title="CSV",
         has_columns=True,
         suffixes=(".csv",),
@@ -107,7 +97,7 @@ _ENTRIES = [
     FileFormat(
         "tsv",
         tables.read_tsv,
-        Cutting.NEVER,
+        Splitting.NEVER,
         title="TSV",
         has_columns=True,
         suffixes=(".tsv",),
@@ -116,19 +106,19 @@ _ENTRIES = [
     FileFormat(
         "parquet",
         _read_parquet,
-        Cutting.BY_READER,
+        Splitting.BY_READER,
         title="Parquet",
         has_columns=True,
         suffixes=(".parquet",),
         magic=b"PAR1\x15",
     ),
-    FileFormat("kaldi", plain.read_kaldi, Cutting.BETWEEN_LINES, suffixes=(".trans.txt",), named_like=("text",)),
-    FileFormat("ljspeech", plain.read_ljspeech, Cutting.BETWEEN_LINES, named_like=("csv", "text")),
+    FileFormat("kaldi", plain.read_kaldi, Splitting.BETWEEN_LINES, suffixes=(".trans.txt",), named_like=("text",)),
+    FileFormat("ljspeech", plain.read_ljspeech, Splitting.BETWEEN_LINES, named_like=("csv", "text")),
     # Of two files that differ only in these formats, the earlier format's is read.
     FileFormat(
         "arrow",
         arrow.read_arrow,
-        Cutting.NEVER,
+        Splitting.NEVER,
         title="Arrow",
         has_columns=True,
         suffixes=(".arrow",),
@@ -138,7 +128,7 @@ _ENTRIES = [
     FileFormat(
         "srt",
         subtitles.read_subtitles,
-        Cutting.NEVER,
+        Splitting.NEVER,
         title="SRT",
         suffixes=(".srt",),
         bytes_per_text=2,
@@ -147,7 +137,7 @@ _ENTRIES = [
     FileFormat(
         "vtt",
         subtitles.read_subtitles,
-        Cutting.NEVER,
+        Splitting.NEVER,
         title="WebVTT",
         suffixes=(".vtt",),
         bytes_per_text=2,
@@ -156,7 +146,7 @@ _ENTRIES = [
     FileFormat(
         "stm",
         transcripts.read_stm,
-        Cutting.NEVER,
+        Splitting.NEVER,
         title="STM",
         suffixes=(".stm",),
         bytes_per_text=2,
@@ -166,7 +156,7 @@ _ENTRIES = [
     FileFormat(
         "textgrid",
         textgrid.read_textgrid,
-        Cutting.NEVER,
+        Splitting.NEVER,
         title="TextGrid",
         suffixes=(".textgrid",),
         bytes_per_text=10,
@@ -175,7 +165,7 @@ _ENTRIES = [
     FileFormat(
         "elan",
         annotations.read_elan,
-        Cutting.NEVER,
+        Splitting.NEVER,
         title="ELAN",
         suffixes=(".eaf",),
         bytes_per_text=15,
@@ -184,7 +174,7 @@ _ENTRIES = [
     FileFormat(
         "chat",
         annotations.read_chat,
-        Cutting.NEVER,
+        Splitting.NEVER,
         title="CHAT",
         suffixes=(".cha",),
         bytes_per_text=3,
@@ -193,7 +183,7 @@ _ENTRIES = [
     FileFormat(
         "ctm",
         transcripts.read_ctm,
-        Cutting.NEVER,
+        Splitting.NEVER,
         title="CTM",
         suffixes=(".ctm",),
         sniff=_unless_table,
@@ -203,25 +193,25 @@ _ENTRIES = [
     FileFormat(
         "conllu",
         treebanks.read_conllu,
-        Cutting.NEVER,
+        Splitting.NEVER,
         title="CoNLL-U",
         suffixes=(".conllu",),
         bytes_per_text=10,
         sniff=_unless_table,
         is_fallback=True,
     ),
-    FileFormat("festival", transcripts.read_festival, Cutting.NEVER, names=("txt.done.data",), is_fallback=True),
+    FileFormat("festival", transcripts.read_festival, Splitting.NEVER, names=("txt.done.data",), is_fallback=True),
     FileFormat(
         "wenet",
         transcripts.read_wenet,
-        Cutting.BETWEEN_LINES,
+        Splitting.BETWEEN_LINES,
         names=("data.list",),
         bytes_per_text=2,
         sniff=sniff.text_format,
         is_fallback=True,
     ),
     FileFormat(
-        "xlsx", excel.read_xlsx, Cutting.NEVER, title="Excel", has_columns=True, suffixes=(".xlsx",), is_fallback=True
+        "xlsx", excel.read_xlsx, Splitting.NEVER, title="Excel", has_columns=True, suffixes=(".xlsx",), is_fallback=True
     ),
 ]
 

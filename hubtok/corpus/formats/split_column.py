@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from hubtok.corpus.files import Part, Reader, ReadStats
 from hubtok.corpus.split_names import ALL, is_of_split, is_split_name, splits_in
-from hubtok.native import Array, Ragged
+from hubtok.engine.arrays import Array, Ragged
 
 OTHER_ROW = "row of another split"
 # Each value of a column with one of these names is a split.

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 
 from hubtok.corpus.files import Part, ReadStats
-from hubtok.corpus.formats.batching import Line, in_batches, paragraphs
+from hubtok.corpus.streams import Line, in_batches, paragraphs
+from hubtok.engine.arrays import Ragged
 from hubtok.errors import InputError
-from hubtok.native import Ragged
 
 _TIME = r"(?:\d+:)?\d\d?:\d\d?(?:[.,:]\d{1,3})?"
 # What may follow the times are settings, such as align:start or X1:40.

@@ -7,12 +7,11 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from hubtok.corpus.files import Fields, Part, ReadStats
-from hubtok.corpus.formats.batching import Place, in_labelled_batches
 from hubtok.corpus.formats.columns import candidates, choose_column
 from hubtok.corpus.formats.split_column import split_column_number, split_label
-from hubtok.corpus.streams import MAX_ROW_BYTES, head, lines
+from hubtok.corpus.streams import MAX_ROW_BYTES, Place, head, in_labelled_batches, lines
+from hubtok.engine.arrays import Ragged
 from hubtok.errors import InputError
-from hubtok.native import Ragged
 
 _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"  # for a table of one column, in which a comma is text
@@ -27,7 +26,7 @@ _ROWS_TO_JUDGE_BY = 200
 Records = Iterator[tuple[int, list[str]]]  # each row's line number and fields
 
 
-class Table(NamedTuple):
+class TableLayout(NamedTuple):
     """How a file's table is laid out."""
 
     delimiter: str
@@ -72,13 +71,13 @@ def _delimiters(start: list[str], tabs: bool) -> str:
     return _DELIMITERS
 
 
-def _as_wide_above(start: list[str], table: Table) -> int:
+def _as_wide_above(start: list[str], table: TableLayout) -> int:
     """How many lines above the header are as wide as it is."""
     width = _count_filled(table.header)
     return sum(_count_filled(_cells(line, table.delimiter)) >= width for line in start[: table.above])
 
 
-def _is_like_its_neighbour(start: list[str], table: Table) -> bool:
+def _is_like_its_neighbour(start: list[str], table: TableLayout) -> bool:
     """Whether the header has a cell such as `u2` where the line below it, or else above, has one such as `u3`."""
     below = [line for line in start[table.above + 1 : table.above + _ROWS_TO_COMPARE] if line.strip()]
     neighbours = below or start[: table.above][-1:]
@@ -90,31 +89,31 @@ def _is_like_its_neighbour(start: list[str], table: Table) -> bool:
     return False
 
 
-def _has_table_above(start: list[str], table: Table) -> bool:
+def _has_table_above(start: list[str], table: TableLayout) -> bool:
     """Whether the lines above the header show that it is really a row. A single one may be a title."""
     as_wide = _as_wide_above(start, table)
     return as_wide > 1 or (as_wide == 1 and _is_like_its_neighbour(start, table))
 
 
-def _rows_fit_header(start: list[str], table: Table) -> bool:
+def _rows_fit_header(start: list[str], table: TableLayout) -> bool:
     """Whether most of the lines just below the header have as many cells as it has."""
     below = start[table.first_row : table.first_row + _ROWS_TO_COMPARE]
     widths = [len(_cells(line, table.delimiter)) for line in below if line.strip()]
     return 2 * widths.count(len(table.header)) > len(widths)
 
 
-def find_header(start: list[str], wanted: str | None, tabs: bool = False) -> Table | None:
+def find_header(start: list[str], wanted: str | None, tabs: bool = False) -> TableLayout | None:
     """Find the first line that names the text column and has no table above it.
 
     A line with that name alone may be only a title, so it gives way to a wider header that fits the rows below it.
     """
-    lone: Table | None = None
+    lone: TableLayout | None = None
     for number, line in enumerate(start[:_HEADER_WITHIN_LINES]):
         for delimiter in _delimiters(start, tabs):
             cells = _cells(line, delimiter)
             if not candidates(cells, wanted):
                 continue
-            table = Table(delimiter, number, cells)
+            table = TableLayout(delimiter, number, cells)
             names = _count_filled(cells)
             if names > 1 and not _has_table_above(start, table):
                 if lone is None or _rows_fit_header(start, table):
@@ -138,7 +137,7 @@ def _likeliest_delimiter(sample: list[str], signs: str) -> str:
     """The delimiter that most lines have. Of several, the first that gives every line the same width."""
 
     def evidence(sign: str) -> tuple[int, bool]:
-        """How many lines have the sign, and whether it cuts them all alike."""
+        """How many lines have the sign, and whether it splits them all alike."""
         widths = {len(_cells(line, sign)) for line in sample}
         is_regular = len(widths) == 1 or sign == "\t"  # a tab is hardly ever text
         return sum(sign in line for line in sample), is_regular
@@ -146,7 +145,7 @@ def _likeliest_delimiter(sample: list[str], signs: str) -> str:
     return max(signs, key=evidence)
 
 
-def _header_over_numbered_column(part: Part, start: list[str], tabs: bool) -> Table | None:
+def _header_over_numbered_column(part: Part, start: list[str], tabs: bool) -> TableLayout | None:
     """The header of a table whose column is given by number, where a row whose text is "text" may pass for one."""
     table = find_header(start, None, tabs)
     if table is None or _is_like_its_neighbour(start, table):
@@ -161,7 +160,7 @@ def _header_over_numbered_column(part: Part, start: list[str], tabs: bool) -> Ta
     return table
 
 
-def _find_table(part: Part, tabs: bool) -> Table | None:
+def _find_table(part: Part, tabs: bool) -> TableLayout | None:
     """Work out the delimiter, the header and the text column from the first lines. None if the file is blank."""
     start = head(part)
     if not any(line.strip() for line in start):
@@ -180,7 +179,7 @@ def _find_table(part: Part, tabs: bool) -> Table | None:
     if number is not None and number <= len(cells):
         table = _header_over_numbered_column(part, start, tabs)
         if table is None:
-            table = Table(delimiter, 0, cells, has_header=False)
+            table = TableLayout(delimiter, 0, cells, has_header=False)
         return table._replace(column=number - 1)
 
     try:
@@ -191,7 +190,7 @@ def _find_table(part: Part, tabs: bool) -> Table | None:
     raise part.error(1, "cannot tell the header from the rows. Put it on the first line, or set `column` to a number.")
 
 
-def _quoted_records(part: Part, table: Table, stats: ReadStats) -> Records:
+def _quoted_records(part: Part, table: TableLayout, stats: ReadStats) -> Records:
     """The rows of a table whose quotes are syntax, so that a field may hold delimiters and line ends."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
     source = lines(part, stats)
@@ -210,14 +209,14 @@ def _quoted_records(part: Part, table: Table, stats: ReadStats) -> Records:
         raise part.error(line, f"a quote is left open, or stands inside a quoted field ({error}). {advice}") from None
 
 
-def _literal_records(part: Part, table: Table, stats: ReadStats) -> Records:
+def _literal_records(part: Part, table: TableLayout, stats: ReadStats) -> Records:
     """The rows of a table with tabs whose quotes are text."""
     numbered = enumerate(lines(part, stats), 1)
     for line, text in islice(numbered, table.first_row, None):
         yield line, text.removesuffix("\n").split("\t")
 
 
-def _quotes_are_syntax(part: Part, table: Table) -> bool:
+def _quotes_are_syntax(part: Part, table: TableLayout) -> bool:
     """Whether the quotes in a table with tabs enclose fields. Only the whole file tells.
 
     Common Voice writes a sentence's quotes as they are, while spreadsheets quote fields.
@@ -252,7 +251,7 @@ def _quotes_are_syntax(part: Part, table: Table) -> bool:
     return has_doubled_quote or all_are_quoted
 
 
-def _quotes_span_cells(part: Part, table: Table) -> bool:
+def _quotes_span_cells(part: Part, table: TableLayout) -> bool:
     """Whether quoted tabs and line ends explain why the lines of a file differ in width."""
     widths_differ = False
     spanning_line = None  # the first on which a quoted field holds a tab or a line end
@@ -271,7 +270,7 @@ def _quotes_span_cells(part: Part, table: Table) -> bool:
     return not widths_differ
 
 
-def _text_of(part: Part, table: Table, line: int, record: list[str]) -> str:
+def _text_of(part: Part, table: TableLayout, line: int, record: list[str]) -> str:
     """The text of one row. Raises if the row's width suggests that some of its text is in the wrong place."""
     width = len(table.header)
     if len(record) > width and any(cell.strip() for cell in record[width:]):
@@ -285,7 +284,7 @@ def _text_of(part: Part, table: Table, line: int, record: list[str]) -> str:
     return ""
 
 
-def _fields(part: Part, table: Table) -> Fields:
+def _fields(part: Part, table: TableLayout) -> Fields:
     """The values of each column in the first rows."""
     columns: dict[str, list[str]] = {name: [] for name in table.header if name}
     for line in head(part)[table.first_row :]:
@@ -295,7 +294,7 @@ def _fields(part: Part, table: Table) -> Fields:
     return Fields(table.header[table.column], columns)
 
 
-def _labelled_texts(part: Part, table: Table, records: Records) -> Iterator[tuple[Place, str]]:
+def _labelled_texts(part: Part, table: TableLayout, records: Records) -> Iterator[tuple[Place, str]]:
     """The text of each row, with its line and its split."""
     first = list(islice(records, _ROWS_TO_JUDGE_BY))
     header = table.header if table.has_header else []

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from tokenizers import Regex, decoders, pre_tokenizers
 
-from hubtok.native import PLANE_SIZE, Array, Ragged, characters, code_points
+from hubtok.engine.arrays import PLANE_SIZE, Array, Ragged, characters, code_points
 
 _MARK = "\x00"
 _OTHER_MARK = "\x01"
@@ -65,13 +65,13 @@ def _edges_of_matches(in_place_of_matches: Array, after_matches: Array, size: in
 
 
 def _split_piece_by_piece(texts: list[str], regex: Regex) -> Ragged:
-    """Cut with the `Split` pre-tokenizer itself."""
+    """Split with the `Split` pre-tokenizer itself."""
     split = pre_tokenizers.Split(regex, "isolated")
     return Ragged.of(piece.encode() for text in texts for piece, _ in split.pre_tokenize_str(text))
 
 
 def split_with_tokenizers(rows: Ragged, pattern: str) -> Ragged:
-    r"""Cut each row at both ends of the pattern's matches.
+    r"""Split each row at both ends of the pattern's matches.
 
     One pass marks where each match ends. Another takes the matches out, which shows how much text lies between each
     and the one before. Together they give the starts.

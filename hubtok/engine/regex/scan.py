@@ -1,15 +1,16 @@
-"""Cut text by a pattern's automaton, or else by `tokenizers`. Positions are byte offsets."""
+"""Split text by a pattern's automaton, or else by `tokenizers`. Positions are byte offsets."""
 
 import threading
 from functools import lru_cache
 
 import numpy as np
 
+from hubtok.engine.arrays import Array, Ragged, byte_at, decode, planes_in
+from hubtok.engine.compiling import inlined, kernel
 from hubtok.engine.regex.automaton import DEAD, EDGE, MATCHES, Automaton, compile_pattern
 from hubtok.engine.regex.oniguruma import split_with_tokenizers
 from hubtok.engine.regex.syntax import UnsupportedPatternError
 from hubtok.engine.split import room_for_cuts
-from hubtok.native import Array, Ragged, byte_at, decode, inlined, kernel, planes_in
 
 _NO_MATCH = -1
 _GAVE_UP = -1
@@ -55,7 +56,7 @@ def _match(automaton: Automaton, state: int, data: Array, at: int, end: int) -> 
 def _scan(automaton: Automaton, rows: Ragged, cuts: Array) -> int:
     """Write both ends of each match to `cuts`, after its leading 0. Returns how many items it then has, or `_GAVE_UP`.
 
-    The pieces cover the rows, and none is empty or crosses from one row to the next. An empty match makes a cut too.
+    The pieces cover the rows, and none is empty or crosses from one row to the next. An empty match makes a split too.
 
     ["baab", "b"] for `a+` -> [0, 1, 3, 4, 5]
     """
@@ -108,7 +109,7 @@ def why_no_automaton(pattern: str) -> str | None:
 
 
 def split_with_automaton(rows: Ragged, pattern: str) -> Ragged | None:
-    """Cut each row at both ends of the pattern's matches. None if these rows are better left to `tokenizers`."""
+    """Split each row at both ends of the pattern's matches. None if these rows are better left to `tokenizers`."""
     planes = frozenset(planes_in(rows.data))
     with _compiling:  # the workers all come here at once
         automaton = _automaton_or_reason(pattern, planes)
@@ -120,7 +121,7 @@ def split_with_automaton(rows: Ragged, pattern: str) -> Ragged | None:
 
 
 def split_by_pattern(rows: Ragged, pattern: str) -> Ragged:
-    r"""Cut each row at both ends of the matches of any pattern that `tokenizers` accepts.
+    r"""Split each row at both ends of the matches of any pattern that `tokenizers` accepts.
 
     >>> split_by_pattern(Ragged.of([b"New York, New Delhi"]), r"New York|\w+").strings()
     [b'New York', b', ', b'New', b' ', b'Delhi']

@@ -2,25 +2,113 @@
 
 import hashlib
 import os
+from pathlib import Path
 
+import numpy as np
+
+from hubtok.artifact.card import CardParts
+from hubtok.artifact.markup import line_chart
 from hubtok.artifact.store import Store
+from hubtok.display import shortened, token_text
+from hubtok.engine import patterns
 from hubtok.engine.train import Runner
-from hubtok.engine.vocabulary import MergeVocabulary
+from hubtok.engine.vocabulary import MergeVocabulary, PieceVocabulary, Vocabulary
 from hubtok.errors import InputError, plural
-from hubtok.kinds.bpe.card import card
-from hubtok.kinds.bpe.chat import check_chat_template
+from hubtok.kinds.bpe.counts import (
+    MAX_STREAM_BYTES,
+    BpeCounts,
+    count_corpus,
+    pattern_errors,
+    read_stream,
+    slow_pattern_note,
+)
 from hubtok.kinds.bpe.files import tokenizer_files
-from hubtok.kinds.bpe.model import BpeModel
-from hubtok.kinds.bpe.pairs import parse_pairs
-from hubtok.kinds.bpe.pattern import slow_pattern_note
-from hubtok.kinds.bpe.recipe import BpeOptions, BpeRecipe
-from hubtok.kinds.bpe.results import BpePinned, TrainedBpe
-from hubtok.kinds.bpe.settings import read_chat_template, template_inputs
-from hubtok.kinds.bpe.training import MAX_STREAM_BYTES, Counts, count_corpus, read_stream, train_vocabulary
+from hubtok.kinds.bpe.training import BpeModel, BpePinned, TrainedBpe, parse_pairs, train_vocabulary
 from hubtok.kinds.bpe.verify import verify
-from hubtok.stages.baselines import baseline_inputs, open_baselines
-from hubtok.stages.kind import Context, Stages, Sweeping, options_except
-from hubtok.stages.text import open_corpus
+from hubtok.progress import Table
+from hubtok.secrets import looks_private
+from hubtok.stages.bpe_options import BpeOptions, SpecialTokens
+from hubtok.stages.bpe_recipe import BpeRecipe, choose_layout
+from hubtok.stages.chat import check_chat_template, read_chat_template, template_inputs
+from hubtok.stages.kind import Context, Stages, Sweeping, options_except, read_template
+from hubtok.stages.subwords import METRICS, SubwordMeasurements, subword_facts
+from hubtok.stages.text import baseline_inputs, open_baselines, open_corpus
+from hubtok.stages.verify import load_written
+
+_TOKENS_PER_ROW = 6
+_MOST_SPECIALS = 20
+
+
+def _token_samples(vocabulary: Vocabulary) -> dict[int, list[str]]:
+    """A few tokens from each quarter of those that were learned, and the last few, by the first one's id."""
+    tokens = vocabulary.tokens
+    first = vocabulary.first_learned
+    starts = {first + (len(tokens) - first) * quarter // 4 for quarter in range(4)}
+    starts.add(max(len(tokens) - _TOKENS_PER_ROW, first))
+    samples = {}
+    for start in sorted(starts):
+        row = [token_text(token) for token in tokens[start : start + _TOKENS_PER_ROW]]
+        if row and not any(map(looks_private, row)):
+            samples[start] = [shortened(token, 30) for token in row]
+    return samples
+
+
+def _special_table(special_ids: dict[str, int], specials: SpecialTokens) -> Table:
+    """A row for each of the first named tokens, and one for all the reserved ones."""
+    named = list(dict.fromkeys([*specials.roles.values(), *specials.extra]))
+    spare = list(special_ids)[len(named) :]
+    rows = []
+    for token in named[:_MOST_SPECIALS]:
+        own_roles = [role for role, holder in specials.roles.items() if holder == token]
+        rows.append([token, str(special_ids[token]), ", ".join(own_roles) or "extra"])
+    if len(named) > _MOST_SPECIALS:
+        rows.append(["…", "", f"{len(named) - _MOST_SPECIALS:,} more"])
+    if spare:
+        role = "reserved" if len(spare) == 1 else f"the first of {len(spare):,} reserved"
+        rows.append([spare[0], str(special_ids[spare[0]]), role])
+    return Table(["Special token", "Id", "Role"], rows, "trl")
+
+
+def _chart(vocabulary: Vocabulary, measurements: SubwordMeasurements) -> bytes:
+    """Compression against the size of the vocabulary. With no text to measure on, the tokens' mean length instead."""
+    x_title = "vocabulary size"
+    if isinstance(vocabulary, PieceVocabulary):
+        x_title += ", keeping the most used tokens"
+    if "curve" in measurements:
+        return line_chart("Bytes per token", x_title, measurements["curve"])
+    totals = np.cumsum([len(token) for token in vocabulary.tokens])
+    sizes = np.unique(np.linspace(vocabulary.first_learned, len(totals), 25).astype(int)).tolist()
+    points = [(size, totals[size - 1] / size) for size in sizes]
+    return line_chart("Mean length of the tokens, in bytes", x_title, points)
+
+
+def card(trained: TrainedBpe, measurements: SubwordMeasurements, folder: Path, context: Context) -> CardParts:
+    """The card's facts: an example as the written files encode it, some tokens, and the figures."""
+    options = trained.recipe.options
+    model = trained.model
+    with pattern_errors(options.pattern):
+        loaded = load_written(trained.recipe, folder, context)
+        facts = subword_facts(trained.recipe, trained.pinned.corpus, trained.counts.stats, measurements, loaded)
+        (example_ids,) = loaded.encode([facts["example"].cleaned], add_special_tokens=True).ids
+    tokens = model.tokens
+    may_quote = trained.pinned.corpus.sources.are_open and not options.merges
+
+    facts |= {
+        "options": options,
+        "segmentation": choose_layout(options).segmentation,
+        "groups_digits": choose_layout(options).splits not in ((), (patterns.THOUSANDS,)),
+        "example_tokens": [token_text(tokens[number]) for number in example_ids],
+        "samples": _token_samples(model.vocabulary) if may_quote else {},
+        "specials": _special_table(model.special_ids, options.special_tokens),
+        "unicode": trained.recipe.clean.unicode,
+    }
+    return CardParts(
+        template=read_template(__package__, "card.md.j2"),
+        facts=facts,
+        metrics={key: title for key, title in METRICS.items() if key in measurements},
+        chart=_chart(model.vocabulary, measurements),
+        options={} if options.merges else {"vocab_size": options.vocab_size},
+    )
 
 
 def _read_pair_table(recipe: BpeRecipe) -> bytes:
@@ -54,7 +142,7 @@ def pin(recipe: BpeRecipe, context: Context) -> BpePinned:
     return BpePinned(inputs | baseline_inputs(baselines), corpus, baselines, pair_table, chat_template)
 
 
-def count(recipe: BpeRecipe, pinned: BpePinned, context: Context) -> Counts:
+def count(recipe: BpeRecipe, pinned: BpePinned, context: Context) -> BpeCounts:
     """Count the corpus's words or sentences, and sample it."""
     counts = count_corpus(pinned.corpus, recipe.options)
     note = slow_pattern_note(recipe.options)
@@ -73,7 +161,7 @@ def _wrap(pair_table: bytes, name: str, options: BpeOptions) -> MergeVocabulary:
     return vocabulary
 
 
-def train(recipe: BpeRecipe, pinned: BpePinned, counts: Counts, context: Context) -> BpeModel:
+def train(recipe: BpeRecipe, pinned: BpePinned, counts: BpeCounts, context: Context) -> BpeModel:
     """Learn the vocabulary, or take it from the pair table, and add the special tokens."""
     options = recipe.options
     reporter = context.reporter
@@ -82,7 +170,7 @@ def train(recipe: BpeRecipe, pinned: BpePinned, counts: Counts, context: Context
         model = BpeModel.of(_wrap(pinned.pair_table, options.merges, options), specials)
     else:
         model = BpeModel.of(train_vocabulary(counts, options, Runner(context.workers, reporter.progress)), specials)
-    mode = f"span: {options.effective_span}, segmentation: {options.layout.segmentation}"
+    mode = f"span: {options.effective_span}, segmentation: {choose_layout(options).segmentation}"
     reporter.done("Built", f"{plural(len(model.tokens), 'token')} ({mode})")
     for bound in counts.bounds:
         reporter.note(bound)
@@ -96,8 +184,8 @@ def write(trained: TrainedBpe) -> dict[str, bytes]:
 
 
 def _count_key(recipe: BpeRecipe) -> str:
-    """The segmentation matters only where a runtime makes it change how the text is cut."""
-    layout = recipe.options.layout
+    """The segmentation matters only where a runtime makes it change how the text is split."""
+    layout = choose_layout(recipe.options)
     cuts = (layout.word_splits, layout.further_splits, layout.unlearned)
     return options_except(recipe, "vocab_size", "segmentation") + repr(cuts)
 

@@ -1,38 +1,67 @@
-"""What BPE training counts in a corpus: words or sentences, with the special tokens' strings cut out."""
+"""What BPE training counts in a corpus: words, sentences or bytes, without the special tokens' strings."""
 
-import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import groupby
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from hubtok.counting import Counted, PieceCounter
-from hubtok.engine.prefix_space import add_prefix_spaces
+from hubtok.corpus.corpus import Corpus
+from hubtok.corpus.shards import Count
+from hubtok.corpus.stats import CorpusStats, repeats, sum_counts
+from hubtok.display import size_text
+from hubtok.engine import train
+from hubtok.engine.arrays import Array, Ragged
+from hubtok.engine.counting import Counted, PieceCounter
+from hubtok.engine.hashing import hash_strings
 from hubtok.engine.split import split_sentences
-from hubtok.kinds.bpe.pattern import split_by
-from hubtok.native import Array, Ragged, code_points, hash_strings
+from hubtok.engine.splitters import add_prefix_spaces, splitter, why_slow
+from hubtok.errors import InputError
+from hubtok.stages.bpe_options import BpeOptions
+from hubtok.stages.bpe_recipe import BpeLayout, choose_layout
+from hubtok.stages.words import refuse_long_word, refuse_long_word_in, special_pattern, within_limits, without_strings
+from hubtok.tokenizer.measure import HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES
+
+_GAVE_UP = "Onig: Regex search error"  # how tokenizers panics when a match has backtracked past its limit
 
 _LONG_ROW = 1 << 20
 _BEGINNING_BYTES = 8
 
-
-def _prefix_tree(strings: list[str]) -> str:
-    """A regular expression for the longest of some sorted, distinct strings, with each shared prefix written once."""
-    if len(strings) == 1:
-        return re.escape(strings[0])
-    prefix = os.path.commonprefix(strings)  # noqa: RUF071  # these are not paths
-    rests = [string.removeprefix(prefix) for string in strings]
-    branches = [_prefix_tree(list(group)) for _, group in groupby(rests, key=lambda rest: rest[:1])]
-    branches.reverse()  # an empty rest sorts first, and must be tried last
-    return f"{re.escape(prefix)}(?:{'|'.join(branches)})"
+MAX_STREAM_BYTES = 256 << 20
+PHRASE_SAMPLE_BYTES = 100_000_000
 
 
-@lru_cache(maxsize=4)
-def special_pattern(specials: tuple[str, ...]) -> str:
-    """A regular expression that matches any special token, the longest first. It stays fast with thousands."""
-    return _prefix_tree(sorted(set(specials))) if specials else ""
+@contextmanager
+def pattern_errors(pattern: str) -> Iterator[None]:
+    """Turn a panic over `pattern`, in this process or as the consumer reports it, into an `InputError`."""
+    try:
+        yield
+    except BaseException as error:  # Rust's panics are not Exceptions
+        if _GAVE_UP not in str(error):
+            raise
+        raise InputError(
+            f"`options.pattern` backtracks so much that tokenizers gives up on it: {pattern}\n"
+            r"Put no repeat inside another, or make the inner one possessive, as in (?:\w++ ?)+ for (?:\w+ ?)+."
+        ) from error
+
+
+def split_by(rows: Ragged, splits: tuple[str, ...]) -> Ragged:
+    """Split rows by each pattern in turn. Only the first can be the user's own."""
+    with pattern_errors(splits[0] if splits else ""):
+        return splitter(splits)(rows)
+
+
+def slow_pattern_note(options: BpeOptions) -> str | None:
+    """What to tell a user whose pattern cannot be compiled. None if it can, or if nothing is split."""
+    if options.effective_span == "any":
+        return None
+    reason = why_slow(choose_layout(options).word_splits[0])
+    if reason is None:
+        return None
+    return f"`options.pattern` is run by tokenizers, which counts more slowly, because it {reason}"
 
 
 def only_specials(text: memoryview, specials: tuple[str, ...]) -> bool:
@@ -57,7 +86,7 @@ def _occurs(wanted: bytes, text: bytes) -> bool:
 
 
 def _without(rows: Ragged, specials: tuple[str, ...]) -> Ragged:
-    """The text between special tokens. The published tokenizer cuts at those before it does anything else."""
+    """The text between special tokens. The published tokenizer splits at those before it does anything else."""
     text = rows.data.tobytes() if specials else b""
     if not any(_occurs(beginning, text) for beginning in _beginnings(specials)):
         return rows
@@ -65,54 +94,9 @@ def _without(rows: Ragged, specials: tuple[str, ...]) -> Ragged:
     return Ragged.of(piece for row in rows.strings() for piece in pattern.split(row))
 
 
-def _starts(strings: tuple[str, ...], data: Array) -> Array:
-    """Every place in UTF-8 text at which one of the strings starts, overlaps included."""
-    text = data.tobytes()
-    starts = []
-    longer = tuple(string for string in strings if len(string) > 1)
-    if longer:
-        search = re.compile(special_pattern(longer).encode()).search
-        found = search(text)
-        while found:
-            starts.append(found.start())
-            found = search(text, found.start() + 1)
-    characters = "".join(string for string in strings if len(string) == 1)
-    if not characters:
-        return np.array(starts, np.int64)
-    # Hundreds of single characters are far quicker to look up than to search for.
-    is_wanted = np.isin(code_points(text.decode()), code_points(characters), kind="table")
-    character_starts = np.flatnonzero(data & 0xC0 != 0x80)
-    return np.concatenate([np.array(starts, np.int64), character_starts[is_wanted]])
-
-
-def without_strings(counted: Counted, strings: tuple[str, ...]) -> Counted:
-    """Counted pieces with these strings cut out of them, so that no token that is learned from them holds one.
-
-    >>> pieces, counts = without_strings(Counted(Ragged.of([b"a<s>b", b"b"]), np.array([2, 1])), ("<s>",))
-    >>> sorted(zip(pieces.strings(), counts.tolist()))
-    [(b'a', 2), (b'b', 3)]
-    """
-    if not strings:
-        return counted
-    pieces, counts = counted
-    starts = _starts(strings, pieces.data)
-    if not len(starts):
-        return counted
-    pattern = re.compile(special_pattern(strings).encode())
-    is_touched = np.zeros(pieces.size, bool)
-    is_touched[np.searchsorted(pieces.offsets, starts, "right") - 1] = True
-    touched = zip(pieces.take(np.flatnonzero(is_touched)).strings(), counts[is_touched].tolist(), strict=True)
-    parts = [(part, count) for piece, count in touched for part in pattern.split(piece) if part]
-
-    counter = PieceCounter()
-    counter.add(pieces.take(np.flatnonzero(~is_touched)), counts[~is_touched])
-    counter.add(Ragged.of(part for part, _ in parts), np.array([count for _, count in parts], np.int64))
-    return counter.result()
-
-
 @dataclass(frozen=True)
 class CountWords:
-    """Counts the pieces that some patterns cut rows into."""
+    """Counts the pieces that some patterns split rows into."""
 
     splits: tuple[str, ...]
     specials: tuple[str, ...]
@@ -144,3 +128,142 @@ class CountSentences:
             counter.add(sentences.take(np.flatnonzero(self._chosen(sentences))))
             rows = rows.take(np.flatnonzero(self._chosen(rows) & ~long))
         counter.add(self._sentences(rows))
+
+
+class Words(NamedTuple):
+    """What `span: word` trains on."""
+
+    words: Counted
+
+
+class Phrases(NamedTuple):
+    """What `span: phrase` trains on."""
+
+    words: Counted
+    sentences: Counted
+
+
+class Stream(NamedTuple):
+    """What `span: any` trains on: the rows, end to end."""
+
+    rows: Ragged
+
+
+TrainingText = Words | Phrases | Stream
+
+
+@dataclass(frozen=True)
+class BpeCounts:
+    """All that is kept of a corpus. It does not depend on `vocab_size` or on `segmentation`."""
+
+    stats: CorpusStats | None  # None if the recipe names no text
+    text: TrainingText | None = None  # None if a pair table is wrapped
+    bounds: tuple[str, ...] = ()  # the limits of size that applied
+
+
+def read_stream(corpus: Corpus) -> Ragged:
+    """All the training rows."""
+    batches = [Ragged.of([])]
+    size = 0
+    for _, rows in corpus.rows():
+        refuse_long_word_in(rows)
+        batches.append(rows)
+        size += len(rows.data)
+        if size > MAX_STREAM_BYTES:
+            raise InputError(
+                f"`span: any` holds the corpus in memory, up to {MAX_STREAM_BYTES >> 20} MiB; this is more. "
+                "Use `span: phrase` or `span: word`, which take any size, or set `max_bytes` or `max_files`."
+            )
+    return Ragged.joined(batches)
+
+
+def _require_text(text: Array, options: BpeOptions, name: str = "the training text") -> None:
+    """Refuse text that has nothing to learn from or to measure on."""
+    if only_specials(text.data, options.special_tokens.tokens):
+        raise InputError(
+            f"There is nothing but special tokens and white space in {name}. "
+            "Check its files, `column` and `clean`, or change `options.special_tokens`."
+        )
+
+
+def _stats(corpus: Corpus, options: BpeOptions, words: CountWords | None = None) -> CorpusStats:
+    stats = corpus.count(words, HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES)
+    sample = stats.sample
+    name = sample.name if sample.whole else f"a sample of {sample.name}"
+    _require_text(np.frombuffer("".join(sample.rows).encode(), np.uint8), options, name)
+    return stats
+
+
+def _split_further(counted: Counted, layout: BpeLayout) -> Counted:
+    """Split the counted pieces as the layout says. Doing it after counting lets many recipes share one count."""
+    counted = without_strings(counted, layout.unlearned)
+    if not layout.further_splits:
+        return counted
+    return train.words_in(counted, splitter(layout.further_splits))
+
+
+def _count_words(corpus: Corpus, options: BpeOptions) -> BpeCounts:
+    layout = choose_layout(options)
+    stats = _stats(corpus, options, CountWords(layout.word_splits, options.special_tokens.tokens, layout.openers))
+    refuse_long_word(stats.counted.pieces)
+    words, bounds = within_limits(_split_further(stats.counted, layout), "words")
+    _require_text(words.pieces.data, options)
+    return BpeCounts(stats, Words(words), bounds)
+
+
+def _sampled_shares(stats: CorpusStats) -> list[float]:
+    """The share of each source's rows that phrases are learned from.
+
+    Without weights every source gives the same share. With them each may give an equal amount, so that a small source
+    is not thinned and a new mix needs no new count.
+    """
+    if stats.bytes <= PHRASE_SAMPLE_BYTES:
+        return [1] * len(stats.sources)
+    if stats.weights is None:
+        return [PHRASE_SAMPLE_BYTES / stats.bytes] * len(stats.sources)
+    return [min(PHRASE_SAMPLE_BYTES / len(stats.sources) / source.bytes, 1) for source in stats.sources]
+
+
+def _mixed_sentences(counted: list[Counted], weights: list[float]) -> Counted:
+    """Damp each source's repeats, and then mix the sources by weight. The other order would damp the weights too."""
+    damped = [train.damped(sentences) for sentences in counted]
+    sizes = [max(int(np.diff(pieces.offsets) @ counts), 1) for pieces, counts in damped]
+    return sum_counts(damped, repeats(weights, sizes))
+
+
+def _count_phrases(corpus: Corpus, options: BpeOptions) -> BpeCounts:
+    stats = _stats(corpus, options)
+    shares = _sampled_shares(stats)
+    counts: list[Count] = [
+        CountSentences(options.special_tokens.tokens, share, choose_layout(options).openers) for share in shares
+    ]
+    counted = corpus.count_by_source(counts, "Sampling")
+    if stats.weights is None:
+        sentences, bounds = within_limits(sum_counts(counted), "sentences")
+        sentences = train.damped(sentences)
+    else:
+        sentences, bounds = within_limits(_mixed_sentences(counted, stats.weights), "sentences")
+    if min(shares) < 1:
+        size = sum(share * source.bytes for share, source in zip(shares, stats.sources, strict=True))
+        bounds = (f"learned from a hash-chosen sample of about {size_text(size)} of the rows", *bounds)
+    _require_text(sentences.pieces.data, options)
+    refuse_long_word_in(sentences.pieces)
+    sentences = _split_further(sentences, choose_layout(options))
+    words = train.words_in(sentences, partial(split_by, splits=choose_layout(options).word_splits))
+    return BpeCounts(stats, Phrases(words, sentences), bounds)
+
+
+def _count_stream(corpus: Corpus, options: BpeOptions) -> BpeCounts:
+    stream = read_stream(corpus)
+    stats = _stats(corpus, options)
+    _require_text(stream.data, options)
+    return BpeCounts(stats, Stream(stream))
+
+
+def count_corpus(corpus: Corpus, options: BpeOptions) -> BpeCounts:
+    """Read the corpus as the options' span needs it."""
+    if options.merges:
+        has_text = corpus.sources.train or corpus.sources.heldout
+        return BpeCounts(_stats(corpus, options) if has_text else None)
+    counters = {"word": _count_words, "phrase": _count_phrases, "any": _count_stream}
+    return counters[options.span](corpus, options)

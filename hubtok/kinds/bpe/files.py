@@ -1,49 +1,29 @@
-"""Write a trained tokenizer as the stock files that transformers loads.
+"""Describe a trained tokenizer as a `TokenizerSpec`, and that as the stock files."""
 
-They are written by hand, since `save_pretrained` of transformers 5 writes files that version 4 refuses.
-"""
+from dataclasses import replace
 
-import math
-
-from hubtok.artifact.manifest import json_bytes
-from hubtok.artifact.store import CHAT_TEMPLATE, TOKENIZER_CONFIG, TOKENIZER_JSON
-from hubtok.artifact.tokenizer_json import byte_level, split_step
 from hubtok.engine import patterns
+from hubtok.engine.arrays import ASCII_CHARACTERS
 from hubtok.engine.unigram import COST_PER_NAT
-from hubtok.engine.vocabulary import MergeVocabulary, Piece, PieceVocabulary, UnigramVocabulary
-from hubtok.kinds.bpe.layout import Layout
-from hubtok.kinds.bpe.model import BpeModel
-from hubtok.kinds.bpe.recipe import BpeOptions
-from hubtok.kinds.bpe.settings import config_settings
-from hubtok.native import ASCII_CHARACTERS
-from hubtok.records import JsonObject
-from hubtok.runtimes.traits import BYTE_PIECES, UNKNOWN_PIECE
+from hubtok.engine.vocabulary import MOST_CREDIT, MergeVocabulary, PieceVocabulary, UnigramVocabulary, credits
+from hubtok.kinds.bpe.training import BpeModel
+from hubtok.stages.bpe_options import BpeOptions
+from hubtok.stages.bpe_recipe import BpeLayout, choose_layout
+from hubtok.stages.subwords import config_settings
+from hubtok.tokenizer.files import PLAIN_SETTINGS, TokenizerConfig, write_tokenizer
+from hubtok.tokenizer.runtimes import BYTE_PIECES, UNKNOWN_PIECE
+from hubtok.tokenizer.spec import AddedToken, Bpe, TokenizerSpec, Unigram, byte_level
+from hubtok.tokenizer.steps import ByteLevel, NamedStep, Replace, Split, Steps, TemplateProcessing
 
 # Under `shortest` a token costs so much that the fewest always win, and commoner tokens get a credit that breaks
 # ties. Whole numbers add up exactly, so ties fall the same way in every version of tokenizers.
 _COST = 4096
-MOST_CREDIT = 15
-
-_BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
-SPECIAL_FLAGS = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False, "special": True}
 
 
-def _bpe_model(vocabulary: MergeVocabulary) -> JsonObject:
+def _bpe_model(vocabulary: MergeVocabulary) -> Bpe:
     names = [byte_level(token) for token in vocabulary.tokens]
-    return {
-        "type": "BPE",
-        "dropout": None,
-        "unk_token": None,
-        "byte_fallback": False,
-        "vocab": {name: number for number, name in enumerate(names)},
-        "merges": [f"{names[merge.left]} {names[merge.right]}" for merge in vocabulary.merges],
-    }
-
-
-def credits(pieces: tuple[Piece, ...]) -> list[int]:
-    """Each piece's credit: `MOST_CREDIT` for the most used, less the log of how many times rarer it is."""
-    most_uses = max((piece.uses for piece in pieces), default=0)
-    return [max(MOST_CREDIT + round(math.log((piece.uses + 1) / (most_uses + 1))), 0) for piece in pieces]
+    merges = [(names[merge.left], names[merge.right]) for merge in vocabulary.merges]
+    return Bpe({name: number for number, name in enumerate(names)}, merges=merges)
 
 
 def _scores(vocabulary: PieceVocabulary) -> dict[str, float]:
@@ -56,7 +36,7 @@ def _scores(vocabulary: PieceVocabulary) -> dict[str, float]:
     return scores
 
 
-def _unigram_model(vocabulary: PieceVocabulary, layout: Layout) -> JsonObject:
+def _unigram_model(vocabulary: PieceVocabulary, layout: BpeLayout) -> Unigram:
     if layout.fixed_pieces:
         names = [*BYTE_PIECES, *layout.fixed_pieces]
         unknown_id = names.index(UNKNOWN_PIECE)
@@ -65,94 +45,36 @@ def _unigram_model(vocabulary: PieceVocabulary, layout: Layout) -> JsonObject:
         unknown_id = 0xFF  # the model needs one, and never gives it: no text holds this byte
     scores = _scores(vocabulary)
     # A name such as <0xE0> costs more than spelling that name out, so that text which holds it comes back.
-    vocab = [[name, scores[name] if len(name) == 1 else -8.0 * _COST] for name in names]
-    vocab += [[piece.text, scores[piece.text]] for piece in vocabulary.pieces]
-    return {"type": "Unigram", "unk_id": unknown_id, "byte_fallback": True, "vocab": vocab}
+    vocab = [(name, scores[name] if len(name) == 1 else -8.0 * _COST) for name in names]
+    vocab += [(piece.text, scores[piece.text]) for piece in vocabulary.pieces]
+    return Unigram(vocab=vocab, unk_id=unknown_id, byte_fallback=True)
 
 
-def _in_sequence(key: str, steps: list[JsonObject]) -> JsonObject | None:
-    """The steps as one part of a tokenizer.json. A sequence of them is under `key`."""
-    if len(steps) > 1:
-        return {"type": "Sequence", key: steps}
-    return steps[0] if steps else None
-
-
-def _replace_step(pattern: str, content: str) -> JsonObject:
-    return {"type": "Replace", "pattern": {"Regex": pattern}, "content": content}
-
-
-def _post_processor(model: BpeModel, options: BpeOptions) -> JsonObject | None:
-    """The step that adds bos and eos. Each text of a pair gets its own, as with `add_bos_token` in transformers."""
-    added = [*options.tokens_before, *options.tokens_after]
-    if not added:
-        return None
-
-    def framed(sequence: str, type_id: int) -> list[JsonObject]:
-        before = [{"SpecialToken": {"id": token, "type_id": type_id}} for token in options.tokens_before]
-        after = [{"SpecialToken": {"id": token, "type_id": type_id}} for token in options.tokens_after]
-        return [*before, {"Sequence": {"id": sequence, "type_id": type_id}}, *after]
-
-    return {
-        "type": "TemplateProcessing",
-        "single": framed("A", 0),
-        "pair": framed("A", 0) + framed("B", 1),
-        "special_tokens": {
-            token: {"id": token, "ids": [model.special_ids[token]], "tokens": [token]} for token in sorted(added)
-        },
-    }
-
-
-def _tokenizer_json(model: BpeModel, options: BpeOptions, unicode: str) -> JsonObject:
-    layout = options.layout
-    normalizers: list[JsonObject] = [] if unicode == "none" else [{"type": unicode}]
-    steps = [split_step(pattern) for pattern in layout.splits]
-    decoders: list[JsonObject]
+def describe(model: BpeModel, options: BpeOptions, unicode: str) -> TokenizerSpec:
+    """The trained tokenizer. `unicode` is its normal form, or "none"."""
+    layout = choose_layout(options)
+    splits = tuple(map(Split, layout.splits))
     if isinstance(model.vocabulary, MergeVocabulary):
-        steps.append(_BYTE_LEVEL)
-        decoders = [_BYTE_LEVEL]
-        stock_model = _bpe_model(model.vocabulary)
+        in_bytes = ByteLevel(use_regex=False)
+        spec = TokenizerSpec(_bpe_model(model.vocabulary), pre_tokenizer=(*splits, in_bytes), decoder=(in_bytes,))
     else:
-        decoders = [{"type": "ByteFallback"}, {"type": "Fuse"}]
-        stock_model = _unigram_model(model.vocabulary, layout)
+        decoder = (NamedStep("ByteFallback"), NamedStep("Fuse"))
+        spec = TokenizerSpec(_unigram_model(model.vocabulary, layout), pre_tokenizer=splits, decoder=decoder)
+    normalizer: Steps = () if unicode == "none" else (NamedStep(unicode),)
     if layout.openers:
-        normalizers.append(_replace_step(patterns.adding_pattern(layout.openers), " "))
-        normalizers.append({"type": "Prepend", "prepend": " "})
-        decoders.append(_replace_step(patterns.removing_pattern(layout.openers), ""))
-    return {
-        "version": "1.0",
-        "truncation": None,
-        "padding": None,
-        "added_tokens": [{"id": n, "content": token, **SPECIAL_FLAGS} for token, n in model.special_ids.items()],
-        "normalizer": _in_sequence("normalizers", normalizers),
-        "pre_tokenizer": _in_sequence("pretokenizers", steps),
-        "post_processor": _post_processor(model, options),
-        "decoder": _in_sequence("decoders", decoders),
-        "model": stock_model,
-    }
-
-
-def _tokenizer_config(model: BpeModel, options: BpeOptions) -> JsonObject:
-    specials = options.special_tokens
-    config: JsonObject = {"tokenizer_class": "PreTrainedTokenizerFast"}
-    for role, token in specials.roles.items():
-        config[f"{role}_token"] = token
-    if specials.extra:
-        config["additional_special_tokens"] = list(dict.fromkeys(specials.extra))
-    config["added_tokens_decoder"] = {
-        str(number): {"content": token, **SPECIAL_FLAGS} for token, number in model.special_ids.items()
-    }
-    config["clean_up_tokenization_spaces"] = False
-    config["model_input_names"] = ["input_ids", "attention_mask"]
-    return config
+        prepend = NamedStep("Prepend", settings={"prepend": " "})
+        normalizer += (Replace(patterns.adding_pattern(layout.openers), " "), prepend)
+        spec = replace(spec, decoder=(*spec.decoder, Replace(patterns.removing_pattern(layout.openers), "")))
+    if options.tokens_before or options.tokens_after:
+        template = TemplateProcessing.around(options.tokens_before, options.tokens_after, model.special_ids)
+        spec = replace(spec, post_processor=(template,))
+    specials = tuple(AddedToken(number, token) for token, number in model.special_ids.items())
+    return replace(spec, normalizer=normalizer, added_tokens=specials)
 
 
 def tokenizer_files(model: BpeModel, options: BpeOptions, unicode: str, chat_template: str | None) -> dict[str, bytes]:
-    """tokenizer.json, its config and any chat template. `unicode` is the tokenizer's normal form, or "none"."""
-    config = _tokenizer_config(model, options) | config_settings(options, chat_template)
-    files = {
-        TOKENIZER_JSON: json_bytes(_tokenizer_json(model, options, unicode), indent=None),
-        TOKENIZER_CONFIG: json_bytes(config),
-    }
-    if chat_template is not None:
-        files[CHAT_TEMPLATE] = chat_template.encode()
-    return files
+    """tokenizer.json, its config and any chat template."""
+    spec = describe(model, options, unicode)
+    specials = options.special_tokens
+    settings = PLAIN_SETTINGS | config_settings(options, chat_template)
+    return write_tokenizer(spec, TokenizerConfig(specials.roles, spec.added_tokens, specials.extra, settings))

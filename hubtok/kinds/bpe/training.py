@@ -1,182 +1,101 @@
-"""Count what each span trains on, and train a vocabulary on those counts."""
+"""Train a vocabulary on the counts, or wrap a pair table, and add the special tokens."""
 
+import json
+import re
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import NamedTuple
 
-import numpy as np
-
-from hubtok.artifact.measure import HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES
+from hubtok.artifact.store import Store
 from hubtok.corpus.corpus import Corpus
-from hubtok.corpus.mixing import repeats, sum_counts
 from hubtok.corpus.secret_filter import holds_part_of_a_secret
-from hubtok.corpus.survey import Survey
-from hubtok.corpus.tally import Count
-from hubtok.counting import Counted
 from hubtok.display import size_text
 from hubtok.engine import BYTE_VALUES, prune, train, unigram
-from hubtok.engine.splitters import splitter
-from hubtok.engine.vocabulary import MergeVocabulary, Pair, Vocabulary
+from hubtok.engine.vocabulary import Merge, MergeVocabulary, Pair, Vocabulary
 from hubtok.errors import InputError
-from hubtok.kinds.bpe.counts import CountSentences, CountWords, only_specials, without_strings
-from hubtok.kinds.bpe.layout import Layout
-from hubtok.kinds.bpe.long_words import refuse_long_word, refuse_long_word_in
-from hubtok.kinds.bpe.pairs import MAX_VOCABULARY_BYTES, too_long
-from hubtok.kinds.bpe.pattern import split_by
-from hubtok.kinds.bpe.recipe import BpeOptions
-from hubtok.native import Array, Ragged
+from hubtok.kinds.bpe.counts import (
+    BpeCounts,
+    Phrases,
+    Stream,
+    TrainingText,
+    Words,
+)
+from hubtok.stages.bpe_options import MAX_VOCAB_SIZE, BpeOptions
+from hubtok.stages.bpe_recipe import BpeLayout, BpeRecipe, choose_layout, least_vocab_size
+from hubtok.stages.kind import Pinned, Trained
 
-MAX_STREAM_BYTES = 256 << 20
-MAX_DISTINCT = 5_000_000
-MAX_DISTINCT_BYTES = 128 << 20
-PHRASE_SAMPLE_BYTES = 100_000_000
-
-
-class Words(NamedTuple):
-    """What `span: word` trains on."""
-
-    words: Counted
-
-
-class Phrases(NamedTuple):
-    """What `span: phrase` trains on."""
-
-    words: Counted
-    sentences: Counted
-
-
-class Stream(NamedTuple):
-    """What `span: any` trains on: the rows, end to end."""
-
-    rows: Ragged
-
-
-TrainingText = Words | Phrases | Stream
+MAX_VOCABULARY_BYTES = 256 << 20
+_PAIR = re.compile(r"[(\[]? *(\d{1,9}) *[, ] *(\d{1,9}) *[)\]]?")
+_ID = re.compile(r"\d{1,9}")
+_SHAPE = 'A pair table looks like {"224,164": 256, "32,256": 257}.'
 
 
 @dataclass(frozen=True)
-class Counts:
-    """All that is kept of a corpus. It does not depend on `vocab_size` or on `segmentation`."""
+class BpeModel:
+    vocabulary: Vocabulary
+    special_ids: dict[str, int]  # by the special token's text
 
-    survey: Survey | None  # None if the recipe names no text
-    text: TrainingText | None = None  # None if a pair table is wrapped
-    bounds: tuple[str, ...] = ()  # the limits of size that applied
+    @classmethod
+    def of(cls, vocabulary: Vocabulary, special_tokens: tuple[str, ...]) -> "BpeModel":
+        """Give the special tokens the ids after the vocabulary's last."""
+        ordinary = set(vocabulary.tokens)
+        for token in special_tokens:
+            if token.encode() in ordinary:
+                raise InputError(
+                    f"The special token {token} is also a learned token. Choose another in `options.special_tokens`."
+                )
+        first = len(vocabulary.tokens)
+        return cls(vocabulary, {token: number for number, token in enumerate(special_tokens, first)})
+
+    @property
+    def tokens(self) -> list[bytes]:
+        """Every token, by id."""
+        return [*self.vocabulary.tokens, *(token.encode() for token in self.special_ids)]
 
 
-def read_stream(corpus: Corpus) -> Ragged:
-    """All the training rows."""
-    batches = [Ragged.of([])]
-    size = 0
-    for _, rows in corpus.rows():
-        refuse_long_word_in(rows)
-        batches.append(rows)
-        size += len(rows.data)
-        if size > MAX_STREAM_BYTES:
+def too_long(pairs: list[Pair]) -> bool:
+    """Whether the tokens would be too large to hold. With no cap on their length, they can double at each merge."""
+    return MergeVocabulary().extended_size(pairs, MAX_VOCABULARY_BYTES) > MAX_VOCABULARY_BYTES
+
+
+def _entries(data: bytes, name: str) -> list[Merge]:
+    """The table's entries, in the order of the ids that they make."""
+    try:
+        entries = json.loads(data, object_pairs_hook=tuple)  # a dict would hide a repeated key
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{name} is not JSON ({error}). {_SHAPE}") from None
+    if not isinstance(entries, tuple) or len(entries) > MAX_VOCAB_SIZE:
+        raise InputError(f"{name} is not a mapping of at most {MAX_VOCAB_SIZE:,} pairs. {_SHAPE}")
+    merges = []
+    for key, result in entries:
+        pair = _PAIR.fullmatch(key.strip())
+        if not pair or not _ID.fullmatch(str(result)):
+            raise InputError(f"{name}: the entry {key[:40]!r} is not a pair of ids and the id that it makes. {_SHAPE}")
+        merges.append(Merge(int(pair[1]), int(pair[2]), int(result)))
+    return sorted(merges, key=lambda merge: merge.result)
+
+
+def parse_pairs(data: bytes, name: str) -> MergeVocabulary:
+    """The vocabulary that a pair table describes. `name` is the file's, for errors."""
+    merges = _entries(data, name)
+    for expected, (left, right, result) in enumerate(merges, BYTE_VALUES):
+        if result != expected:
             raise InputError(
-                f"`span: any` holds the corpus in memory, up to {MAX_STREAM_BYTES >> 20} MiB; this is more. "
-                "Use `span: phrase` or `span: word`, which take any size, or set `max_bytes` or `max_files`."
+                f"{name}: the ids must count up from {BYTE_VALUES}, but {result} stands where {expected} should."
             )
-    return Ragged.joined(batches)
+        if max(left, right) >= result:
+            raise InputError(f"{name}: id {result} is made of {left},{right}, but a pair can hold only earlier ids.")
+    pairs = [(merge.left, merge.right) for merge in merges]
+    if too_long(pairs):
+        raise InputError(f"{name}: its tokens add up to over {MAX_VOCABULARY_BYTES >> 20} MiB. Cut the table short.")
 
-
-def _require_text(text: Array, options: BpeOptions, name: str = "the training text") -> None:
-    """Refuse text that has nothing to learn from or to measure on."""
-    if only_specials(text.data, options.special_tokens.tokens):
-        raise InputError(
-            f"There is nothing but special tokens and white space in {name}. "
-            "Check its files, `column` and `clean`, or change `options.special_tokens`."
-        )
-
-
-def _survey(corpus: Corpus, options: BpeOptions, words: CountWords | None = None) -> Survey:
-    survey = corpus.survey(words, HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES)
-    sample = survey.sample
-    name = sample.name if sample.whole else f"a sample of {sample.name}"
-    _require_text(np.frombuffer("".join(sample.rows).encode(), np.uint8), options, name)
-    return survey
-
-
-def within_limits(counted: Counted, what: str) -> tuple[Counted, tuple[str, ...]]:
-    """The pieces that training has room for, and a note if that is not all of them."""
-    kept = counted.most_frequent(MAX_DISTINCT, MAX_DISTINCT_BYTES)
-    if kept is counted:
-        return kept, ()
-    return kept, (f"learned from the {kept.pieces.size:,} most frequent of {counted.pieces.size:,} distinct {what}",)
-
-
-def _cut_further(counted: Counted, layout: Layout) -> Counted:
-    """Cut the counted pieces as the layout says. Doing it after counting lets many recipes share one count."""
-    counted = without_strings(counted, layout.unlearned)
-    if not layout.further_splits:
-        return counted
-    return train.words_in(counted, splitter(layout.further_splits))
-
-
-def _count_words(corpus: Corpus, options: BpeOptions) -> Counts:
-    layout = options.layout
-    survey = _survey(corpus, options, CountWords(layout.word_splits, options.special_tokens.tokens, layout.openers))
-    refuse_long_word(survey.counted.pieces)
-    words, bounds = within_limits(_cut_further(survey.counted, layout), "words")
-    _require_text(words.pieces.data, options)
-    return Counts(survey, Words(words), bounds)
-
-
-def _sampled_shares(survey: Survey) -> list[float]:
-    """The share of each source's rows that phrases are learned from.
-
-    Without weights every source gives the same share. With them each may give an equal amount, so that a small source
-    is not thinned and a new mix needs no new count.
-    """
-    if survey.bytes <= PHRASE_SAMPLE_BYTES:
-        return [1] * len(survey.sources)
-    if survey.weights is None:
-        return [PHRASE_SAMPLE_BYTES / survey.bytes] * len(survey.sources)
-    return [min(PHRASE_SAMPLE_BYTES / len(survey.sources) / source.bytes, 1) for source in survey.sources]
-
-
-def _mixed_sentences(counted: list[Counted], weights: list[float]) -> Counted:
-    """Damp each source's repeats, and then mix the sources by weight. The other order would damp the weights too."""
-    damped = [train.damped(sentences) for sentences in counted]
-    sizes = [max(int(np.diff(pieces.offsets) @ counts), 1) for pieces, counts in damped]
-    return sum_counts(damped, repeats(weights, sizes))
-
-
-def _count_phrases(corpus: Corpus, options: BpeOptions) -> Counts:
-    survey = _survey(corpus, options)
-    shares = _sampled_shares(survey)
-    counts: list[Count] = [
-        CountSentences(options.special_tokens.tokens, share, options.layout.openers) for share in shares
-    ]
-    counted = corpus.count_by_source(counts, "Sampling")
-    if survey.weights is None:
-        sentences, bounds = within_limits(sum_counts(counted), "sentences")
-        sentences = train.damped(sentences)
-    else:
-        sentences, bounds = within_limits(_mixed_sentences(counted, survey.weights), "sentences")
-    if min(shares) < 1:
-        size = sum(share * source.bytes for share, source in zip(shares, survey.sources, strict=True))
-        bounds = (f"learned from a hash-chosen sample of about {size_text(size)} of the rows", *bounds)
-    _require_text(sentences.pieces.data, options)
-    refuse_long_word_in(sentences.pieces)
-    sentences = _cut_further(sentences, options.layout)
-    words = train.words_in(sentences, partial(split_by, splits=options.layout.word_splits))
-    return Counts(survey, Phrases(words, sentences), bounds)
-
-
-def _count_stream(corpus: Corpus, options: BpeOptions) -> Counts:
-    stream = read_stream(corpus)
-    survey = _survey(corpus, options)
-    _require_text(stream.data, options)
-    return Counts(survey, Stream(stream))
-
-
-def count_corpus(corpus: Corpus, options: BpeOptions) -> Counts:
-    """Read the corpus as the options' span needs it."""
-    if options.merges:
-        has_text = corpus.sources.train or corpus.sources.heldout
-        return Counts(_survey(corpus, options) if has_text else None)
-    counters = {"word": _count_words, "phrase": _count_phrases, "any": _count_stream}
-    return counters[options.span](corpus, options)
+    vocabulary = MergeVocabulary().extended(pairs)
+    first_id: dict[bytes, int] = {}
+    for number, token in enumerate(vocabulary.tokens):
+        first = first_id.setdefault(token, number)
+        if first != number:
+            raise InputError(
+                f"{name}: ids {first} and {number} spell the same bytes, which tokenizer.json cannot hold."
+            )
+    return vocabulary
 
 
 def _learn_pairs(text: TrainingText, count: int, runner: train.Runner) -> list[Pair]:
@@ -187,7 +106,7 @@ def _learn_pairs(text: TrainingText, count: int, runner: train.Runner) -> list[P
     return train.train_stream(text.rows.data, count, runner)
 
 
-def _learn(text: TrainingText, layout: Layout, count: int, runner: train.Runner) -> Vocabulary:
+def _learn(text: TrainingText, layout: BpeLayout, count: int, runner: train.Runner) -> Vocabulary:
     """Learn `count` tokens, or as many as the text allows."""
     if layout.segmentation == "merges" or isinstance(text, Stream):
         pairs = _learn_pairs(text, count, runner)
@@ -212,21 +131,32 @@ def _learn(text: TrainingText, layout: Layout, count: int, runner: train.Runner)
     return replace(chosen, given=(*chosen.given, *(piece.encode() for piece in layout.fixed_pieces)))
 
 
-def train_vocabulary(counts: Counts, options: BpeOptions, runner: train.Runner) -> Vocabulary:
+def train_vocabulary(counts: BpeCounts, options: BpeOptions, runner: train.Runner) -> Vocabulary:
     """Learn exactly the tokens that `vocab_size` has room for. If the corpus is too small, say what size works."""
-    assert counts.text is not None and counts.survey is not None
-    reserved = options.least_vocab_size
+    assert counts.text is not None and counts.stats is not None
+    reserved = least_vocab_size(options)
     wanted = options.vocab_size - reserved
     count = wanted
     while True:
-        vocabulary = _learn(counts.text, options.layout, count, runner)
+        vocabulary = _learn(counts.text, choose_layout(options), count, runner)
         learned = len(vocabulary.tokens) - vocabulary.first_learned
         if learned == count:
             break
         count = learned  # a smaller request can take another path, so the size that is offered is tried first
     if count < wanted:
         raise InputError(
-            f"The corpus ({size_text(counts.survey.bytes)}) is too small for {options.vocab_size:,} tokens. "
+            f"The corpus ({size_text(counts.stats.bytes)}) is too small for {options.vocab_size:,} tokens. "
             f"Set `options.vocab_size` from {reserved} to {reserved + count}, or add text."
         )
     return vocabulary
+
+
+@dataclass(frozen=True)
+class BpePinned(Pinned):
+    corpus: Corpus
+    baselines: dict[str, Store]
+    pair_table: bytes  # empty unless `options.merges` names one
+    chat_template: str | None
+
+
+TrainedBpe = Trained[BpeRecipe, BpePinned, BpeCounts, BpeModel]

@@ -1,36 +1,46 @@
-"""Prove that `AutoTokenizer` cuts text as training did, and measure how well it does."""
+"""Prove that `AutoTokenizer` splits text as training did, and measure how well it does."""
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple, cast
 
 import numpy as np
 
-from hubtok.artifact.consumer import Encoded, Loaded
-from hubtok.artifact.measure import Figures, comparison, measure, measure_baseline
-from hubtok.artifact.probes import PROBES
-from hubtok.cleaning.rules import chained
-from hubtok.corpus.survey import Part, Survey
+from hubtok.corpus.cleaning.rules import chained
+from hubtok.corpus.stats import CorpusStats
 from hubtok.display import excerpt
-from hubtok.engine.prefix_space import add_prefix_spaces
+from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.prune import token_counter
 from hubtok.engine.split import split_digits
+from hubtok.engine.splitters import add_prefix_spaces
 from hubtok.engine.unigram import BYTE_COST, cheapest_paths
 from hubtok.engine.vocabulary import MergeVocabulary, UnigramVocabulary, Vocabulary
-from hubtok.kinds.bpe.card import table_of_sources
-from hubtok.kinds.bpe.counts import special_pattern
-from hubtok.kinds.bpe.curve import curve_sizes, tokens_by_merges_kept
-from hubtok.kinds.bpe.pattern import pattern_errors, split_by
-from hubtok.kinds.bpe.results import BpeMeasurements, TrainedBpe
-from hubtok.kinds.bpe.serving import check_runtimes
-from hubtok.kinds.bpe.settings import check_settings
-from hubtok.native import Array, Ragged
-from hubtok.records import JsonObject, Measurements
+from hubtok.errors import VerificationError
+from hubtok.kinds.bpe.counts import pattern_errors, split_by
+from hubtok.kinds.bpe.files import describe
+from hubtok.kinds.bpe.training import TrainedBpe
+from hubtok.progress import Reporter
+from hubtok.records import Measurements
+from hubtok.stages.bpe_recipe import choose_layout
 from hubtok.stages.kind import Context
-from hubtok.stages.parts import add_parts
-from hubtok.stages.verification import VerificationError
+from hubtok.stages.measure import measure_corpus, report
+from hubtok.stages.subwords import (
+    SHOWN,
+    SubwordMeasurements,
+    check_runtimes,
+    config_settings,
+    curve_sizes,
+    load_baselines,
+    measure_subwords,
+    tokens_by_merges_kept,
+)
+from hubtok.stages.verify import check_settings, check_vocabulary, load_written
+from hubtok.stages.words import special_pattern
+from hubtok.tokenizer.consumer import PROBES, Encoded, Loaded
+from hubtok.tokenizer.measure import Figures
 
 _SPELLED_OUT = 1.2  # characters per token
 _NEVER_MATCHES = "(?!)"
@@ -84,34 +94,31 @@ def _check_encoding(trained: TrainedBpe, rows: list[str], encoded: Encoded, work
 
     vocabulary = trained.model.vocabulary
     texts = Ragged.of(text.encode() for row in segments for text in row[::2])
-    pieces = split_by(add_prefix_spaces(texts, options.layout.openers), options.layout.splits)
+    pieces = split_by(add_prefix_spaces(texts, choose_layout(options).openers), choose_layout(options).splits)
     ids = np.fromiter(chain.from_iterable(encoded.ids), np.int64)
     ordinary_ids = ids[ids < len(vocabulary.tokens)]
     return _Compression(len(texts.data), _check_ids(vocabulary, pieces, ordinary_ids, workers))
 
 
 def _check_description(trained: TrainedBpe, loaded: Loaded) -> None:
-    found = loaded.description
-    special_ids = trained.model.special_ids
-    same_size = found.size == len(trained.model.tokens)
-    same_roles = found.roles == trained.recipe.options.special_tokens.roles
-    if not (same_size and same_roles and special_ids.items() <= found.vocab.items()):
-        raise VerificationError("the size or the special tokens differ once loaded")
-    if special_ids.keys() != set(found.specials):
+    options = trained.recipe.options
+    tokens = describe(trained.model, options, trained.recipe.clean.unicode).tokens
+    check_vocabulary(loaded, {token: number for number, token in tokens.items()}, options.special_tokens.roles)
+    if trained.model.special_ids.keys() != set(loaded.description.specials):
         raise VerificationError("the special tokens are not all special once loaded")
 
 
-def _check_framing(trained: TrainedBpe, loaded: Loaded) -> None:
+def _check_bos_and_eos(trained: TrainedBpe, loaded: Loaded) -> None:
     """Check that the tokenizer adds the bos and the eos that the recipe asks for, and no more, to texts and pairs."""
     options = trained.recipe.options
     before = [trained.model.special_ids[token] for token in options.tokens_before]
     after = [trained.model.special_ids[token] for token in options.tokens_after]
-    framed = [[*before, *ids, *after] for ids in loaded.encode(PROBES).ids]
-    if loaded.encode(PROBES, framed=True).ids != framed:
+    with_specials = [[*before, *ids, *after] for ids in loaded.encode(PROBES).ids]
+    if loaded.encode(PROBES, add_special_tokens=True).ids != with_specials:
         raise VerificationError("a text does not get the special tokens that `add_bos` and `add_eos` ask for")
     expected = {
-        "input_ids": [first + second for first, second in pairwise(framed)],
-        "token_type_ids": [[0] * len(first) + [1] * len(second) for first, second in pairwise(framed)],
+        "input_ids": [first + second for first, second in pairwise(with_specials)],
+        "token_type_ids": [[0] * len(first) + [1] * len(second) for first, second in pairwise(with_specials)],
     }
     if loaded.encode_pairs(list(pairwise(PROBES))) != expected:
         raise VerificationError("a pair of texts does not get the special tokens that `add_bos` and `add_eos` ask for")
@@ -125,73 +132,47 @@ def _check_digits(vocabulary: Vocabulary, digits: str) -> None:
         raise VerificationError(f"a token holds more than `digits: {digits}` allows")
 
 
-def _measure_baselines(trained: TrainedBpe, rows: list[str], context: Context) -> dict[str, JsonObject]:
-    baselines = trained.pinned.baselines
-    return {name: measure_baseline(context.consumer.load(store), rows) for name, store in baselines.items()}
-
-
 def _characters_per_token(rows: list[str], measurements: Measurements) -> float:
     return sum(map(len, rows)) / max(cast(Figures, measurements)["tokens"], 1)
 
 
-def _measure_parts(
-    measurements: BpeMeasurements, trained: TrainedBpe, survey: Survey, loaded: Loaded, context: Context
-) -> None:
-    """Add the figures of each source and language, and warn of a source that is spelled out letter by letter."""
-
-    def measure_part(part: Part) -> BpeMeasurements:
-        with pattern_errors(trained.recipe.options.pattern):
-            figures = cast(BpeMeasurements, measure(loaded, part.sample.rows))
-        figures["baselines"] = _measure_baselines(trained, part.sample.rows, context)
-        return figures
-
-    add_parts(measurements, survey, measure_part)
-    table = table_of_sources(measurements)
-    if table:
-        context.reporter.table(table)
-    # Scripts differ in bytes per character, so sources are compared by characters.
-    whole = _characters_per_token(survey.sample.rows, measurements)
-    for label, part in survey.by_label().items():
+def _warn_of_spelled_sources(measurements: Measurements, stats: CorpusStats, reporter: Reporter) -> None:
+    """Warn of a source that is spelled out letter by letter. Scripts differ in bytes, so characters are compared."""
+    whole = _characters_per_token(stats.sample.rows, measurements)
+    for label, part in stats.by_label().items():
         own = _characters_per_token(part.sample.rows, measurements["sources"][label])
         if own < min(_SPELLED_OUT, whole / 2):
-            context.reporter.warn(
+            reporter.warn(
                 f"A token of {label} holds {own:.2f} characters, against {whole:.2f} in the whole. "
                 "To give it more of the vocabulary, set each source's `weight`."
             )
 
 
-def _measure(trained: TrainedBpe, survey: Survey, loaded: Loaded, context: Context) -> BpeMeasurements:
+def _measure(trained: TrainedBpe, stats: CorpusStats, loaded: Loaded, context: Context) -> SubwordMeasurements:
     """Check the sample's ids, and measure the tokenizer and its baselines on it."""
-    rows = survey.sample.rows
+    rows = stats.sample.rows
+    measure = partial(measure_subwords, loaded, load_baselines(trained.pinned.baselines, context))
     with pattern_errors(trained.recipe.options.pattern), ThreadPoolExecutor(1) as pool:
         encoded = loaded.encode(rows)
-        measuring = pool.submit(measure, loaded, rows, encoded)  # it mostly waits for the consumer
+        whole = pool.submit(measure, rows, encoded)  # it mostly waits for the consumer
         compression = _check_encoding(trained, rows, encoded, context.workers)
-        figures = measuring.result()
-    baselines = _measure_baselines(trained, rows, context)
-
-    summary = f"AutoTokenizer loads it; {figures['bytes_per_token']:.2f} bytes per token on {survey.sample.name}"
-    context.reporter.done("Verified", summary)
-    if baselines:
-        context.reporter.table(comparison({trained.recipe.name: figures, **baselines}))
+        figures = measure_corpus(stats, lambda part: measure(part.sample.rows), whole.result(), trained.counts.bounds)
 
     unlearned = trained.model.vocabulary.first_learned + len(trained.model.special_ids)
-    measurements = cast(BpeMeasurements, dict(figures))
-    measurements["training"] = {"rows": survey.rows, "bytes": survey.bytes, "bounds": list(trained.counts.bounds)}
-    measurements["text"] = survey.sample.record()
-    measurements["curve"] = [
+    figures["curve"] = [
         [unlearned + learned, round(compression.bytes / max(tokens, 1), 4)]
         for learned, tokens in compression.tokens.items()
     ]
-    measurements["baselines"] = baselines
-    _measure_parts(measurements, trained, survey, loaded, context)
-    return measurements
+    summary = f"AutoTokenizer loads it; {figures['bytes_per_token']:.2f} bytes per token"
+    report(context.reporter, trained.recipe.name, summary, figures, SHOWN)
+    _warn_of_spelled_sources(figures, stats, context.reporter)
+    return figures
 
 
-def verify(trained: TrainedBpe, folder: Path, context: Context) -> BpeMeasurements:
+def verify(trained: TrainedBpe, folder: Path, context: Context) -> SubwordMeasurements:
     """Load the written files as a consumer does, check them on awkward texts and on the sample, and measure them."""
     options = trained.recipe.options
-    loaded = Loaded(context.consumer, trained.recipe.name, folder)
+    loaded = load_written(trained.recipe, folder, context)
     _check_description(trained, loaded)
     probes = [*PROBES, " a ".join(options.special_tokens.tokens)]
     if options.digits:
@@ -199,12 +180,12 @@ def verify(trained: TrainedBpe, folder: Path, context: Context) -> BpeMeasuremen
         probes += _DIGIT_PROBES
     with pattern_errors(options.pattern):
         _check_encoding(trained, probes, loaded.encode(probes), context.workers)
-        _check_framing(trained, loaded)
-        check_settings(options, trained.pinned.chat_template, folder, loaded)
+        _check_bos_and_eos(trained, loaded)
+        check_settings(loaded, folder, config_settings(options, trained.pinned.chat_template))
     check_runtimes(trained.recipe, folder, context)
 
-    survey = trained.counts.survey
-    if survey is None:
+    stats = trained.counts.stats
+    if stats is None:
         context.reporter.done("Verified", "AutoTokenizer loads it; there is no text to measure on")
         return {"vocab_size": loaded.description.size, "unknown_percent": 0.0}
-    return _measure(trained, survey, loaded, context)
+    return _measure(trained, stats, loaded, context)

@@ -1,75 +1,33 @@
 """What a CTC vocabulary's card shows."""
 
-from collections.abc import Callable
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import cast
 
 from hubtok.artifact.card import CardParts
-from hubtok.artifact.measure import leading
 from hubtok.display import percent_text, token_text
-from hubtok.kinds.ctc.census_views import census_chart, census_table
-from hubtok.kinds.ctc.characters import Census
-from hubtok.kinds.ctc.cutoff import cutoff_text
-from hubtok.kinds.ctc.extractor import family_of
-from hubtok.kinds.ctc.results import OWN_REPO, CtcMeasurements, Shares, TrainedCtc
-from hubtok.kinds.ctc.units import split_units
+from hubtok.kinds.ctc.processor import OWN_REPO, CtcMeasurements, TrainedCtc, family_of, shown_figures, split_units
 from hubtok.languages import language_of
 from hubtok.progress import Table
-from hubtok.secrets import looks_private
+from hubtok.stages.characters import EXAMPLE_ROWS, character_chart, character_facts, character_table, example_row
 from hubtok.stages.kind import Context, read_template
-from hubtok.stages.parts import sources_table
-from hubtok.stages.text import card_cleaning
+from hubtok.stages.measure import card_facts
 
 _METRICS = {"vocab_size": "Vocabulary size", "unknown_percent": "Unknown characters (%)"}
 _MMS = "facebook/mms-1b-all"
-_EXAMPLE_ROWS = 1000
-_EXAMPLE_LETTERS = 5
-_EXAMPLE_LENGTH = 24  # characters, as nearly as the rows allow
-
-
-def _figures(measured: dict[str, Shares], unit: str) -> Table:
-    """A column for each tokenizer."""
-    columns = measured.values()
-    rows = [
-        ["Vocabulary", *(f"{one['vocab_size']:,}" for one in columns)],
-        [f"Unknown {unit}s", *(percent_text(one["unknown_percent"]) for one in columns)],
-        ["Words that hold one", *(percent_text(one["unknown_words_percent"]) for one in columns)],
-        ["Rows that hold one", *(percent_text(one["unknown_rows_percent"]) for one in columns)],
-    ]
-    return Table(["", *measured], rows, "l" + "r" * len(measured))
-
-
-def table_of_sources(measurements: CtcMeasurements) -> Table | None:
-    """Each source's unknown characters, if there are several sources."""
-    columns: dict[str, Callable[[CtcMeasurements], str]] = {
-        "Unknown characters": lambda figures: percent_text(figures["unknown_percent"]),
-        "Rows that hold one": lambda figures: percent_text(figures["unknown_rows_percent"]),
-    }
-    return sources_table(measurements, columns)
-
-
-def example_row(rows: list[str], known: set[str], census: Census) -> str:
-    """A short row that the vocabulary covers, with nothing private in it; failing that, its commonest letters."""
-    usable = (row for row in rows if known.issuperset(row) and "<" not in row and not looks_private(row))
-    candidates = leading(list(islice(usable, _EXAMPLE_ROWS)), 20_000, 40)
-    chosen = min(candidates, key=lambda row: abs(len(row) - _EXAMPLE_LENGTH), default="").strip()
-    units = [unit for unit in census.counts if unit in known and unit != " "]
-    letters = [unit for unit in units if unit.isalpha()] or units
-    return chosen or " ".join(sorted(letters[:_EXAMPLE_LETTERS]))
 
 
 def _first_example(trained: TrainedCtc, rows: list[str]) -> str:
     """An example for the first source's vocabulary. `rows` are those that its cleaning function is for."""
     options = trained.recipe.options
     language, layout = next(iter(trained.model.layouts.items()))
-    census = trained.counts.censuses[language]
+    char_counts = trained.counts.language_counts[language]
     covered = (row for row in rows if layout.known.issuperset(split_units(row, options)))
-    usable = list(islice(covered, _EXAMPLE_ROWS))
+    usable = list(islice(covered, EXAMPLE_ROWS))
     characters = set("".join(usable))
-    example = example_row(usable, characters | layout.known, census)
-    if not layout.known.issuperset(split_units(example, options)):  # a long row was cut inside a unit
-        example = example.rpartition(" ")[0] or example_row([], layout.known, census)
+    example = example_row(usable, characters | layout.known, char_counts)
+    if not layout.known.issuperset(split_units(example, options)):  # a long row was split inside a unit
+        example = example.rpartition(" ")[0] or example_row([], layout.known, char_counts)
     return example
 
 
@@ -80,7 +38,7 @@ def _languages_table(trained: TrainedCtc, measurements: CtcMeasurements) -> Tabl
     rows = []
     for language, layout in trained.model.layouts.items():
         figures = measurements.get("languages", {}).get(language_of(language).tag)
-        dropped = trained.counts.censuses[language].dropped(layout.known)
+        dropped = trained.counts.language_counts[language].dropped(layout.known)
         unknown = percent_text(figures["unknown_percent"]) if figures else ""
         rows.append([language, f"{len(layout.tokens):,}", f"{len(dropped):,}", unknown])
     return Table(["target_lang", "Tokens", "Characters dropped", "Unknown characters"], rows, "trrr")
@@ -106,11 +64,13 @@ def card(trained: TrainedCtc, measurements: CtcMeasurements, folder: Path, conte
     processor = trained.model
     layout = processor.first
     unit = options.unit_name
-    cleaning = card_cleaning(trained.pinned.corpus, trained.counts.survey, "from transformers import AutoProcessor")
-    example = cleaning.example(lambda rows: _first_example(trained, rows))
-    units = [layout.delimiter if piece == " " else piece for piece in split_units(example.cleaned, options)]
+    stats = trained.counts.stats
+    choose_example = partial(_first_example, trained)
+    imports = "from transformers import AutoProcessor"
+    facts = card_facts(trained.pinned.corpus, stats, measurements, shown_figures(options), choose_example, imports)
+    units = [layout.delimiter if piece == " " else piece for piece in split_units(facts["example"].cleaned, options)]
     example_tokens = [piece if piece in layout.tokens else layout.roles.get("unk", piece) for piece in units]
-    facts = {
+    facts |= character_facts(measurements, options) | {
         "layout": layout,
         "unit": unit,
         "tags": options.tags,
@@ -123,23 +83,17 @@ def card(trained: TrainedCtc, measurements: CtcMeasurements, folder: Path, conte
         "language_count": len(processor.vocabularies),
         "by_language": _languages_table(trained, measurements),
         "ids": {role: layout.tokens.index(token) for role, token in layout.roles.items()},
-        "cleaning": cleaning,
-        "by_source": table_of_sources(measurements),
-        "example": example,
         "example_tokens": [token_text(token) for token in example_tokens],
-        "figures": _figures({"This tokenizer": cast(Shares, measurements), **measurements["baselines"]}, unit),
-        "censuses": {
-            language: census_table(census, processor.layouts[language].known, unit)
-            for language, census in trained.counts.censuses.items()
+        "language_counts": {
+            language: character_table(char_counts, processor.layouts[language].known, unit)
+            for language, char_counts in trained.counts.language_counts.items()
         },
-        "unknown": [token_text(char) for char in measurements["unknown_characters"]],
-        "dropped": [token_text(char) for char in measurements["dropped"]],
-        "cutoff": cutoff_text(options, "languages" in measurements),
         "base": options.base and (options.base if options.base in trained.pinned.public else "the base"),
         "own_base": trained.pinned.inputs.get("base") == OWN_REPO,
     }
     # The chart is of the pooled text, to which the cutoff does not apply if there are languages or weights.
-    survey = trained.counts.survey
     known = {token for one in processor.layouts.values() for token in one.known}
-    chart = census_chart(trained.counts.census, known, options.cutoff_percent if survey.is_pooled else None, unit)
+    chart = character_chart(
+        trained.counts.char_counts, known, options.cutoff_percent if stats.is_pooled else None, unit
+    )
     return CardParts(read_template(__package__, "card.md.j2"), facts, _METRICS, chart)

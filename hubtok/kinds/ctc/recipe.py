@@ -5,10 +5,10 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
-from hubtok.kinds.speech_recipe import SpeechOptions, SpeechRecipe
 from hubtok.languages import language_of
 from hubtok.recipe.schema import KEY_ORDER, Clash, Place, matching
 from hubtok.records import JsonObject
+from hubtok.stages.speech_recipe import SpeechOptions, SpeechRecipe
 
 ROLES = {"pad": "<pad>", "bos": "<s>", "eos": "</s>", "unk": "<unk>"}
 

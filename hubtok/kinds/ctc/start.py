@@ -1,26 +1,31 @@
 """The ids and settings that a build starts from: the special tokens, or all that the base has."""
 
-from hubtok.artifact.consumer import Description
-from hubtok.artifact.delimiter import as_meant
 from hubtok.artifact.store import TOKENIZER_CONFIG, Store
-from hubtok.comparison.cleaning import StoredRules
-from hubtok.comparison.settings import record_changes, token_content
 from hubtok.errors import InputError
-from hubtok.kinds.ctc.extractor import check_sampling_rate, extractor_settings, fresh_extractor
-from hubtok.kinds.ctc.layout import (
-    CHARACTER_CLASS,
+from hubtok.kinds.ctc.processor import (
     EVERY_LANGUAGE,
-    PHONEME_CLASS,
-    VOCAB_JSON,
-    Layout,
+    OWN_REPO,
+    CtcLayout,
+    CtcPinned,
     Processor,
-    language_vocabularies,
+    check_sampling_rate,
+    fresh_extractor,
 )
 from hubtok.kinds.ctc.recipe import ROLES, CtcOptions, CtcRecipe, tag_problems
-from hubtok.kinds.ctc.results import OWN_REPO, CtcPinned
 from hubtok.languages import language_of
 from hubtok.records import JsonObject
 from hubtok.stages.kind import Context
+from hubtok.tokenizer.compare import record_changes, token_content
+from hubtok.tokenizer.compare_cleaning import StoredRules
+from hubtok.tokenizer.consumer import Description
+from hubtok.tokenizer.ctc import (
+    CHARACTER_CLASS,
+    PHONEME_CLASS,
+    VOCAB_JSON,
+    extractor_settings,
+    language_vocabularies,
+    with_explicit_delimiter,
+)
 
 
 def word_delimiter(options: CtcOptions, base: Store | None) -> str:
@@ -64,12 +69,12 @@ def _languages(recipe: CtcRecipe) -> list[str]:
     return list(dict.fromkeys(source.language for source in recipe.dataset if source.language))
 
 
-def _fresh_layout(roles: dict[str, str], delimiter: str, tags: list[str]) -> Layout:
+def _fresh_layout(roles: dict[str, str], delimiter: str, tags: list[str]) -> CtcLayout:
     """The special tokens, the delimiter and the tags, which thus have the same ids in every language."""
     tokens = list(dict.fromkeys(roles.values()))
     if delimiter:
         tokens.append(delimiter)
-    return Layout(tokens, roles, delimiter).extended(tags)
+    return CtcLayout(tokens, roles, delimiter).extended(tags)
 
 
 def _describe_base(base: Store, options: CtcOptions, context: Context) -> Description:
@@ -80,7 +85,7 @@ def _describe_base(base: Store, options: CtcOptions, context: Context) -> Descri
             f"{base.name} has a vocabulary for each language. Set `options.per_language: true`, and give each source "
             "its `language`."
         )
-    loaded = context.consumer.load(as_meant(base)).description
+    loaded = context.consumer.load(with_explicit_delimiter(base)).description
     if loaded.class_name == PHONEME_CLASS and not options.spaced:
         raise InputError(f"{base.name} is a {PHONEME_CLASS}. To extend it, set `options.units: spaced`.")
     wanted = PHONEME_CLASS if options.spaced else CHARACTER_CLASS
@@ -179,7 +184,7 @@ def _on_base(recipe: CtcRecipe, pinned: CtcPinned, base: Store, context: Context
             context.reporter.warn(
                 f"`options.drop` cannot take {' '.join(staying)} from the base, whose ids are all kept."
             )
-        layout = Layout(tokens, roles, delimiter)
+        layout = CtcLayout(tokens, roles, delimiter)
         if delimiter:
             layout = layout.extended([delimiter])
         layouts[language] = layout.extended(options.tags)

@@ -4,40 +4,48 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from hubtok.artifact.consumer import Consumer, Loaded
 from hubtok.artifact.manifest import json_bytes
-from hubtok.artifact.measure import leading
 from hubtok.artifact.store import TOKENIZER_CONFIG, Store
-from hubtok.cleaning.rules import chained
-from hubtok.corpus.survey import Part, Sample, Survey
-from hubtok.display import percent_text, token_text
-from hubtok.errors import InputError, listing
-from hubtok.kinds.ctc.card import table_of_sources
-from hubtok.kinds.ctc.characters import Census, summed_coverage
-from hubtok.kinds.ctc.layout import EVERY_LANGUAGE, PHONEME_CLASS, Layout, Processor, language_vocabularies
+from hubtok.corpus.cleaning.rules import chained
+from hubtok.corpus.stats import CorpusStats, Sample, Subset
+from hubtok.display import percent_text
+from hubtok.errors import InputError, VerificationError
+from hubtok.kinds.ctc.processor import (
+    EVERY_LANGUAGE,
+    OWN_REPO,
+    CtcBase,
+    CtcLayout,
+    CtcMeasurements,
+    Processor,
+    TrainedCtc,
+    in_language,
+    shown_figures,
+    split_units,
+    unknown_units,
+)
 from hubtok.kinds.ctc.recipe import CtcOptions
-from hubtok.kinds.ctc.results import OWN_REPO, CtcBase, CtcMeasurements, Shares, TrainedCtc
-from hubtok.kinds.ctc.units import in_language, split_units, unknown_units
-from hubtok.kinds.ctc.warnings import badly_served_sources
 from hubtok.languages import language_of
-from hubtok.progress import Reporter
+from hubtok.records import JsonObject
+from hubtok.stages.characters import CharCounts, summed_coverage
 from hubtok.stages.kind import Context
-from hubtok.stages.parts import add_parts
-from hubtok.stages.verification import VerificationError
+from hubtok.stages.measure import measure_corpus, report
+from hubtok.stages.verify import check_vocabulary, load_written
+from hubtok.tokenizer.consumer import Consumer, Loaded
+from hubtok.tokenizer.ctc import PHONEME_CLASS, language_vocabularies
+from hubtok.tokenizer.measure import leading
 
 _ENCODED_CHARACTERS = 50_000  # the CTC tokenizer is plain Python, so only this much of the sample is encoded
 _LONGEST_ROW = 2000
 
-Parts = dict[str, Part]  # by the language of the vocabulary that each is measured with
+Parts = dict[str, Subset]  # by the language of the vocabulary that each is measured with
 
 
 def _check_description(processor: Processor, language: str, loaded: Loaded) -> None:
     found = loaded.description
-    vocab = processor.vocabularies[language]
-    same_ids = found.vocab == vocab and found.size == found.base_size == len(vocab)
-    same_marks = found.roles == processor.first.roles and (found.delimiter or "") == processor.first.delimiter
-    if not same_ids or not same_marks or found.class_name != processor.tokenizer_class:
-        where = f" in {language}" if language else ""
+    where = f" in {language}" if language else ""
+    check_vocabulary(loaded, processor.vocabularies[language], processor.first.roles, where)
+    is_alike = (found.delimiter or "", found.class_name) == (processor.first.delimiter, processor.tokenizer_class)
+    if not is_alike or found.base_size != found.size:
         raise VerificationError(f"the vocabulary or the special tokens differ once loaded{where}")
 
 
@@ -51,7 +59,7 @@ def _check_processor(processor: Processor, loaded: Loaded) -> None:
         raise VerificationError(f"AutoProcessor gives a {extractor_class}")
 
 
-def _probes(layout: Layout, options: CtcOptions, sample: list[str]) -> list[str]:
+def _probes(layout: CtcLayout, options: CtcOptions, sample: list[str]) -> list[str]:
     """Each unit, doubled and alone, and the start of the sample. Rows that name a base's own tags are left out."""
     rows = leading(sample, _ENCODED_CHARACTERS, _LONGEST_ROW)
     if layout.spaced:
@@ -66,7 +74,7 @@ def _probes(layout: Layout, options: CtcOptions, sample: list[str]) -> list[str]
 
 
 def _check_encoding(
-    layout: Layout, options: CtcOptions, loaded: Loaded, rows: list[str], delimit: Callable[[str], str]
+    layout: CtcLayout, options: CtcOptions, loaded: Loaded, rows: list[str], delimit: Callable[[str], str]
 ) -> None:
     """Check that the rows get the ids of their units and decode again. `delimit` is the last step of cleaning."""
     vocab = layout.vocab
@@ -84,7 +92,7 @@ def _check_encoding(
             raise VerificationError("a row decodes as other text")
 
 
-def _measure_baseline(store: Store, parts: Parts, options: CtcOptions, consumer: Consumer) -> Shares:
+def _measure_baseline(store: Store, parts: Parts, options: CtcOptions, consumer: Consumer) -> JsonObject:
     """A baseline's coverage. If it has a vocabulary for a part's language, that one is measured."""
     found = consumer.load(store).description
     has_spaced_units = found.class_name == PHONEME_CLASS
@@ -124,9 +132,9 @@ def _measure(trained: TrainedCtc, parts: Parts, consumer: Consumer) -> CtcMeasur
     total = 0
     dropped = Counter[str]()
     for language, part in parts.items():
-        census = Census.of(part.training, options.spaced)
-        total += census.total
-        dropped.update(census.dropped(layouts[language].known))
+        char_counts = CharCounts.of(part.training, options.spaced)
+        total += char_counts.total
+        dropped.update(char_counts.dropped(layouts[language].known))
 
     # A language with no held-out text is left out of figures that are said to be on held-out text.
     measured = {language: part for language, part in parts.items() if part.sample.heldout} or parts
@@ -152,26 +160,26 @@ def _measure(trained: TrainedCtc, parts: Parts, consumer: Consumer) -> CtcMeasur
     }
 
 
-def _whole_text(survey: Survey, processor: Processor) -> Parts:
+def _whole_text(stats: CorpusStats, processor: Processor) -> Parts:
     """The text of each vocabulary."""
     if not processor.per_language:
-        return {EVERY_LANGUAGE: Part(survey.sources, survey.sample)}
-    by_language = survey.by_language()
+        return {EVERY_LANGUAGE: Subset(stats.sources, stats.sample)}
+    by_language = stats.by_language()
     parts = {}
     for language in processor.layouts:
-        no_text = Part(in_language(survey, language).sources, Sample([], survey.sample_name, False, True))
+        no_text = Subset(in_language(stats, language).sources, Sample([], stats.sample_name, False, True))
         parts[language] = by_language.get(language_of(language).tag, no_text)
     return parts
 
 
-def _language_of_part(part: Part, survey: Survey, processor: Processor) -> str:
+def _language_of_part(part: Subset, stats: CorpusStats, processor: Processor) -> str:
     """The language of the vocabulary that a source's or a language's part is measured with."""
     if not processor.per_language:
         return EVERY_LANGUAGE
     sources = part.training
     if not sources:
-        labels = [label for label, other in survey.by_label().items() if not other.training and other == part]
-        sources = [source for source in survey.heldout_sources if source.source.label in labels]
+        labels = [label for label, other in stats.by_label().items() if not other.training and other == part]
+        sources = [source for source in stats.heldout_sources if source.source.label in labels]
     return next(language for language in processor.layouts if language_of(language).tag == sources[0].language)
 
 
@@ -189,32 +197,16 @@ def _base_record(trained: TrainedCtc, base: Store) -> CtcBase:
     return record
 
 
-def _report(measurements: CtcMeasurements, reporter: Reporter) -> None:
-    unknown = percent_text(measurements["unknown_percent"])
-    reporter.done("Verified", f"AutoProcessor loads it; {unknown} unknown on {measurements['text']['name']}")
-    characters = measurements["unknown_characters"]
-    if characters:
-        named = listing((f"{token_text(char)} ({count:,})" for char, count in characters.items()), 8)
-        words = percent_text(measurements["unknown_words_percent"])
-        rows = percent_text(measurements["unknown_rows_percent"])
-        reporter.note(f"{named}: in {words} of words and {rows} of rows")
-    table = table_of_sources(measurements)
-    if table:
-        reporter.table(table)
-    for warning in badly_served_sources(measurements):
-        reporter.warn(warning)
-
-
 def verify(trained: TrainedCtc, folder: Path, context: Context) -> CtcMeasurements:
     """Load the written files as a consumer does, check them, and measure the whole text and each part of it."""
     options = trained.recipe.options
     processor = trained.model
-    survey = trained.counts.survey
+    stats = trained.counts.stats
     consumer = context.consumer
-    whole_text = _whole_text(survey, processor)
+    whole_text = _whole_text(stats, processor)
     delimit = chained(trained.pinned.corpus.cleaning.all().first.delimiting())
 
-    loaded = Loaded(consumer, trained.recipe.name, folder)
+    loaded = load_written(trained.recipe, folder, context)
     _check_description(processor, processor.default_language, loaded)
     _check_processor(processor, loaded)
     written = Store.of_folder(trained.recipe.name, folder)
@@ -226,14 +218,12 @@ def verify(trained: TrainedCtc, folder: Path, context: Context) -> CtcMeasuremen
             _check_description(processor, language, tokenizer)
         _check_encoding(layout, options, tokenizer, _probes(layout, options, whole_text[language].sample.rows), delimit)
 
-    measurements = _measure(trained, whole_text, consumer)
-    measurements["training"] = {"rows": survey.rows, "bytes": survey.bytes}
+    def measure_part(part: Subset) -> CtcMeasurements:
+        return _measure(trained, {_language_of_part(part, stats, processor): part}, consumer)
+
+    figures = measure_corpus(stats, measure_part, whole=_measure(trained, whole_text, consumer))
     if trained.pinned.base and trained.pinned.inputs["base"] != OWN_REPO:
-        measurements["base"] = _base_record(trained, trained.pinned.base)
-    add_parts(
-        measurements,
-        survey,
-        lambda part: _measure(trained, {_language_of_part(part, survey, processor): part}, consumer),
-    )
-    _report(measurements, context.reporter)
-    return measurements
+        figures["base"] = _base_record(trained, trained.pinned.base)
+    summary = f"AutoProcessor loads it; {percent_text(figures['unknown_percent'])} unknown"
+    report(context.reporter, trained.recipe.name, summary, figures, shown_figures(options))
+    return figures

@@ -7,16 +7,24 @@ import numpy as np
 from safetensors.numpy import save
 
 from hubtok.artifact.card import CardParts
-from hubtok.artifact.chart import Bar, bar_chart
+from hubtok.artifact.markup import Bar, bar_chart
 from hubtok.artifact.store import Store
 from hubtok.display import shortened, token_text
+from hubtok.errors import VerificationError
 from hubtok.kinds.prefix.recipe import PrefixRecipe
 from hubtok.kinds.prefix.tokens import TokenSource
-from hubtok.prefixes.file import TABLE_FILE, TENSOR, read_table
-from hubtok.prefixes.table import NO_PREFIX, IdTable, TokenBytes, chain_depths, prefix_table
 from hubtok.records import Measurements, TokenizerRecord
 from hubtok.stages.kind import Context, Pinned, Stages, Trained, read_template
-from hubtok.stages.verification import VerificationError
+from hubtok.tokenizer.prefixes import (
+    NO_PREFIX,
+    TABLE_FILE,
+    TENSOR,
+    IdTable,
+    TokenBytes,
+    chain_depths,
+    prefix_table,
+    read_table,
+)
 
 _METRICS = {"entries_with_a_prefix": "Tokens with a prefix", "mean_depth": "Mean chain depth"}
 _UNNAMED = "a private tokenizer"
@@ -49,7 +57,7 @@ def pin(recipe: PrefixRecipe, context: Context) -> PrefixPinned:
     record: TokenizerRecord = {"name": name or _UNNAMED, "sha256": source.hash()}
     snapshot = source.store.snapshot if source.store else None
     # Publishing into the tokenizer's own repo moves its commit, so there only the content can count.
-    if snapshot and name and not context.target.is_named(snapshot.address.repo):
+    if snapshot and name and not context.own_repo.is_named(snapshot.address.repo):
         record["commit"] = snapshot.commit
     return PrefixPinned({"tokenizer": record}, None, source, public=(name,))
 

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from hubtok.prefixes.tokens import GPT2, MAX_ROWS
 from hubtok.recipe.schema import Card, Place, Recipe, Section, Text
+from hubtok.tokenizer.prefixes import GPT2, MAX_ROWS
 
 
 class PrefixOptions(Section):

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
-from hubtok.artifact.consumer import Consumer
 from hubtok.artifact.store import SPECIAL_TOKENS_MAP, TOKENIZER_CONFIG, TOKENIZER_JSON, Store
 from hubtok.errors import InputError, OutsideError, suggestion
 from hubtok.hub.client import timeout
 from hubtok.parallel import within
-from hubtok.prefixes.table import TokenBytes
-from hubtok.prefixes.tokens import GPT2, backend_bytes, encoding_bytes
 from hubtok.records import JsonObject
+from hubtok.tokenizer.consumer import Consumer
+from hubtok.tokenizer.files import read_spec
+from hubtok.tokenizer.prefixes import GPT2, TokenBytes, encoding_bytes, token_bytes
 
 _TIKTOKEN = "tiktoken:"
 
@@ -34,13 +34,13 @@ def _named_specials(config: JsonObject) -> Iterator[str]:
 def _stored_bytes(store: Store) -> TokenBytes:
     if TOKENIZER_JSON in store.names:
         specials = {*_named_specials(store.json(TOKENIZER_CONFIG)), *_named_specials(store.json(SPECIAL_TOKENS_MAP))}
-        return backend_bytes(store.json(TOKENIZER_JSON), specials, store.name)
+        return token_bytes(read_spec(store), specials, store.name)
     with Consumer() as consumer:  # transformers converts the older files
         loaded = consumer.load(store)
         if not loaded.backend:
             class_name = loaded.description.class_name
             raise InputError(f"{store.name} is a {class_name}, whose tokens are not bytes. Name another.")
-        return backend_bytes(loaded.backend, set(loaded.description.specials), store.name)
+        return token_bytes(loaded.backend, set(loaded.description.specials), store.name)
 
 
 def _tiktoken_bytes(name: str) -> TokenBytes:

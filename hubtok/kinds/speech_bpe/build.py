@@ -1,21 +1,65 @@
 """The stages of a `speech-bpe` build."""
 
+from functools import partial
+from pathlib import Path
+
+from hubtok.artifact.card import CardParts
 from hubtok.artifact.store import Store
-from hubtok.audit.notice import audit_notice
-from hubtok.audit.scanner import Expected
+from hubtok.corpus.audit.scanner import Expected, audit_notice
+from hubtok.display import token_text
 from hubtok.engine.train import Runner
 from hubtok.errors import plural
-from hubtok.kinds.ctc import misfits, warnings
-from hubtok.kinds.speech_bpe.card import card
-from hubtok.kinds.speech_bpe.counts import SpeechCounts, count_corpus
-from hubtok.kinds.speech_bpe.files import tokenizer_files
-from hubtok.kinds.speech_bpe.model import SpeechPieces, choose_pieces
+from hubtok.kinds.speech_bpe.files import blank_id, tokenizer_files
+from hubtok.kinds.speech_bpe.pieces import (
+    SPEECH_SHOWN,
+    SpeechCounts,
+    SpeechMeasurements,
+    SpeechPieces,
+    SpeechPinned,
+    TrainedSpeechBpe,
+    choose_pieces,
+    count_speech,
+)
 from hubtok.kinds.speech_bpe.recipe import SpeechBpeRecipe
-from hubtok.kinds.speech_bpe.results import SpeechPinned, TrainedSpeechBpe
 from hubtok.kinds.speech_bpe.verify import verify
-from hubtok.stages.baselines import baseline_inputs, open_baselines
-from hubtok.stages.kind import Context, Stages, Sweeping, options_except
-from hubtok.stages.text import open_corpus
+from hubtok.stages import transcripts
+from hubtok.stages.characters import character_chart, character_facts, character_table, dropped_letters, example_row
+from hubtok.stages.kind import Context, Stages, Sweeping, options_except, read_template
+from hubtok.stages.measure import card_facts
+from hubtok.stages.text import baseline_inputs, open_baselines, open_corpus
+from hubtok.stages.verify import load_written
+
+_METRICS = {
+    "vocab_size": "Vocabulary size",
+    "tokens_per_word": "Tokens per word",
+    "unknown_percent": "Unknown characters (%)",
+}
+_IMPORTS = (
+    "from huggingface_hub import hf_hub_download",
+    "from sentencepiece import SentencePieceProcessor",
+    "from transformers import AutoTokenizer",
+)
+
+
+def card(trained: TrainedSpeechBpe, measurements: SpeechMeasurements, folder: Path, context: Context) -> CardParts:
+    """The card's facts: an example with its cleaning, the ids that a model needs, the figures and the characters."""
+    options = trained.recipe.options
+    pieces = trained.model
+    stats = trained.counts.stats
+    char_counts = trained.counts.char_counts
+    choose_example = partial(example_row, known=pieces.known, char_counts=char_counts)
+    facts = card_facts(trained.pinned.corpus, stats, measurements, SPEECH_SHOWN, choose_example, *_IMPORTS)
+    (example_ids,) = load_written(trained.recipe, folder, context).encode([facts["example"].cleaned]).ids
+    names = pieces.names
+    facts |= character_facts(measurements, options) | {
+        "pieces": pieces,
+        "blank_id": blank_id(pieces),
+        "example_tokens": [token_text(names[number]) for number in example_ids],
+        "characters": character_table(char_counts, pieces.known),
+    }
+    chart = character_chart(char_counts, pieces.known, options.cutoff_percent if stats.is_pooled else None)
+    template = read_template(__package__, "card.md.j2")
+    return CardParts(template, facts, _METRICS, chart, {"vocab_size": len(names)})
 
 
 def pin(recipe: SpeechBpeRecipe, context: Context) -> SpeechPinned:
@@ -28,9 +72,12 @@ def pin(recipe: SpeechBpeRecipe, context: Context) -> SpeechPinned:
 def count(recipe: SpeechBpeRecipe, pinned: SpeechPinned, context: Context) -> SpeechCounts:
     """Count the corpus's characters and words, and sample it."""
     corpus = pinned.corpus
-    counts = count_corpus(corpus, recipe.options.whole)
-    survey = counts.survey
-    for warning in [*misfits.check_tags(corpus, survey, recipe.options), *misfits.check_turkish_case(corpus, survey)]:
+    counts = count_speech(corpus, recipe.options.whole)
+    stats = counts.stats
+    for warning in [
+        *transcripts.check_tags(corpus, stats, recipe.options),
+        *transcripts.check_turkish_case(corpus, stats),
+    ]:
         context.reporter.warn(warning)
     return counts
 
@@ -39,20 +86,22 @@ def train(recipe: SpeechBpeRecipe, pinned: SpeechPinned, counts: SpeechCounts, c
     """Keep the characters that pass the cutoff, and choose the longer pieces."""
     reporter = context.reporter
     if recipe.options.vocab_size is None:
-        misfits.check_not_phonemes(
-            counts.survey,
+        transcripts.check_not_phonemes(
+            counts.stats,
             "To make each one token, use `kind: ctc-char` with `options.units: spaced`. If they are words, set "
             "`options.vocab_size`.",
         )
     pieces = choose_pieces(counts, recipe, Runner(context.workers, reporter.progress))
     characters = plural(len(pieces.characters), "character")
-    dropped = counts.census.dropped(pieces.known)
+    dropped = counts.char_counts.dropped(pieces.known)
     reporter.done("Built", f"{plural(len(pieces.names), 'piece')} of {characters}, {len(dropped):,} dropped")
     for bound in counts.bounds:
         reporter.note(bound)
-    for warning in warnings.dropped_letters(dropped, recipe.options):
+    for warning in dropped_letters(dropped, recipe.options):
         reporter.warn(warning)
-    notice = audit_notice(pinned.corpus, counts.survey, counts.census.counts, dropped, Expected(recipe.options.keep))
+    notice = audit_notice(
+        pinned.corpus, counts.stats, counts.char_counts.counts, dropped, Expected(recipe.options.keep)
+    )
     if notice:
         reporter.note(notice)
     return pieces

@@ -1,16 +1,17 @@
 """Write the pieces three times, so that SentencePiece, transformers and sherpa-onnx all give the same ids."""
 
-from hubtok.artifact.manifest import json_bytes
-from hubtok.artifact.store import SENTENCEPIECE_MODEL, TOKENIZER_CONFIG, TOKENIZER_JSON, TOKENS_TXT
-from hubtok.cleaning.tags import tag_pattern
-from hubtok.exports.speech import BLANK, BLANK_NAMES, SpeechVocabulary, Token
-from hubtok.exports.tokens import make_symbols, symbols_file
-from hubtok.kinds.bpe.files import MOST_CREDIT, SPECIAL_FLAGS, credits
-from hubtok.kinds.speech_bpe.model import NO_CHARACTER, WORD_BREAKS, SpeechPieces
+from hubtok.artifact.store import SENTENCEPIECE_MODEL, TOKENS_TXT
+from hubtok.corpus.cleaning.steps import tag_pattern
+from hubtok.engine.vocabulary import MOST_CREDIT, credits
+from hubtok.kinds.speech_bpe.pieces import NO_CHARACTER, WORD_BREAKS, SpeechPieces
 from hubtok.kinds.speech_bpe.recipe import WORD_START
-from hubtok.records import JsonObject
-from hubtok.runtimes.sentencepiece_model import ModelPiece, unigram_model
-from hubtok.runtimes.traits import UNKNOWN_PIECE
+from hubtok.tokenizer.exports.sentencepiece import ModelPiece, unigram_model
+from hubtok.tokenizer.exports.speech import BLANK, BLANK_NAMES, SpeechVocabulary, Token
+from hubtok.tokenizer.exports.tokens import make_symbols, symbols_file
+from hubtok.tokenizer.files import PLAIN_SETTINGS, TokenizerConfig, write_tokenizer
+from hubtok.tokenizer.runtimes import UNKNOWN_PIECE
+from hubtok.tokenizer.spec import AddedToken, TokenizerSpec, Unigram
+from hubtok.tokenizer.steps import Metaspace, NamedStep, Replace
 
 # Each piece costs nearly the same, so the fewest win, and a small credit for common ones breaks ties. The cost is about
 # that of a piece under SentencePiece's own scores, so the usual `alpha` of subword sampling has its usual effect.
@@ -19,7 +20,6 @@ _COST = 8.0
 _CREDIT = 1 / 128
 _TAG_SCORE = 1024.0  # so that a tag stays whole, under sampling too
 
-_METASPACE = {"type": "Metaspace", "replacement": WORD_START, "prepend_scheme": "always", "split": True}
 _ROLE_NAMES = {
     "unk": (UNKNOWN_PIECE,),
     "pad": (*BLANK_NAMES, "<pad>"),  # transformers takes the pad token for the CTC blank
@@ -56,44 +56,19 @@ def _sentencepiece_model(pieces: SpeechPieces) -> bytes:
     return unigram_model(listed, marks_words=True, replacements=replacements, roles=roles(pieces))
 
 
-def _replace(pattern: str, content: str) -> JsonObject:
-    return {"type": "Replace", "pattern": {"Regex": pattern}, "content": content}
+def _describe(pieces: SpeechPieces) -> TokenizerSpec:
+    """A reserved name in a text becomes the unknown piece, here as in SentencePiece, so no label is ever the blank.
 
-
-def _tokenizer_json(pieces: SpeechPieces) -> JsonObject:
-    """A reserved name in a text becomes the unknown piece, here as in SentencePiece, so no label is ever the blank."""
-    normalizers = [
-        _replace(tag_pattern(pieces.reserved), NO_CHARACTER),
-        _replace(f"[ {WORD_BREAKS}]+", " "),
-        {"type": "Strip", "strip_left": True, "strip_right": True},
-    ]
-    return {
-        "version": "1.0",
-        "truncation": None,
-        "padding": None,
-        "added_tokens": [],  # they would be matched in text
-        "normalizer": {"type": "Sequence", "normalizers": normalizers},
-        "pre_tokenizer": _METASPACE,
-        "post_processor": None,
-        "decoder": _METASPACE,
-        "model": {
-            "type": "Unigram",
-            "unk_id": pieces.reserved.index(UNKNOWN_PIECE),
-            "byte_fallback": False,
-            "vocab": list(zip(pieces.names, _scores(pieces), strict=True)),
-        },
-    }
-
-
-def _tokenizer_config(pieces: SpeechPieces) -> JsonObject:
-    return {
-        "tokenizer_class": "PreTrainedTokenizerFast",
-        **{f"{role}_token": name for role, name in roles(pieces).items()},
-        "added_tokens_decoder": {str(n): {"content": name, **SPECIAL_FLAGS} for n, name in enumerate(pieces.reserved)},
-        "split_special_tokens": True,  # which leaves their names in a text to the normalizer
-        "clean_up_tokenization_spaces": False,
-        "model_input_names": ["input_ids", "attention_mask"],
-    }
+    So there are no added tokens, which would be matched in text.
+    """
+    normalizer = (
+        Replace(tag_pattern(pieces.reserved), NO_CHARACTER),
+        Replace(f"[ {WORD_BREAKS}]+", " "),
+        NamedStep("Strip", settings={"strip_left": True, "strip_right": True}),
+    )
+    vocab = list(zip(pieces.names, _scores(pieces), strict=True))
+    model = Unigram(vocab=vocab, unk_id=pieces.reserved.index(UNKNOWN_PIECE))
+    return TokenizerSpec(model, normalizer, pre_tokenizer=(Metaspace(WORD_START),), decoder=(Metaspace(WORD_START),))
 
 
 def blank_id(pieces: SpeechPieces) -> int | None:
@@ -116,9 +91,7 @@ def _tokens_txt(pieces: SpeechPieces) -> bytes:
 
 def tokenizer_files(pieces: SpeechPieces) -> dict[str, bytes]:
     """The SentencePiece model, tokens.txt, and tokenizer.json with its config."""
-    return {
-        SENTENCEPIECE_MODEL: _sentencepiece_model(pieces),
-        TOKENS_TXT: _tokens_txt(pieces),
-        TOKENIZER_JSON: json_bytes(_tokenizer_json(pieces), indent=None),
-        TOKENIZER_CONFIG: json_bytes(_tokenizer_config(pieces)),
-    }
+    reserved = [AddedToken(number, name) for number, name in enumerate(pieces.reserved)]
+    settings = {"split_special_tokens": True, **PLAIN_SETTINGS}  # which leaves their names in a text to the normalizer
+    files = {SENTENCEPIECE_MODEL: _sentencepiece_model(pieces), TOKENS_TXT: _tokens_txt(pieces)}
+    return files | write_tokenizer(_describe(pieces), TokenizerConfig(roles(pieces), reserved, settings=settings))

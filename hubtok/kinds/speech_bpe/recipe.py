@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
-from hubtok.kinds.bpe.recipe import MAX_VOCAB_SIZE
-from hubtok.kinds.speech_recipe import SpeechOptions, SpeechRecipe
 from hubtok.recipe.schema import Clash, Texts
-from hubtok.runtimes.traits import UNKNOWN_PIECE
+from hubtok.stages.bpe_options import MAX_VOCAB_SIZE
+from hubtok.stages.speech_recipe import SpeechOptions, SpeechRecipe
+from hubtok.tokenizer.runtimes import UNKNOWN_PIECE
 
 WORD_START = "▁"
 

@@ -2,30 +2,35 @@
 
 import re
 from pathlib import Path
+from typing import cast
 
 from sentencepiece import SentencePieceProcessor
 
-from hubtok.artifact.consumer import Consumer, Loaded
-from hubtok.artifact.measure import measure, percent
-from hubtok.artifact.probes import PROBES
 from hubtok.artifact.store import SENTENCEPIECE_MODEL, TOKENS_TXT, Store
-from hubtok.corpus.survey import Sample
+from hubtok.corpus.stats import Subset
 from hubtok.display import percent_text, shortened
+from hubtok.engine.arrays import Ragged
 from hubtok.engine.prune import token_counter
 from hubtok.engine.vocabulary import Piece, PieceVocabulary
-from hubtok.exports.tokens import write_tokens
-from hubtok.kinds.bpe.counts import special_pattern
-from hubtok.kinds.ctc.characters import Census, coverage
-from hubtok.kinds.ctc.warnings import badly_served_sources
-from hubtok.kinds.speech_bpe.card import table_of_sources
-from hubtok.kinds.speech_bpe.counts import split_words
+from hubtok.errors import VerificationError
 from hubtok.kinds.speech_bpe.files import roles
-from hubtok.kinds.speech_bpe.model import NO_CHARACTER, WORD_BREAKS, SpeechPieces
-from hubtok.kinds.speech_bpe.results import BaselineFigures, SpeechMeasurements, TrainedSpeechBpe
-from hubtok.native import Ragged
+from hubtok.kinds.speech_bpe.pieces import (
+    NO_CHARACTER,
+    SPEECH_SHOWN,
+    WORD_BREAKS,
+    SpeechMeasurements,
+    SpeechPieces,
+    TrainedSpeechBpe,
+    split_words,
+)
+from hubtok.stages.characters import CharCounts, coverage
 from hubtok.stages.kind import Context
-from hubtok.stages.parts import add_parts
-from hubtok.stages.verification import VerificationError
+from hubtok.stages.measure import measure_corpus, report
+from hubtok.stages.subwords import SubwordMeasurements, load_baselines, measure_subwords
+from hubtok.stages.verify import check_vocabulary, load_written
+from hubtok.stages.words import special_pattern
+from hubtok.tokenizer.consumer import PROBES, Consumer, Encoded, Loaded
+from hubtok.tokenizer.exports.tokens import write_tokens
 
 _BREAKS = re.compile(f"[ {WORD_BREAKS}]+")
 
@@ -41,10 +46,7 @@ def _open_model(pieces: SpeechPieces, folder: Path) -> SentencePieceProcessor:
 
 
 def _check_description(pieces: SpeechPieces, loaded: Loaded, folder: Path, consumer: Consumer) -> None:
-    found = loaded.description
-    vocab = {name: number for number, name in enumerate(pieces.names)}
-    if found.vocab != vocab or found.size != len(vocab) or found.roles != roles(pieces):
-        raise VerificationError("the pieces or their roles differ once loaded")
+    check_vocabulary(loaded, {name: number for number, name in enumerate(pieces.names)}, roles(pieces))
     store = Store.of_folder(loaded.name, folder)
     if write_tokens(store, consumer).data != store.read(TOKENS_TXT):
         raise VerificationError(f"{TOKENS_TXT} does not list the tokenizer's pieces")
@@ -54,14 +56,14 @@ def _probes(pieces: SpeechPieces) -> list[str]:
     """Awkward texts, each piece alone, and each reserved name and tag beside words and beside unknown characters."""
     word = pieces.characters[1]
     whole = [*pieces.reserved, *pieces.tags]
-    framed = [f"{text} {word}{text}{text}\U0010ffff {text}{word} {text}" for text in whole]
-    return ["", " ", *PROBES, *pieces.names, *framed]
+    in_context = [f"{text} {word}{text}{text}\U0010ffff {text}{word} {text}" for text in whole]
+    return ["", " ", *PROBES, *pieces.names, *in_context]
 
 
 def _check_ids(
     pieces: SpeechPieces, processor: SentencePieceProcessor, loaded: Loaded, rows: list[str], workers: int
-) -> None:
-    """Check that both libraries give the rows the same ids, and that these spell each known row in the fewest."""
+) -> Encoded:
+    """Encode the rows. Both libraries must give the same ids, and for a known row the fewest."""
     encoded = loaded.encode(rows)
     their_ids = processor.encode(rows, num_threads=workers)
     is_whole = re.compile(special_pattern((*pieces.reserved, *pieces.tags))).search
@@ -82,7 +84,8 @@ def _check_ids(
     vocabulary = PieceVocabulary((*longer_characters, *pieces.learned))
     fewest = token_counter(split_words(Ragged.of(plain_rows)), vocabulary, workers)(len(vocabulary.pieces))
     if tokens != fewest:
-        raise VerificationError("it does not cut text into the fewest pieces")
+        raise VerificationError("it does not split text into the fewest pieces")
+    return encoded
 
 
 def _check_tags(pieces: SpeechPieces, loaded: Loaded) -> None:
@@ -93,70 +96,44 @@ def _check_tags(pieces: SpeechPieces, loaded: Loaded) -> None:
             raise VerificationError(f"the tag {tag} is not one token")
 
 
-def _measure_baseline(loaded: Loaded, rows: list[str]) -> BaselineFigures:
-    figures = measure(loaded, rows)
-    return {
-        "vocab_size": figures["vocab_size"],
-        "tokens_per_word": figures["tokens_per_word"],
-        "bytes_per_token": figures["bytes_per_token"],
-    }
-
-
-def _measure(
-    trained: TrainedSpeechBpe, processor: SentencePieceProcessor, census: Census, sample: Sample, context: Context
-) -> SpeechMeasurements:
-    """The figures of the pieces and their baselines, for training text with this census and on this sample."""
-    pieces = trained.model
-    rows = sample.rows
-    ids = [number for row in processor.encode(rows, num_threads=context.workers) for number in row]
-    # A tag counts as one known character, and a reserved name as one that is unknown.
+def _with_coverage(figures: SubwordMeasurements, pieces: SpeechPieces, part: Subset) -> SpeechMeasurements:
+    """The figures, with unknowns counted in characters. A tag counts as a known one, a reserved name as unknown."""
     whole = re.compile(special_pattern((*pieces.reserved, *pieces.tags)))
     as_characters = [
-        whole.sub(lambda found: pieces.characters[1] if found[0] in pieces.tags else NO_CHARACTER, row) for row in rows
+        whole.sub(lambda found: pieces.characters[1] if found[0] in pieces.tags else NO_CHARACTER, row)
+        for row in part.sample.rows
     ]
     covered = coverage(as_characters, pieces.known)
-    text = sample.record()
-    baselines = trained.pinned.baselines
-    return {
-        "vocab_size": len(pieces.names),
-        "text": text,
-        "tokens": len(ids),
-        "tokens_per_word": round(len(ids) / max(sum(len(row.split()) for row in rows), 1), 4),
-        "bytes_per_token": round(text["bytes"] / max(len(ids), 1), 4),
-        "vocabulary_use_percent": percent(len(set(ids)), len(pieces.names)),
-        "dropped": census.dropped(pieces.known),
-        "unknown_percent": covered.unknown_percent,
-        "unknown_words_percent": covered.unknown_words_percent,
-        "unknown_rows_percent": covered.unknown_rows_percent,
-        "unknown_characters": {
-            "<unk>" if char == NO_CHARACTER else char: count for char, count in covered.unknown_characters.items()
-        },
-        "baselines": {name: _measure_baseline(context.consumer.load(store), rows) for name, store in baselines.items()},
-    }
+    unknown = {"<unk>" if char == NO_CHARACTER else char: count for char, count in covered.unknown_characters.items()}
+    dropped = CharCounts.of(part.training).dropped(pieces.known)
+    return cast(
+        SpeechMeasurements, figures | covered._replace(unknown_characters=unknown)._asdict() | {"dropped": dropped}
+    )
 
 
 def verify(trained: TrainedSpeechBpe, folder: Path, context: Context) -> SpeechMeasurements:
     """Load the written files in both libraries, check them, and measure the whole text and each part of it."""
     pieces = trained.model
     counts = trained.counts
-    survey = counts.survey
+    stats = counts.stats
     processor = _open_model(pieces, folder)
-    loaded = Loaded(context.consumer, trained.recipe.name, folder)
+    loaded = load_written(trained.recipe, folder, context)
     _check_description(pieces, loaded, folder, context.consumer)
-    _check_ids(pieces, processor, loaded, [*_probes(pieces), *survey.sample.rows], context.workers)
+    _check_ids(pieces, processor, loaded, _probes(pieces), context.workers)
+    encoded = _check_ids(pieces, processor, loaded, stats.sample.rows, context.workers)
     _check_tags(pieces, loaded)
+    baselines = load_baselines(trained.pinned.baselines, context)
 
-    measurements = _measure(trained, processor, counts.census, survey.sample, context)
-    measurements["training"] = {"rows": survey.rows, "bytes": survey.bytes, "bounds": list(counts.bounds)}
-    add_parts(
-        measurements, survey, lambda part: _measure(trained, processor, Census.of(part.training), part.sample, context)
+    def measure(part: Subset, encoded: Encoded | None = None) -> SpeechMeasurements:
+        return _with_coverage(measure_subwords(loaded, baselines, part.sample.rows, encoded), pieces, part)
+
+    figures = measure_corpus(stats, measure, measure(Subset(stats.sources, stats.sample), encoded), counts.bounds)
+    summary = f"{figures['tokens_per_word']:.2f} tokens a word and {percent_text(figures['unknown_percent'])} unknown"
+    report(
+        context.reporter,
+        trained.recipe.name,
+        f"SentencePiece and AutoTokenizer agree; {summary}",
+        figures,
+        SPEECH_SHOWN,
     )
-    unknown = percent_text(measurements["unknown_percent"])
-    figures = f"{measurements['tokens_per_word']:.2f} tokens a word and {unknown} unknown on {survey.sample.name}"
-    context.reporter.done("Verified", f"SentencePiece and AutoTokenizer agree; {figures}")
-    table = table_of_sources(measurements)
-    if table:
-        context.reporter.table(table)
-    for warning in badly_served_sources(measurements):
-        context.reporter.warn(warning)
-    return measurements
+    return figures

@@ -1,1 +1,0 @@
-"""The work of the commands that look at tokenizers and text, and build nothing."""

@@ -1,1 +1,0 @@
-"""The rules that clean a row of text. `corpus/batches.py` applies them in bulk."""

@@ -1,1 +1,0 @@
-"""How two tokenizers differ: in their ids, their rules, their settings, and what they do to text."""

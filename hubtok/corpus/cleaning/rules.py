@@ -1,0 +1,400 @@
+"""A set of cleaning rules: as a function of a string, as code for a card, and as it is stored."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar, Literal, NotRequired, Protocol, TypedDict, cast, get_args
+
+import regex
+
+from hubtok.corpus.cleaning.patterns import CannotActError, TimedRemoval, normal_pattern, normal_replacements
+from hubtok.corpus.cleaning.steps import (
+    MOST_TAGS,
+    CleaningStep,
+    between_tags,
+    delimiting,
+    hiding,
+    normalised,
+    normalised_in_pieces,
+    punctuation_marks,
+    punctuation_pattern,
+    removing_around_tags,
+    replacing,
+    restoring,
+    substituting,
+    tags_only,
+)
+from hubtok.errors import InputError
+from hubtok.languages import language_of
+
+UnicodeForm = Literal["NFC", "NFKC", "none"]
+Case = Literal["keep", "lower", "upper"]
+Punctuation = Literal["keep", "strip"]
+Whitespace = Literal["keep", "collapse"]
+
+CONTROLS = r"[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\ufeff]"  # those that are not white space, and the byte-order mark
+# What is drawn as nothing and is no part of any spelling. Joiners and variation selectors are part of some.
+_INVISIBLE = (
+    r"[\xad\u034f\u061c\u17b4\u17b5\u200b\u200e\u200f\u202a-\u202e\u2060-\u206f\u3164\uffa0\ufff9-\ufffb"
+    r"\U0001d173-\U0001d17a\U000e0000-\U000e007f]"
+)
+INVISIBLE_PATTERN = rf"{_INVISIBLE}|\x1b(?:\[[0-9;:?]*[A-Za-z]|\(B)"  # and a terminal's colour codes
+_DOT = "\u0307"  # which Python leaves after the i when it lower-cases İ
+_TURKISH = {"lower": {"I": "ı", "İ": "i"}, "upper": {"i": "İ"}}
+_IMPORTS = {  # by the call in a step's code that needs it
+    "unicodedata.normalize(": "import unicodedata",
+    "regex.sub(": "import regex",
+    ".normalize_str(": "from tokenizers import normalizers",
+}
+
+
+class CleaningRecord(TypedDict):
+    """A `Cleaning` as JSON."""
+
+    unicode: UnicodeForm
+    replace: list[list[str]]  # pairs of old and new text; a list, since their order matters
+    remove: list[str]
+    case: Case
+    punctuation: Punctuation
+    whitespace: Whitespace
+    turkish: bool
+    by_tokenizers: bool
+    # Only rules that strip punctuation have these two.
+    keep_punctuation: NotRequired[str]
+    stripped: NotRequired[str]  # the pattern of the marks that `punctuation: strip` makes into spaces
+    drops_dot: NotRequired[bool]  # if it is absent, lower-casing İ leaves U+0307 after the i
+    # Only rules with tags have these.
+    tags: NotRequired[list[str]]
+    delimiter: NotRequired[str]
+
+
+def _is_replacement(pair: object) -> bool:
+    """Whether a value is two strings, of which the first is not empty."""
+    if not isinstance(pair, list) or len(pair) != 2:
+        return False
+    old, new = pair
+    return isinstance(old, str) and isinstance(new, str) and old != ""
+
+
+def _is_pattern(pattern: object) -> bool:
+    """Whether a value is a regular expression."""
+    if not isinstance(pattern, str):
+        return False
+    try:
+        regex.compile(pattern)
+    except (regex.error, ValueError, OverflowError, RecursionError):
+        return False
+    return True
+
+
+def _are_tags(tags: object) -> bool:
+    """Whether a value is a list of strings that are not empty, and not too many of them."""
+    if not isinstance(tags, list) or len(tags) > MOST_TAGS:
+        return False
+    return all(isinstance(tag, str) and tag != "" for tag in tags)
+
+
+class RuleNotUnderstoodError(InputError):
+    """A stored rule cannot be read."""
+
+    def __init__(self, key: str) -> None:
+        """`key` is the rule's, within the record."""
+        super().__init__(
+            f"cleaning.{key} in hubtok.json is missing or not understood. Upgrade hubtok, or build the tokenizer again."
+        )
+        self.key = key
+
+
+def checked_record(stored: Mapping[str, object]) -> CleaningRecord:
+    """Check stored JSON. Raises `InputError` if a rule is missing or not understood."""
+    replace = stored.get("replace")
+    remove = stored.get("remove")
+    validity = {
+        "unicode": stored.get("unicode") in get_args(UnicodeForm),
+        "replace": isinstance(replace, list) and all(_is_replacement(pair) for pair in replace),
+        "remove": isinstance(remove, list) and all(_is_pattern(pattern) for pattern in remove),
+        "case": stored.get("case") in get_args(Case),
+        "punctuation": stored.get("punctuation") in get_args(Punctuation),
+        "whitespace": stored.get("whitespace") in get_args(Whitespace),
+        "turkish": isinstance(stored.get("turkish"), bool),
+        "by_tokenizers": isinstance(stored.get("by_tokenizers"), bool),
+        "drops_dot": isinstance(stored.get("drops_dot", False), bool),
+        "keep_punctuation": isinstance(stored.get("keep_punctuation", ""), str),
+        "stripped": stored.get("punctuation") != "strip" or _is_pattern(stored.get("stripped")),
+        "tags": _are_tags(stored.get("tags", [])),
+        "delimiter": isinstance(stored.get("delimiter", ""), str),
+    }
+    for key, is_valid in validity.items():
+        if not is_valid:
+            raise RuleNotUnderstoodError(key)
+    for key in stored:
+        if key not in validity and key != "sources":  # a newer release's rule, without which the text would be wrong
+            raise RuleNotUnderstoodError(key)
+    return cast(CleaningRecord, stored)
+
+
+class CleanSection(Protocol):
+    """The `clean` section of a recipe."""
+
+    removes_invisible: ClassVar[bool]
+
+    @property
+    def unicode(self) -> UnicodeForm:
+        """The normal form."""
+
+    @property
+    def replace(self) -> Mapping[str, str]:
+        """Literal strings and what replaces them, in order."""
+
+    @property
+    def remove(self) -> Sequence[str]:
+        """Regular expressions to remove."""
+
+    @property
+    def case(self) -> Case:
+        """The case to change to."""
+
+    @property
+    def punctuation(self) -> Punctuation:
+        """Whether punctuation becomes spaces."""
+
+    @property
+    def keep_punctuation(self) -> str:
+        """Marks that do not."""
+
+    @property
+    def whitespace(self) -> Whitespace:
+        """Whether runs of white space become one space."""
+
+
+@dataclass(frozen=True)
+class CleaningRules:
+    """What is done to each row, in this order. The fields mean what they do in `CleanSection`."""
+
+    unicode: UnicodeForm = "none"
+    replace: tuple[tuple[str, str], ...] = ()
+    remove: tuple[str, ...] = ()
+    case: Case = "keep"
+    punctuation: Punctuation = "keep"
+    keep_punctuation: str = ""
+    whitespace: Whitespace = "keep"
+
+
+def rule_problems(section: CleanSection, tags: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each key of a section with a rule that could never act, and the reason, which follows the key's name."""
+    for old, new in section.replace.items():
+        held = [tag for tag in tags if tag in old]
+        if held and old != new:
+            yield "replace", f"cannot act on {old}: cleaning leaves the token {held[0]} alone. Take out one of the two."
+    try:
+        _normal_rules(section)
+    except CannotActError as error:
+        yield error.key, error.problem
+
+
+def _normal_rules(section: CleanSection) -> tuple[tuple[tuple[str, str], ...], tuple[str, ...]]:
+    """`replace` and `remove`, spelled as the normalised text is. Raises `CannotActError` if one cannot be."""
+    if section.unicode == "none":
+        return tuple(section.replace.items()), tuple(section.remove)
+    written = "".join(section.replace.values())
+    patterns = tuple(normal_pattern(pattern, section.unicode, written) for pattern in section.remove)
+    return normal_replacements(section.replace, section.unicode), patterns
+
+
+def _invisible_pattern(keep: str) -> str:
+    """The pattern that removes invisible characters, other than those in `keep`."""
+    kept = "".join(sorted(set(regex.findall(_INVISIBLE, keep))))
+    return f"(?![{kept}]){INVISIBLE_PATTERN}" if kept else INVISIBLE_PATTERN
+
+
+def _removing(pattern: str, timed: bool, has_tags: bool) -> CleaningStep:
+    """The step that removes the matches of a regular expression, under a time limit if `timed`."""
+    step = removing_around_tags(pattern) if has_tags else substituting(pattern, "")
+    if timed:
+        return step._replace(apply=TimedRemoval(pattern, tags_only if has_tags else ""))
+    return step
+
+
+@dataclass(frozen=True)
+class Cleaning:
+    """The rules, with all else that decides what they do to a row."""
+
+    rules: CleaningRules
+    turkish: bool = False  # change case as Turkish does: I and ı are one letter, İ and i another
+    by_tokenizers: bool = False  # normalise with the Unicode tables of `tokenizers`, as a BPE tokenizer will
+    stripped: str = ""  # matches the marks that `punctuation: strip` makes into spaces
+    tags: tuple[str, ...] = ()  # strings that no rule touches
+    delimiter: str = ""  # written for the spaces beside a tag, for a tokenizer that would swallow them
+    drops_dot: bool = False  # lower-case İ to a plain i
+
+    @classmethod
+    def of(cls, section: CleanSection, codes: Sequence[str], by_tokenizers: bool = False, keep: str = "") -> "Cleaning":
+        """The cleaning that a recipe asks for, for text that is in one of the languages that `codes` name.
+
+        A language's own rules apply only if they suit all of those. No default removes a character of `keep`.
+        """
+        languages = [language_of(code) for code in codes]
+        is_stripping = section.punctuation == "strip"
+        replacements, patterns = _normal_rules(section)
+        rules = CleaningRules(
+            unicode=section.unicode,
+            replace=replacements,
+            remove=(*patterns, _invisible_pattern(keep)) if section.removes_invisible else patterns,
+            case=section.case,
+            punctuation=section.punctuation,
+            keep_punctuation=punctuation_marks(section.keep_punctuation + keep) if is_stripping else "",
+            whitespace=section.whitespace,
+        )
+        turkish = rules.case != "keep" and {language.has_dotless_i for language in languages} == {True}
+        drops_dot = section.removes_invisible and rules.case == "lower" and _DOT not in keep
+        cleaning = cls(rules, turkish, by_tokenizers, drops_dot=drops_dot)
+        if not is_stripping:
+            return cleaning
+        bases = {language.base for language in languages}
+        only_language = bases.pop() if len(bases) == 1 else None
+        return replace(cleaning, stripped=punctuation_pattern(only_language, rules.keep_punctuation))
+
+    def with_tags(self, tags: Sequence[str], delimiter: str = "") -> "Cleaning":
+        """The same rules, leaving `tags` alone. Neither their order nor, without tags, the delimiter matters."""
+        if not tags:
+            return self
+        return replace(self, tags=tuple(sorted(tags)), delimiter=delimiter)
+
+    @classmethod
+    def from_record(cls, stored: Mapping[str, object]) -> "Cleaning":
+        """The cleaning that `record` stored. Raises `InputError` if a rule is missing or not understood."""
+        record = checked_record(stored)
+        rules = CleaningRules(
+            unicode=record["unicode"],
+            replace=tuple((old, new) for old, new in record["replace"]),
+            remove=tuple(record["remove"]),
+            case=record["case"],
+            punctuation=record["punctuation"],
+            keep_punctuation=record.get("keep_punctuation", ""),
+            whitespace=record["whitespace"],
+        )
+        stripped = record.get("stripped", "")
+        drops_dot = record.get("drops_dot", False)
+        cleaning = cls(rules, record["turkish"], record["by_tokenizers"], stripped, drops_dot=drops_dot)
+        return cleaning.with_tags(record.get("tags", []), record.get("delimiter", ""))
+
+    def record(self) -> CleaningRecord:
+        """Every rule spelled out, so that no later default changes what a stored folder means."""
+        record: CleaningRecord = {
+            "unicode": self.rules.unicode,
+            "replace": [[old, new] for old, new in self.rules.replace],
+            "remove": list(self.rules.remove),
+            "case": self.rules.case,
+            "punctuation": self.rules.punctuation,
+            "whitespace": self.rules.whitespace,
+            "turkish": self.turkish,
+            "by_tokenizers": self.by_tokenizers,
+        }
+        if self.rules.punctuation == "strip":
+            record["keep_punctuation"] = self.rules.keep_punctuation
+            record["stripped"] = self.stripped
+        if self.drops_dot:
+            record["drops_dot"] = True
+        if self.tags:
+            record["tags"] = list(self.tags)
+            record["delimiter"] = self.delimiter
+        return record
+
+    def hiding(self) -> list[CleaningStep]:
+        """The step that hides the tags, if there are any, from `normalising`, `editing` and `rewriting`."""
+        return [hiding(self.tags)] if self.tags else []
+
+    def restoring(self) -> list[CleaningStep]:
+        """The step that undoes `hiding`."""
+        return [restoring(self.tags)] if self.tags else []
+
+    def normalising(self) -> list[CleaningStep]:
+        """The step that puts text in its Unicode normal form, if there is one."""
+        form = self.rules.unicode
+        if form == "none":
+            return []
+        if not self.by_tokenizers:
+            return [CleaningStep(partial(normalised, form), f'unicodedata.normalize("{form}", text)')]
+        from tokenizers import normalizers
+
+        normalizer = getattr(normalizers, form)()
+        normalise = partial(normalised_in_pieces, normalizer.normalize_str, form)
+        step = CleaningStep(normalise, f"normalizers.{form}().normalize_str(text)")
+        return [between_tags(step) if self.tags else step]
+
+    def editing(self, timed: bool = False) -> list[CleaningStep]:
+        """The steps of `replace` and `remove`. With `timed`, a pattern that takes too long is refused."""
+        hide = chained(self.hiding())  # a tag that `replace` writes is a tag like any other
+        steps = [replacing(old, hide(new)) for old, new in self.rules.replace]
+        return steps + [_removing(pattern, timed, bool(self.tags)) for pattern in self.rules.remove]
+
+    def rewriting(self, timed: bool = False) -> list[CleaningStep]:
+        """The steps between normalising and collapsing: `editing`, then case and punctuation."""
+        rules = self.rules
+        steps = self.editing(timed)
+        if rules.case != "keep":
+            if self.turkish:
+                steps += [replacing(old, new) for old, new in _TURKISH[rules.case].items()]
+            steps.append(CleaningStep(getattr(str, rules.case), f"text.{rules.case}()"))
+        if self.drops_dot:
+            steps.append(CleaningStep(lambda text: text.replace(f"i{_DOT}", "i"), r'text.replace("i\u0307", "i")'))
+        if rules.punctuation == "strip":
+            steps.append(substituting(self.stripped, " "))
+        return steps
+
+    def collapsing(self) -> list[CleaningStep]:
+        """The steps that drop control characters and leave one space between words, if the rules ask for that."""
+        if self.rules.whitespace != "collapse":
+            return []
+        joining = CleaningStep(lambda text: " ".join(text.split()), '" ".join(text.split())')
+        return [substituting(CONTROLS, ""), joining]
+
+    def delimiting(self) -> list[CleaningStep]:
+        """The step that keeps the word breaks beside tags, if one is needed. A corpus's own rows do not take it."""
+        return [delimiting(self.tags, self.delimiter)] if self.tags and self.delimiter else []
+
+    def before_collapsing(self, timed: bool = False) -> list[CleaningStep]:
+        """The steps of `normalising` and `rewriting`, with the tags hidden from them."""
+        steps = self.normalising() + self.rewriting(timed)
+        if not steps:
+            return []
+        return self.hiding() + steps + self.restoring()
+
+    def steps(self) -> list[CleaningStep]:
+        """All the steps, in order."""
+        return self.before_collapsing() + self.collapsing() + self.delimiting()
+
+    def function(self) -> Callable[[str], str]:
+        """The function that cleans one row for the tokenizer."""
+        return chained(self.steps())
+
+    def is_left_to_the_user(self) -> bool:
+        """Whether there is a step that the tokenizer does not take by itself. A subword one only normalises."""
+        if self.normalising() and not self.by_tokenizers:
+            return True
+        return bool(self.rewriting() or self.collapsing() or self.delimiting())
+
+
+def functions_code(cleanings: Mapping[str, Cleaning], other_imports: Sequence[str] = ()) -> str:
+    """The source of a Python function for each set of rules, by the function's name. It needs no hubtok."""
+    bodies = {name: [step.code for step in cleaning.steps()] or ["text"] for name, cleaning in cleanings.items()}
+    expressions = [expression for body in bodies.values() for expression in body]
+    lines = [line for call, line in _IMPORTS.items() if any(call in code for code in expressions)]
+    lines += other_imports
+    for name, body in bodies.items():
+        lines += ["", f"def {name}(text):"]
+        lines += [f"    text = {code}" for code in body[:-1]]
+        lines.append(f"    return {body[-1]}")
+    return "\n".join(lines).lstrip()
+
+
+def chained(steps: list[CleaningStep]) -> Callable[[str], str]:
+    """One function that applies the steps in order."""
+
+    def clean(text: str) -> str:
+        """Clean one row."""
+        for step in steps:
+            text = step.apply(text)
+        return text
+
+    return clean

@@ -1,0 +1,219 @@
+"""Text as flat arrays: many strings in one buffer, and their UTF-8 characters."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hubtok.engine.compiling import inlined, kernel
+
+Array = NDArray[Any]
+
+ASCII_CHARACTERS = 128  # the code points that take one byte
+CODE_POINTS = 0x110000
+PLANE_SIZE = 0x10000  # only characters of four bytes lie beyond the first plane
+_FIRST_SURROGATE = 0xD800
+_LAST_SURROGATE = 0xDFFF
+_LEAD_OF_THREE = 0b1110_0000
+_LEAD_OF_FOUR = 0b1111_0000
+_PAYLOAD = 0b0011_1111  # the six bits of the code point in a continuation byte
+
+
+class Ragged(NamedTuple):
+    """Sequences end to end: number `i` is `data[offsets[i]:offsets[i + 1]]`. Text is UTF-8 bytes or symbols.
+
+    >>> text = Ragged.of([b"ab", b"", b"c"])
+    >>> text.data.tolist(), text.offsets.tolist()
+    ([97, 98, 99], [0, 2, 2, 3])
+    """
+
+    data: Array
+    offsets: Array
+
+    @classmethod
+    def of(cls, strings: Iterable[bytes]) -> "Ragged":
+        """Lay byte strings end to end."""
+        items = list(strings)
+        data = np.frombuffer(b"".join(items), np.uint8)
+        sizes = np.fromiter(map(len, items), np.int64, len(items))
+        return cls.sized(data, sizes)
+
+    @classmethod
+    def sized(cls, data: Array, sizes: Array) -> "Ragged":
+        """Split `data` into sequences of these sizes."""
+        offsets = np.zeros(len(sizes) + 1, np.int64)
+        np.cumsum(sizes, out=offsets[1:])
+        return cls(data, offsets)
+
+    @classmethod
+    def joined(cls, batches: list["Ragged"]) -> "Ragged":
+        """The sequences of one or more batches, in order."""
+        if len(batches) == 1:
+            return batches[0]
+        data = np.concatenate([batch.data for batch in batches])
+        sizes = np.concatenate([batch.offsets[1:] - batch.offsets[:-1] for batch in batches])
+        return cls.sized(data, sizes)
+
+    @property
+    def size(self) -> int:
+        """The number of sequences."""
+        return len(self.offsets) - 1
+
+    def frozen(self) -> "Ragged":
+        """A read-only view. Numba compiles anew for each mix of flags, so all text enters kernels this way."""
+        data = self.data.view()
+        data.flags.writeable = False
+        offsets = self.offsets.view()
+        offsets.flags.writeable = False
+        return Ragged(data, offsets)
+
+    def strings(self) -> list[bytes]:
+        """The sequences as byte strings."""
+        whole = self.data.tobytes()
+        return [whole[start:end] for start, end in pairwise(self.offsets.tolist())]
+
+    def take(self, indices: Array) -> "Ragged":
+        """A copy of the sequences with these numbers.
+
+        >>> Ragged.of([b"ab", b"c", b"de"]).take(np.array([2, 0])).strings()
+        [b'de', b'ab']
+        """
+        sizes = np.diff(self.offsets)[indices]
+        taken = Ragged.sized(np.empty(sizes.sum(), self.data.dtype), sizes)
+        _gather(self.frozen(), indices.astype(np.int64), taken)
+        return taken
+
+    def between(self, first: int, last: int) -> "Ragged":
+        """The sequences from number `first` up to `last`. Their data is not copied.
+
+        >>> Ragged.of([b"ab", b"c", b"de"]).between(1, 3).strings()
+        [b'c', b'de']
+        """
+        offsets = self.offsets[first : last + 1]
+        return Ragged(self.data[offsets[0] : offsets[-1]], offsets - offsets[0])
+
+    def parts(self, count: int) -> list[tuple[int, int]]:
+        """`count` ranges of sequences that hold about equal shares of the data.
+
+        >>> Ragged.of([b"abc", b"d", b"e", b"f"]).parts(2)
+        [(0, 1), (1, 4)]
+        """
+        even_cuts = np.linspace(0, self.offsets[-1], count + 1)[1:-1]
+        cuts = np.searchsorted(self.offsets, even_cuts)
+        return list(pairwise([0, *cuts.tolist(), self.size]))
+
+
+@kernel
+def _gather(source: Ragged, indices: Array, target: Ragged) -> None:
+    """Copy sequence `indices[n]` of `source` to sequence `n` of `target`, whose offsets must already fit it.
+
+    ["ab", "c", "de"] with indices [2, 0] -> ["de", "ab"]
+    """
+    for n, index in enumerate(indices):
+        source_start = np.uint64(source.offsets[index])
+        target_start = np.uint64(target.offsets[n])
+        size = np.uint64(target.offsets[n + 1]) - target_start
+        for k in range(size):
+            target.data[target_start + k] = source.data[source_start + k]
+
+
+@inlined
+def byte_at(data: Array, at: int) -> Any:
+    """Read `data[at]` as a 64-bit number. `at` must not be negative, which saves Numba's test for that."""
+    return np.int64(data[np.uint64(at)])
+
+
+def grown(array: Array, size: int) -> Array:
+    """`array` if it holds `size` items, else a zero-padded copy with room to spare.
+
+    >>> grown(np.array([7, 8]), 3).tolist()
+    [7, 8, 0, 0]
+    """
+    if size <= len(array):
+        return array
+    larger = np.zeros(max(size, 2 * len(array)), array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+@inlined
+def decode(data: Array, at: int) -> tuple[int, int]:
+    """Read the code point at `at` in valid UTF-8, and find where the next one starts.
+
+    >>> decode(Ragged.of(["aé".encode()]).data, 1)
+    (233, 3)
+    """
+    lead = byte_at(data, at)
+    if lead < ASCII_CHARACTERS:
+        return lead, at + 1
+    second = byte_at(data, at + 1) & _PAYLOAD
+    if lead < _LEAD_OF_THREE:
+        return (lead & 0b1_1111) << 6 | second, at + 2
+    third = byte_at(data, at + 2) & _PAYLOAD
+    if lead < _LEAD_OF_FOUR:
+        return (lead & 0b1111) << 12 | second << 6 | third, at + 3
+    fourth = byte_at(data, at + 3) & _PAYLOAD
+    return (lead & 0b111) << 18 | second << 12 | third << 6 | fourth, at + 4
+
+
+@kernel
+def _count_code_points(data: Array, counts: Array) -> None:
+    """Add each character of valid UTF-8 to `counts`, which must reach its code point: "aba" adds 2 at 97, 1 at 98."""
+    at = 0
+    while at < len(data):
+        point, at = decode(data, at)
+        counts[np.uint64(point)] += 1
+
+
+def _leaves_first_plane(data: Array) -> bool:
+    """Tell whether UTF-8 holds a character of four bytes."""
+    return bool(data.max(initial=0) >= _LEAD_OF_FOUR)
+
+
+def count_code_points(text: Ragged) -> Array:
+    """Count each code point. The result is indexed by code point, and ends after the first plane if the text does.
+
+    >>> count_code_points(Ragged.of([b"ab", b"a"]))[97:100].tolist()
+    [2, 1, 0]
+    """
+    size = CODE_POINTS if _leaves_first_plane(text.data) else PLANE_SIZE
+    counts = np.zeros(size, np.int64)
+    _count_code_points(text.frozen().data, counts)
+    return counts
+
+
+def planes_in(data: Array) -> set[int]:
+    """The Unicode planes that valid UTF-8 uses, and always the first.
+
+    >>> planes_in(Ragged.of([chr(0x2A6D6).encode()]).data)
+    {0, 2}
+    """
+    planes = {0}
+    if _leaves_first_plane(data):
+        leads = np.flatnonzero(data >= _LEAD_OF_FOUR)
+        high_bits = data[leads] & 0b111
+        low_bits = (data[leads + 1] & _PAYLOAD) >> 4
+        planes.update(np.unique(high_bits << 2 | low_bits).tolist())
+    return planes
+
+
+def characters(start: int, end: int) -> str:
+    """Every character in a range of code points. Surrogates are no characters.
+
+    >>> characters(97, 100)
+    'abc'
+    """
+    points = np.arange(start, end, dtype="<u4")
+    is_character = (points < _FIRST_SURROGATE) | (points > _LAST_SURROGATE)
+    return points[is_character].tobytes().decode("utf-32-le")
+
+
+def code_points(text: str) -> Array:
+    """The code point of each character.
+
+    >>> code_points("aé").tolist()
+    [97, 233]
+    """
+    return np.frombuffer(text.encode("utf-32-le"), "<u4")

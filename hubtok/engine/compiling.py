@@ -1,0 +1,107 @@
+"""What the Numba kernels share: the decorators that compile and cache them, and an intrinsic.
+
+Every kernel releases the GIL, so threads can run kernels side by side. Kernels often index with `np.uint64`: Numba
+tests a signed index for being negative, as Python does, and that test keeps a tight loop from being vectorised.
+"""
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba.core import caching, config
+from numba.extending import intrinsic
+
+from hubtok.provenance import module_hash
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# The arguments of `llvm.prefetch`.
+_FOR_READING = 0
+_KEEP_IN_ALL_CACHES = 3
+_DATA_CACHE = 1
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that allocates nothing, which lets Numba drop the reference counts around every call."""
+    return _compile(function, _nrt=False)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a small function that allocates nothing into each kernel that calls it."""
+    return _compile(function, _nrt=False, forceinline=True)
+
+
+def allocating_kernel(function: Function) -> Function:
+    """Compile a function that makes arrays or lists of its own."""
+    return _compile(function)
+
+
+def _compile(function: Function, **options: bool) -> Function:
+    """Have Numba compile `function` at its first call, unless the same code was compiled before."""
+    compiled = numba.njit(function, nogil=True, **options)
+    key = _cache_key(function)
+    with suppress(RuntimeError):  # no folder can be written: compile in every process
+        _cache_on_disk(compiled, function, key)
+    return cast(Function, compiled)
+
+
+def _cache_key(function: Callable[..., Any]) -> str:
+    """Name what decides a kernel's machine code: its module, all that this imports, and whether bounds are checked.
+
+    Numba's own key covers only the kernel's file, though helpers and constants from other files are compiled in.
+    """
+    code_hash = module_hash(Path(inspect.getfile(function)))[:12]
+    if getattr(config, "BOUNDSCHECK", None):
+        return f"{code_hash}-checked"
+    return code_hash
+
+
+def _cache_on_disk(compiled: Any, function: Callable[..., Any], key: str) -> None:
+    """Do what `njit(cache=True)` does, with `key` in the files' names. This takes Numba's private parts.
+
+    Numba writes its index before the code. So if the names were reused, a process that was stopped between the two
+    would leave a fresh index that points at stale code.
+    """
+    cache = caching.FunctionCache(function)
+    cache._cache_file = caching.IndexDataCacheFile(cache.cache_path, f"{cache._impl.filename_base}.{key}", key)
+    compiled._cache = cache
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Emit the address of `array[at]`, for an intrinsic whose arguments are `(array, at)`."""
+    array, at = args
+    first_item = context.make_array(signature.args[0])(context, builder, array).data
+    return builder.gep(first_item, [at])
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def load_unaligned(_typing: Any, data: Any, at: Any) -> Any:
+    """Read `data[at:at + 8]` as one number. The caller must know that the array has those bytes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        """Emit one 64-bit load."""
+        address = _address(context, builder, signature, args)
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return numba.uint64(data, numba.int64), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_typing: Any, array: Any, at: Any) -> Any:
+    """Start loading `array[at]` into the processor's cache. Any index is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        """Emit a call of `llvm.prefetch`."""
+        pointer = ir.IntType(8).as_pointer()
+        int32 = ir.IntType(32)
+        function_type = ir.FunctionType(ir.VoidType(), [pointer, int32, int32, int32])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], function_type)
+        address = builder.bitcast(_address(context, builder, signature, args), pointer)
+        builder.call(function, [address, int32(_FOR_READING), int32(_KEEP_IN_ALL_CACHES), int32(_DATA_CACHE)])
+        return context.get_dummy_value()
+
+    return numba.void(array, numba.int64), emit

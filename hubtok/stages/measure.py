@@ -1,0 +1,174 @@
+"""How every kind measures its text, reports the figures, and gives them to its card.
+
+A kind supplies a function that measures one sample, and a `Shown` that names its figures.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeVar, cast
+
+from hubtok.corpus.cleaning.batches import batch_cleaner
+from hubtok.corpus.cleaning.rules import Cleaning, functions_code
+from hubtok.corpus.corpus import Corpus
+from hubtok.corpus.stats import CorpusStats, Subset
+from hubtok.corpus.totals import Example
+from hubtok.display import percent_text, size_text, token_text
+from hubtok.engine.arrays import Ragged
+from hubtok.errors import listing
+from hubtok.progress import Reporter, Table
+from hubtok.records import JsonObject, Measurements
+from hubtok.tokenizer.measure import figure_text, figure_title, figures_table
+
+MeasurementsT = TypeVar("MeasurementsT", bound=Measurements)
+
+_FAR_WORSE = 3  # times the whole text's share of unknowns
+_NOTABLE_PERCENT = 1
+
+
+class Shown(NamedTuple):
+    """Which of a kind's figures people see, by their keys."""
+
+    beside_baselines: tuple[str, ...]
+    by_source: tuple[str, ...]
+    unit: str = "token"  # what an unknown is counted in
+
+
+def measure_corpus(
+    stats: CorpusStats,
+    measure: Callable[[Subset], MeasurementsT],
+    whole: MeasurementsT | None = None,
+    bounds: Iterable[str] | None = None,
+) -> MeasurementsT:
+    """The figures of the whole text, unless they are given, and of each source and each language by itself.
+
+    So a small source cannot hide behind a large one. `bounds` are the limits of size that applied in training.
+    """
+    measured: list[tuple[Subset, Measurements]] = []
+
+    def measure_once(part: Subset) -> Measurements:
+        """A label and a language are often the same sources."""
+        for known, figures in measured:
+            if known.sample == part.sample and list(map(id, known.training)) == list(map(id, part.training)):
+                return figures
+        figures = measure(part)
+        figures["text"] = part.sample.record()
+        figures["training"] = {
+            "rows": sum(source.rows for source in part.training),
+            "bytes": sum(source.bytes for source in part.training),
+            "share_percent": round(stats.share_percent(part.training), 4),
+        }
+        measured.append((part, figures))
+        return figures
+
+    whole = whole or measure(Subset(stats.sources, stats.sample))
+    if "text" not in whole:
+        whole["text"] = stats.sample.record()
+    whole["training"] = {"rows": stats.rows, "bytes": stats.bytes}
+    if bounds is not None:
+        whole["training"]["bounds"] = list(bounds)
+    if sources := {label: measure_once(part) for label, part in stats.by_label().items()}:
+        whole["sources"] = sources
+    if languages := {language: measure_once(part) for language, part in stats.by_language().items()}:
+        whole["languages"] = languages
+    return whole
+
+
+def _beside_baselines(name: str, measurements: Measurements, shown: Shown) -> Table:
+    columns = {name: measurements, **measurements.get("baselines", {})}
+    return figures_table(columns, shown.beside_baselines, shown.unit)
+
+
+def _by_source(measurements: Measurements, shown: Shown) -> Table | None:
+    """A row for each source, with its share of training. None with only one source."""
+    rows = []
+    for label, figures in measurements.get("sources", {}).items():
+        training = figures["training"]
+        cells = [figure_text(figures, key) for key in shown.by_source]
+        share = f"{training['share_percent']:.1f}%"
+        rows.append([label, size_text(training["bytes"]), share, *cells, figures["text"]["name"]])
+    titles = [figure_title(key, shown.unit) for key in shown.by_source]
+    return (
+        Table(["Source", "Text", "Share", *titles, "Measured on"], rows, f"lrr{'r' * len(titles)}l") if rows else None
+    )
+
+
+def report(reporter: Reporter, name: str, summary: str, measurements: Measurements, shown: Shown) -> None:
+    """Say that the tokenizer called `name` is verified, and show what it leaves unknown and how it compares."""
+    reporter.done("Verified", f"{summary} on {measurements['text']['name']}")
+    if unknown := cast(dict[str, int], measurements.get("unknown_characters")):
+        named = listing((f"{token_text(char)} ({count:,})" for char, count in unknown.items()), 8)
+        words, rows = (figure_text(measurements, f"unknown_{what}_percent") for what in ("words", "rows"))
+        reporter.note(f"{named}: in {words} of words and {rows} of rows")
+    if measurements.get("baselines"):
+        reporter.table(_beside_baselines(name, measurements, shown))
+    if table := _by_source(measurements, shown):
+        reporter.table(table)
+    whole = measurements["unknown_percent"]
+    for label, figures in measurements.get("sources", {}).items():
+        if figures["unknown_percent"] >= max(_FAR_WORSE * whole, _NOTABLE_PERCENT):
+            reporter.warn(
+                f"{percent_text(figures['unknown_percent'])} of the {shown.unit}s of {label} are unknown, against "
+                f"{percent_text(whole)} of the whole. If it is in another language, give each source its `language`: "
+                "`options.cutoff_percent` and the checks then apply to each."
+            )
+
+
+class CardCleaning(NamedTuple):
+    """The cleaning rules as a card gives them."""
+
+    code: str  # that defines a function for each set of rules
+    functions: dict[str, list[str]]  # the labels of the sources that each function is for
+    first: str  # the name of the first source's function
+    example_rows: list[str]  # text that this function is for; none unless anyone can read it on the Hub
+    given_example: Example | None  # `card.example`
+
+    def example(self, choose: Callable[[list[str]], str]) -> Example:
+        """The text for the snippets: the recipe's, or what `choose` makes of the rows that may be quoted."""
+        if self.given_example:
+            return self.given_example
+        text = choose(self.example_rows)
+        return Example(text, text)
+
+
+def card_cleaning(corpus: Corpus, stats: CorpusStats | None, *imports: str) -> CardCleaning:
+    """One function called `clean`; or, if the sources' rules differ, one for each set, named after a source."""
+    cleanings = corpus.cleaning.all()
+    example = None
+    if given := corpus.cleaning.recipe.card.example:
+        (cleaned,) = batch_cleaner(cleanings.first)(Ragged.of([given.encode()])).strings()
+        example = Example(given, cleaned.decode())
+    sample = stats.sample if stats else None
+    if stats and cleanings.sources and (first_part := stats.by_label().get(cleanings.sources[0].label)):
+        sample = first_part.sample
+    rows = sample.rows if sample and sample.is_open else []
+    if len(cleanings.distinct()) == 1:
+        return CardCleaning(functions_code({"clean": cleanings.first}, imports), {}, "clean", rows, example)
+
+    rules: dict[str, Cleaning] = {}
+    labels: dict[str, list[str]] = {}
+    for cleaning in cleanings.distinct():
+        sources = [source for source in cleanings.sources if source.cleaning == cleaning]
+        name = "clean_" + re.sub(r"[^A-Za-z0-9]", "_", sources[0].language or "other")
+        if name in rules:
+            name = f"{name}_{len(rules) + 1}"
+        rules[name] = cleaning
+        labels[name] = [source.label for source in sources]
+    return CardCleaning(functions_code(rules, imports), labels, next(iter(rules)), rows, example)
+
+
+def card_facts(
+    corpus: Corpus,
+    stats: CorpusStats | None,
+    measurements: Measurements,
+    shown: Shown,
+    choose_example: Callable[[list[str]], str],
+    *imports: str,
+) -> JsonObject:
+    """What every card of a tokenizer shows: an example with its cleaning, which has `imports`, and the figures."""
+    cleaning = card_cleaning(corpus, stats, *imports)
+    return {
+        "cleaning": cleaning,
+        "example": cleaning.example(choose_example),
+        "figures": _beside_baselines("This tokenizer", measurements, shown) if stats else None,
+        "by_source": _by_source(measurements, shown),
+    }

@@ -1,0 +1,33 @@
+"""The checks that every kind of tokenizer makes of its written files, as a consumer loads them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from hubtok.artifact.store import TOKENIZER_CONFIG, Store
+from hubtok.errors import VerificationError
+from hubtok.recipe.schema import Recipe
+from hubtok.stages.kind import Context
+from hubtok.tokenizer.consumer import Loaded
+
+
+def load_written(recipe: Recipe, folder: Path, context: Context) -> Loaded:
+    """The tokenizer in a folder that is being built."""
+    return Loaded(context.consumer, recipe.name, folder)
+
+
+def check_vocabulary(loaded: Loaded, vocab: Mapping[str, int], roles: Mapping[str, str], where: str = "") -> None:
+    """Check that every token has its id, that there are no others, and that each role has its token."""
+    found = loaded.description
+    if found.vocab != vocab or found.size != len(vocab) or found.roles != roles:
+        raise VerificationError(f"the vocabulary or the special tokens differ once loaded{where}")
+
+
+def check_settings(loaded: Loaded, folder: Path, settings: Mapping[str, object]) -> None:
+    """Check that the tokenizer in `folder` has these settings, in transformers 5 and where version 4 reads them."""
+    once_loaded = loaded.attributes(list(settings))
+    config = Store.of_folder(loaded.name, folder).json(TOKENIZER_CONFIG)
+    for key, value in settings.items():
+        if once_loaded.get(key) != value:
+            raise VerificationError(f"{key} is not the recipe's once loaded")
+        if config.get(key) != value:
+            raise VerificationError(f"{key} is not the recipe's in {TOKENIZER_CONFIG}, where transformers 4 reads it")

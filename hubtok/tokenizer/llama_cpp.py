@@ -1,0 +1,74 @@
+"""The splitters that llama.cpp has built in. It ignores a tokenizer's own, and runs the one that `pre` names."""
+
+from typing import NamedTuple
+
+from hubtok.engine import patterns
+
+CJK = "一-龥\u3040-ゟ゠-ヿ"
+ASCII_SIGN_AND_WORD = r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+"""
+
+_SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
+_CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
+_LEAD = r"[^\r\n\p{L}\p{N}]?"
+
+
+def _words_of(letters: str, digits: str) -> str:
+    """The pattern that Llama 3 and Qwen share, for these classes of letters and groups of digits."""
+    word = f"[{letters}]" if letters != r"\p{L}" else letters
+    return rf"{_CONTRACTION}|{_LEAD}{word}+|{digits}| ?[^\s{letters}\p{{N}}]+[\r\n]*|{_SPACES}"
+
+
+class LlamaPreTokenizer(NamedTuple):
+    """One of llama.cpp's splitters."""
+
+    name: str  # the value of `tokenizer.ggml.pre`
+    splits: tuple[str, ...]  # the patterns that split alike in `tokenizers`
+    ignores_merges: bool = False
+
+
+BLOOM = LlamaPreTokenizer("poro-chat", (patterns.BLOOM,))  # the name `bloom` would also drop spaces from decoded text
+QWEN35 = LlamaPreTokenizer("qwen35", (_words_of(r"\p{L}\p{M}", r"\p{N}"),))
+DEEPSEEK_V3 = LlamaPreTokenizer(
+    "deepseek-v3",
+    (
+        r"\p{N}{1,3}",
+        f"[{CJK}]+",
+        rf"{ASCII_SIGN_AND_WORD}|[^\r\n\p{{L}}\p{{P}}\p{{S}}]?[\p{{L}}\p{{M}}]+| ?[\p{{P}}\p{{S}}]+[\r\n]*|{_SPACES}",
+    ),
+)
+SUPERBPE = LlamaPreTokenizer("superbpe", (patterns.THOUSANDS,))
+SUPERBPE_IN_TWO_STEPS = LlamaPreTokenizer("superbpe", (r"\p{N}+", r"(?=([0-9]{3})+(?![0-9]))"))
+
+PRE_TOKENIZERS = (
+    BLOOM,
+    QWEN35,
+    DEEPSEEK_V3,
+    SUPERBPE,
+    SUPERBPE_IN_TWO_STEPS,
+    # Those of pretrained models, which an extension may keep.
+    LlamaPreTokenizer("gpt-2", (patterns.GPT2,)),
+    LlamaPreTokenizer("smollm", (r"\p{N}", patterns.GPT2)),
+    LlamaPreTokenizer("qwen2", (_words_of(r"\p{L}", r"\p{N}"),)),
+    LlamaPreTokenizer("llama-bpe", (_words_of(r"\p{L}", r"\p{N}{1,3}"),), ignores_merges=True),
+)
+
+# For each value of `options.digits`, the splitter of words that takes the fewest tokens.
+FOR_WORDS = {None: BLOOM, "single": QWEN35, "triple": DEEPSEEK_V3}
+FOR_PHRASES = SUPERBPE
+
+# llama.cpp makes a special token of any token that has one of these names, and then matches it before it splits.
+CONTROL_NAMES = (
+    *("</s>", "<EOT>", "_<EOT>", "<MID>", "<PAD>", "<PRE>", "<REPO>", "<SUF>", "[EOS]", "[EOT]", "[PAD]", "[e~["),
+    *("<eos>", "<end_of_turn>", "<end_of_utterance>", "<reponame>", "<turn|>", "<|tool_response>"),
+    *(f"<fim{dash}{part}>" for dash in "-_" for part in ("prefix", "suffix", "middle", "pad", "repo")),
+    *(f"<|{start}{part}|>" for start in ("", "code_", "fim_") for part in ("prefix", "suffix", "middle")),
+    *("<|fim_pad|>", "<|fim_repo|>", "<|repo_name|>", "<|file_sep|>", "<|call|>", "<|calls|>", "<|flush|>"),
+    *("<|end|>", "<|end_of_text|>", "<|endoftext|>", "<|eom_id|>", "<|eot_id|>", "<|im_end|>", "<|return|>"),
+    *("<|channel|>", "<|constrain|>", "<|message|>", "<|start|>"),
+)
+
+
+def pre_tokenizer(splits: tuple[str, ...] | None, ignores_merges: bool) -> LlamaPreTokenizer | None:
+    """The splitter of llama.cpp's that splits as these patterns do, if it has one."""
+    wanted = (splits, ignores_merges)
+    return next((pre for pre in PRE_TOKENIZERS if (pre.splits, pre.ignores_merges) == wanted), None)

@@ -1,0 +1,326 @@
+"""What llama.cpp, transformers.js, tiktoken and SentencePiece can reproduce of a tokenizer, as one table."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from enum import Enum, auto
+from typing import Literal, NamedTuple
+
+from hubtok.engine import BYTE_VALUES, patterns
+from hubtok.errors import listing
+from hubtok.tokenizer import llama_cpp
+from hubtok.tokenizer.llama_cpp import ASCII_SIGN_AND_WORD, CJK
+from hubtok.tokenizer.pre_tokenizer import as_patterns
+from hubtok.tokenizer.spec import Bpe, TokenizerSpec, Unigram, byte_level
+from hubtok.tokenizer.steps import ByteLevel, Split, Step
+
+UNKNOWN_PIECE = "<unk>"  # SentencePiece must have one, though byte fallback never gives it
+BYTE_PIECES = tuple(f"<0x{byte:02X}>" for byte in range(BYTE_VALUES))
+
+_ESCAPE = r"\\[pP]\{\w+\}|\\[sSdDrntf]|\\[!-/:-;=?-@\[-`{-~]|\\x[0-7][0-9A-Fa-f]|\\u[0-9A-Fa-f]{4}"
+_CLASS = rf"\[\^?(?:{_ESCAPE}|(?!&&|--|~~)[^\\\[\]])+\]"
+_REPEAT = r"(?:[*+?]|\{\d+(?:,\d*)?\})"
+_SHARED = [
+    _ESCAPE,
+    _CLASS,
+    r"\(\?i:[ -#%-'a-zA-Z|]+\)",  # JavaScript folds the case of ASCII letters only
+    r"\((?:\?(?:[:=!]|<[=!]))?(?!\?)",
+    rf"{_REPEAT}\??(?![*+?{{])",
+    r"[^\\\[\](){}^$*+?]|\)",
+]
+_JAVASCRIPT = re.compile("|".join([*_SHARED, r"[$^]|\\[AzwWbB]"]))
+_TIKTOKEN = re.compile("|".join([*_SHARED, r"\\[Az]|\(\?>|[*+?]\+"]))
+
+WHOLE_TEXT = r"[\s\S]+"
+
+_MATCH_ALL_TEXT = {
+    *patterns.BUILT_IN.values(),
+    *patterns.BUILT_IN_WITH_DIGITS.values(),
+    *llama_cpp.QWEN35.splits,
+    patterns.GPT2,
+    patterns.SENTENCE,
+    patterns.THOUSANDS,
+}
+
+RuntimeName = Literal["llama.cpp", "transformers.js", "tiktoken", "sentencepiece"]
+
+
+class ModelType(Enum):
+    """How a tokenizer turns a piece of text into tokens."""
+
+    MERGES = auto()  # byte-level BPE
+    UNIGRAM = auto()  # with byte fallback, in which an ASCII character is its own byte's token
+    SENTENCEPIECE = auto()  # Unigram with byte fallback, which has all of `BYTE_PIECES` and `UNKNOWN_PIECE`
+    OTHER = auto()
+
+
+class Traits(NamedTuple):
+    """What a tokenizer asks of a runtime. The defaults are those of a tokenizer that hubtok trains."""
+
+    model: ModelType
+    splits: tuple[str, ...] | None  # patterns that split text in turn, each `Isolated`; None if its steps are not that
+    normal_form: str = "none"  # or NFC and the like; "other" for any other normalizer
+    has_shorthand_steps: bool = False  # its file spells a split otherwise than as an `Isolated` pattern
+    ignores_merges: bool = False  # a piece that is a token is taken whole
+    has_plain_added_tokens: bool = True  # they match as they are written, and take no space with them
+    tokens: frozenset[str] | None = None  # the ordinary ones, as the file spells them; None before training
+    unreachable_tokens: int = 0  # those that the model does not choose even for their own text
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        """A warning if a byte-level vocabulary lacks bytes that text can hold, as SmolLM2's does."""
+        if self.tokens is None or self.model is not ModelType.MERGES:
+            return ()
+        possible = [byte for byte in range(0xF5) if byte not in (0xC0, 0xC1)]
+        missing = [f"0x{byte:02X}" for byte in possible if byte_level(bytes([byte])) not in self.tokens]
+        if not missing:
+            return ()
+        return (
+            f"The vocabulary has no token for the bytes {listing(missing)}, which transformers drops. On text that "
+            "holds one, other runtimes may give other ids, and tiktoken fails.",
+        )
+
+
+def _is_shorthand(step: Step) -> bool:
+    if isinstance(step, ByteLevel):
+        return step.use_regex
+    return not isinstance(step, Split) or step.behavior != "Isolated"
+
+
+def _model_type(spec: TokenizerSpec) -> ModelType:
+    model = spec.model
+    if isinstance(model, Bpe) and spec.is_byte_level and not (model.dropout or any(spec.word_marks)):
+        return ModelType.MERGES
+    if not isinstance(model, Unigram) or not model.byte_fallback:
+        return ModelType.OTHER
+    has_all_bytes = set(BYTE_PIECES) <= set(spec.tokens.values())
+    return ModelType.SENTENCEPIECE if has_all_bytes and model.unk_token == UNKNOWN_PIECE else ModelType.UNIGRAM
+
+
+def traits_of(spec: TokenizerSpec | None, unreachable_tokens: int = 0) -> Traits:
+    """The traits of a tokenizer. One that is written in Python has no `spec`."""
+    if spec is None:
+        return Traits(ModelType.OTHER, None)
+    splits = as_patterns(spec.pre_tokenizer)
+    return Traits(
+        model=_model_type(spec),
+        splits=splits.patterns if splits.is_whole else None,
+        normal_form=spec.normal_form,
+        has_shorthand_steps=any(map(_is_shorthand, spec.pre_tokenizer)),
+        ignores_merges=isinstance(spec.model, Bpe) and spec.model.ignore_merges,
+        has_plain_added_tokens=not any(one.lstrip or one.rstrip or one.single_word for one in spec.added_tokens),
+        tokens=frozenset(token for number, token in spec.tokens.items() if number not in spec.added),
+        unreachable_tokens=unreachable_tokens,
+    )
+
+
+def _first_unshared(pattern: str, shared: re.Pattern[str]) -> str | None:
+    at = 0
+    while at < len(pattern):
+        match = shared.match(pattern, at)
+        if match is None:
+            unit = re.match(r"\[.*?\]|\(\?\w*.|\\.|[*+?]+|\{.*?\}.?|.", pattern[at:], re.DOTALL)
+            assert unit
+            return unit[0]
+        at = match.end()
+    return None
+
+
+def unshared_with_javascript(pattern: str) -> str | None:
+    r"""The first piece of syntax that transformers.js may read otherwise, if there is one.
+
+    >>> unshared_with_javascript(r" ?\p{L}++|\s+"), unshared_with_javascript(r" ?\w+")
+    ('++', None)
+    """
+    return _first_unshared(pattern, _JAVASCRIPT)
+
+
+def unshared_with_tiktoken(pattern: str) -> str | None:
+    r"""The first piece of syntax that tiktoken may read otherwise, if there is one.
+
+    >>> unshared_with_tiktoken(r" ?\p{L}++|\s+"), unshared_with_tiktoken(r"\S+$")
+    (None, '$')
+    """
+    return _first_unshared(pattern, _TIKTOKEN)
+
+
+def _deepseek_v3() -> str:
+    """Its three steps split text into numbers, runs of CJK and the rest, and then split each of those by itself."""
+    letter = r"[\p{L}\p{M}]"
+    sign = r"[\p{P}\p{S}]"
+    in_cjk = rf"[[{CJK}]&&[^\p{{L}}{sign}]]?[[{CJK}]&&{letter}]+|[[{CJK}]&&{sign}]+"
+    in_the_rest = "|".join(
+        [
+            ASCII_SIGN_AND_WORD,
+            rf"[^\r\n\p{{L}}{sign}\p{{N}}{CJK}]?[{letter}&&[^{CJK}]]+",
+            rf" ?[{sign}&&[^{CJK}]]+[\r\n]*",
+            rf"\s*[\r\n]+|\s+(?![^\s\p{{N}}{CJK}])|\s+",
+        ]
+    )
+    between_matches = rf"(?:(?!{in_cjk})[{CJK}])+|(?:(?!{in_the_rest})[^\p{{N}}{CJK}])+"
+    return rf"\p{{N}}{{1,3}}|{in_cjk}|{in_the_rest}|{between_matches}"
+
+
+_JOINED: dict[tuple[str, ...], str] = {
+    (): WHOLE_TEXT,
+    llama_cpp.SUPERBPE_IN_TWO_STEPS.splits: patterns.THOUSANDS,
+    llama_cpp.DEEPSEEK_V3.splits: _deepseek_v3(),
+    **{
+        (patterns.SENTENCE, digits): rf"{digits}|\P{{N}}*?(?:{patterns.SENTENCE_END})|\P{{N}}+"
+        for digits in patterns.DIGITS.values()
+    },
+}
+# SmolLM2 cuts out each digit, and then splits as GPT-2 does.
+_SMOLLM = patterns.GPT2.replace(r" ?\p{N}+", r"\p{N}").replace(r"(?!\S)", r"(?![^\s\p{N}])")
+
+
+def single_pattern(splits: tuple[str, ...]) -> str | None:
+    """One pattern whose matches give the same ids as splitting by each of `splits` in turn. None if none is known."""
+    if splits in _JOINED:
+        return _JOINED[splits]
+    pattern, *rest = splits
+    if pattern == patterns.DIGITS["single"] and len(rest) == 1 and rest[0].endswith(patterns.GPT2):
+        widening = rest[0].removesuffix(patterns.GPT2)  # an extension's branch for the letters of its scripts
+        return widening + _SMOLLM
+    # A vocabulary that was learned from single digits merges none, so it needs no step that splits them apart.
+    if rest not in ([], [patterns.DIGITS["single"]]):
+        return None
+    return pattern if pattern in _MATCH_ALL_TEXT else rf"(?:{pattern})|(?:(?!{pattern})[\s\S])+"
+
+
+def own_patterns(splits: tuple[str, ...]) -> tuple[str, ...]:
+    """Those of `splits` that `single_pattern` takes over as they are written."""
+    return () if splits in _JOINED else splits
+
+
+class Obstacle(NamedTuple):
+    """Why a runtime does not give a tokenizer's ids."""
+
+    reason: str  # a clause in which "it" is the runtime
+    is_certain: bool = True  # else the ids may be the same, and nothing shows that
+
+    @property
+    def verb(self) -> str:
+        """The word for "it ... give other ids"."""
+        return "would" if self.is_certain else "may"
+
+
+class Runtime(NamedTuple):
+    """A place outside transformers where tokenizers are run."""
+
+    name: RuntimeName
+    tried: str  # the version
+    model: ModelType  # the one that it runs exactly
+    other_models: Mapping[ModelType, str]  # why not these
+    normal_forms: Mapping[str, str | None]  # why not, for each form that it was tried with
+    limits: Callable[[Traits], Iterator[Obstacle]]  # its own, on splitters and vocabularies
+    export_format: str | None  # None if it reads tokenizer.json
+    loading: str  # Markdown: how the exported FILE, or the REPO, is loaded
+    adds_bos_and_eos: bool
+
+    def obstacles(self, traits: Traits) -> list[Obstacle]:
+        """All that keeps it from giving the ids and the decoded text that transformers gives, the gravest first."""
+        if traits.model in self.other_models:
+            return [Obstacle(self.other_models[traits.model])]
+        if traits.model is not self.model or traits.splits is None or traits.normal_form not in self.normal_forms:
+            return [Obstacle("hubtok has not tried it with a tokenizer of this layout", is_certain=False)]
+        found = list(self.limits(traits))
+        normal_form = self.normal_forms[traits.normal_form]
+        if normal_form:
+            found.append(Obstacle(normal_form))
+        return sorted(found, key=lambda obstacle: not obstacle.is_certain)
+
+
+def _added_token_limits(traits: Traits) -> Iterator[Obstacle]:
+    if not traits.has_plain_added_tokens:
+        yield Obstacle("it does not let a special token take the spaces beside it")
+
+
+def _llama_cpp_limits(traits: Traits) -> Iterator[Obstacle]:
+    if llama_cpp.pre_tokenizer(traits.splits, traits.ignores_merges) is None:
+        yield Obstacle("it ignores the file's pre-tokenizer, and none of its own is the same")
+    for name in sorted((traits.tokens or frozenset()).intersection(llama_cpp.CONTROL_NAMES)):
+        yield Obstacle(f"it takes the ordinary token {name} for a special one")
+    yield from _added_token_limits(traits)
+
+
+def _javascript_limits(traits: Traits) -> Iterator[Obstacle]:
+    if traits.has_shorthand_steps:
+        yield Obstacle("it runs a step of the pre-tokenizer with other classes of characters, or in another way")
+    for syntax in filter(None, map(unshared_with_javascript, traits.splits or ())):
+        yield Obstacle(f"it may read the pattern's {syntax} in another way", is_certain=False)
+
+
+def _tiktoken_limits(traits: Traits) -> Iterator[Obstacle]:
+    splits = traits.splits or ()
+    if single_pattern(splits) is None:
+        yield Obstacle("it takes one pattern, and this pre-tokenizer has several")
+    for syntax in filter(None, map(unshared_with_tiktoken, own_patterns(splits))):
+        yield Obstacle(f"it may read the pattern's {syntax} in another way", is_certain=False)
+    if traits.unreachable_tokens:
+        yield Obstacle("it makes tokens that the merges never do", is_certain=not traits.ignores_merges)
+    yield from _added_token_limits(traits)
+
+
+def _sentencepiece_limits(traits: Traits) -> Iterator[Obstacle]:
+    if traits.splits:
+        yield Obstacle("it has no pre-tokenizer")
+    yield from _added_token_limits(traits)
+
+
+_NO_BYTE_FALLBACK = dict.fromkeys(
+    [ModelType.UNIGRAM, ModelType.SENTENCEPIECE], "its Unigram model has no byte fallback"
+)
+_NO_NORMAL_FORMS = {"none": None, "NFC": "it does not normalise text", "NFKC": "it does not normalise text"}
+
+RUNTIMES: dict[RuntimeName, Runtime] = {
+    runtime.name: runtime
+    for runtime in (
+        Runtime(
+            name="llama.cpp",
+            tried="b9222",
+            model=ModelType.MERGES,
+            other_models=_NO_BYTE_FALLBACK,
+            normal_forms=_NO_NORMAL_FORMS,
+            limits=_llama_cpp_limits,
+            export_format="gguf",
+            loading="`llama-tokenize -m FILE -p TEXT`",
+            adds_bos_and_eos=True,
+        ),
+        Runtime(
+            name="transformers.js",
+            tried="4.3.2",
+            model=ModelType.MERGES,
+            other_models=_NO_BYTE_FALLBACK,
+            normal_forms={"none": None, "NFC": None, "NFKC": "it normalises by newer Unicode tables, as with ㋿"},
+            limits=_javascript_limits,
+            export_format=None,
+            loading="`await AutoTokenizer.from_pretrained(REPO)`, from `@huggingface/transformers`",
+            adds_bos_and_eos=True,
+        ),
+        Runtime(
+            name="tiktoken",
+            tried="0.14.0",
+            model=ModelType.MERGES,
+            other_models=dict.fromkeys(_NO_BYTE_FALLBACK, "it runs only merges"),
+            normal_forms=_NO_NORMAL_FORMS,
+            limits=_tiktoken_limits,
+            export_format="tiktoken",
+            loading="`tiktoken.Encoding` with `load_tiktoken_bpe(FILE)` and the two values that the export prints",
+            adds_bos_and_eos=False,
+        ),
+        Runtime(
+            name="sentencepiece",
+            tried="0.2.3",
+            model=ModelType.SENTENCEPIECE,
+            other_models={
+                ModelType.MERGES: "it merges characters, not bytes",
+                ModelType.UNIGRAM: "it has no pre-tokenizer, and needs a piece for each byte and an unknown token",
+            },
+            normal_forms={"none": None, **dict.fromkeys(["NFC", "NFKC"], "it normalises by rules of its own")},
+            limits=_sentencepiece_limits,
+            export_format="sentencepiece",
+            loading="`SentencePieceProcessor(model_file=FILE)`",
+            adds_bos_and_eos=False,
+        ),
+    )
+}

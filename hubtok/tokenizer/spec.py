@@ -1,0 +1,269 @@
+"""The one description of a tokenizer, whoever made it, and how it is read from and written to tokenizer.json.
+
+Training code imports this module, so it needs no library until a tokenizer is run.
+"""
+
+import json
+import re
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+from hubtok.errors import UnreadableError
+from hubtok.records import JsonObject
+from hubtok.tokenizer.steps import ByteLevel, Component, Metaspace, NamedStep, Replace, Steps, read_steps, write_steps
+
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+
+
+PARTS = ("normalizer", "pre_tokenizer", "post_processor", "decoder")
+BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")  # how a model with byte fallback names a byte
+
+
+def _byte_level_alphabet() -> dict[int, str]:
+    """The character that stands for each byte. A printable byte is itself, and the others count up from U+0100."""
+    printable = {*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)}
+    others = [byte for byte in range(0x100) if byte not in printable]
+    return {byte: chr(byte) for byte in printable} | {byte: chr(0x100 + n) for n, byte in enumerate(others)}
+
+
+_CHAR_OF_BYTE = _byte_level_alphabet()
+_BYTE_OF_CHAR = {ord(char): byte for byte, char in _CHAR_OF_BYTE.items()}
+_ALPHABET = frozenset(_CHAR_OF_BYTE.values())
+
+
+def byte_level(token: bytes) -> str:
+    """Spell bytes in the byte-level alphabet.
+
+    >>> byte_level(b" a")
+    'Ġa'
+    """
+    return token.decode("latin-1").translate(_CHAR_OF_BYTE)
+
+
+def from_byte_level(token: str) -> bytes:
+    """The bytes of a token in the byte-level alphabet. A token with any other character is plain text."""
+    if not _ALPHABET.issuperset(token):
+        return token.encode()
+    return token.translate(_BYTE_OF_CHAR).encode("latin-1")
+
+
+@dataclass(frozen=True)
+class _TokenModel(Component):
+    """A model whose vocabulary maps each token to its id."""
+
+    vocab: dict[str, int]
+    unk_token: str | None = None
+
+    @property
+    def tokens(self) -> dict[int, str]:
+        """By id."""
+        return {number: token for token, number in self.vocab.items()}
+
+
+@dataclass(frozen=True)
+class Bpe(_TokenModel):
+    """Joins a piece's characters by the merges, in their order."""
+
+    merges: list[tuple[str, str]] = field(default_factory=list)
+    dropout: float | None = None
+    continuing_subword_prefix: str | None = None
+    end_of_word_suffix: str | None = None
+    fuse_unk: bool = False
+    byte_fallback: bool = False
+    ignore_merges: bool = False  # a piece that is a token is taken whole
+
+    @property
+    def type(self) -> str:
+        return "BPE"
+
+    @classmethod
+    def from_json(cls, data: JsonObject) -> Self:
+        pairs = (pair.split(" ") if isinstance(pair, str) else pair for pair in data.get("merges", []))
+        return super().from_json(data | {"merges": [(left, right) for left, right in pairs]})
+
+    def to_json(self) -> JsonObject:
+        """Merges are written as strings where they can be, since tokenizers 0.19 reads no others."""
+        data = super().to_json()
+        has_blanks = any(" " in left or " " in right for left, right in self.merges)
+        data["merges"] = self.merges if has_blanks else [" ".join(pair) for pair in self.merges]
+        always = ("type", "dropout", "unk_token", "byte_fallback")
+        rarer = {key: value for key, value in data.items() if value and key not in (*always, "vocab", "merges")}
+        return {key: data[key] for key in always} | rarer | {"vocab": self.vocab, "merges": data["merges"]}
+
+    def merge_ids(self) -> list[tuple[int, int, int]]:
+        """Rows of (left, right, result) ids. The result is -1 if the two tokens joined are no token."""
+        ids = self.vocab
+        return [(ids[left], ids[right], ids.get(left + right, -1)) for left, right in self.merges]
+
+
+@dataclass(frozen=True)
+class WordPiece(_TokenModel):
+    """Takes the longest token that fits, from the left."""
+
+    continuing_subword_prefix: str = "##"
+    max_input_chars_per_word: int = 100
+
+
+@dataclass(frozen=True)
+class WordLevel(_TokenModel):
+    """Looks each whole piece up."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unigram(Component):
+    """Takes the tokens whose scores have the highest sum."""
+
+    unk_id: int | None = None
+    byte_fallback: bool = False
+    vocab: list[tuple[str, float]]  # each token and its score, by id
+
+    @property
+    def tokens(self) -> dict[int, str]:
+        """By id."""
+        return {number: token for number, (token, _) in enumerate(self.vocab)}
+
+    @property
+    def unk_token(self) -> str | None:
+        return None if self.unk_id is None else self.vocab[self.unk_id][0]
+
+
+Model = Bpe | Unigram | WordPiece | WordLevel
+_MODELS: dict[str, type[Model]] = {"BPE": Bpe, "Unigram": Unigram, "WordPiece": WordPiece, "WordLevel": WordLevel}
+
+
+def _read_model(data: JsonObject) -> Model:
+    """Older files leave the type out."""
+    evident = "Unigram" if isinstance(data["vocab"], list) else "BPE" if "merges" in data else "WordPiece"
+    return _MODELS[data.get("type") or evident].from_json(data)
+
+
+@dataclass(frozen=True)
+class AddedToken:
+    """A token that is matched in text before any other step. The flags say how."""
+
+    id: int
+    content: str
+    single_word: bool = False
+    lstrip: bool = False
+    rstrip: bool = False
+    normalized: bool = False
+    special: bool = True
+
+
+@dataclass(frozen=True)
+class TokenizerSpec:
+    """A tokenizer: its steps in the order in which text meets them, its model, and its added tokens.
+
+    >>> spec = TokenizerSpec(Bpe({"a": 0, "Ġ": 1, "Ġa": 2}, merges=[("Ġ", "a")]), pre_tokenizer=(ByteLevel(),))
+    >>> spec.bytes_of(2), TokenizerSpec.from_json(spec.to_json()) == spec
+    (b' a', True)
+    """
+
+    model: Model
+    normalizer: Steps = ()
+    pre_tokenizer: Steps = ()
+    post_processor: Steps = ()
+    decoder: Steps = ()
+    added_tokens: tuple[AddedToken, ...] = ()
+    settings: JsonObject = field(default_factory=lambda: {"version": "1.0", "truncation": None, "padding": None})
+
+    @classmethod
+    def from_json(cls, data: JsonObject, name: str = "the tokenizer") -> Self:
+        """Read a parsed tokenizer.json. Raises `UnreadableError`, which names its owner, if it is none."""
+        try:
+            spec = cls(
+                model=_read_model(data["model"]),
+                added_tokens=tuple(AddedToken(**{"special": False} | one) for one in data.get("added_tokens") or []),
+                settings={key: value for key, value in data.items() if key not in (*PARTS, "model", "added_tokens")},
+                **{part: read_steps(data.get(part)) for part in PARTS},
+            )
+            if all(isinstance(number, int) for number in spec.tokens):
+                return spec
+        except (LookupError, TypeError, ValueError, AttributeError):
+            pass
+        raise UnreadableError(f"The tokenizer.json of {name} does not describe a tokenizer. Get it again.")
+
+    def to_json(self) -> JsonObject:
+        """The tokenizer as tokenizer.json holds it."""
+        return {
+            **self.settings,
+            "added_tokens": [asdict(token) for token in self.added_tokens],
+            **{part: write_steps(part, getattr(self, part)) for part in PARTS},
+            "model": self.model.to_json(),
+        }
+
+    def compile(self) -> "Tokenizer":
+        """The tokenizer as `tokenizers` alone runs it, with no truncation or padding."""
+        from tokenizers import Tokenizer
+
+        return Tokenizer.from_str(json.dumps(self.to_json() | {"truncation": None, "padding": None}))
+
+    @cached_property
+    def added(self) -> dict[int, AddedToken]:
+        """The added tokens, by id."""
+        return {token.id: token for token in self.added_tokens}
+
+    @cached_property
+    def _model_tokens(self) -> dict[int, str]:
+        return self.model.tokens
+
+    @cached_property
+    def tokens(self) -> dict[int, str]:
+        """Every token by its id, as the file spells it."""
+        return self._model_tokens | {token.id: token.content for token in self.added_tokens}
+
+    @property
+    def _text_steps(self) -> Steps:
+        return (*self.normalizer, *self.pre_tokenizer, *self.decoder)
+
+    @cached_property
+    def is_byte_level(self) -> bool:
+        """Whether its tokens are spelled with a character for each byte."""
+        return any(isinstance(step, ByteLevel) for step in self._text_steps)
+
+    @cached_property
+    def has_byte_fallback(self) -> bool:
+        """Whether it has tokens such as <0xE0> for the bytes of a character that it lacks."""
+        in_model = isinstance(self.model, Bpe | Unigram) and self.model.byte_fallback
+        return in_model or NamedStep("ByteFallback") in self._text_steps
+
+    @property
+    def word_marks(self) -> tuple[str, str]:
+        """What stands before a token that continues a word, as in WordPiece, and after one that ends it, as in CLIP."""
+        prefix = self.model.continuing_subword_prefix if isinstance(self.model, Bpe | WordPiece) else None
+        suffix = self.model.end_of_word_suffix if isinstance(self.model, Bpe) else None
+        return prefix or "", suffix or ""
+
+    @property
+    def normal_form(self) -> str:
+        """NFC or NFKC if that is all that the normalizer does, "none" if there is none, and else "other"."""
+        types = [step.type for step in self.normalizer] or ["none"]
+        return types[0] if types in (["none"], ["NFC"], ["NFKC"]) else "other"
+
+    @cached_property
+    def _space_mark(self) -> str:
+        """The character that stands for a space in tokens. Empty if there is none."""
+        marks = [step.replacement for step in self._text_steps if isinstance(step, Metaspace)]
+        marks += [step.content for step in self._text_steps if isinstance(step, Replace) and step.content == "▁"]
+        return marks[0] if marks else ""
+
+    def bytes_of(self, number: int) -> bytes:
+        """The bytes of text that the token of this id stands for."""
+        token = self.tokens[number]
+        if number not in self._model_tokens or (number in self.added and self.added[number].special):
+            return token.encode()
+        if self.is_byte_level:
+            return from_byte_level(token)
+        named_byte = BYTE_TOKEN.fullmatch(token) if self.has_byte_fallback else None
+        if named_byte:
+            return bytes.fromhex(named_byte[1])
+        return (token.replace(self._space_mark, " ") if self._space_mark else token).encode()
+
+    def raw_bytes(self) -> dict[str, int]:
+        """The tokens that stand for a byte rather than a character, each with that byte."""
+        if self.is_byte_level:
+            return {token: _BYTE_OF_CHAR[ord(token)] for token in self.tokens.values() if token in _ALPHABET}
+        matches = map(BYTE_TOKEN.fullmatch, self.tokens.values() if self.has_byte_fallback else ())
+        return {match[0]: int(match[1], 16) for match in matches if match}

@@ -1,0 +1,331 @@
+"""`hubtok audit`: read a recipe's text as its kind does, gather the findings, and write the keys that fix them."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import regex
+
+from hubtok.corpus.audit.findings import Finding, Fix, Hit, Problem, Row
+from hubtok.corpus.audit.scanner import Expected, Scanner
+from hubtok.corpus.cleaning.batches import batch_cleaner
+from hubtok.corpus.cleaning.rules import Cleaning, chained
+from hubtok.corpus.cleaning.steps import tag_pattern
+from hubtok.corpus.corpus import Corpus
+from hubtok.corpus.sampling import heldout_mask
+from hubtok.corpus.shards import LocatedBatch, located_batches
+from hubtok.corpus.source import PinnedSource, total_size
+from hubtok.corpus.stats import repeats
+from hubtok.engine.arrays import Ragged, count_code_points
+from hubtok.errors import InputError
+from hubtok.kinds import KINDS
+from hubtok.kinds.ctc.processor import Processor
+from hubtok.kinds.ctc.recipe import CtcRecipe
+from hubtok.kinds.ctc.start import starting_processor
+from hubtok.languages import language_of
+from hubtok.progress import Reporter
+from hubtok.publish.target import Target
+from hubtok.recipe.schema import Clean, Recipe, Section, Source
+from hubtok.records import JsonObject
+from hubtok.runner import open_context
+from hubtok.stages.characters import SourceCounts, choose_units
+from hubtok.stages.speech_recipe import SpeechRecipe
+
+# For each training source: its language, its counts, and how many times its weight makes it count.
+TrainingCounts = list[tuple[str | None, Counter[str], int]]
+# From those, the characters or units that have an id in each language.
+Cutoff = Callable[[TrainingCounts], dict[str | None, set[str]]]
+
+
+class Group(NamedTuple):
+    """The sources that are judged together."""
+
+    language: str | None
+    cleaning: Cleaning
+
+    @classmethod
+    def of(cls, source: Source, corpus: Corpus) -> "Group":
+        """The group that a source is in."""
+        language = language_of(source.language).tag if source.language else None
+        return cls(language, corpus.cleaning.of(source))
+
+
+class _Batch(NamedTuple):
+    """Rows that are not empty, in each of the forms that the audit needs."""
+
+    rows: list[Row]
+    edited: list[str]  # after `unicode`, `replace` and `remove`, with the recipe's tags hidden
+    cleaned: list[str]  # without the recipe's tags, unless they are units like any other
+    is_heldout: list[bool]
+
+
+def _character_counts(texts: list[str]) -> dict[str, int]:
+    """How often each character occurs."""
+    counts = count_code_points(Ragged.of(["".join(texts).encode(errors="ignore")]))
+    return {chr(point): int(counts[point]) for point in np.flatnonzero(counts)}
+
+
+def _prepared(located: LocatedBatch, cleaning: Cleaning, heldout_percent: float, keeps_tags: bool) -> _Batch:
+    """Clean a batch. A document is taken line by line, unless a rule acts across its lines."""
+    edit = chained(cleaning.hiding() + cleaning.normalising() + cleaning.editing(timed=True))
+    mask = heldout_mask(located.rows, heldout_percent).tolist()
+    batch = _Batch([], [], [], [])
+    for data, first_line, is_heldout in zip(located.rows.strings(), located.lines, mask, strict=True):
+        texts = [data.decode()]
+        edited = [edit(texts[0])]
+        if located.is_verbatim:
+            lines = texts[0].split("\n")
+            edited_lines = [edit(line) for line in lines]
+            if edited_lines == edited[0].split("\n"):
+                texts = lines
+                edited = edited_lines
+        for offset, text in enumerate(texts):
+            if text:
+                batch.rows.append(Row(located.part.file.name, first_line + offset, text))
+                batch.edited.append(edited[offset])
+                batch.is_heldout.append(is_heldout)
+    cleaned = batch_cleaner(cleaning)(Ragged.of(row.text.encode() for row in batch.rows))
+    batch.cleaned.extend(row.decode() for row in cleaned.strings())
+    if cleaning.tags and not keeps_tags:
+        any_tag = regex.compile(tag_pattern(cleaning.tags))
+        batch.cleaned[:] = [any_tag.sub("", row) for row in batch.cleaned]
+    return batch
+
+
+class Auditor:
+    """The passes of one audit."""
+
+    def __init__(self, corpus: Corpus, expected: Expected, most_rows: int, reporter: Reporter) -> None:
+        self._corpus = corpus
+        self._has_spaced_units = expected.has_spaced_units
+        self._reporter = reporter
+        corpus.sources.set_heldout_apart()
+        self._sources = [*corpus.sources.train, *corpus.sources.heldout]
+        self._scanners: dict[Group, Scanner] = {}
+        for source in self._sources:
+            group = self._group(source)
+
+            self._scanners[group] = Scanner(group.cleaning, group.language, expected, most_rows)
+        self._units: dict[PinnedSource, set[str]] = {}
+        self._training_counts = {source: Counter[str]() for source in corpus.sources.train}
+        self.rows = 0
+
+    def _group(self, source: PinnedSource) -> Group:
+        return Group.of(source.source, self._corpus)
+
+    def _batches(self, source: PinnedSource, step: str) -> Iterator[_Batch]:
+        """A source's batches, with progress shown as `step`."""
+        total = total_size(source.parts)
+        done = 0
+
+        def advance(size: int) -> None:
+            nonlocal done
+            done += size
+            self._reporter.progress(step, done, total, in_bytes=True)
+
+        cleaning = self._group(source).cleaning
+        for located in located_batches(source, advance):
+            yield _prepared(located, cleaning, self._corpus.sources.heldout_percent, keeps_tags=self._has_spaced_units)
+
+    def _unit_counts(self, rows: list[str]) -> Counter[str]:
+        """What the cutoff counts in some rows: their spaced units, or their characters and a space after each row."""
+        if self._has_spaced_units:
+            return Counter(unit for row in rows for unit in row.split())
+        return Counter(_character_counts([row + " " for row in rows if row]))
+
+    def scan(self, counts_units: bool) -> None:
+        """Check every row. With `counts_units`, also count what `find_unknown` needs."""
+        for source in self._sources:
+            scanner = self._scanners[self._group(source)]
+            units = self._units.setdefault(source, set())
+            for batch in self._batches(source, "Auditing"):
+                self.rows += len(batch.rows)
+                scanner.learn(_character_counts(batch.edited))
+                for text, row in zip(batch.edited, batch.rows, strict=True):
+                    scanner.scan(text, row)
+                if counts_units:
+                    units.update(self._unit_counts(batch.cleaned))
+                if counts_units and source in self._training_counts:
+                    training = [row for row, held in zip(batch.cleaned, batch.is_heldout, strict=True) if not held]
+                    self._training_counts[source].update(self._unit_counts(training))
+        if not self.rows:
+            raise InputError("The dataset has no text, and needs a row or more. Check its files and `column`.")
+
+    def _weighted_counts(self) -> TrainingCounts:
+        """The counts of the training sources, as the cutoff takes them."""
+        sources = self._training_counts
+        weights = [source.source.weight for source in sources if source.source.weight]
+        sizes = [sum(len(unit.encode()) * count for unit, count in counts.items()) for counts in sources.values()]
+        times = repeats(weights, sizes) if weights and all(sizes) else [1] * len(sources)
+        languages = [self._group(source).language for source in sources]
+        return list(zip(languages, sources.values(), times, strict=True))
+
+    def find_unknown(self, cutoff: Cutoff) -> None:
+        """Note the rows that have a character with no id. Only the sources that have one are read again."""
+        known = cutoff(self._weighted_counts())
+        known_anywhere = set().union(*known.values())
+        for source in self._sources:
+            group = self._group(source)
+            unknown = self._units[source] - known.get(group.language, known_anywhere) - {" "}
+            if not unknown:
+                continue
+            for batch in self._batches(source, "Cutoff"):
+                for text, row in zip(batch.cleaned, batch.rows, strict=True):
+                    found = unknown.intersection(text.split() if self._has_spaced_units else text)
+                    if found:
+                        self._scanners[group].note([Hit(Problem.UNKNOWN, tuple(sorted(found)))], row)
+
+    def findings(self) -> dict[Group, list[Finding]]:
+        """The findings of each group."""
+        return {group: scanner.findings() for group, scanner in self._scanners.items()}
+
+
+def _given(section: Section) -> JsonObject:
+    """The keys that the recipe sets in a section, with paths as they were written."""
+    keys = {}
+    for key, value in section:
+        if key in section.model_fields_set and value is not None:
+            keys[key] = _given(value) if isinstance(value, Section) else value
+    return keys
+
+
+def _fixed(clean: Clean, findings: list[Finding]) -> JsonObject:
+    """`replace` and `remove` with the fixes after the present rules, and the longer of two strings first."""
+    fixes: set[Fix] = {fix for finding in findings for fix in finding.fixes}
+    replace = dict(clean.replace)
+    remove = list(clean.remove)
+    for fix in sorted(fixes, key=lambda fix: (fix.order, -len(fix.old), fix)):
+        if not fix.is_pattern:
+            replace.setdefault(fix.old, fix.new)
+        elif fix.old not in remove:
+            remove.append(fix.old)
+    return {"replace": replace, "remove": remove}
+
+
+def _changed(rules: JsonObject, clean: Clean) -> JsonObject:
+    """Those of the rules that differ from a section's."""
+    return {key: value for key, value in rules.items() if value != getattr(clean, key)}
+
+
+def fixed_keys(corpus: Corpus, findings: dict[Group, list[Finding]]) -> JsonObject:
+    """The recipe's `clean` with the fixes. If languages need rules of their own, its `dataset` too.
+
+    A fix for one language may damage another: Romanian's ș is wrong in Turkish. So each stays with its sources.
+    """
+    recipe = corpus.cleaning.recipe
+    sources = recipe.dataset or []
+    groups = [Group.of(source, corpus) for source in sources]
+    shares_rules = len(set(groups)) == 1 and not any(source.clean for source in sources)
+    shared_group = groups[0] if shares_rules else Group(None, corpus.cleaning.of())
+    shared = _fixed(recipe.clean, findings.get(shared_group, []))
+    keys: JsonObject = {"clean": _given(recipe.clean) | _changed(shared, recipe.clean)}
+    if shares_rules:
+        return keys
+
+    inherited = recipe.clean.model_copy(update=shared)
+    dataset = []
+    for source, group in zip(sources, groups, strict=True):
+        entry = _given(source)
+        if source.language:
+            own = entry.get("clean", {})
+            rules = _fixed(recipe.clean_section(source), findings[group])
+            own = own | {key: rules[key] for key in rules if key in own} | _changed(rules, inherited)
+            if own:
+                entry["clean"] = own
+        dataset.append(entry)
+    if dataset != [_given(source) for source in sources]:
+        return {"dataset": dataset} | keys
+    return keys
+
+
+def _quoted(text: str) -> str:
+    """A YAML string in which whatever cannot be seen is spelled out."""
+    if text.isprintable() and "\\" in text:
+        return "'" + text.replace("'", "''") + "'"
+    written = json.dumps(text, ensure_ascii=False)
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in written)
+
+
+def _lines(value: object, quotes_keys: bool = False) -> list[str]:
+    """A value as lines of YAML. Anything but a filled mapping or list is one line."""
+    lines = []
+    if isinstance(value, dict) and value:
+        for key, item in value.items():
+            name = _quoted(key) if quotes_keys else key
+            inner = _lines(item, quotes_keys=key in ("replace", "data_files"))
+            if isinstance(item, dict | list) and item:
+                lines += [f"{name}:", *(f"  {line}" for line in inner)]
+            else:
+                lines.append(f"{name}: {inner[0]}")
+    elif isinstance(value, list) and value:
+        for item in value:
+            first, *rest = _lines(item)
+            lines += [f"- {first}", *(f"  {line}" for line in rest)]
+    else:
+        lines.append(_quoted(value) if isinstance(value, str) else json.dumps(value))
+    return lines
+
+
+def as_yaml(keys: JsonObject) -> str:
+    """Recipe keys as YAML. A library's writer would leave invisible characters and joiners as they are."""
+    return "\n".join(_lines(keys))
+
+
+class Audit(NamedTuple):
+    """The result of an audit."""
+
+    rows: int
+    findings: list[Finding]  # those that touch most rows first
+    block: str | None  # YAML to paste into the recipe; None if cleaning can fix nothing
+
+    def record(self) -> JsonObject:
+        """The result as JSON."""
+        return {"rows": self.rows, "findings": [finding.record() for finding in self.findings], "block": self.block}
+
+
+def _known(recipe: SpeechRecipe, start: Processor | None, counts: TrainingCounts) -> dict[str | None, set[str]]:
+    """What has an id in each language. `start` is what a CTC vocabulary has before any text is read."""
+    sources = [SourceCounts(*own) for own in counts]
+    known = {
+        language: choose_units([source for source in sources if source.language == language], recipe)
+        for language in {source.language for source in sources}
+    }
+    if start and start.per_language:
+        for code, layout in start.layouts.items():
+            known[language_of(code).tag] |= layout.known
+        return known
+    everywhere: set[str] = set().union(*known.values())
+    if start:
+        everywhere |= start.first.known
+    return dict.fromkeys(known, everywhere)
+
+
+def audit_recipe(recipe: Recipe, most_rows: int, workers: int | None, reporter: Reporter) -> Audit:
+    """Audit a recipe's training and held-out text. Each finding keeps its first `most_rows` rows."""
+    speech = recipe if isinstance(recipe, SpeechRecipe) else None
+    with open_context(Target(recipe, reporter), workers) as context:
+        corpus = None
+        if recipe.dataset:
+            pinned = KINDS[recipe.kind].stages(recipe).pin(recipe, context)
+            corpus = pinned.corpus
+        if corpus is None:
+            raise InputError(f"{recipe.file} trains on no text, so there is nothing to audit. Give it a `dataset`.")
+        start = starting_processor(recipe, pinned, context) if isinstance(recipe, CtcRecipe) else None
+        expected = Expected(speech.options.keep, speech.options.spaced) if speech else Expected()
+        auditor = Auditor(corpus, expected, most_rows, reporter)
+        auditor.scan(counts_units=speech is not None)
+        if speech:
+            auditor.find_unknown(partial(_known, speech, start))
+
+    by_group = auditor.findings()
+    trained = {Group.of(source, corpus) for source in recipe.dataset or []}
+    for group in by_group.keys() - trained:  # held-out text with rules of its own, which the block does not reach
+        for finding in by_group[group]:
+            finding.fixes.clear()
+    findings = [finding for own in by_group.values() for finding in own]
+    findings.sort(key=lambda finding: -finding.count)
+    has_fixes = any(finding.fixes for finding in findings)
+    return Audit(auditor.rows, findings, as_yaml(fixed_keys(corpus, by_group)) if has_fixes else None)

@@ -1,0 +1,113 @@
+"""`hubtok compare` and `hubtok diff`: any tokenizers, on a text or against each other."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from hubtok.artifact.store import Store
+from hubtok.corpus.cleaning.by_source import CleaningPlan
+from hubtok.corpus.cleaning.rules import Cleaning
+from hubtok.corpus.corpus import Corpus
+from hubtok.corpus.sampling import measurable_parts
+from hubtok.corpus.source import Sources
+from hubtok.corpus.stats import CorpusStats, Sample
+from hubtok.errors import InputError
+from hubtok.kinds import KINDS
+from hubtok.parallel import available_cores
+from hubtok.progress import Reporter
+from hubtok.recipe.load import load_source
+from hubtok.records import JsonObject, TextRecord
+from hubtok.tokenizer.compare import Difference
+from hubtok.tokenizer.compare_cleaning import StoredRules, cleaning_changes
+from hubtok.tokenizer.consumer import Consumer
+from hubtok.tokenizer.measure import HELDOUT_SAMPLE_BYTES, measure_baseline
+from hubtok.tokenizer.stored import Stored
+
+
+class Comparison(NamedTuple):
+    """Each tokenizer's figures on a sample of one text."""
+
+    text: TextRecord
+    figures: dict[str, JsonObject]
+    cleaned: list[str]  # the tokenizers whose own cleaning rules were applied to it first
+    sources: dict[str, "Comparison"]  # the same for each of its sources, if it has several
+
+
+def _open_text(source: str, workers: int, reporter: Reporter) -> Corpus:
+    recipe = load_source(source, "--text")
+    return Corpus(Sources(recipe, reporter), CleaningPlan(recipe), workers, None, reporter)
+
+
+def _rules(store: Store, language: str | None) -> Cleaning | None:
+    """The rules that a tokenizer's users must apply to text in a language. None if there are none to apply."""
+    recorded = StoredRules.of(store).read()
+    if not recorded:
+        return None
+    cleanings = recorded[-1]  # the config's, which go with the tokenizer's files
+    distinct = cleanings.distinct()
+    try:
+        cleaning = distinct[0] if len(distinct) == 1 else cleanings.for_language(language)
+    except InputError as error:
+        raise InputError(f"{store.name}: {error} For example: --text '{{path: FILE, language: CODE}}'") from None
+    return cleaning if cleaning.is_left_to_the_user() else None
+
+
+def _rows_for(store: Store, sample: Sample, language_of_row: dict[str, str | None]) -> list[str] | None:
+    """The sample as the tokenizer's own rules clean it. None if it has no rules for its users to apply."""
+    rules = {language: _rules(store, language) for language in set(language_of_row.values())}
+    if not any(rules.values()):
+        return None
+    functions = {language: cleaning.function() if cleaning else str for language, cleaning in rules.items()}
+    first_language = next(iter(language_of_row.values()))  # for the sample's last row, which may be cut short
+    return [functions[language_of_row.get(row, first_language)](row) for row in sample.rows]
+
+
+def _compare_on(stats: CorpusStats, name: str, stores: list[Store], consumer: Consumer) -> Comparison:
+    def compare_sample(sample: Sample, language_of_row: dict[str, str | None], name: str) -> Comparison:
+        figures = {}
+        cleaned = []
+        for store in stores:
+            rows = _rows_for(store, sample, language_of_row)
+            if rows is not None:
+                cleaned.append(store.name)
+            figures[store.name] = measure_baseline(consumer.load(store), sample.rows if rows is None else rows)
+        return Comparison(sample._replace(name=name).record(), figures, cleaned, {})
+
+    language_of_row = {
+        part: source.language
+        for source in stats.sources
+        if source.raw_sample
+        for row in source.raw_sample.keyed.rows.strings()
+        for part in measurable_parts(row.decode())
+    }
+    sources = {label: compare_sample(part.sample, language_of_row, label) for label, part in stats.by_label().items()}
+    return compare_sample(stats.sample, language_of_row, name)._replace(sources=sources)
+
+
+def compare(tokenizers: list[str], texts: list[str], workers: int | None, reporter: Reporter) -> Iterator[Comparison]:
+    """Measure the tokenizers on each text in turn. A text is a path, or in YAML a source or a list of them."""
+    stores = [Store.open(place) for place in tokenizers]
+    with Consumer() as consumer:
+        consumer.start()
+        # All are opened before any is measured, so that a mistyped one fails at once.
+        corpora = {text: _open_text(text, workers or available_cores(), reporter) for text in texts}
+        for text, corpus in corpora.items():
+            yield _compare_on(corpus.count(None, 0, HELDOUT_SAMPLE_BYTES), text, stores, consumer)
+
+
+def _artifacts_in(store: Store) -> list[Stored]:
+    """The kinds of stored files that a folder or a repo holds. It may hold both a tokenizer and a table."""
+    known = dict.fromkeys(kind.stored() for kind in KINDS.values())
+    found = [stored for stored in known if stored.holds(store)]
+    if not found:
+        raise InputError(f"{store.name} holds no tokenizer and no prefix table. Name the folder that has the files.")
+    return found
+
+
+def difference(old: Store, new: Store, consumer: Consumer) -> Difference:
+    """What a model that was trained on `old` meets in `new`."""
+    old_artifacts = _artifacts_in(old)
+    compared = [stored.diff(old, new, consumer) for stored in _artifacts_in(new)]
+    found = [part for part in compared if part is not None]
+    if len(found) < len(old_artifacts):
+        found.append(Difference((f"{old.name} holds a kind of artifact that {new.name} does not",)))
+    return Difference.combined([*found, cleaning_changes(StoredRules.of(old), StoredRules.of(new))])

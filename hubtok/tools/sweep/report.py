@@ -1,0 +1,329 @@
+"""Show a sweep's results: as a table, as JSON and as a chart."""
+
+import shlex
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from hubtok.artifact.markup import svg_templates
+from hubtok.display import inert, shortened, size_text
+from hubtok.errors import listing, plural
+from hubtok.progress import Table
+from hubtok.records import JsonObject
+from hubtok.stages.kind import read_template
+from hubtok.tokenizer.measure import figure_text
+from hubtok.tools.sweep.combinations import Overrides, describe, short_key
+from hubtok.tools.sweep.ngram import ORDER
+from hubtok.tools.sweep.runner import Results
+from hubtok.tools.sweep.scoring import RARE_USES, TIE_PERCENT, RankedEntry, Ranking, SweepFigures, percent_behind
+
+TRUST = (
+    "Among word tokenizers of one size, a small transformer agreed with every n-gram gap that was no tie. The score is "
+    "unfair to phrases, and untested across sizes. See docs/sweep.md."
+)
+_LITTLE_HELDOUT = 50_000  # bytes
+_LONGEST_VALUE = 24  # characters, in the table and the chart
+
+# In pixels.
+_FIRST_ROW = 84
+_ROW_HEIGHT = 24
+_GAP_LEFT = 280
+_GAP_RIGHT = 500
+_LONGEST_BAR = 90
+
+_KEYS_OF_PLACES = {"dataset", "heldout", "path", "base", "merges", "chat_template", "baselines"}
+_LONGEST_LABEL = 30  # characters
+_FARTHEST_BASELINE = 10.0  # percent; one that is further from the best would crowd the other rows together
+
+
+def label_heading(keys: Iterable[str]) -> str:
+    """What the values in a label are."""
+    return ", ".join(map(short_key, keys))
+
+
+def label(overrides: Overrides, baseline: str | None = None) -> str:
+    """A combination's values, or a baseline's name."""
+    return baseline or ", ".join(shortened(value, _LONGEST_VALUE) for value in overrides.values())
+
+
+def is_recommended(ranking: Ranking, entry: RankedEntry) -> bool:
+    """Whether to recommend an entry. A combination that was compared with no other never is."""
+    combinations = [other for other in ranking.entries if not other.baseline]
+    return len(combinations) > 1 and entry is ranking.recommended
+
+
+def remark(ranking: Ranking, entry: RankedEntry) -> str:
+    """A word or two on an entry's place in its ranking."""
+    if not ranking.is_comparable(entry):
+        return "loses text"
+    if entry.baseline:
+        return "baseline"
+    if is_recommended(ranking, entry):
+        return "chosen"
+    if entry in ranking.tied and len(ranking.tied) > 1:
+        return "tied"
+    return ""
+
+
+def _figures(measurements: SweepFigures, best: SweepFigures, is_comparable: bool) -> list[str]:
+    """The cells of bits per byte, the gap to the best, and bytes per token."""
+    compression = figure_text(measurements, "bytes_per_token")
+    if not is_comparable:
+        return ["n/a", "", compression]
+    return [f"{measurements['bits_per_byte']:.4f}", f"{percent_behind(measurements, best):+.2f}%", compression]
+
+
+def _entry_rows(ranking: Ranking, entry: RankedEntry) -> Iterator[list[str]]:
+    """A row for all the held-out text, and then one for each of its sources."""
+    best = ranking.best.measurements
+    is_comparable = ranking.is_comparable(entry)
+    figures = _figures(entry.measurements, best, is_comparable)
+    yield [label(entry.overrides, entry.baseline), *figures, f"{entry.rare_percent:.1f}%", remark(ranking, entry)]
+    for source, measurements in entry.measurements.get("sources", {}).items():
+        figures = _figures(measurements, best["sources"][source], is_comparable)
+        yield [f"  {shortened(source, _LONGEST_VALUE)}", *figures, "", ""]
+
+
+def table(results: Results) -> Table:
+    """Every combination and baseline, best first. Rankings on different texts stand apart."""
+    heading = textwrap.fill(label_heading(results.varied), _LONGEST_VALUE, break_long_words=False)
+    header = [heading, "Bits/byte", "Gap", "Bytes/token", "Rare", ""]
+    rows: list[list[str]] = []
+    highlighted = set()
+    for number, ranking in enumerate(results.rankings, 1):
+        if len(results.rankings) > 1:
+            rows.append([f"On text {number}:", "", "", "", "", ""])
+        for entry in ranking.ranked + ranking.unranked:
+            if is_recommended(ranking, entry):
+                highlighted.add(len(rows))
+            rows += _entry_rows(ranking, entry)
+    rows += [[label(failure.overrides), "", "", "", "", "failed"] for failure in results.failures]
+    return Table(header, rows, "lrrrrl", frozenset(highlighted))
+
+
+def legend(results: Results) -> str:
+    """What the table's columns mean."""
+    names = dict.fromkeys(ranking.best.measurements["text"]["name"] for ranking in results.rankings)
+    return (
+        f"Bits/byte: of {listing(names, between=' or ')} under a {ORDER}-gram model; lower is better.\n"
+        f"Rare: the share of the learned tokens that training sees under {RARE_USES} times."
+    )
+
+
+def warnings(results: Results) -> Iterator[str]:
+    """Say which scores cannot be compared, or rest on little text."""
+    if len(results.rankings) > 1:
+        yield (
+            f"The varied keys change the text itself, which makes {len(results.rankings)} texts. Bits per byte on "
+            "one cannot be compared with those on another, so each has its own ranking."
+        )
+    for ranking in results.rankings:
+        heldout_bytes = ranking.best.measurements["text"]["bytes"]
+        if heldout_bytes < _LITTLE_HELDOUT:
+            yield f"Only {size_text(heldout_bytes)} is held out, so the gaps may be chance. Hold out more text."
+        for entry in ranking.unranked:
+            yield (
+                f"{entry.name} does not give back {plural(entry.loss.rows, 'row')} of the held-out text. "
+                "Losing text lowers a score, so it is not ranked."
+            )
+        if ranking.least_loss.rows:
+            yield (
+                f"No combination gives back all the held-out text. Those that are ranked change "
+                f"{plural(ranking.least_loss.rows, 'row')} in the same way, so they can be compared with each other."
+            )
+
+
+def reason(ranking: Ranking) -> str:
+    """Why the ranking recommends the combination that it does."""
+    chosen = ranking.recommended
+    if len(ranking.candidates) == 1:
+        return "Every other combination loses more of the text."
+    if len(ranking.tied) == 1:
+        gap = ranking.behind(ranking.candidates[1])
+        return f"It has the fewest bits per byte: the next combination needs {gap:.2f}% more."
+
+    tie = f"{len(ranking.tied)} combinations tie, within {TIE_PERCENT:g}% of the fewest bits per byte."
+    if len(ranking.least_rare) == 1:
+        return f"{tie} Of these it has the least share of rare tokens, {chosen.rare_percent:.1f}%."
+    among = "these" if ranking.least_rare == ranking.tied else "those with the least share of rare tokens"
+    compression = chosen.measurements["bytes_per_token"]
+    return f"{tie} Of {among}, none needs fewer tokens" + (
+        f": it has {compression:.2f} bytes per token." if compression else "."
+    )
+
+
+def _caveats(ranking: Ranking) -> Iterator[str]:
+    """Name what beats the recommended combination by more than a tie: a baseline, or another on one source."""
+    chosen = ranking.recommended.measurements
+    leader = ranking.ranked[0]
+    if leader.baseline and percent_behind(chosen, leader.measurements) > TIE_PERCENT:
+        saved = -percent_behind(leader.measurements, chosen)
+        yield f"The baseline {leader.baseline} needs {saved:.2f}% fewer bits, though it may have seen this text."
+    for source, own in chosen.get("sources", {}).items():
+        scores = [entry.measurements["sources"][source]["bits_per_byte"] for entry in ranking.candidates]
+        leader = ranking.candidates[scores.index(min(scores))]
+        theirs = leader.measurements["sources"][source]
+        if percent_behind(own, theirs) > TIE_PERCENT:
+            yield f"On {source} alone, {leader.name} needs {-percent_behind(theirs, own):.2f}% fewer bits."
+
+
+def recommendation(ranking: Ranking) -> str:
+    """The combination to choose, why, and what to put in the recipe."""
+    chosen = ranking.recommended
+    if not is_recommended(ranking, chosen):
+        return f"No recommendation: {chosen.name} is the only combination that was scored on its text."
+    keys = listing((f"`{key}: {value}`" for key, value in chosen.overrides.items()), between=" and ")
+    lines = [f"Recommended: {describe(chosen.overrides)}", reason(ranking), *_caveats(ranking)]
+    return "\n".join([*lines, f"In the recipe, set {keys}."])
+
+
+def build_command(recipe: str, settings: Sequence[str], overrides: Overrides) -> str:
+    """The command that builds a combination."""
+    words = ["hubtok", "build", recipe]
+    for setting in [*settings, *(f"{key}={value}" for key, value in overrides.items())]:
+        words += ["--set", setting]
+    return shlex.join(words)
+
+
+def _without_score(measurements: SweepFigures) -> JsonObject:
+    """The figures of a tokenizer that loses text, less the score that this lowers."""
+    figures: JsonObject = {**measurements, "bits_per_byte": None}
+    if "sources" in measurements:
+        figures["sources"] = {source: _without_score(own) for source, own in measurements["sources"].items()}
+    return figures
+
+
+def records(results: Results) -> Iterator[JsonObject]:
+    """A record for each row of the table, in its order. All have the same keys."""
+    blank: JsonObject = {
+        "overrides": {},
+        "baseline": None,
+        "status": "failed",
+        "text": None,
+        "rank": None,
+        "recommended": False,
+        "reason": None,
+        "measurements": {},
+        "error": None,
+    }
+    for number, ranking in enumerate(results.rankings, 1):
+        for place, entry in enumerate(ranking.ranked + ranking.unranked, 1):
+            record = blank | {"overrides": entry.overrides, "baseline": entry.baseline, "text": number}
+            record["measurements"] = entry.measurements
+            if ranking.is_comparable(entry):
+                record |= {"status": "ranked", "rank": place}
+            else:
+                record |= {"status": "loses-text", "measurements": _without_score(entry.measurements)}
+            if is_recommended(ranking, entry):
+                record |= {"recommended": True, "reason": reason(ranking)}
+            yield record
+    for failure in results.failures:
+        yield blank | {"overrides": failure.overrides, "error": failure.error}
+
+
+class _ChartRow(NamedTuple):
+    """One line of the chart. A heading has only a label."""
+
+    y: int
+    label: str
+    remark: str = ""
+    style: str = "heading"  # or recommended, combination, baseline
+    bits: str = ""
+    gap: str = ""
+    gap_x: float | None = None  # None if the gap is off the scale
+    compression: str = ""
+    bar: float = 0
+    rare: str = ""
+
+
+class _GapScale(NamedTuple):
+    """The gaps, in percent, at the ends of the plot."""
+
+    least: float
+    most: float
+
+    @classmethod
+    def of(cls, results: Results) -> "_GapScale":
+        gaps = [-TIE_PERCENT, 4 * TIE_PERCENT]
+        for ranking in results.rankings:
+            for entry in ranking.ranked:
+                if not entry.baseline or abs(ranking.behind(entry)) <= _FARTHEST_BASELINE:
+                    gaps.append(ranking.behind(entry))
+        return cls(min(gaps), max(gaps))
+
+    def place(self, gap: float) -> float | None:
+        if not self.least <= gap <= self.most:
+            return None
+        return round(_GAP_LEFT + (gap - self.least) / (self.most - self.least) * (_GAP_RIGHT - _GAP_LEFT), 1)
+
+
+def _is_private(key: str, value: str) -> bool:
+    """Whether a varied value may hold a local path or the name of a private repo."""
+    names = [name for name in key.split(".") if not name.isdigit()]
+    is_share = value.endswith("%")
+    return (names[-1] in _KEYS_OF_PLACES and not is_share) or value.startswith("{")
+
+
+def _label(results: Results, overrides: Overrides, baseline: str | None = None) -> str:
+    """A row's label. A chart is made to be shared, so a place is given by its number among the key's values."""
+    shown = {
+        key: f"#{results.varied[key].index(value) + 1}" if _is_private(key, value) else value
+        for key, value in overrides.items()
+    }
+    return inert(shortened(label(shown, baseline), _LONGEST_LABEL))
+
+
+def _row(
+    ranking: Ranking, entry: RankedEntry, name: str, y: int, scale: _GapScale, most_compression: float
+) -> _ChartRow:
+    style = "baseline" if entry.baseline else "combination"
+    if is_recommended(ranking, entry):
+        style = "recommended"
+    compression = entry.measurements["bytes_per_token"]
+    row = _ChartRow(
+        y=y,
+        label=name,
+        remark=remark(ranking, entry),
+        style=style,
+        compression=f"{compression:.2f}" if compression else "",
+        bar=round((compression or 0) / most_compression * _LONGEST_BAR, 1),
+        rare=f"{entry.rare_percent:.1f}%",
+    )
+    if not ranking.is_comparable(entry):
+        return row
+    gap = ranking.behind(entry)
+    return row._replace(bits=f"{entry.bits_per_byte:.4f}", gap=f"{gap:+.2f}%", gap_x=scale.place(gap))
+
+
+def chart(name: str, results: Results) -> bytes:
+    """Draw the rankings of the recipe that is called `name`."""
+    scale = _GapScale.of(results)
+    entries = [entry for ranking in results.rankings for entry in ranking.entries]
+    most_compression = max(entry.measurements["bytes_per_token"] or 1 for entry in entries)
+    rows: list[_ChartRow] = []
+
+    def next_y() -> int:
+        return _FIRST_ROW + len(rows) * _ROW_HEIGHT
+
+    for number, ranking in enumerate(results.rankings, 1):
+        if len(results.rankings) > 1:
+            rows.append(_ChartRow(next_y(), f"On text {number}:"))
+        for entry in ranking.ranked + ranking.unranked:
+            row_label = _label(results, entry.overrides, entry.baseline)
+            rows.append(_row(ranking, entry, row_label, next_y(), scale, most_compression))
+    for failure in results.failures:
+        rows.append(_ChartRow(next_y(), _label(results, failure.overrides), "failed", "baseline"))
+
+    template = svg_templates().from_string(read_template("hubtok.tools.sweep", "chart.svg.j2"))
+    drawn = template.render(
+        title=f"{name}: held-out bits per byte, best first",
+        heading=inert(shortened(label_heading(results.varied), _LONGEST_LABEL)),
+        rows=rows,
+        top=_FIRST_ROW - _ROW_HEIGHT // 2,
+        bottom=next_y() - _ROW_HEIGHT // 2,
+        gap_left=_GAP_LEFT,
+        best_x=scale.place(0),
+        tie_x=scale.place(TIE_PERCENT),
+        tie_percent=f"{TIE_PERCENT:g}%",
+    )
+    return drawn.encode() + b"\n"

@@ -1,0 +1,359 @@
+"""Shards, limits, the cache and Dask: none of them may change a byte of the result."""
+
+import os
+import random
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+from helpers import MARATHI, bpe, corpus_of, files_of, jsonl, parquet, recipe, rows_of, write
+
+import hubtok
+from hubtok.corpus import mapreduce, source
+from hubtok.corpus import mapreduce as cluster
+from hubtok.corpus.formats import plain
+from hubtok.corpus.mapreduce import CountCache
+from hubtok.engine import patterns
+from hubtok.kinds.bpe import training
+from hubtok.kinds.bpe.counts import CountWords
+
+WORDS = " ".join(MARATHI).split()
+ROWS = [" ".join(random.Random(number).choices(WORDS, k=8)) for number in range(600)]
+
+
+COUNT_WORDS = CountWords((patterns.MARATHI,), ())
+
+
+def stats_of(dataset, kind="ctc-char", **keys):
+    return corpus_of(dataset, kind, **keys).count(COUNT_WORDS, 10**6, 10**6)
+
+
+def counts_in(counted):
+    return dict(zip(counted.pieces.strings(), counted.counts, strict=True))
+
+
+def figures(stats):
+    return counts_in(stats.counted), (stats.rows, stats.bytes, sorted(stats.sample.rows))
+
+
+def count(dataset, kind="ctc-char", **keys):
+    return figures(stats_of(dataset, kind, **keys))
+
+
+def cached():
+    return list(Path(os.environ["HUBTOK_CACHE"]).glob("counts/" + "?" * 64 + ".counts"))
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.jsonl", "a.parquet"])
+@pytest.mark.parametrize("keys", [{}, {"max_rows": 333}, {"max_bytes": 50_001}, {"max_rows": 600}])
+def test_splitting_a_file_changes_nothing(monkeypatch, name, keys):
+    write(name, {"a.txt": "\r\n\r\n".join(ROWS), "a.jsonl": jsonl(ROWS), "a.parquet": parquet(ROWS, group=20)}[name])
+    whole = count({"path": name, **keys}, heldout="10%")
+    monkeypatch.setattr(source, "SHARD_BYTES", 3000)
+    assert count({"path": name, **keys}, heldout="10%") == whole
+    assert len(cached()) > 5
+
+
+@pytest.mark.parametrize("keys", [{}, {"heldout": "30%"}])
+def test_each_source_has_its_own_stats_and_they_sum_to_the_whole(monkeypatch, keys):
+    monkeypatch.setattr(source, "SHARD_BYTES", 9000)
+    write("a.txt", "\n".join(ROWS[:300]))
+    write("b.txt", "\n".join(ROWS[300:320]))
+    write("c.txt", "\n".join(ROWS[320:]))
+    write("all.txt", "\n".join(ROWS[:500] + ROWS[300:320]))
+    dataset = ["a.txt", "b.txt", {"path": "c.txt", "max_rows": 180}, "b.txt"]
+    alone = [count(one, **keys) for one in dataset]
+
+    stats = stats_of(dataset, **keys)
+    own = [(counts_in(one.counted), one.rows, one.bytes) for one in stats.sources]
+    assert own == [(counts, rows, size) for counts, (rows, size, _) in alone]
+    whole = stats_of("all.txt", **keys)
+    assert figures(stats) == figures(whole)
+    assert stats.counted.pieces.strings() == whole.counted.pieces.strings()
+
+    counted = corpus_of(dataset, **keys).count_by_source([COUNT_WORDS] * len(dataset), "Counting")
+    assert [counts_in(one) for one in counted] == [one[0] for one in alone]
+
+
+def test_each_held_out_source_has_its_own_sample():
+    write("a.txt", "trained")
+    write("x.txt", "one")
+    write("y.txt", "two")
+    stats = stats_of("a.txt", heldout=["x.txt", "y.txt"])
+    assert {label: part.sample.rows for label, part in stats.by_label().items()} == {
+        "x.txt": ["one"],
+        "y.txt": ["two"],
+    }
+    assert sorted(stats.sample.rows) == ["one", "two"]
+
+
+def test_the_stats_of_a_single_source_is_not_copied():
+    write("a.txt", "a b")
+    stats = stats_of("a.txt")
+    assert stats.counted is stats.sources[0].counted
+
+
+def test_small_sources_are_read_at_the_same_time(monkeypatch):
+    both_started = threading.Barrier(2, timeout=30)
+    count_shard = mapreduce.count_shard
+
+    def tally_once_both_have_started(*arguments):
+        both_started.wait()
+        return count_shard(*arguments)
+
+    monkeypatch.setattr(mapreduce, "tally_shard", tally_once_both_have_started)
+    write("a.txt", "a")
+    write("b.txt", "b")
+    assert count(["a.txt", "b.txt"])[0] == {b"a": 1, b"b": 1}
+
+
+def test_limits_take_the_first_so_many():
+    write("c/1.txt", "aa\n\nbb\n")
+    write("c/2.txt", "cक\ndd\n")
+    write("c/3.txt", b"\xff")
+    assert rows_of({"path": "./c", "max_rows": 3}) == ["aa", "bb", "cक"]
+    assert rows_of({"path": "./c", "max_bytes": 7}) == ["aa", "bb", "c"]
+    assert count({"path": "./c", "max_rows": 2})[0] == {b"aa": 1, b"bb": 1}
+
+
+def test_a_large_document_gives_the_words_of_the_whole(monkeypatch):
+    write("a.txt", "".join(row + random.Random(row).choice(["\n", " \n \n ", "\n\n\n", "\n\t"]) for row in ROWS))
+    whole = count("a.txt", "bpe")
+    monkeypatch.setattr(source, "SHARD_BYTES", 3000)
+    monkeypatch.setattr(plain, "LARGEST_DOCUMENT", 3000)
+    split = count("a.txt", "bpe")
+    assert (split[0], split[1][0]) == (whole[0], len(ROWS))
+
+
+def test_a_fault_in_a_later_part_has_its_true_line(monkeypatch):
+    monkeypatch.setattr(source, "SHARD_BYTES", 30_000)
+    write("a.jsonl", jsonl(ROWS) + "{oops\n")
+    with pytest.raises(hubtok.InputError, match=r"a\.jsonl:601:"):
+        count("a.jsonl")
+
+
+def test_repeats_fall_on_one_side_of_the_held_out_share():
+    write("a.txt", "\n".join(ROWS * 2))
+    trained, held = (
+        rows_of("a.txt", heldout="20%"),
+        corpus_of("a.txt", heldout="20%").count(None, 10**6, 0).sample.rows,
+    )
+    assert sorted(trained + held) == sorted(ROWS * 2)
+    assert not set(trained) & set(held)
+    assert 0.15 < len(held) / 1200 < 0.25
+
+
+def test_the_held_out_rows_never_change():
+    """The rows that are left decide the tokenizer, so another choice would change the ids of existing recipes."""
+    rows = [f" Row {number}  {'क' * (number % 9)}" for number in range(20_000)]
+    write("a.txt", "\n".join(rows))
+
+    def held_out(share):
+        cleaning = {"whitespace": "collapse", "case": "lower"}  # the rows are chosen before it
+        trained = {int(row.split()[1]) for row in rows_of("a.txt", heldout=share, clean=cleaning)}
+        return [number for number in range(len(rows)) if number not in trained]
+
+    assert held_out("0.0497%") == [1662, 3381, 4153, 6597, 8038, 8930, 10483, 11456, 13106, 15745]
+    assert 4153 not in held_out("0.0496%")  # it lies just on that bound
+    half = held_out("50%")
+    assert (len(half), sum(half)) == (10_066, 101_416_191)
+
+
+def test_a_new_size_counts_nothing_again_and_a_damaged_cache_only_costs_time(cli):
+    cli("build", bpe(ROWS))
+    first = files_of("dist/tok")
+    assert "1 of 1 shard from the cache" in cli("build", bpe(ROWS, vocab_size=500)).out
+    assert "from the cache" not in cli("build", bpe(ROWS[1:])).out
+    for path in cached():
+        path.write_bytes(path.read_bytes().replace(b"\xe0\xa4", b"\xe0\xa5"))
+    assert "from the cache" not in cli("build", bpe(ROWS)).out
+    assert files_of("dist/tok") == first
+
+
+def test_a_change_to_the_reading_code_counts_again(tmp_path):
+    copy = tmp_path / "copy" / "hubtok"
+    shutil.copytree(Path(hubtok.__file__).parent, copy)  # with its compiled kernels
+    command = [sys.executable, "-m", "hubtok", "build", recipe(rows=ROWS[:5])]
+    environment = os.environ | {"PYTHONPATH": str(copy.parent)}
+
+    def build():
+        return subprocess.run(command, env=environment, capture_output=True, encoding="utf-8", check=True).stdout
+
+    build()
+    assert "1 of 1 shard from the cache" in build()
+    with (copy / "corpus" / "formats" / "detect.py").open("a", encoding="utf-8") as code:
+        code.write("CHANGED = True\n")
+    assert "from the cache" not in build()
+
+
+def test_a_dask_worker_with_other_code_is_refused():
+    with pytest.raises(hubtok.OutsideError, match=r"A worker has hubtok \S+ \(\w{16}\).* this machine has other code"):
+        cluster._on_worker([], None, "other code")
+
+
+def test_an_entry_with_any_bit_flipped_is_counted_again():
+    write("a.txt", "\n".join(ROWS[:5]))
+    right = count("a.txt")
+    (path,) = cached()
+    entry = path.read_bytes()
+    cache = CountCache(hubtok.Reporter())
+    assert cache.get(path)
+    for bit in random.Random(0).sample(range(8 * len(entry)), 2000):
+        damaged = bytearray(entry)
+        damaged[bit // 8] ^= 1 << bit % 8
+        path.write_bytes(damaged)
+        assert cache.get(path) is None, bit
+    assert count("a.txt") == right
+    assert cache.get(path)
+
+
+def test_an_entry_under_the_name_of_another_is_counted_again():
+    write("a.txt", "a")
+    write("b.txt", "b")
+    count("a.txt")
+    (first,) = cached()
+    right = count("b.txt")
+    (second,) = set(cached()) - {first}
+    second.write_bytes(first.read_bytes())
+    assert count("b.txt") == right
+
+
+def test_a_cache_write_that_runs_out_of_room_leaves_a_warning_and_no_file():
+    resource = pytest.importorskip("resource", reason="only POSIX can limit the size of a file")
+    write("a.txt", "\n".join(ROWS))
+    right = count("a.txt")
+    (path,) = cached()
+    reporter = hubtok.Reporter()
+    cache = CountCache(reporter)
+    counted = cache.get(path)
+    path.unlink()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        cache.put(path, counted)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "Counts are not cached: File too large" in reporter.warnings[0]
+    assert os.listdir(path.parent) == []
+    assert count("a.txt") == right
+
+
+def test_an_interrupted_cache_write_leaves_no_file(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    write("a.txt", "a")
+    count("a.txt")
+    (path,) = cached()
+    cache = CountCache(hubtok.Reporter())
+    monkeypatch.setattr(os, "replace", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        cache.put(path, cache.get(path))
+    assert os.listdir(path.parent) == [path.name]
+
+
+def test_what_a_killed_cache_write_left_is_removed_later():
+    folder = Path(os.environ["HUBTOK_CACHE"], "counts")
+    abandoned = write(folder / "abandoned.partial", "x")
+    os.utime(abandoned, (0, time.time() - 7200))
+    under_way = write(folder / "under-way.partial", "x")
+    count(str(write("a.txt", "a")))
+    assert list(folder.glob("*.partial")) == [under_way]
+
+
+def test_a_cache_that_cannot_be_written_is_a_warning(cli, monkeypatch):
+    monkeypatch.setenv("HUBTOK_CACHE", str(write("file", "")))
+    assert "Counts are not cached" in cli("build", bpe()).err
+
+
+def test_the_report_says_when_a_bound_applied(cli, monkeypatch):
+    monkeypatch.setattr(training, "MAX_DISTINCT", 150)
+    monkeypatch.setattr(training, "PHRASE_SAMPLE_BYTES", 15_000)
+    assert "the 150 most frequent of" in cli("build", bpe(ROWS)).out
+    assert "hash-chosen sample" in cli("build", bpe(ROWS, span="phrase")).out
+    assert "hash-chosen sample" in Path("dist/tok/README.md").read_text("utf-8")
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+@pytest.fixture
+def start():
+    processes = []
+
+    def run(*arguments):
+        quiet = subprocess.DEVNULL
+        processes.append(subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stdout=quiet, stderr=quiet))
+        return processes[-1]
+
+    yield run
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+def test_workers_a_lost_dask_worker_and_a_killed_run_give_the_same_files(hub, start, spawn, monkeypatch, tmp_path):
+    from distributed import Client
+
+    for number in range(24):  # as many shards, since each is a source
+        write(f"{number}.jsonl", jsonl(ROWS[number::24] * 600))
+    path = bpe(None, keys={"dataset": [f"{number}.jsonl" for number in range(24)], "heldout": "5%"})
+
+    def fresh(name):
+        monkeypatch.setenv("HUBTOK_CACHE", str(tmp_path / f"cache-{name}"))
+        return ["build", path, "--out", name]
+
+    spawn(*fresh("one"), "--workers", 1, PYTHONHASHSEED="1")
+    spawn(*fresh("two"), "--workers", 2, PYTHONHASHSEED="2", LC_ALL="C")
+
+    doomed = start("hubtok", *fresh("resumed"))
+    wait_for(cached)
+    doomed.kill()
+    assert doomed.wait() != 0
+    assert "from the cache" in spawn(*fresh("resumed")).out
+
+    local = [
+        "--host",
+        "127.0.0.1",
+        "--no-dashboard",
+        "--dashboard-address",
+        "127.0.0.1:0",
+        "--scheduler-file",
+        "dask.json",
+    ]
+    start("distributed.cli.dask_scheduler", *local, "--port", 0)
+    workers = [start("distributed.cli.dask_worker", *local, "--nthreads", 1, "--no-nanny") for _ in range(2)]
+    with Client(scheduler_file="dask.json", timeout=120) as client:
+        client.wait_for_workers(2, timeout=120)
+        run = start("hubtok", *fresh("dask"), "--scheduler", client.scheduler.address)
+        wait_for(lambda: len(cached()) > 2)
+        workers[0].kill()
+        assert len(cached()) < 24
+        assert run.wait(120) == 0
+        hub.seed("acme/text", {"train.parquet": parquet(ROWS)}, "dataset", private=True)
+        remote = bpe(None, "remote.yaml", {"dataset": "acme/text"})
+        spawn("build", remote, "--scheduler", client.scheduler.address)
+        write("0.jsonl", "{oops")
+        assert (
+            "0.jsonl:1: this is not JSON" in spawn("build", path, "--scheduler", client.scheduler.address, code=2).err
+        )
+        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
+    assert files_of("one/tok") == files_of("two/tok") == files_of("resumed/tok") == files_of("dask/tok")
+
+
+def test_a_scheduler_that_does_not_answer_is_a_clear_error(spawn):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        assert (
+            "No Dask scheduler answers" in spawn("build", bpe(), "--scheduler", address, code=1, HUBTOK_TIMEOUT="1").err
+        )
