@@ -10,7 +10,7 @@ repo: marathi-language-model-tokenizer
 
 options:
   vocab_size: 5000             # `hubtok sweep` compares sizes; more text supports a larger one
-  segmentation: unigram        # cut each word into its likeliest tokens
+  segmentation: unigram        # split each word into its likeliest tokens
   prefix_space: true           # a word has the same tokens at the start of a line as after a space
   add_eos: true
 

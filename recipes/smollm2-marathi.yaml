@@ -1,4 +1,4 @@
-# Add Marathi to SmolLM2's tokenizer. Every id of the model stays, and text with no Devanagari is cut as before.
+# Add Marathi to SmolLM2's tokenizer. Every id of the model stays, and text with no Devanagari is split as before.
 # docs/extending.md goes on from here to a model that trains.
 kind: bpe
 
