@@ -33,7 +33,7 @@ BUILDING_LIBRARIES = (
 )
 
 # These parts of the package take no part in a build. Any other, old or new, is taken to.
-_NOT_BUILDING = {"cli", "publish", "tools", "torch", "__main__.py"}
+_NOT_BUILDING = {"cli", "publishing", "tools", "torch", "__main__.py"}
 _IMPORT = re.compile(r"^\s*from (hubtok[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 

@@ -14,9 +14,9 @@ from hubtok.hub.readme import README, front_matter
 from hubtok.kinds import KINDS, load_recipe
 from hubtok.parallel import available_cores
 from hubtok.progress import Reporter, reporting_to
-from hubtok.publish.current import Outcome, fetch_build, find_current
-from hubtok.publish.send import publish_artifact
-from hubtok.publish.target import Target
+from hubtok.publishing.current import Outcome, fetch_build, find_current
+from hubtok.publishing.send import publish_artifact
+from hubtok.publishing.target import Target
 from hubtok.recipe.document import to_yaml
 from hubtok.recipe.load import load_destination
 from hubtok.recipe.schema import Destination, Recipe

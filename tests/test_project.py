@@ -20,7 +20,7 @@ LAYERS = [
     {"cli", "torch", "__main__", "__init__"},
     {"tools"},
     {"runner"},
-    {"result", "publish"},
+    {"result", "publishing"},
     {"kinds"},
     {"stages"},
     {"tokenizer"},

@@ -19,10 +19,10 @@ _SPONTANEOUS_CORPUS = re.compile(r"ss-corpus-[\w-]+\.tsv")
 _MLS_SIDE_FILES = {"segments.txt", "metainfo.txt", "handles.txt"}
 
 # A folder of manifests is known by a word in a name, and each manifest by the first of these keys that it has.
-_LHOTSE_NAME = re.compile(r"(?:.*[_.-])?(?:supervisions|sups|splits|cutset|recordings|features)(?:[_.-].*)?\.jsonl?")
+_LHOTSE_NAME = re.compile(r"(?:.*[_.-])?(?:supervisions|sups|cuts|cutset|recordings|features)(?:[_.-].*)?\.jsonl?")
 _FEW_FILES = 20  # so many are looked into whatever their names
 _LHOTSE_KEYS = {
-    "token_starts": r'"supervisions"\s*:',
+    "cuts": r'"supervisions"\s*:',
     "features": r'"num_frames"\s*:',
     "supervisions": r'"recording_id"\s*:',
     "recordings": r'"sampling_rate"\s*:',
@@ -108,23 +108,23 @@ def _lhotse_manifests(names: list[str], folder: Folder) -> dict[str, list[str]]:
         start = "\n".join(_first_lines(name, folder))
         has_text = re.search(r'"text"\s*:', start) is not None
         for kind, key in _LHOTSE_KEYS.items():
-            if re.search(key, start) and (kind in ("supervisions", "token_starts") or not has_text):
+            if re.search(key, start) and (kind in ("supervisions", "cuts") or not has_text):
                 manifests[kind].append(name)
                 break
     return manifests
 
 
 def lhotse(files: FileSet, folder: Folder) -> FileSet:
-    """Of Lhotse's manifests read the supervisions, and for a split that has none the splits, which repeat them."""
+    """Of Lhotse's manifests read the supervisions, and for a split that has none the cuts, which repeat them."""
     manifests = _lhotse_manifests(files.names, folder)
-    if not manifests["supervisions"] and not manifests["token_starts"]:
+    if not manifests["supervisions"] and not manifests["cuts"]:
         return files
     unread = manifests["recordings"] + manifests["features"]
     supervised = [named_splits(name) for name in manifests["supervisions"]]
-    cuts = set(manifests["token_starts"])
-    for name in manifests["token_starts"]:
+    cuts = set(manifests["cuts"])
+    for name in manifests["cuts"]:
         splits = named_splits(name)
-        has_twin = "_raw." in name and name.replace("_raw.", ".") in cuts  # the same splits, before features were added
+        has_twin = "_raw." in name and name.replace("_raw.", ".") in cuts  # the same cuts, before features were added
         if has_twin or any(not splits or not others or splits & others for others in supervised):
             unread.append(name)
     return files.without(unread, "other Lhotse manifest")

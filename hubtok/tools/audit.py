@@ -27,7 +27,7 @@ from hubtok.kinds.ctc.recipe import CtcRecipe
 from hubtok.kinds.ctc.start import starting_processor
 from hubtok.languages import language_of
 from hubtok.progress import Reporter
-from hubtok.publish.target import Target
+from hubtok.publishing.target import Target
 from hubtok.recipe.schema import Clean, Recipe, Section, Source
 from hubtok.records import JsonObject
 from hubtok.runner import open_context

@@ -14,7 +14,7 @@ from hubtok.corpus.totals import MOST_WARNINGS
 from hubtok.errors import InputError, listing, plural, suggestion
 from hubtok.kinds import KINDS
 from hubtok.progress import Reporter
-from hubtok.publish.target import Target
+from hubtok.publishing.target import Target
 from hubtok.recipe.schema import Recipe
 from hubtok.runner import open_context
 from hubtok.stages.kind import AnyStages, Context, Pinned, Trained

@@ -19,7 +19,6 @@ from hubtok.corpus import mapreduce as cluster
 from hubtok.corpus.formats import plain
 from hubtok.corpus.mapreduce import CountCache
 from hubtok.engine import patterns
-from hubtok.kinds.bpe import training
 from hubtok.kinds.bpe.counts import CountWords
 
 WORDS = " ".join(MARATHI).split()
@@ -102,11 +101,11 @@ def test_small_sources_are_read_at_the_same_time(monkeypatch):
     both_started = threading.Barrier(2, timeout=30)
     count_shard = mapreduce.count_shard
 
-    def tally_once_both_have_started(*arguments):
+    def count_once_both_have_started(*arguments):
         both_started.wait()
         return count_shard(*arguments)
 
-    monkeypatch.setattr(mapreduce, "tally_shard", tally_once_both_have_started)
+    monkeypatch.setattr(mapreduce, "count_shard", count_once_both_have_started)
     write("a.txt", "a")
     write("b.txt", "b")
     assert count(["a.txt", "b.txt"])[0] == {b"a": 1, b"b": 1}
@@ -272,8 +271,8 @@ def test_a_cache_that_cannot_be_written_is_a_warning(cli, monkeypatch):
 
 
 def test_the_report_says_when_a_bound_applied(cli, monkeypatch):
-    monkeypatch.setattr(training, "MAX_DISTINCT", 150)
-    monkeypatch.setattr(training, "PHRASE_SAMPLE_BYTES", 15_000)
+    monkeypatch.setattr("hubtok.stages.words.MAX_DISTINCT", 150)
+    monkeypatch.setattr("hubtok.kinds.bpe.counts.PHRASE_SAMPLE_BYTES", 15_000)
     assert "the 150 most frequent of" in cli("build", bpe(ROWS)).out
     assert "hash-chosen sample" in cli("build", bpe(ROWS, span="phrase")).out
     assert "hash-chosen sample" in Path("dist/tok/README.md").read_text("utf-8")

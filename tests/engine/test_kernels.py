@@ -15,12 +15,7 @@ import pytest
 from helpers import ROOT
 
 PACKAGE = ROOT / "hubtok"
-KERNEL_FILES = [
-    PACKAGE / "counting.py",
-    PACKAGE / "parallel.py",
-    *PACKAGE.glob("native/*"),
-    *PACKAGE.glob("engine/**/*"),
-]
+KERNEL_FILES = [PACKAGE / "parallel.py", *PACKAGE.glob("engine/**/*")]
 MODULES_WITH_EXAMPLES = sorted(
     ".".join(path.relative_to(ROOT).with_suffix("").parts)
     for path in KERNEL_FILES
@@ -75,7 +70,7 @@ def test_a_kernel_is_compiled_again_when_a_helper_in_another_file_changes(probe,
     assert probe() == [MIX_OF_ONE, "0"]
     assert probe() == [MIX_OF_ONE, "1"]
 
-    helper = tmp_path / "hubtok" / "native" / "hashing.py"
+    helper = tmp_path / "hubtok" / "engine" / "hashing.py"
     helper.write_text(helper.read_text("utf-8").replace("0x9E3779B97F4A7C15", "7"), "utf-8")
     assert probe() == ["7", "0"]
 

@@ -189,7 +189,7 @@ def test_hubtoks_own_fault_is_not_retried_or_blamed_on_the_hub(hub, cli, monkeyp
 
     raised = []
     hub.seed(REPO, {"README.md": "a card"})
-    monkeypatch.setattr("hubtok.hub.snapshot.Entry.matches", fail)
+    monkeypatch.setattr("hubtok.hub.snapshot.FileEntry.matches", fail)
     assert "a fault of its own" in cli("run", recipe(rows=["a"]), code=1).err
     assert len(raised) == 1
 

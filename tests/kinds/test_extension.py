@@ -328,7 +328,7 @@ def swap_two_ids(file):
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("tokenizer.json", in_json(swap_two_ids), "other ids once loaded"),
+        ("tokenizer.json", in_json(swap_two_ids), "differ once loaded"),
         ("tokenizer.json", in_json(lambda file: file["model"]["merges"].pop()), "no text makes the new token"),
         ("tokenizer.json", in_json(lambda file: file.update(post_processor=ROUND_THE_TEXT)), "other special tokens"),
         ("tokenizer.json", in_json(lambda file: file.update(normalizer={"type": "Lowercase"})), "decodes as"),

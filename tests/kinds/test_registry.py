@@ -50,7 +50,8 @@ def test_an_export_format_is_one_entry(cli, monkeypatch):
     def write_size(store, consumer):
         return Exported(b"%d" % consumer.load(store).description.size)
 
-    monkeypatch.setitem(EXPORT_FORMATS, "size", ExportFormat("size", "the size", lambda: write_size))
+    monkeypatch.setattr("hubtok.tokenizer.exports.ranks.write_size", write_size, raising=False)
+    monkeypatch.setitem(EXPORT_FORMATS, "size", ExportFormat("size", "the size", "ranks:write_size"))
     cli("export", hubtok.build(bpe()).folder, "--format", "size", "--out", "out/size")
     assert files_of("out") == {"size": b"400"}
     assert "Did you mean size" in cli("export", "dist/tok", "--format", "sise", "--out", "x", code=2).err

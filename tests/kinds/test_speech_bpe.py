@@ -130,7 +130,7 @@ def with_a_dearer_piece(data):
         ("tokenizer.model", with_a_dearer_piece, "different ids"),
         ("tokenizer.model", lambda data: data[:100], "SentencePiece cannot load it"),
         ("tokenizer_config.json", lambda data: with_keys(data, split_special_tokens=False), "different ids"),
-        ("tokenizer_config.json", lambda data: with_keys(data, pad_token="<unk>"), "roles differ"),
+        ("tokenizer_config.json", lambda data: with_keys(data, pad_token="<unk>"), "special tokens differ"),
         ("tokens.txt", lambda data: data.replace(b"<blk> 0", b"<eps> 0"), "tokens.txt does not list"),
     ],
 )

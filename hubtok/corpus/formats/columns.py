@@ -18,7 +18,7 @@ _OFFSET_TYPES = {pa.string(): np.int32, pa.binary(): np.int32, pa.large_string()
 _VIEW = np.dtype([("size", "i4"), ("place", "V12")])
 
 TEXT_COLUMNS = ("text", "sentence", "transcription", "transcript", "content")
-# Where Lhotse's splits and chats keep their text. These are read only if the file has none of `TEXT_COLUMNS`.
+# Where Lhotse's cuts and chats keep their text. These are read only if the file has none of `TEXT_COLUMNS`.
 LIST_COLUMNS = (
     "supervisions.text",
     "messages.content",

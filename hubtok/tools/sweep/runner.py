@@ -12,7 +12,7 @@ from hubtok.corpus.stats import CorpusStats
 from hubtok.errors import InputError
 from hubtok.kinds import KINDS
 from hubtok.progress import Reporter
-from hubtok.publish.target import Target
+from hubtok.publishing.target import Target
 from hubtok.runner import open_context
 from hubtok.stages.kind import AnyStages, Context, Pinned, Sweeping, Trained
 from hubtok.tools.sweep.combinations import Combination, Failure, Overrides, describe, load_combinations, read_varied

@@ -144,7 +144,7 @@ def test_the_published_cleaner_and_the_card_do_what_training_did(hub):
 
 STORED = (
     '{"unicode": "NFC", "replace": [["b", "c"], ["a", "b"]], "remove": ["x+"], "case": "lower", '
-    '"punctuation": "strip", "whitespace": "collapse", "turkish": true, "by_tokenizers": false}'
+    '"punctuation": "strip", "whitespace": "collapse", "turkish": true, "by_tokenizers": false, "stripped": "-"}'
 )
 
 
@@ -158,7 +158,7 @@ def test_the_stored_form_of_the_rules_stays_the_same():
         whitespace="collapse",
     )
     cleaning = Cleaning.of(section, ["tr"])
-    assert json.loads(STORED).items() <= cleaning.record().items()
+    assert (json.loads(STORED) | {"stripped": cleaning.stripped}).items() <= cleaning.record().items()
     assert Cleaning.from_record(json.loads(STORED)).rules == cleaning.rules
     assert Cleaning.from_record(cleaning.record()) == cleaning
 

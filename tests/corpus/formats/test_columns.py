@@ -43,7 +43,7 @@ def records_of(name):
 
 
 def test_lhotse_cuts_need_no_key(saved):
-    assert rows_of(saved(records_of("splits.jsonl"))) == MARATHI
+    assert rows_of(saved(records_of("cuts.jsonl"))) == MARATHI
 
 
 def test_each_message_of_a_chat_is_a_row(saved):

@@ -154,7 +154,7 @@ MALFORMED = {
     "data.list": ("shards/0.tar\nshards/1.tar\n", ":1: this WeNet list names shards"),
     "a/data.list": ("// exported\n" + case("data.list"), ":1: this is not JSON"),
     "transcripts.txt": ("1_2_000003\ta\n1_2_000004\tb\tchecked\n", ":2: the line is not an MLS"),
-    "split.TextGrid": (textgrid(("a", ["b", "c"]))[:-4], ":17: the file ends before"),
+    "cut.TextGrid": (textgrid(("a", ["b", "c"]))[:-4], ":17: the file ends before"),
     "more.TextGrid": (textgrid(("a", ["b"])) + '1\n2\n"c"\n', ":16: the file goes on"),
     "quote.TextGrid": (textgrid(("a", ["b", "c"])).replace('"b"', '"b"x"'), ":15: a number should"),
     "speakers.TextGrid": (textgrid(("Asha", ["a"]), ("Ravi", ["b"])), ": cannot tell which tier.*Asha, Ravi"),
@@ -242,7 +242,7 @@ def test_lhotse_cuts_are_read_only_for_a_split_without_supervisions():
 
 def test_files_that_are_only_named_like_a_layout_are_all_read():
     files = {
-        "splits.jsonl": jsonl(["a"]),
+        "cuts.jsonl": jsonl(["a"]),
         "recordings.jsonl": jsonl(["b"]),
         "segments.txt": "c",
         "transcripts.txt": "d",

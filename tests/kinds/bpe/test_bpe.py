@@ -105,7 +105,7 @@ def test_a_text_of_special_tokens_only_is_refused(cli, span, segmentation, rows)
 
 
 def test_a_sample_that_ends_inside_a_special_token_is_refused_too(cli, monkeypatch):
-    monkeypatch.setattr(training, "HELDOUT_SAMPLE_BYTES", 10)
+    monkeypatch.setattr("hubtok.kinds.bpe.counts.HELDOUT_SAMPLE_BYTES", 10)
     keys = {"heldout": str(write("held.txt", "<|pad|>" * 3))}
     assert "white space in a sample of the held-out text" in cli("build", bpe(keys=keys), code=2).err
 
@@ -206,7 +206,7 @@ def test_a_bad_pair_table_is_refused(cli, table, message):
 
 
 def test_too_long_a_stream_is_refused_with_the_alternatives(cli, monkeypatch):
-    monkeypatch.setattr(training, "MAX_STREAM_BYTES", 1000)
+    monkeypatch.setattr("hubtok.kinds.bpe.counts.MAX_STREAM_BYTES", 1000)
     assert "`span: phrase`" in cli("build", bpe(span="any"), code=2).err
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from hubtok.artifact.folder import Artifact
 from hubtok.artifact.store import Edits, Store
 from hubtok.hub.readme import README, MergedReadme, merged_readme
-from hubtok.publish.gate import pass_gate
-from hubtok.publish.shared_files import written_settings
+from hubtok.publishing.gate import pass_gate
+from hubtok.publishing.shared_files import written_settings
 from hubtok.tokenizer.consumer import Consumer
 from hubtok.version import MANIFEST
 

@@ -17,7 +17,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 import hubtok
 from hubtok.artifact.folder import read_artifact
 from hubtok.artifact.store import Store
-from hubtok.publish.plan import plan_commit
+from hubtok.publishing.plan import plan_commit
 from hubtok.tokenizer.consumer import Consumer
 
 REPO = "tester/tok"

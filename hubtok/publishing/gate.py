@@ -28,7 +28,7 @@ from hubtok.artifact.store import (
 )
 from hubtok.errors import RefusedError, UnreadableError, bullets, listing
 from hubtok.kinds import KINDS
-from hubtok.publish.shared_files import Settings, additions, merged_files, written_settings
+from hubtok.publishing.shared_files import Settings, additions, merged_files, written_settings
 from hubtok.tokenizer.compare import OPAQUE_SETTINGS, Difference, token_content
 from hubtok.tokenizer.compare_cleaning import StoredRules, cleaning_changes
 from hubtok.tokenizer.consumer import Consumer

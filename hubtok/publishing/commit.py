@@ -12,7 +12,7 @@ from hubtok.hub.client import api, write_token
 from hubtok.hub.guard import Transient, refusal, transferring
 from hubtok.hub.readme import README
 from hubtok.hub.snapshot import Digest, Snapshot
-from hubtok.publish.target import Target
+from hubtok.publishing.target import Target
 from hubtok.secrets import without_login
 
 _UNAVAILABLE = (401, 403, 404, 405)

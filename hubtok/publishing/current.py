@@ -12,9 +12,9 @@ from hubtok.errors import HubtokError
 from hubtok.hub.readme import README, Readme
 from hubtok.hub.snapshot import Snapshot
 from hubtok.progress import Reporter
-from hubtok.publish.commit import NoPullRequestsError, PullRequests
-from hubtok.publish.shared_files import holds_settings, published_settings
-from hubtok.publish.target import Head, Target
+from hubtok.publishing.commit import NoPullRequestsError, PullRequests
+from hubtok.publishing.shared_files import holds_settings, published_settings
+from hubtok.publishing.target import Head, Target
 from hubtok.recipe.document import to_yaml
 from hubtok.tokenizer.compare_cleaning import StoredRules, cleaning_changes
 from hubtok.version import MANIFEST

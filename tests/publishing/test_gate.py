@@ -21,7 +21,7 @@ def table(size):
 CHANGES = {
     "5 was b, is a": (lambda: recipe(rows=["bc"]), lambda: recipe(rows=["abc"])),
     "1 id went": (lambda: recipe(rows=["ab"]), lambda: recipe(rows=["a"])),
-    "cleaning rule case": (lambda: recipe(rows=["ab"]), lambda: recipe(rows=["ab"], clean={"case": "lower"})),
+    "cleaning rule case": (lambda: recipe(rows=["aB"]), lambda: recipe(rows=["aB"], clean={"case": "lower"})),
     "sampling_rate": (lambda: recipe(rows=["a"]), lambda: recipe(rows=["a"], options={"sampling_rate": 8000})),
     "pattern": (bpe, lambda: bpe(pattern="unicode")),
     "normalisation": (bpe, lambda: bpe(keys={"clean": {"unicode": "NFC"}})),

@@ -50,7 +50,9 @@ def test_a_tag_survives_an_upgrade_and_a_new_card(hub, upgrade):
     assert hub.history(REPO, "v1")[0].sha == tagged
 
 
-@pytest.mark.parametrize("keys", [{"rows": ["ab"]}, {"rows": ["a"], "clean": {"case": "lower"}}], ids=["ids", "rules"])
+@pytest.mark.parametrize(
+    "keys", [{"rows": ["ab"]}, {"rows": ["a"], "clean": {"unicode": "NFKC"}}], ids=["ids", "rules"]
+)
 def test_a_tag_on_another_tokenizer_is_a_clash_even_when_the_branch_is_up_to_date(hub, cli, keys):
     hubtok.run(recipe(rows=["a"], publish={"tag": "v1"}))
     hubtok.run(recipe(**keys), allow_id_change=True)

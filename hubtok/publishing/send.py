@@ -9,11 +9,11 @@ from hubtok.errors import RefusedError, bullets
 from hubtok.hub.client import call
 from hubtok.hub.guard import Transient, refusal
 from hubtok.hub.snapshot import Snapshot
-from hubtok.publish.commit import LostRace, NoPullRequestsError, PullRequest, PullRequests, send_commit
-from hubtok.publish.current import Outcome, current_manifest
-from hubtok.publish.gate import pass_gate
-from hubtok.publish.plan import CommitPlan, plan_commit
-from hubtok.publish.target import Head, Target
+from hubtok.publishing.commit import LostRace, NoPullRequestsError, PullRequest, PullRequests, send_commit
+from hubtok.publishing.current import Outcome, current_manifest
+from hubtok.publishing.gate import pass_gate
+from hubtok.publishing.plan import CommitPlan, plan_commit
+from hubtok.publishing.target import Head, Target
 from hubtok.secrets import holds_known_token
 from hubtok.tokenizer.consumer import Consumer
 
