@@ -19,6 +19,7 @@ HUB, HOME = MockHub().__enter__(), tempfile.TemporaryDirectory()
 for name in [name for name in os.environ if name.startswith(("HF_", "HUGGING"))] + ["HUBTOK_READ_TOKEN", "FORCE_COLOR"]:
     os.environ.pop(name, None)
 os.environ.update(HUB.env(HOME.name), HUBTOK_TIMEOUT="5", TOKENIZERS_PARALLELISM="false")
+os.environ["OMP_NUM_THREADS"] = "1"  # more would spin while other tests hold the cores
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
 settings.load_profile("seeded")

@@ -1,7 +1,7 @@
 """The table of docs/serving.md, worked out from `hubtok.runtimes`. Run this file to print it."""
 
 from hubtok.stages.bpe_options import BpeOptions
-from hubtok.stages.bpe_recipe import runtimes_problem
+from hubtok.stages.bpe_recipe import choose_layout, runtimes_problem
 from hubtok.tokenizer.runtimes import RUNTIMES, Traits
 
 SAME = "same"
@@ -34,7 +34,7 @@ def options_of(mode, runtimes=()):
 
 def cell(mode, runtime):
     normal_form = MODES[mode][1]
-    layout = BpeOptions(**options_of(mode)).layout
+    layout = choose_layout(BpeOptions(**options_of(mode)))
     if not RUNTIMES[runtime].obstacles(Traits(layout.model, layout.splits, normal_form)):
         return SAME
     return DIFFERS if runtimes_problem(BpeOptions(**options_of(mode, [runtime])), normal_form) else IF_NAMED

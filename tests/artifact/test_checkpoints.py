@@ -67,8 +67,8 @@ def test_rules_do_not_outlive_the_tokenizer_that_had_them(hub):
     without_key = ROOT / "tests/stored/format-2/example-ctc"
     rules = json.loads(files_of(without_key)["hubtok.json"])["cleaning"]
     hubtok.publish(without_key, overrides=["repo=tester/tok"])
-    add_settings(hub, **{KEY: rules | {"case": "keep"}})
-    with pytest.raises(hubtok.RefusedError, match="the cleaning rule case was keep"):
+    add_settings(hub, **{KEY: rules | {"unicode": "NFKC"}})
+    with pytest.raises(hubtok.RefusedError, match="the cleaning rule unicode was NFKC"):
         hubtok.publish(without_key, overrides=["repo=tester/tok"])
     hubtok.publish(without_key, overrides=["repo=tester/tok"], allow_id_change=True)
     assert KEY not in config_of(hub.files("tester/tok"))

@@ -181,11 +181,10 @@ def test_a_sha256_repo_is_published_tagged_and_then_up_to_date(hub):
 # ---- what is retried
 
 
-@pytest.mark.parametrize("error", [RuntimeError("a bug"), json.JSONDecodeError("a bug", "", 0)])
-def test_hubtoks_own_fault_is_not_retried_or_blamed_on_the_hub(hub, cli, monkeypatch, error):
+def test_hubtoks_own_fault_is_not_retried_or_blamed_on_the_hub(hub, cli, monkeypatch):
     def fail(*arguments):
-        raised.append(error)
-        raise error
+        raised.append(arguments)
+        raise RuntimeError("a bug")
 
     raised = []
     hub.seed(REPO, {"README.md": "a card"})

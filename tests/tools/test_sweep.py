@@ -19,6 +19,7 @@ import hubtok
 from hubtok.corpus.corpus import Corpus
 from hubtok.engine.arrays import Ragged
 from hubtok.tokenizer.consumer import PROBES
+from hubtok.tokenizer.spec import TokenizerSpec
 from hubtok.tools.sweep import encoders, scoring
 from hubtok.tools.sweep import scoring as texts
 from hubtok.tools.sweep.combinations import split_values
@@ -138,9 +139,11 @@ def test_encoding_distinct_pieces_gives_the_ids_of_whole_rows(monkeypatch):
     parts = [" ", "  ", "\n", "▁", "☃", "the", "The M", "eeting", "12", "½२", "'s", "e\u0301", "घर"]
     parts += ["</s>", "<tool_call>"]
     rows = [row for row in PROBES if row] + ["".join(chance.choices(parts, k=chance.randint(1, 6))) for _ in range(300)]
-    text = encoders.Text(Ragged.of(row.encode() for row in rows))
+    text = encoders.SweepText(Ragged.of(row.encode() for row in rows))
     for name, tokenizer in awkward_tokenizers():
-        ids = encoders.BackendEncoder(tokenizer.to_str(), splits_specials=False).encode(text)
+        ids = encoders.BackendEncoder(
+            TokenizerSpec.from_json(json.loads(tokenizer.to_str())), splits_specials=False
+        ).encode(text)
         found = [row.tolist() for row in np.split(ids.data, ids.offsets[1:-1])]
         assert found == [tokenizer.encode(row, add_special_tokens=False).ids for row in rows], name
 
@@ -157,11 +160,11 @@ def test_combinations_share_one_count_and_one_cut_of_the_text(cli, monkeypatch):
 
         monkeypatch.setattr(holder, name, counted)
 
-    counting(Corpus, "statistics")
+    counting(Corpus, "count")
     counting(Corpus, "rows")
-    counting(encoders, "split")
+    counting(encoders, "pre_tokenize")
     sweep(cli, swept_recipe(), SIZES, "segmentation=merges,shortest")
-    assert calls == {"statistics": 1, "rows": 1, "split": 2}  # the training text and the held-out text
+    assert calls == {"count": 1, "rows": 1, "pre_tokenize": 2}  # the training text and the held-out text
 
 
 def test_it_prints_a_ranked_table_and_advice_that_builds_and_touches_nothing_else(cli, hub):

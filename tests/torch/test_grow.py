@@ -336,7 +336,6 @@ def bits_per_byte(network, tokenizer, rows):
 
 @torch.no_grad()
 def test_the_real_model_keeps_its_english_and_nearly_its_marathi(model, data):
-    torch.set_num_threads(1)  # more would spin while other tests hold the cores
     base = model("HuggingFaceTB/SmolLM2-135M-Instruct", weights=True)
     options = {"base": base, "new_tokens": 8000}
     folder = built("bpe", dataset=data / "marathi/train-0.jsonl.gz", options=options).folder

@@ -144,7 +144,7 @@ def test_the_published_cleaner_and_the_card_do_what_training_did(hub):
 
 STORED = (
     '{"unicode": "NFC", "replace": [["b", "c"], ["a", "b"]], "remove": ["x+"], "case": "lower", '
-    '"punctuation": "strip", "whitespace": "collapse", "turkish": true, "by_tokenizers": false, "stripped": "-"}'
+    '"punctuation": "strip", "whitespace": "collapse", "turkish": true, "by_tokenizers": false, "stripped": ","}'
 )
 
 

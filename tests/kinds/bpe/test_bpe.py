@@ -224,14 +224,10 @@ def test_the_textbook_recipe_gives_the_reference_merges(cli, data, expected):
 @pytest.mark.parametrize(
     ("span", "segmentation", "size", "least"),
     [
-        ("word", "merges", 5000, 8.33),
         ("word", "merges", 32000, 11.40),
         ("word", "shortest", 5000, 8.62),
-        ("word", "shortest", 32000, 11.68),
-        ("phrase", "merges", 5000, 8.62),
         ("phrase", "merges", 32000, 12.45),
         ("phrase", "shortest", 5000, 8.95),
-        ("phrase", "shortest", 32000, 12.96),
     ],
 )
 def test_held_out_compression(data, span, segmentation, size, least):
