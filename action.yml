@@ -1,10 +1,19 @@
 name: hubtok
-description: Build a tokenizer from a recipe, verify it, and publish it to the Hugging Face Hub.
+description: Build a tokenizer from a recipe, verify it, and publish it to the Hugging Face Hub. Or check any tokenizer.
 
 inputs:
   recipe:
-    description: The recipe's path.
-    required: true
+    description: The recipe's path. Give this or `verify`.
+    default: ""
+  verify:
+    description: A folder, a Hub id or a GGUF file to check, in place of running a recipe.
+    default: ""
+  text:
+    description: With `verify`, text that the tokenizer must be able to write.
+    default: ""
+  against:
+    description: With `verify`, a tokenizer that must give the same ids.
+    default: ""
   token:
     description: A Hub token that may write. Leave it out for trusted publishing.
     default: ""
@@ -32,7 +41,7 @@ inputs:
 
 outputs:
   status:
-    description: published, up-to-date, pull-request, dry-run, refused or failed.
+    description: published, up-to-date, pull-request, dry-run, refused or failed. With `verify`, passed, incomplete, errors or failed.
     value: ${{ steps.run.outputs.status }}
   url:
     description: The repo, or the pull request.
@@ -75,7 +84,7 @@ runs:
         "$PYTHON" -m venv "$RUNNER_TEMP/hubtok"
         "$VENV_PYTHON" -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
     - id: run
-      name: Run the recipe
+      name: Run hubtok
       shell: bash
       env:
         VENV_PYTHON: ${{ steps.paths.outputs.python }}
@@ -83,6 +92,9 @@ runs:
         PYTHONUTF8: "1" # on Windows a pipe gets a code page that lacks most scripts
         MSYS2_ARG_CONV_EXCL: "*" # and Git Bash rewrites arguments that look like paths
         RECIPE: ${{ inputs.recipe }}
+        VERIFY: ${{ inputs.verify }}
+        TEXT: ${{ inputs.text }}
+        AGAINST: ${{ inputs.against }}
         TOKEN: ${{ inputs.token }}
         OIDC_RESOURCE: ${{ inputs.oidc-resource }}
         READ_TOKEN: ${{ inputs.read-token }}
@@ -114,4 +126,11 @@ runs:
           if [ -n "$line" ]; then flags+=("--set=$line"); fi
         done <<< "$OVERRIDES"
 
-        "$VENV_PYTHON" -P -m hubtok run "${flags[@]}" -- "$RECIPE" | "$VENV_PYTHON" -P -m hubtok.cli.github
+        if [ -n "$RECIPE" ] && [ -z "$VERIFY$TEXT$AGAINST" ]; then
+          command=(run "${flags[@]}" -- "$RECIPE")
+        elif [ -n "$VERIFY" ] && [ -z "$RECIPE" ] && [ "${#flags[@]}" = 1 ]; then
+          command=(verify --json ${TEXT:+"--text=$TEXT"} ${AGAINST:+"--against=$AGAINST"} -- "$VERIFY")
+        else
+          echo "Give either recipe, or verify with no inputs but text, against and a token." >&2 && exit 2
+        fi
+        "$VENV_PYTHON" -P -m hubtok "${command[@]}" | "$VENV_PYTHON" -P -m hubtok.cli.github

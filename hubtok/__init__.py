@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from hubtok.recipe.schema import Recipe
     from hubtok.result import Result
     from hubtok.runner import build, publish, run
+    from hubtok.tokenizer.checks.findings import Finding, Verification
+    from hubtok.tools.verify import verify
 
 _MODULES = {  # imported on first use, so that the command line starts at once
     "load_cleaner": "artifact.cleaning",
@@ -24,8 +26,12 @@ _MODULES = {  # imported on first use, so that the command line starts at once
     "build": "runner",
     "publish": "runner",
     "run": "runner",
+    "Finding": "tokenizer.checks.findings",
+    "Verification": "tokenizer.checks.findings",
+    "verify": "tools.verify",
 }
 __all__ = [
+    "Finding",
     "HubtokError",
     "InputError",
     "OutsideError",
@@ -34,12 +40,14 @@ __all__ = [
     "Reporter",
     "Result",
     "Table",
+    "Verification",
     "__version__",
     "build",
     "load_cleaner",
     "load_recipe",
     "publish",
     "run",
+    "verify",
 ]
 
 

@@ -25,7 +25,7 @@ def inert(text: str) -> str:
 
 
 def shortened(text: str, most: int = 60) -> str:
-    """`text`, cut to `most` characters with an ellipsis if it is longer. No split leaves a part of a secret."""
+    """`text`, cut to `most` characters with an ellipsis if it is longer. No cut leaves a part of a secret."""
     start = redact(text[: most + _LONGEST_SECRET])
     return start if len(start) <= most else start[: most - 1] + "…"
 

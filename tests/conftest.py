@@ -147,6 +147,7 @@ def model():
             "tokenizer*.json",
             "vocab.*",
             "merges.txt",
+            "*.model",
             "*tokens*.json",
             "*config.json",
             *["model.safetensors"] * weights,

@@ -20,26 +20,26 @@ from hubtok.version import MANIFEST
 TOKENIZER_JSON = "tokenizer.json"
 TOKENIZER_CONFIG = "tokenizer_config.json"
 SENTENCEPIECE_MODEL = "tokenizer.model"
+SENTENCEPIECE_MODELS = (
+    SENTENCEPIECE_MODEL,
+    "spiece.model",
+    "sentencepiece.bpe.model",
+    "sentencepiece.model",
+    "spm.model",
+)
+MODEL_CONFIG = "config.json"
 TOKENS_TXT = "tokens.txt"
 CHAT_TEMPLATE = "chat_template.jinja"
 EXTRACTOR_CONFIG = "preprocessor_config.json"
 PROCESSOR_CONFIG = "processor_config.json"
 CONFIG_FILES = (TOKENIZER_CONFIG, EXTRACTOR_CONFIG)  # those that hubtok writes, and people add to
-VOCABULARY_FILES = (
-    TOKENIZER_JSON,
-    "vocab.json",
-    "merges.txt",
-    "vocab.txt",
-    SENTENCEPIECE_MODEL,
-    "spiece.model",
-    "sentencepiece.bpe.model",
-    "tekken.json",
-)
+_PLAIN_FILES = ("vocab.json", "merges.txt", "vocab.txt")
+VOCABULARY_FILES = (TOKENIZER_JSON, *_PLAIN_FILES, *SENTENCEPIECE_MODELS, "tekken.json")
 SPECIAL_TOKENS_MAP = "special_tokens_map.json"
 ADDED_TOKENS = "added_tokens.json"
 OVERRIDING_FILES = (SPECIAL_TOKENS_MAP, ADDED_TOKENS)  # transformers lets them change ids
 TOKENIZER_FILES = (*VOCABULARY_FILES, *OVERRIDING_FILES, *CONFIG_FILES, CHAT_TEMPLATE)
-LOADED_FILES = (*TOKENIZER_FILES, "config.json", PROCESSOR_CONFIG)
+LOADED_FILES = (*TOKENIZER_FILES, MODEL_CONFIG, PROCESSOR_CONFIG)
 
 Edits = dict[str, bytes | None]  # each file's new content; None deletes it
 
@@ -52,6 +52,7 @@ class Store:
     names: frozenset[str]  # of its files; of a folder, only those at the top
     _reader: Callable[[str], bytes]
     snapshot: Snapshot | None = None  # its listing has each file's hash
+    folder: Path | None = None
     _read: dict[str, bytes] = field(default_factory=dict)
 
     @classmethod
@@ -69,7 +70,7 @@ class Store:
             except OSError as error:
                 raise InputError(f"{folder / file}: cannot read it: {error.strerror}.") from None
 
-        return cls(name, frozenset(entry.name for entry in os.scandir(folder) if entry.is_file()), read)
+        return cls(name, frozenset(entry.name for entry in os.scandir(folder) if entry.is_file()), read, folder=folder)
 
     @classmethod
     def of_snapshot(cls, snapshot: Snapshot, name: str = "") -> "Store":
@@ -79,22 +80,33 @@ class Store:
 
     @classmethod
     def open(cls, place: str | os.PathLike[str], folder: Path = Path(), revision: str | None = None) -> "Store":
-        """Open what a user named: a folder or a tokenizer.json, relative to `folder`, or `ID` or `ID@revision`."""
+        """Open what a user named: a folder or a tokenizer's file, relative to `folder`, or `ID` or `ID@revision`."""
         name = os.fspath(place)
         path = folder / os.path.expanduser(name)
         repo, _, at = name.partition("@")
         if os.path.isdir(path):
-            return cls.of_folder(name, path)
+            return cls.of_folder(name, path)._with_its_one_model()
         if os.path.isfile(path):
-            if path.suffix.lower() != ".json" or path.name == "vocab.json":
-                raise InputError(f"{name} is a file. Name the tokenizer's folder, or its tokenizer.json.")
-            return cls.of(name, {"tokenizer.json": cls.of_folder(name, path.parent).read(path.name)})
+            beside = cls.of_folder(name, path.parent)
+            if path.name in _PLAIN_FILES:  # the files beside it say how it is used
+                return beside
+            known = {".json": TOKENIZER_JSON, ".model": SENTENCEPIECE_MODEL}.get(path.suffix.lower())
+            if known is None:
+                raise InputError(f"{name} is a file. Name the tokenizer's folder, its tokenizer.json, or its .model.")
+            return cls.of(name, {known: beside.read(path.name)})
         if not isinstance(place, str) or not REPO_ID.fullmatch(repo):
             raise InputError(f"There is no folder {name}. Name a tokenizer's folder, or a Hub id such as owner/name.")
         try:
             return cls.of_snapshot(input_snapshot(repo, at or revision, "model"), name)
         except NoRepoError as error:
             raise error.or_local(name, folder) from None
+
+    def _with_its_one_model(self) -> "Store":
+        """SentencePiece's trainer gives a model any name. A folder that has nothing else to load gets the usual one."""
+        models = [name for name in self.names if name.endswith(".model")]
+        if self.has_tokenizer or len(models) != 1:
+            return self
+        return self.edited({SENTENCEPIECE_MODEL: self.read(models[0])})
 
     @property
     def public_name(self) -> str | None:
@@ -106,6 +118,15 @@ class Store:
         if name not in self._read:
             self._read[name] = self._reader(name)
         return self._read[name]
+
+    def read_start(self, name: str, size: int) -> bytes:
+        """The first bytes of a file. The rest is not read or downloaded."""
+        if self.snapshot:
+            return self.snapshot.address.read_start(name, size)
+        if self.folder is None:
+            return self.read(name)[:size]
+        with (self.folder / name).open("rb") as file:
+            return file.read(size)
 
     def get(self, name: str) -> bytes | None:
         """A file's content, or None if there is no such file."""

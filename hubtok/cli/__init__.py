@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from hubtok.cli import inspect, recipes, release, sweep, text
+from hubtok.cli import inspect, recipes, release, sweep, text, verify
 from hubtok.cli.signals import heed_stop_signals
 from hubtok.version import __version__
 
@@ -29,6 +29,7 @@ for command in (
     recipes.schema,
     text.audit,
     sweep.sweep,
+    verify.verify,
     inspect.show,
     inspect.compare,
     inspect.diff,

@@ -8,7 +8,7 @@ import typer
 import hubtok
 from hubtok.cli import flags
 from hubtok.cli.terminal import Terminal
-from hubtok.corpus.audit.findings import Finding, Problem
+from hubtok.corpus.audit.findings import AuditFinding, Problem
 from hubtok.display import character_name, inert, size_text, token_text
 from hubtok.errors import listing, plural
 
@@ -35,7 +35,7 @@ def _named(item: str, problem: Problem) -> str:
     return f"{token_text(item)} ({points})"
 
 
-def _print_finding(terminal: Terminal, finding: Finding) -> None:
+def _print_finding(terminal: Terminal, finding: AuditFinding) -> None:
     """Print a finding, its first rows, and what to do about it."""
     language = f" ({finding.language})" if finding.language else ""
     names = listing((_named(item, finding.problem) for item, _ in finding.characters.most_common()), _MOST_NAMED)

@@ -25,7 +25,7 @@ LISTING_TIMEOUT_FACTOR = 5  # the Hub can be slow to list a large repo
 __all__ = ["Address", "Digest", "FileEntry", "NoRepoError", "NoRevisionError", "Snapshot", "input_snapshot", "snapshot"]
 
 # The `siblings` in a large repo's info are cut short, with no sign of it. The Hub promises no size up to which they
-# are whole, so they are trusted only below a number that is far under the splits that have been seen.
+# are whole, so they are trusted only below a number that is far under the cuts that have been seen.
 TRUSTED_SIBLINGS = 1000
 
 
@@ -134,6 +134,20 @@ class Address:
             if len(response.content) != end - start:
                 raise Transient(f"{len(response.content):,} of {end - start:,} bytes of {name}")
             return response.content
+
+        return self.ask(download)
+
+    def read_start(self, name: str, size: int) -> bytes:
+        """Download a file's first bytes, and hang up then, even on a server that ignores the range."""
+
+        def download() -> bytes:
+            wanted = {"Range": f"bytes=0-{size - 1}", "Accept-Encoding": "identity"}
+            headers = build_hf_headers(token=self.token() or False, headers=wanted)
+            with get_session().stream("GET", self._file_url(name), headers=headers) as response:
+                if response.is_error:
+                    response.read()
+                hf_raise_for_status(response)
+                return next(response.iter_bytes(size), b"")
 
         return self.ask(download)
 

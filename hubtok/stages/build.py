@@ -8,12 +8,13 @@ from hubtok.artifact.card import metadata, write_card
 from hubtok.artifact.cleaning import CLEANING_SETTING, without_rules
 from hubtok.artifact.folder import Artifact, check_replaceable, staged, write_files
 from hubtok.artifact.manifest import Manifest, json_bytes
-from hubtok.artifact.store import CONFIG_FILES, TOKENIZER_CONFIG
+from hubtok.artifact.store import CONFIG_FILES, TOKENIZER_CONFIG, Store
 from hubtok.errors import InputError, RefusedError
 from hubtok.hub.readme import README
 from hubtok.recipe.schema import Checks, Recipe
 from hubtok.records import JsonObject, Measurements
 from hubtok.stages.kind import Context, Kind, Pinned, Trained
+from hubtok.stages.verify import check_written
 from hubtok.version import MANIFEST
 
 
@@ -81,6 +82,9 @@ def build_folder(
     with staged(folder, force) as staging:
         write_files(staging, files)
         measurements = stages.verify(trained, staging, context)
+        written = Store.of_folder(recipe.name, staging)
+        if written.has_tokenizer:
+            check_written(written, pinned.inherited, context.consumer)
         on_measured(measurements)
         enforce_checks(recipe.checks, measurements)
 

@@ -48,6 +48,7 @@ class Pinned:
     inputs: Inputs
     corpus: Corpus | None  # None for a kind that reads no text
     public: tuple[str | None, ...] = field(default=(), kw_only=True)  # the kind's own places that may be named
+    inherited: Store | None = field(default=None, kw_only=True)  # the tokenizer that the result is made from
 
     def record(self, recipe: Recipe) -> JsonObject:
         """The recipe as a built folder holds it. It names only what anyone can find on the Hub."""

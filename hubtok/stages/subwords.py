@@ -87,7 +87,7 @@ class RuntimeRow(NamedTuple):
 def _traits(recipe: BpeRecipe, loaded: Loaded) -> Traits:
     """The traits of the written tokenizer.json. Training makes no token that its merges do not reach."""
     is_trained_here = not (recipe.options.merges or recipe.options.base)
-    return traits_of(loaded.backend_in_file, 0 if is_trained_here else loaded.unreachable({}) or 0)
+    return traits_of(loaded.backend_in_file, 0 if is_trained_here else loaded.unreachable_tokens)
 
 
 def check_runtimes(recipe: BpeRecipe, folder: Path, context: Context) -> None:

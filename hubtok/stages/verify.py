@@ -4,15 +4,33 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from hubtok.artifact.store import TOKENIZER_CONFIG, Store
+from hubtok.display import excerpt
 from hubtok.errors import VerificationError
 from hubtok.recipe.schema import Recipe
 from hubtok.stages.kind import Context
-from hubtok.tokenizer.consumer import Loaded
+from hubtok.tokenizer.checks.run import check_files
+from hubtok.tokenizer.checks.subject import open_files
+from hubtok.tokenizer.consumer import Consumer, Loaded
 
 
 def load_written(recipe: Recipe, folder: Path, context: Context) -> Loaded:
     """The tokenizer in a folder that is being built."""
-    return Loaded(context.consumer, recipe.name, folder)
+    return context.consumer.load(Store.of_folder(recipe.name, folder))
+
+
+def check_written(store: Store, base: Store | None, consumer: Consumer) -> None:
+    """Make the checks of `hubtok verify`. Files that owe nothing to a base must agree on odd input too.
+
+    A fault that the base has too, such as a chat template that doubles the bos, is one that its model was trained with.
+    """
+    result = check_files(open_files(store, consumer))
+    faults = [one for one in result.findings if one.severity == "error" or (one.check == "ids" and base is None)]
+    if faults and base and base.has_tokenizer:
+        inherited = {one.check for one in check_files(open_files(base, consumer)).errors} - {"ids", "load"}
+        faults = [one for one in faults if one.check not in inherited]
+    if faults:
+        shown = f" See {excerpt(faults[0].example.text)!r}" if faults[0].example else ""
+        raise VerificationError(f"{faults[0].message}{shown}".removesuffix("."))
 
 
 def check_vocabulary(loaded: Loaded, vocab: Mapping[str, int], roles: Mapping[str, str], where: str = "") -> None:

@@ -1,9 +1,6 @@
 """What the subword kinds share in counting: the limits of size, and strings that no token may hold."""
 
-import os
 import re
-from functools import lru_cache
-from itertools import groupby
 
 import numpy as np
 
@@ -12,11 +9,11 @@ from hubtok.engine.arrays import Array, Ragged, code_points
 from hubtok.engine.counting import Counted, PieceCounter
 from hubtok.engine.split import word_splitter
 from hubtok.errors import InputError
+from hubtok.tokenizer.pre_tokenizer import special_pattern
 
 MAX_WORD_BYTES = 16 << 20
 _SHOWN_BYTES = 200
 _SHOWN_CHARACTERS = 20
-
 MAX_DISTINCT = 5_000_000
 MAX_DISTINCT_BYTES = 128 << 20
 
@@ -44,23 +41,6 @@ def refuse_long_word_in(rows: Ragged) -> None:
     """Like `refuse_long_word`, for rows that training does not split into words."""
     if _is_too_long(rows):
         refuse_long_word(word_splitter("unicode")(rows))
-
-
-def _prefix_tree(strings: list[str]) -> str:
-    """A regular expression for the longest of some sorted, distinct strings, with each shared prefix written once."""
-    if len(strings) == 1:
-        return re.escape(strings[0])
-    prefix = os.path.commonprefix(strings)  # noqa: RUF071  # these are not paths
-    rests = [string.removeprefix(prefix) for string in strings]
-    branches = [_prefix_tree(list(group)) for _, group in groupby(rests, key=lambda rest: rest[:1])]
-    branches.reverse()  # an empty rest sorts first, and must be tried last
-    return f"{re.escape(prefix)}(?:{'|'.join(branches)})"
-
-
-@lru_cache(maxsize=4)
-def special_pattern(specials: tuple[str, ...]) -> str:
-    """A regular expression that matches any special token, the longest first. It stays fast with thousands."""
-    return _prefix_tree(sorted(set(specials))) if specials else ""
 
 
 def _starts(strings: tuple[str, ...], data: Array) -> Array:

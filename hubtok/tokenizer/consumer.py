@@ -15,6 +15,7 @@ from hubtok.display import shortened
 from hubtok.errors import LoadError, OutsideError
 from hubtok.records import JsonObject
 from hubtok.stopping import on_forced_stop
+from hubtok.tokenizer.sentencepiece_model import is_lone_model, transformers_files
 from hubtok.tokenizer.spec import TokenizerSpec
 
 PROBES = [
@@ -108,6 +109,8 @@ class Consumer(ExitStack):
         if not store.has_tokenizer:
             raise LoadError(f"{store.name} holds no tokenizer: it has no tokenizer.json, vocab.json or the like.")
         files = store.subset(LOADED_FILES)
+        if is_lone_model(store):
+            files |= transformers_files(store)
         for known, loaded in self._loaded:
             if known == files:
                 return loaded.named(store.name)
@@ -189,6 +192,10 @@ class Loaded:
         """The ids and the token type ids of each pair of texts."""
         return cast(dict[str, list[list[int]]], self._ask("encode_pairs", pairs))
 
+    def chat_template(self) -> str | None:
+        """Its chat template, or the default one of several."""
+        return cast(str | None, self._ask("chat_template"))
+
     def chat(self, messages: list[dict[str, str]]) -> Chat:
         """Render a conversation with `apply_chat_template`, with the prompt for an answer if it lacks one."""
         return Chat(**self._ask("chat", messages))
@@ -205,10 +212,21 @@ class Loaded:
         answer = self._ask("encode", texts, add_special_tokens)
         return Encoded(answer["ids"], {int(n): text for n, text in answer["changed"].items()})
 
+    def ids(self, texts: list[str], add_special_tokens: bool = False) -> list[list[int]]:
+        """Encode the texts."""
+        return cast(list[list[int]], self._ask("ids", texts, add_special_tokens))
+
     def token_starts(self, texts: list[str]) -> list[list[int]] | None:
         """For each text, where each token after the first starts; -1 is inside a character. None with no backend."""
         return cast(list[list[int]] | None, self._ask("token_starts", texts))
 
-    def unreachable(self, raw_bytes: dict[str, int]) -> int | None:
-        """How many tokens the model never chooses, even for their own text. None if that cannot be told."""
-        return cast(int | None, self._ask("unreachable", raw_bytes))
+    @cached_property
+    def unreachable(self) -> tuple[int, int] | None:
+        """How many tokens no text makes: those of one byte, and others. None if that cannot be told."""
+        answer = self._ask("unreachable", self.backend.raw_bytes()) if self.backend else None
+        return (answer[0], answer[1]) if answer else None
+
+    @property
+    def unreachable_tokens(self) -> int:
+        """How many tokens of several bytes the model is known never to choose, even for their own text."""
+        return self.unreachable[1] if self.unreachable else 0

@@ -28,13 +28,20 @@ def _load(folder: str) -> Any:
     try:
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     except (ValueError, OSError, TypeError):
-        # A lone tokenizer.json or vocab.json names no class, but only one class can read it.
-        if "config.json" in names or "merges.txt" in names or names.isdisjoint({"tokenizer.json", "vocab.json"}):
+        # A vocabulary's files name no class, but by themselves they suit only one.
+        if "config.json" in names:
             raise
         if "tokenizer.json" in names:
             tokenizer = PreTrainedTokenizerFast.from_pretrained(folder)
+        elif "vocab.json" in names:
+            tokenizer_type = "gpt2" if "merges.txt" in names else "wav2vec2"
+            tokenizer = AutoTokenizer.from_pretrained(folder, tokenizer_type=tokenizer_type)
+        elif "vocab.txt" in names:
+            with open(os.path.join(folder, "vocab.txt"), encoding="utf-8") as lines:
+                is_uncased = not any(line.istitle() and line.isascii() for line in lines)
+            tokenizer = AutoTokenizer.from_pretrained(folder, tokenizer_type="bert", do_lower_case=is_uncased)
         else:
-            tokenizer = AutoTokenizer.from_pretrained(folder, tokenizer_type="wav2vec2")
+            raise
     backend = _backend(tokenizer)
     if backend:
         backend.no_truncation()
@@ -107,6 +114,12 @@ def encode_pairs(folder: str, pairs: list[list[str]]) -> Answer:
     return {key: encoded[key] for key in ("input_ids", "token_type_ids")}
 
 
+def chat_template(folder: str) -> str | None:
+    """The tokenizer's chat template, or the default one of several."""
+    template = _load(folder).chat_template
+    return template.get("default") if isinstance(template, dict) else template or None
+
+
 def chat(folder: str, messages: list[dict[str, str]]) -> Answer:
     """The fields of `consumer.Chat`."""
     tokenizer = _load(folder)
@@ -147,17 +160,20 @@ def _batches(texts: list[str]) -> Iterator[list[str]]:
         yield batch
 
 
+def ids(folder: str, texts: list[str], add_special_tokens: bool) -> list[list[int]]:
+    """The ids of each text."""
+    tokenizer = _load(folder)
+    settings = {"add_special_tokens": add_special_tokens, "return_attention_mask": False, "verbose": False}
+    return [row for batch in _batches(texts) for row in tokenizer(batch, **settings)["input_ids"]]
+
+
 def encode(folder: str, texts: list[str], add_special_tokens: bool) -> Answer:
     """The ids of each text, and which texts do not come back as they were."""
     tokenizer = _load(folder)
-    ids = []
-    for batch in _batches(texts):
-        ids += tokenizer(batch, add_special_tokens=add_special_tokens, return_attention_mask=False, verbose=False)[
-            "input_ids"
-        ]
+    rows = ids(folder, texts, add_special_tokens)
     labels = {"group_tokens": False} if _is_ctc(tokenizer) else {}
-    decoded = [tokenizer.decode(row, **labels) for row in ids]
-    return {"ids": ids, "changed": {n: back for n, back in enumerate(decoded) if back != texts[n]}}
+    decoded = [tokenizer.decode(row, **labels) for row in rows]
+    return {"ids": rows, "changed": {n: back for n, back in enumerate(decoded) if back != texts[n]}}
 
 
 def _token_starts(spans: list[tuple[int, int]], tokens: list[str]) -> list[int]:
@@ -181,11 +197,9 @@ def token_starts(folder: str, texts: list[str]) -> list[list[int]] | None:
     return [_token_starts(encoding.offsets, encoding.tokens) for encoding in encodings]
 
 
-def unreachable(folder: str, raw_bytes: dict[str, int]) -> int | None:
-    """How many tokens the model never chooses, even for their own text. `raw_bytes` names the one-byte tokens."""
+def unreachable(folder: str, raw_bytes: dict[str, int]) -> tuple[int, int] | None:
+    """How many of the one-byte tokens, `raw_bytes`, and how many others the model never chooses."""
     backend = _backend(_load(folder))
-    if backend is None:
-        return None
     model = backend.model
     if getattr(model, "continuing_subword_prefix", None) or getattr(model, "end_of_word_suffix", None):
         return None  # a token's own text is then not what it is written as
@@ -196,9 +210,7 @@ def unreachable(folder: str, raw_bytes: dict[str, int]) -> int | None:
     for token, byte in raw_bytes.items():
         has_own_character = len(token) > 1 and chr(byte).isascii() and chr(byte) in vocab
         count += byte in _IMPOSSIBLE or has_own_character
-    for token in vocab.keys() - added - raw_bytes.keys():
-        count += len(model.tokenize(token)) > 1
-    return count
+    return count, sum(len(model.tokenize(token)) > 1 for token in vocab.keys() - added - raw_bytes.keys())
 
 
 _FUNCTIONS = (
@@ -206,8 +218,10 @@ _FUNCTIONS = (
     backend_in_file,
     attributes,
     own_methods,
+    chat_template,
     chat,
     processor,
+    ids,
     encode,
     encode_pairs,
     token_starts,

@@ -56,14 +56,19 @@ PRE_TOKENIZERS = (
 FOR_WORDS = {None: BLOOM, "single": QWEN35, "triple": DEEPSEEK_V3}
 FOR_PHRASES = SUPERBPE
 
-# llama.cpp makes a special token of any token that has one of these names, and then matches it before it splits.
+# llama.cpp stops generating on a token that has one of these names.
+END_NAMES = (
+    *("</s>", "<EOT>", "_<EOT>", "[EOS]", "[EOT]", "[e~[", "<eos>", "<end_of_turn>", "<end_of_utterance>", "<turn|>"),
+    *("<|tool_response>", "<|call|>", "<|calls|>", "<|flush|>", "<|end|>", "<|end_of_text|>", "<|endoftext|>"),
+    *("<|eom_id|>", "<|eot_id|>", "<|im_end|>", "<|return|>"),
+)
+# It makes a special token of any token that has one of these names, and then matches it before it splits.
 CONTROL_NAMES = (
-    *("</s>", "<EOT>", "_<EOT>", "<MID>", "<PAD>", "<PRE>", "<REPO>", "<SUF>", "[EOS]", "[EOT]", "[PAD]", "[e~["),
-    *("<eos>", "<end_of_turn>", "<end_of_utterance>", "<reponame>", "<turn|>", "<|tool_response>"),
+    *END_NAMES,
+    *("<MID>", "<PAD>", "<PRE>", "<REPO>", "<SUF>", "[PAD]", "<reponame>"),
     *(f"<fim{dash}{part}>" for dash in "-_" for part in ("prefix", "suffix", "middle", "pad", "repo")),
     *(f"<|{start}{part}|>" for start in ("", "code_", "fim_") for part in ("prefix", "suffix", "middle")),
-    *("<|fim_pad|>", "<|fim_repo|>", "<|repo_name|>", "<|file_sep|>", "<|call|>", "<|calls|>", "<|flush|>"),
-    *("<|end|>", "<|end_of_text|>", "<|endoftext|>", "<|eom_id|>", "<|eot_id|>", "<|im_end|>", "<|return|>"),
+    *("<|fim_pad|>", "<|fim_repo|>", "<|repo_name|>", "<|file_sep|>"),
     *("<|channel|>", "<|constrain|>", "<|message|>", "<|start|>"),
 )
 

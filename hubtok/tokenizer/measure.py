@@ -20,7 +20,7 @@ HELDOUT_SAMPLE_BYTES = 4 << 20
 TRAINING_SAMPLE_BYTES = 1 << 20
 RENYI_ORDER = 2.5
 _LETTER_CHARACTERS = 100_000  # finding grapheme clusters is slow, so that figure uses the start of the sample
-_TRACE_PERCENT = 1.0  # a tokenizer that loses more of a text gets no compression figure on it
+TRACE_PERCENT = 1.0  # a tokenizer that loses more of a text gets no compression figure on it
 _BLANK = regex.compile(r"[\s\p{Cf}]")
 # These all improve when text is lost, as when one unknown token stands for a whole word.
 _COMPRESSION = ("bytes_per_token", "tokens_per_word", "cuts_inside_letters_percent", "renyi_efficiency")
@@ -63,13 +63,17 @@ def percent(part: float, whole: float) -> float:
     return float(f"{100 * part / whole:.6g}") if whole else 0.0
 
 
-def _folded_bytes(text: str) -> Counter[str]:
-    """The bytes that each character takes up in a text, once case, normal form and the kind of blank are set aside."""
-    sizes: Counter[str] = Counter()
+def folded(text: str) -> Counter[str]:
+    """How often a text has each character, once case, normal form and the kind of blank are set aside."""
+    counts: Counter[str] = Counter()
     for char, count in Counter(text).items():
         for part in _BLANK.sub(" ", unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", char).casefold())):
-            sizes[part] += count * len(part.encode())
-    return sizes
+            counts[part] += count
+    return counts
+
+
+def _folded_bytes(text: str) -> Counter[str]:
+    return Counter({char: count * len(char.encode()) for char, count in folded(text).items()})
 
 
 def lost_percent(rows: list[str], decoded: Iterable[str]) -> float:
@@ -80,7 +84,7 @@ def lost_percent(rows: list[str], decoded: Iterable[str]) -> float:
     """
     sizes = _folded_bytes("".join(rows))
     lost = percent((sizes - _folded_bytes("".join(decoded))).total(), sizes.total())
-    return lost if lost > _TRACE_PERCENT else 0.0
+    return lost if lost > TRACE_PERCENT else 0.0
 
 
 def lost_in(rows: list[str], encoded: Encoded) -> float:
@@ -130,7 +134,6 @@ def measure(tokenizer: Loaded, rows: list[str], encoded: Encoded | None = None) 
     # A text that round-trips has nothing unknown, though it may spell out the unknown token's name.
     unknown_id = description.vocab.get(description.roles.get("unk", ""))
     unknown = int(counts[unknown_id]) if unknown_id is not None and encoded.changed else 0
-    byte_tokens = tokenizer.backend.raw_bytes() if tokenizer.backend else {}
     figures: Figures = {
         "vocab_size": size,
         "tokens": tokens,
@@ -138,7 +141,7 @@ def measure(tokenizer: Loaded, rows: list[str], encoded: Encoded | None = None) 
         "tokens_per_word": round(tokens / max(words, 1), 4),
         "cuts_inside_letters_percent": _splits_inside_graphemes(tokenizer, rows),
         "vocabulary_use_percent": percent(int(np.count_nonzero(counts)), size),
-        "unreachable_tokens": tokenizer.unreachable(byte_tokens),
+        "unreachable_tokens": sum(tokenizer.unreachable) if tokenizer.unreachable else None,
         "renyi_efficiency": round(_renyi_efficiency(counts, size), 4),
         "unknown_percent": percent(unknown, tokens),
         "round_trips": not encoded.changed,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
-from hubtok.corpus.audit.findings import Finding, Fix, Hit, Problem, Row
+from hubtok.corpus.audit.findings import AuditFinding, Fix, Hit, Problem, Row
 from hubtok.corpus.audit.scanner import Expected, Scanner
 from hubtok.corpus.cleaning.batches import batch_cleaner
 from hubtok.corpus.cleaning.rules import Cleaning, chained
@@ -178,7 +178,7 @@ class Auditor:
                     if found:
                         self._scanners[group].note([Hit(Problem.UNKNOWN, tuple(sorted(found)))], row)
 
-    def findings(self) -> dict[Group, list[Finding]]:
+    def findings(self) -> dict[Group, list[AuditFinding]]:
         """The findings of each group."""
         return {group: scanner.findings() for group, scanner in self._scanners.items()}
 
@@ -192,7 +192,7 @@ def _given(section: Section) -> JsonObject:
     return keys
 
 
-def _fixed(clean: Clean, findings: list[Finding]) -> JsonObject:
+def _fixed(clean: Clean, findings: list[AuditFinding]) -> JsonObject:
     """`replace` and `remove` with the fixes after the present rules, and the longer of two strings first."""
     fixes: set[Fix] = {fix for finding in findings for fix in finding.fixes}
     replace = dict(clean.replace)
@@ -210,7 +210,7 @@ def _changed(rules: JsonObject, clean: Clean) -> JsonObject:
     return {key: value for key, value in rules.items() if value != getattr(clean, key)}
 
 
-def fixed_keys(corpus: Corpus, findings: dict[Group, list[Finding]]) -> JsonObject:
+def fixed_keys(corpus: Corpus, findings: dict[Group, list[AuditFinding]]) -> JsonObject:
     """The recipe's `clean` with the fixes. If languages need rules of their own, its `dataset` too.
 
     A fix for one language may damage another: Romanian's ș is wrong in Turkish. So each stays with its sources.
@@ -278,7 +278,7 @@ class Audit(NamedTuple):
     """The result of an audit."""
 
     rows: int
-    findings: list[Finding]  # those that touch most rows first
+    findings: list[AuditFinding]  # those that touch most rows first
     block: str | None  # YAML to paste into the recipe; None if cleaning can fix nothing
 
     def record(self) -> JsonObject:

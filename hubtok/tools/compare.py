@@ -19,7 +19,7 @@ from hubtok.records import JsonObject, TextRecord
 from hubtok.tokenizer.compare import Difference
 from hubtok.tokenizer.compare_cleaning import StoredRules, cleaning_changes
 from hubtok.tokenizer.consumer import Consumer
-from hubtok.tokenizer.measure import HELDOUT_SAMPLE_BYTES, measure_baseline
+from hubtok.tokenizer.measure import HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES, measure_baseline
 from hubtok.tokenizer.stored import Stored
 
 
@@ -61,6 +61,22 @@ def _rows_for(store: Store, sample: Sample, language_of_row: dict[str, str | Non
     return [functions[language_of_row.get(row, first_language)](row) for row in sample.rows]
 
 
+def _languages_of_rows(stats: CorpusStats) -> dict[str, str | None]:
+    return {
+        part: source.language
+        for source in stats.sources
+        if source.raw_sample
+        for row in source.raw_sample.keyed.rows.strings()
+        for part in measurable_parts(row.decode())
+    }
+
+
+def sample_for(store: Store, text: str, reporter: Reporter) -> list[str]:
+    """A sample of a source's rows, cleaned by the tokenizer's own rules if it has any."""
+    stats = _open_text(text, available_cores(), reporter).count(None, 0, TRAINING_SAMPLE_BYTES)
+    return _rows_for(store, stats.sample, _languages_of_rows(stats)) or stats.sample.rows
+
+
 def _compare_on(stats: CorpusStats, name: str, stores: list[Store], consumer: Consumer) -> Comparison:
     def compare_sample(sample: Sample, language_of_row: dict[str, str | None], name: str) -> Comparison:
         figures = {}
@@ -72,13 +88,7 @@ def _compare_on(stats: CorpusStats, name: str, stores: list[Store], consumer: Co
             figures[store.name] = measure_baseline(consumer.load(store), sample.rows if rows is None else rows)
         return Comparison(sample._replace(name=name).record(), figures, cleaned, {})
 
-    language_of_row = {
-        part: source.language
-        for source in stats.sources
-        if source.raw_sample
-        for row in source.raw_sample.keyed.rows.strings()
-        for part in measurable_parts(row.decode())
-    }
+    language_of_row = _languages_of_rows(stats)
     sources = {label: compare_sample(part.sample, language_of_row, label) for label, part in stats.by_label().items()}
     return compare_sample(stats.sample, language_of_row, name)._replace(sources=sources)
 

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, posix_only, recipe, write
+from helpers import GPT2, ROOT, posix_only, recipe, write
 from mockhub import RW_TOKEN
 from ruamel.yaml import YAML
 
@@ -78,6 +78,19 @@ def test_the_action_publishes_by_trust_and_reports_a_refusal(hub, installed):
     done, outputs, summary = run_steps(WITHOUT_INSTALLING, installed, inputs, HF_OIDC_ID_TOKEN="an-id-token")
     assert (done.returncode, outputs["status"]) == (3, "refused")
     assert "would not survive" in summary
+
+
+def test_the_action_checks_a_models_own_folder(installed, model):
+    shutil.copytree(model(GPT2), "-my model")
+    done, outputs, summary = run_steps(WITHOUT_INSTALLING, installed, {"verify": "-my model"})
+    assert (done.returncode, outputs["status"]) == (0, "passed")
+    write("-my model/generation_config.json", '{"eos_token_id": 7}')
+    done, outputs, summary = run_steps(WITHOUT_INSTALLING, installed, {"verify": "-my model"})
+    assert (done.returncode, outputs["status"]) == (3, "errors")
+    assert "**Error:** generation_config.json has" in summary
+    done, outputs, summary = run_steps(WITHOUT_INSTALLING, installed, {"verify": "./a/b/c", "against": "a b"})
+    assert (done.returncode, outputs["status"], "There is no folder" in summary) == (2, "failed", True)
+    assert run_steps(WITHOUT_INSTALLING, installed, {"verify": ".", "recipe": "a.yaml"})[0].returncode == 2
 
 
 # Stands for the Python of setup-python. It notes how each module is run, and its venv is a copy of itself.

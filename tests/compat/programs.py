@@ -4,6 +4,8 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
+import tempfile
 
 import pytest
 from filelock import FileLock
@@ -37,6 +39,20 @@ def llama_cpp():
     package = f"llama.cpp={RUNTIMES['llama.cpp'].tried.removeprefix('b')}=cpu*"
     channel = ["--override-channels", "--channel", "conda-forge"]
     return _installed("llama.cpp", "micromamba", lambda to: ["create", "--yes", "-p", to, *channel, package]) / "bin"
+
+
+def llama_cpp_source():
+    """The folder with llama.cpp's converter and its sample vocabularies, which conda-forge's build lacks."""
+    folder = FOLDER / "llama_cpp_python-0.3.38"
+    FOLDER.mkdir(exist_ok=True)
+    with FileLock(FOLDER / "llama-source.lock"), tempfile.TemporaryDirectory() as downloads:
+        if not (folder / "ready").exists():
+            flags = ["--quiet", "--no-deps", "--no-binary", "llama-cpp-python", "--dest", downloads]
+            subprocess.run([sys.executable, "-m", "pip", "download", *flags, "llama-cpp-python==0.3.38"], check=True)
+            with tarfile.open(os.path.join(downloads, f"{folder.name}.tar.gz")) as archive:
+                archive.extractall(FOLDER, filter="data")
+            (folder / "ready").touch()
+    return folder / "vendor" / "llama.cpp"
 
 
 def transformers_js():

@@ -69,7 +69,7 @@ class Row(NamedTuple):
 
 
 @dataclass
-class Finding:
+class AuditFinding:
     """One problem, in the text of one language."""
 
     problem: Problem

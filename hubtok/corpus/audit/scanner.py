@@ -7,7 +7,7 @@ from typing import NamedTuple
 import regex
 
 from hubtok.corpus.audit import spelling
-from hubtok.corpus.audit.findings import Finding, Hit, Problem, Row
+from hubtok.corpus.audit.findings import AuditFinding, Hit, Problem, Row
 from hubtok.corpus.audit.spelling import GREEK_FOR_LATIN, INVISIBLE, PAIRED_LETTERS, ScriptCheck, SpellingCheck
 from hubtok.corpus.cleaning.rules import CONTROLS, Cleaning, chained
 from hubtok.corpus.corpus import Corpus
@@ -92,7 +92,7 @@ class Scanner:
         self._spellings = SpellingCheck(base_language, cleaning.rules.punctuation == "strip")
         self._seen: set[str] = set()
         self._hits_by_word: dict[str, list[Hit]] = {}
-        self._findings: dict[tuple[Problem, str], Finding] = {}
+        self._findings: dict[tuple[Problem, str], AuditFinding] = {}
 
     def learn(self, counts: dict[str, int]) -> None:
         """Take note of the character counts of rows that are about to be scanned."""
@@ -145,7 +145,7 @@ class Scanner:
         for hit in hits:
             key = (hit.problem, hit.subject)
             if key not in self._findings:
-                self._findings[key] = Finding(hit.problem, hit.subject, self._language)
+                self._findings[key] = AuditFinding(hit.problem, hit.subject, self._language)
             finding = self._findings[key]
             finding.add(_without_secrets(hit))
             if key not in counted:
@@ -154,7 +154,7 @@ class Scanner:
                 if len(finding.rows) < self._most_rows:
                     finding.rows.append(row._replace(text=_excerpt(row.text, hit)))
 
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[AuditFinding]:
         """The findings that stand now that all the text has been seen. Call it once."""
         spellings = [finding for finding in self._findings.values() if finding.problem is Problem.SPELLINGS]
         standing = list(self._spellings.judged(spellings, self._seen, self._scripts.main_script))

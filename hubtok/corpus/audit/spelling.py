@@ -9,7 +9,7 @@ from itertools import groupby
 import regex
 from fontTools import unicodedata as script_data
 
-from hubtok.corpus.audit.findings import Finding, Fix, Hit, Order, Problem
+from hubtok.corpus.audit.findings import AuditFinding, Fix, Hit, Order, Problem
 
 TAG = regex.compile(
     r"\x1b\[[0-9;]*[A-Za-z]"  # a colour code
@@ -350,7 +350,7 @@ class SpellingCheck:
                 if composed != cluster:
                     yield _respelling(cluster, composed, "not in NFC")
 
-    def _odd_apostrophe(self, finding: Finding, rows: Counter[str]) -> bool:
+    def _odd_apostrophe(self, finding: AuditFinding, rows: Counter[str]) -> bool:
         """Whether another apostrophe is the usual one. If so, the finding gets its fixes."""
         mark = finding.subject
         usual = max(_PROPER_APOSTROPHES, key=lambda other: rows[other])
@@ -362,7 +362,7 @@ class SpellingCheck:
         finding.characters[usual] = 0
         return True
 
-    def _odd_letter(self, finding: Finding, rows: Counter[str], seen: set[str]) -> bool:
+    def _odd_letter(self, finding: AuditFinding, rows: Counter[str], seen: set[str]) -> bool:
         """Whether the other letter of a pair is the right one. If so, the finding gets its fixes."""
         letter = finding.subject
         other = _OTHER_OF[letter]
@@ -381,7 +381,7 @@ class SpellingCheck:
         finding.characters[other] = 0
         return True
 
-    def judged(self, findings: list[Finding], seen: set[str], main_script: str | None) -> Iterator[Finding]:
+    def judged(self, findings: list[AuditFinding], seen: set[str], main_script: str | None) -> Iterator[AuditFinding]:
         """The findings that are of an odd spelling, given the text's characters and its commonest script."""
         rows = Counter({finding.subject: finding.count for finding in findings})
         seen = {char.lower() for char in seen}

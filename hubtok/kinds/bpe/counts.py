@@ -22,8 +22,9 @@ from hubtok.engine.splitters import add_prefix_spaces, splitter, why_slow
 from hubtok.errors import InputError
 from hubtok.stages.bpe_options import BpeOptions
 from hubtok.stages.bpe_recipe import BpeLayout, choose_layout
-from hubtok.stages.words import refuse_long_word, refuse_long_word_in, special_pattern, within_limits, without_strings
+from hubtok.stages.words import refuse_long_word, refuse_long_word_in, within_limits, without_strings
 from hubtok.tokenizer.measure import HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES
+from hubtok.tokenizer.pre_tokenizer import special_pattern
 
 _GAVE_UP = "Onig: Regex search error"  # how tokenizers panics when a match has backtracked past its limit
 

@@ -38,9 +38,9 @@ from hubtok.stages.subwords import (
     tokens_by_merges_kept,
 )
 from hubtok.stages.verify import check_settings, check_vocabulary, load_written
-from hubtok.stages.words import special_pattern
 from hubtok.tokenizer.consumer import PROBES, Encoded, Loaded
 from hubtok.tokenizer.measure import Figures
+from hubtok.tokenizer.pre_tokenizer import special_pattern
 
 _SPELLED_OUT = 1.2  # characters per token
 _NEVER_MATCHES = "(?!)"

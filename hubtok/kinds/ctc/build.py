@@ -128,7 +128,7 @@ def pin(recipe: CtcRecipe, context: Context) -> CtcPinned:
     corpus = open_corpus(cased, context, keep=options.keep, tags=options.whole, delimiter=delimiter)
     baselines = open_baselines(recipe)
     inputs = corpus.inputs | own_inputs | baseline_inputs(baselines)
-    return CtcPinned(inputs, corpus, baselines, base, extractor, public=tuple(public))
+    return CtcPinned(inputs, corpus, baselines, base, extractor, public=tuple(public), inherited=base)
 
 
 def count(recipe: CtcRecipe, pinned: CtcPinned, context: Context) -> CtcCounts:

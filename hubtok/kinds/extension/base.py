@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from hubtok.artifact.store import CHAT_TEMPLATE, TOKENIZER_CONFIG, TOKENIZER_JSON, Store
+from hubtok.artifact.store import CHAT_TEMPLATE, MODEL_CONFIG, TOKENIZER_CONFIG, TOKENIZER_JSON, Store
 from hubtok.errors import InputError, UnreadableError
 from hubtok.hub.snapshot import Snapshot
 from hubtok.records import JsonObject
 from hubtok.stages.bpe_recipe import BpeRecipe
+from hubtok.tokenizer.checks.model import text_config
 from hubtok.tokenizer.consumer import Consumer, Loaded
 from hubtok.tokenizer.files import read_spec
 from hubtok.tokenizer.spec import Bpe, TokenizerSpec
 from hubtok.tokenizer.steps import TemplateProcessing
 
-MODEL_CONFIG = "config.json"
 DEFAULT_TEMPLATE = "default"
 _MORE_TEMPLATES = "additional_chat_templates"
 _WHISPER_TOKEN = "<|notimestamps|>"
@@ -81,8 +81,7 @@ class Base:
     @property
     def model_rows(self) -> int | None:
         """How many rows its model's embeddings have, if a config.json says so."""
-        config = self.pinned.store.json(MODEL_CONFIG)
-        rows = (config.get("text_config") or config).get("vocab_size")
+        rows = text_config(self.pinned.store).get("vocab_size")
         return rows if isinstance(rows, int) else None
 
     @property

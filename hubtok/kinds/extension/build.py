@@ -65,7 +65,8 @@ def pin(recipe: BpeRecipe, context: Context) -> ExtensionPinned:
     baselines = open_baselines(recipe)
     inputs = corpus.inputs | template_inputs(chat_template) | baseline_inputs(baselines)
     inputs["base"] = base.hash()
-    return ExtensionPinned(inputs, corpus, base, baselines, chat_template, public=(base.store.public_name,))
+    public = (base.store.public_name,)
+    return ExtensionPinned(inputs, corpus, base, baselines, chat_template, public=public, inherited=base.store)
 
 
 def count(recipe: BpeRecipe, pinned: ExtensionPinned, context: Context) -> ChunkCounts:

@@ -27,8 +27,7 @@ from hubtok.stages.bpe_options import BpeOptions
 from hubtok.stages.bpe_recipe import BpeRecipe
 from hubtok.stages.kind import Pinned, Trained
 from hubtok.stages.subwords import SubwordMeasurements
-from hubtok.stages.words import special_pattern
-from hubtok.tokenizer.pre_tokenizer import PreTokenizer, as_patterns
+from hubtok.tokenizer.pre_tokenizer import PreTokenizer, as_patterns, special_pattern
 from hubtok.tokenizer.spec import TokenizerSpec, byte_level, from_byte_level
 
 _COVERAGE = 0.9995  # the share of the corpus's characters that should not fall back on bytes

@@ -8,10 +8,9 @@ from typing import NamedTuple, cast
 import numpy as np
 from tokenizers import Tokenizer
 
-from hubtok.artifact.store import TOKENIZER_JSON, Store
+from hubtok.artifact.store import MODEL_CONFIG, TOKENIZER_JSON, Store
 from hubtok.display import excerpt
 from hubtok.errors import InputError, RefusedError, VerificationError
-from hubtok.kinds.extension.base import MODEL_CONFIG
 from hubtok.kinds.extension.files import CLASS_SETTINGS
 from hubtok.kinds.extension.learn import BaseRecord, Extension, ExtensionMeasurements, TrainedExtension
 from hubtok.stages.kind import Context
@@ -25,37 +24,11 @@ from hubtok.stages.subwords import (
     tokens_by_merges_kept,
 )
 from hubtok.stages.verify import check_settings, check_vocabulary, load_written
+from hubtok.tokenizer.checks.texts import SAMPLES
 from hubtok.tokenizer.consumer import PROBES, Encoded, Loaded
 from hubtok.tokenizer.measure import figure_text, percent
 from hubtok.tokenizer.spec import TokenizerSpec
 
-OTHER_TEXT = [
-    "The harbour was quiet that morning, and the ferry left twenty minutes late because of the fog.",
-    "Before you sign the lease, ask who pays for repairs, and whether the rent can rise during the first year.",
-    "Researchers measured the temperature of the lake every week for eleven years and found a steady increase.",
-    "I wasn't sure she'd remember me, but she waved from across the street and shouted my name.",
-    "Heat the oil in a wide pan, add the onions with a pinch of salt, and stir until they turn golden.",
-    "The committee postponed its decision until March, citing the cost of the new railway bridge ($4.2 million).",
-    "Patients who took the medicine twice a day reported fewer headaches than those in the control group.",
-    "Q: How do I reset my password?\nA: Open Settings, choose Account, and follow the link that we send you.",
-    "After a goalless first half, the visitors scored three times in twelve minutes and won the cup.",
-    "If x + 2y = 7 and 3x - y = 0, then x = 1 and y = 3.",
-    'def mean(values):\n    """Return the average."""\n    return sum(values) / len(values)\n',
-    "for (let i = 0; i < items.length; i++) {\n  total += items[i].price * items[i].quantity;\n}",
-    "SELECT name, COUNT(*) AS orders FROM customers JOIN purchases USING (id) GROUP BY name ORDER BY orders DESC;",
-    '{"id": 1042, "tags": ["new", "sale"], "updated": "2024-05-17T09:30:00Z", "in_stock": true}',
-    "## Install\n\n1. Download the archive.\n2. Run `make install`.\n\n> Note: this needs *administrator* rights.",
-    "Le train de nuit arrive à six heures, et nous prendrons le petit déjeuner près de la gare.",
-    "Die Bibliothek bleibt wegen Bauarbeiten bis nächsten Donnerstag geschlossen.",
-    "Mañana vamos a visitar a mis abuelos, que viven en un pueblo pequeño junto al río.",
-    "Kami berangkat pagi-pagi sekali supaya tidak terjebak macet di jalan.",
-    "Вчера весь день шёл дождь, поэтому мы остались дома и читали.",
-    "今天下午的会议改到了三点，请大家准时到场。",
-    "駅の近くに新しい本屋ができたので、週末に行ってみます。",
-    "ذهب الطلاب إلى المكتبة بعد انتهاء الدرس.",
-    "आज बाज़ार में बहुत भीड़ थी, इसलिए हम जल्दी लौट आए।",
-    "আজ বিকেলে বৃষ্টি হতে পারে।",
-]
 _CONVERSATION = [{"role": "user", "content": "What day is it?"}]
 
 
@@ -159,9 +132,7 @@ def check(trained: TrainedExtension, folder: Path, context: Context) -> Checked:
     result = Tokenizer.from_file(str(folder / TOKENIZER_JSON))
     result.no_truncation()
     result.no_padding()
-    probes = [*PROBES, *OTHER_TEXT, " a ".join(token.content for token in extension.base.spec.added_tokens)]
-    if alone.encode(probes).ids != _ids(result, probes):
-        raise VerificationError(f"AutoTokenizer gives other ids than its {TOKENIZER_JSON} does")
+    probes = [*PROBES, *SAMPLES, " a ".join(token.content for token in extension.base.spec.added_tokens)]
     _check_reachable(extension, result)
     _check_texts(extension, base, result, probes + trained.counts.stats.sample.rows)
     return Checked(beside, base, result)
@@ -170,7 +141,7 @@ def check(trained: TrainedExtension, folder: Path, context: Context) -> Checked:
 def _other_text_changed(extension: Extension, checked: Checked) -> float:
     """The percentage of the base's tokens that the result no longer gives, on text in none of the plan's scripts."""
     scripts = extension.plan.scripts
-    texts = [text for text in OTHER_TEXT if scripts is None or not scripts.is_in(text)]
+    texts = [text for text in SAMPLES if scripts is None or not scripts.is_in(text)]
     total = 0
     changed = 0
     for text in texts:

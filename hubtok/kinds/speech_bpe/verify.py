@@ -28,9 +28,9 @@ from hubtok.stages.kind import Context
 from hubtok.stages.measure import measure_corpus, report
 from hubtok.stages.subwords import SubwordMeasurements, load_baselines, measure_subwords
 from hubtok.stages.verify import check_vocabulary, load_written
-from hubtok.stages.words import special_pattern
 from hubtok.tokenizer.consumer import PROBES, Consumer, Encoded, Loaded
 from hubtok.tokenizer.exports.tokens import write_tokens
+from hubtok.tokenizer.pre_tokenizer import special_pattern
 
 _BREAKS = re.compile(f"[ {WORD_BREAKS}]+")
 

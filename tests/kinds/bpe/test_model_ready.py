@@ -16,7 +16,7 @@ from hubtok.engine.arrays import Ragged
 from hubtok.kinds.bpe.counts import split_by
 from hubtok.stages.bpe_options import BpeOptions
 from hubtok.stages.bpe_recipe import choose_layout
-from hubtok.stages.words import special_pattern
+from hubtok.tokenizer.pre_tokenizer import special_pattern
 from hubtok.tokenizer.steps import Split
 
 REPO = "tester/tok"

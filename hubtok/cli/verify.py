@@ -1,0 +1,64 @@
+"""`verify`, and its report."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import hubtok
+from hubtok.cli import flags
+from hubtok.cli.terminal import Terminal
+from hubtok.display import python_literal, shortened
+from hubtok.errors import OutsideError, RefusedError, listing, plural
+
+if TYPE_CHECKING:
+    from hubtok.tokenizer.checks.findings import Example, Verification
+
+_MOST_IDS = 12
+
+
+def _proof(example: "Example") -> str:
+    sets = (f"{name} [{listing(ids, _MOST_IDS) if ids else ''}]" for name, ids in example.ids.items())
+    return f"{python_literal(shortened(example.text))}: {', '.join(sets)}"
+
+
+def _print_report(terminal: Terminal, result: "Verification", with_notes: bool) -> None:
+    """Errors, then what was not checked, then notes, then the verdict."""
+    for finding in result.errors:
+        proof = f"\n{_proof(finding.example)}" if finding.example else ""
+        terminal.line("✗ ", "red", finding.message + proof)
+    for check, reason in result.unchecked:
+        terminal.line("? ", "yellow", f"Not checked ({check}): {reason}")
+    for finding in result.findings[len(result.errors) :] if with_notes else ():
+        proof = f" {_proof(finding.example)}" if finding.example else ""
+        terminal.line("· ", "dim", finding.message + proof)
+    passed = f"Passed: {listing(result.passed)}."
+    if result.errors:
+        terminal.line("✗ ", "red", f"{result.target} has {plural(len(result.errors), 'error')}. {passed}")
+    elif result.unchecked:
+        terminal.line("? ", "yellow", f"{result.target} is not fully checked. {passed}")
+    else:
+        terminal.line("✓ ", "green", f"{result.target} has no errors. {passed}")
+
+
+def verify(
+    target: Annotated[str, typer.Argument(metavar="TARGET", help="A folder, a Hub id, a tokenizer's file or a GGUF.")],
+    text: Annotated[
+        str | None, typer.Option("--text", metavar="SOURCE", help="Text that it must be able to write, as in a recipe.")
+    ] = None,
+    against: Annotated[
+        str | None, typer.Option("--against", metavar="TOKENIZER", help="A tokenizer that must give the same ids.")
+    ] = None,
+    as_json: flags.Json = False,
+    quiet: flags.Quiet = False,
+    debug: flags.Debug = False,
+) -> None:
+    """Check anyone's tokenizer, model folder or GGUF."""
+    terminal = Terminal(as_json, quiet, debug)
+    with terminal.command():
+        result = hubtok.verify(target, text, against, reporter=terminal)
+        terminal.json(result.record())
+        if not (as_json and quiet):
+            _print_report(terminal, result, with_notes=not quiet)
+        terminal.exit_code = (
+            RefusedError.exit_code if result.errors else OutsideError.exit_code * bool(result.unchecked)
+        )

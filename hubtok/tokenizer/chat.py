@@ -1,0 +1,131 @@
+"""What a chat template makes of trial conversations: where a turn ends, and what it writes that it should not."""
+
+import re
+from functools import cached_property
+from itertools import takewhile
+
+from jinja2 import Environment, nodes
+from jinja2.ext import Extension, loopcontrols
+from jinja2.parser import Parser
+
+from hubtok.tokenizer.consumer import Chat, Loaded
+from hubtok.tokenizer.pre_tokenizer import special_pattern
+
+_QUESTIONS = ("What day is it?", "And the day after?")
+_ANSWERS = ("It is Monday.", "Tuesday.")
+_ANSWERED = [
+    {"role": role, "content": content}
+    for turns in zip(_QUESTIONS, _ANSWERS, strict=True)
+    for role, content in zip(("user", "assistant"), turns, strict=True)
+]
+# Some templates refuse a system message, and some need one.
+_SYSTEM = {"role": "system", "content": "Answer briefly."}
+_CONVERSATIONS = [_ANSWERED[:-1], _ANSWERED, [_SYSTEM, *_ANSWERED[:-1]], [_SYSTEM, *_ANSWERED]]
+# As in <|im_start|>, </s>, <start_of_turn>, <turn|> and [INST].
+_MARKER = r"<[^\s<>]+>|\[/?[A-Z][A-Za-z_\d]*[A-Z\d]\]"
+_ROLE_VARIABLE = re.compile("(bos|eos|pad|unk|sep|cls|mask)_token")
+
+
+class _GenerationTag(Extension):
+    """Parses `{% generation %}`, which transformers adds to Jinja to mark the assistant's words."""
+
+    tags = {"generation"}  # noqa: RUF012  # Jinja declares it as an instance's attribute
+
+    def parse(self, parser: Parser) -> list[nodes.Node]:
+        next(parser.stream)
+        return parser.parse_statements(("name:endgeneration",), drop_needle=True)
+
+
+def parse_template(template: str) -> nodes.Template:
+    """A chat template's syntax tree."""
+    return Environment(extensions=[loopcontrols, _GenerationTag]).parse(template)
+
+
+def written_roles(template: str) -> list[str]:
+    """The roles, such as eos, whose token the template writes without testing that there is one.
+
+    >>> written_roles("{{ bos_token }}{% if eos_token %}{{ eos_token }}{% endif %}")
+    ['bos']
+    """
+    tree = parse_template(template)
+    tests: list[nodes.Node] = [*tree.find_all((nodes.Or, nodes.Test))]
+    tests += [node for node in tree.find_all(nodes.Filter) if node.name in ("default", "d")]
+    tests += [node.test for node in tree.find_all(nodes.If)] + [node.test for node in tree.find_all(nodes.CondExpr)]
+    tested = {
+        node.name for test in tests for node in (test, *test.find_all(nodes.Name)) if isinstance(node, nodes.Name)
+    }
+    assigned = {node.name for node in tree.find_all(nodes.Name) if node.ctx != "load"}
+    written = {node.name for node in tree.find_all(nodes.Name)} - tested - assigned
+    return [found[1] for found in map(_ROLE_VARIABLE.fullmatch, sorted(written)) if found]
+
+
+class ChatTrial:
+    """A loaded tokenizer's template, tried on a few short conversations."""
+
+    def __init__(self, loaded: Loaded) -> None:
+        self._loaded = loaded
+        self.template = loaded.chat_template()
+
+    @cached_property
+    def _chats(self) -> list[Chat]:
+        return [self._loaded.chat(conversation) for conversation in _CONVERSATIONS] if self.template else []
+
+    @property
+    def texts(self) -> list[str]:
+        """The conversations that the template accepts, as it writes them."""
+        return [chat.text for chat in self._chats if chat.failure is None]
+
+    @property
+    def failure(self) -> str | None:
+        """What the template raises, if it accepts none of them."""
+        return self._chats[0].failure if self._chats and not self.texts else None
+
+    @property
+    def drops_questions(self) -> bool:
+        """Whether it leaves out what the user says."""
+        return not any(question in text for question in _QUESTIONS for text in self.texts)
+
+    def _markers(self, text: str) -> list[str]:
+        """The added tokens in a text, and whatever else looks like a special token."""
+        added = tuple(token for token in self._loaded.description.added if token.strip())
+        return re.findall("|".join(filter(None, [special_pattern(added), _MARKER])), text)
+
+    @property
+    def split_markers(self) -> list[str]:
+        """What it writes that looks like a special token, and is not one token."""
+        markers = dict.fromkeys(self._markers("\n".join(self.texts)))
+        return [marker for marker in markers if marker not in self._loaded.description.vocab]
+
+    @cached_property
+    def turn_ends(self) -> list[str]:
+        """The markers that follow the assistant's words. A model that writes one of them has ended its turn.
+
+        Some templates end the last turn in another way than the earlier ones, or not at all.
+        """
+        text = next((text for text in self.texts if all(answer in text for answer in _ANSWERS)), "")
+        earlier = self._markers(text.partition(_ANSWERS[0])[2].partition(_QUESTIONS[1])[0])
+        last = self._markers(text.rpartition(_ANSWERS[1])[2])
+        shared = takewhile(lambda pair: pair[0] == pair[1], zip(last, earlier, strict=False))
+        return [marker for marker, _ in shared] or last[:1] or earlier[:1]
+
+    @property
+    def end_of_turn(self) -> str | None:
+        """The token on which generation must stop: the eos if that ends a turn, or else the last token that does."""
+        description = self._loaded.description
+        tokens = [marker for marker in self.turn_ends if marker in description.vocab]
+        eos = description.roles.get("eos")
+        return eos if eos in tokens else next(reversed(tokens), None)
+
+    def writes_twice(self, role: str) -> bool:
+        """Whether a conversation starts with two bos tokens, or ends with two eos tokens, as it is written."""
+        return self._has_twice(role, add_special_tokens=False)
+
+    def gets_twice(self, role: str) -> bool:
+        """Whether it does so once the written conversation is tokenized like any other text."""
+        return self._has_twice(role, add_special_tokens=True)
+
+    def _has_twice(self, role: str, add_special_tokens: bool) -> bool:
+        description = self._loaded.description
+        twice = [description.vocab.get(description.roles.get(role, ""))] * 2
+        rows = self._loaded.encode(self.texts, add_special_tokens).ids
+        return any((ids[:2] if role == "bos" else ids[-2:]) == twice for ids in rows)

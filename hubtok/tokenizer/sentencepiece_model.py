@@ -1,0 +1,96 @@
+"""Read SentencePiece's .model file, and describe it as a `TokenizerSpec`."""
+
+from base64 import b64encode
+
+from google.protobuf.message import DecodeError
+from sentencepiece import SentencePieceProcessor
+from sentencepiece import sentencepiece_model_pb2 as schema
+
+from hubtok.artifact.store import MODEL_CONFIG, SENTENCEPIECE_MODELS, TOKENIZER_CONFIG, TOKENIZER_JSON, Store
+from hubtok.errors import UnreadableError
+from hubtok.tokenizer.files import TokenizerConfig, write_tokenizer
+from hubtok.tokenizer.spec import AddedToken, Bpe, Model, TokenizerSpec, Unigram
+from hubtok.tokenizer.steps import Metaspace, NamedStep, Replace, Steps
+
+PIECE = schema.ModelProto.SentencePiece
+SPACE_MARK = "▁"
+
+
+def model_file(store: Store) -> str | None:
+    """The name of the store's SentencePiece model, if it has one."""
+    return next((name for name in SENTENCEPIECE_MODELS if name in store.names), None)
+
+
+def read_model(store: Store, name: str) -> tuple[schema.ModelProto, SentencePieceProcessor]:
+    """A model's content, and SentencePiece with the model loaded."""
+    try:
+        model = schema.ModelProto.FromString(store.read(name))
+        if model.pieces:
+            return model, SentencePieceProcessor(model_proto=store.read(name))
+    except (DecodeError, RuntimeError, OSError, UnicodeError):
+        pass
+    raise UnreadableError(f"The {name} of {store.name} is not a SentencePiece model, or is damaged. Get it again.")
+
+
+def _merges(model: schema.ModelProto) -> list[tuple[str, str]]:
+    """SentencePiece joins the two neighbours that make the piece with the highest score, whichever two they are."""
+    ids = {piece.piece: number for number, piece in enumerate(model.pieces) if piece.type == PIECE.NORMAL}
+    best_first = sorted(ids, key=lambda piece: -model.pieces[ids[piece]].score)
+    halves = ((piece[:at], piece[at:]) for piece in best_first for at in range(len(piece) - 1, 0, -1))
+    return [(left, right) for left, right in halves if left in ids and right in ids]
+
+
+def _model(model: schema.ModelProto) -> Model:
+    trainer = model.trainer_spec
+    unknown = next(number for number, piece in enumerate(model.pieces) if piece.type == PIECE.UNKNOWN)
+    if trainer.model_type != trainer.BPE:
+        vocab = [(piece.piece, piece.score) for piece in model.pieces]
+        return Unigram(vocab=vocab, unk_id=unknown, byte_fallback=trainer.byte_fallback)
+    ids = {piece.piece: number for number, piece in enumerate(model.pieces)}
+    return Bpe(ids, model.pieces[unknown].piece, _merges(model), fuse_unk=True, byte_fallback=trainer.byte_fallback)
+
+
+def describe_model(model: schema.ModelProto) -> TokenizerSpec:
+    """The tokenizer that gives text the model's ids. Unlike SentencePiece, it matches control pieces in text."""
+    rules = model.normalizer_spec
+    normalizer: Steps = ()
+    if rules.precompiled_charsmap:
+        charsmap = b64encode(rules.precompiled_charsmap).decode()
+        normalizer += (NamedStep("Precompiled", settings={"precompiled_charsmap": charsmap}),)
+    if rules.remove_extra_whitespaces:
+        normalizer += (Replace(" {2,}", " "), Replace(r" \z", ""))
+    mark = SPACE_MARK if rules.escape_whitespaces else " "
+    scheme = "never" if not rules.add_dummy_prefix else "always" if rules.remove_extra_whitespaces else "first"
+    crosses_words = any(mark in piece.piece[1:] for piece in model.pieces)
+
+    decoder: Steps = (Replace(mark, " ", is_regex=False), NamedStep("ByteFallback"), NamedStep("Fuse"))
+    if rules.add_dummy_prefix:
+        decoder += (NamedStep("Strip", settings={"content": " ", "start": 1, "stop": 0}),)
+    added = tuple(
+        AddedToken(number, piece.piece, special=piece.type != PIECE.USER_DEFINED)
+        for number, piece in enumerate(model.pieces)
+        if piece.type in (PIECE.UNKNOWN, PIECE.CONTROL, PIECE.USER_DEFINED)
+    )
+    pre_tokenizer = (Metaspace(mark, scheme, split=not crosses_words),)
+    spec_model = _model(model)
+    if not rules.escape_whitespaces and not rules.add_dummy_prefix:
+        return TokenizerSpec(spec_model, normalizer, decoder=decoder, added_tokens=added)
+    return TokenizerSpec(spec_model, normalizer, pre_tokenizer, decoder=decoder, added_tokens=added)
+
+
+def is_lone_model(store: Store) -> bool:
+    """Whether it has a model, and no file that tells transformers how to load one."""
+    if model_file(store) is None or not store.names.isdisjoint({TOKENIZER_JSON, MODEL_CONFIG}):
+        return False
+    return "tokenizer_class" not in store.json(TOKENIZER_CONFIG)
+
+
+def transformers_files(store: Store) -> dict[str, bytes]:
+    """tokenizer.json and its config, for a store that has only a model."""
+    name = model_file(store)
+    assert name
+    model, processor = read_model(store, name)
+    ids = {"unk": processor.unk_id(), "bos": processor.bos_id(), "eos": processor.eos_id(), "pad": processor.pad_id()}
+    roles = {role: model.pieces[number].piece for role, number in ids.items() if number >= 0}
+    spec = describe_model(model)
+    return write_tokenizer(spec, TokenizerConfig(roles, spec.added_tokens))
