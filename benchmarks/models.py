@@ -42,9 +42,9 @@ def peer(trainer: Trainer) -> Callable[[], Encode]:
     return lambda: trainer(texts("marathi/train-*"), VOCAB_SIZE)
 
 
-def ours(**options: object) -> Callable[[], Encode]:
+def ours(kind: str = "marathi-bpe", **options: object) -> Callable[[], Encode]:
     def built() -> Encode:
-        report = once(build("marathi-bpe", copies(1), vocab_size=VOCAB_SIZE, **options)).output
+        report = once(build(kind, copies(1), vocab_size=VOCAB_SIZE, **options)).output
         tokenizer = Tokenizer.from_file(str(Path(report["folder"], "tokenizer.json")))
         return lambda rows: joined(tokenizer.encode(row).ids for row in rows)
 
@@ -57,6 +57,7 @@ PEERS = {
     "tokenizers BPE": peer(tokenizers()),
 }
 MODES = {
+    "The default": ours("bpe"),
     "`word` + `unigram`, `prefix_space`": ours(segmentation="unigram", prefix_space=True),
     "`word` + `unigram`": ours(segmentation="unigram"),
     "`word` + `merges`": ours(),

@@ -2,7 +2,8 @@
 `models` runs only when it is named.
 
 HUBTOK_DATA names a folder with marathi/train-*.jsonl.gz, marathi/heldout.jsonl.gz, ami/train.jsonl.gz and
-ami/validation.jsonl.gz, whose rows have a `text`, and with marathi/stories.txt, languages/hi.txt, tr.txt and zh-TW.txt.
+ami/validation.jsonl.gz, whose rows have a `text`, and with marathi/stories.txt, languages/hi.txt, tr.txt and zh-TW.txt,
+and NTREX's news/bod.txt.gz and the like.
 Each ratio is of two timings taken in the same run.
 """
 
@@ -123,7 +124,7 @@ def languages() -> Rows:
         source = {"path": DATA / path, "format": "text" if path.endswith(".txt") else None}
         found = []
         for span, segmentation in SPLIT_MODES:
-            usage = once(build("bpe", source, "10%", span=span, segmentation=segmentation))
+            usage = once(build("bpe", source, "10%", pattern="unicode", span=span, segmentation=segmentation))
             found.append(usage.output["measurements"])
         yield [f"{name}, {found[0]['training']['bytes'] / 1e6:.1f} MB", *(one["bytes_per_token"] for one in found)]
 
@@ -241,6 +242,28 @@ def growing() -> Rows:
     return model_rows(texts("marathi/train-*"), texts("marathi/heldout*"))
 
 
+def default() -> Rows:
+    from default import compression_rows
+
+    return compression_rows()
+
+
+def encoding() -> Rows:
+    from default import speed_rows
+
+    return speed_rows()
+
+
+def verify() -> Rows:
+    model = "FacebookAI/xlm-roberta-base"
+    loading = f"from transformers import AutoTokenizer; print(len(AutoTokenizer.from_pretrained({model!r})))"
+    yield ["XLM-R, 250,002 tokens", "Seconds", "Times loading's", "Peak MB"]
+    peer = middle(["-c", loading])
+    ours = middle(["-m", "hubtok", "verify", model, "--json"])
+    yield ["Importing transformers and loading it", peer.seconds, 1.0, round(peer.peak_mb)]
+    yield ["`hubtok verify`", ours.seconds, ours.seconds / peer.seconds, round(ours.peak_mb)]
+
+
 def models() -> Rows:
     from models import model_rows
 
@@ -252,6 +275,8 @@ SECTIONS = {
     for section in (
         trainers,
         modes,
+        default,
+        encoding,
         runtimes,
         whole,
         patterns,
@@ -265,6 +290,7 @@ SECTIONS = {
         compiling,
         extension,
         growing,
+        verify,
         models,
     )
 }

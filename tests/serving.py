@@ -1,4 +1,4 @@
-"""The table of docs/serving.md, worked out from `hubtok.runtimes`. Run this file to print it."""
+"""The table of docs/serving.md, worked out from `RUNTIMES`. Run this file to print it."""
 
 from hubtok.stages.bpe_options import BpeOptions
 from hubtok.stages.bpe_recipe import choose_layout, runtimes_problem
@@ -10,9 +10,10 @@ DIFFERS = "no"
 
 _CUSTOM = r" ?[\p{L}\p{M}]+| ?\d+"
 MODES = {  # each one's options, and its normal form
-    "`word` + `merges`": ({}, "none"),
-    "`word` + `merges`, `digits: single`": ({"digits": "single"}, "none"),
-    "`word` + `merges`, `digits: triple`": ({"digits": "triple"}, "none"),
+    "The default, `word` + `merges`": ({}, "none"),
+    "The default, `digits: triple`": ({"digits": "triple"}, "none"),
+    "`pattern: unicode` or `marathi`": ({"pattern": "unicode"}, "none"),
+    "`pattern: poro-chat`": ({"pattern": "poro-chat"}, "none"),
     "`word` + `shortest`": ({"segmentation": "shortest"}, "none"),
     "`word` + `unigram`": ({"segmentation": "unigram"}, "none"),
     "`phrase` + `merges`": ({"span": "phrase"}, "none"),
@@ -23,8 +24,8 @@ MODES = {  # each one's options, and its normal form
     "Your own `pattern`": ({"pattern": _CUSTOM}, "none"),
     "Your own `pattern`, `digits: single`": ({"pattern": _CUSTOM, "digits": "single"}, "none"),
     "Your own `pattern`, `digits: triple`": ({"pattern": _CUSTOM, "digits": "triple"}, "none"),
-    "`word` + `merges`, `clean.unicode: NFC`": ({}, "NFC"),
-    "`word` + `merges`, `clean.unicode: NFKC`": ({}, "NFKC"),
+    "The default, `clean.unicode: NFC`": ({}, "NFC"),
+    "The default, `clean.unicode: NFKC`": ({}, "NFKC"),
 }
 
 

@@ -28,8 +28,12 @@ def subwords(kind="marathi-bpe", keys=None, **options):
 
 RECIPES = {
     **{f"{span}-{segmentation}": subwords(span=span, segmentation=segmentation) for span, segmentation in MODES},
-    "unicode-pattern": subwords("bpe"),
-    "unicode-pattern-phrase": subwords("bpe", span="phrase", segmentation="shortest", vocab_size=700),
+    "unicode-pattern": subwords("bpe", pattern="unicode"),
+    "default-pattern": subwords("bpe"),
+    "poro-chat": subwords("bpe", pattern="poro-chat", runtimes="llama.cpp", vocab_size=1000),
+    "unicode-pattern-phrase": subwords(
+        "bpe", pattern="unicode", span="phrase", segmentation="shortest", vocab_size=700
+    ),
     "custom-pattern": subwords(pattern=r" ?\p{L}+| ?\d{1,2}"),
     "custom-pattern-shortest": subwords(pattern=r" ?\S+", segmentation="shortest"),
     "custom-pattern-phrase": subwords(pattern=r"\S+ ?", span="phrase"),

@@ -217,26 +217,43 @@ def write_file(path: Path, data: bytes, replace: bool) -> None:
     write_chunks(path, [data], replace)
 
 
-def write_chunks(path: Path, chunks: Iterable[bytes], replace: bool) -> None:
-    """Like `write_file`, for content that comes in chunks. The refusal comes at the first chunk that differs."""
+def _exists(path: Path) -> InputError:
+    return InputError(f"{path} exists, and holds something else. Choose another --out, or pass --force.")
+
+
+def refuse_existing(path: Path) -> None:
+    """For an output that takes long to make: refuse at once to replace a file, or a folder that holds any."""
+    if any(path.iterdir()) if path.is_dir() else _has_content(path):
+        raise _exists(path)
+
+
+@contextmanager
+def staged_file(path: Path) -> Iterator[Path]:
+    """A hidden name to write to. The file takes the place of `path` if the block ends well."""
     if os.path.lexists(path) and not path.is_file():
         raise InputError(f"{path} is not a file. Give --out a file's name.")
-    refusal = InputError(f"{path} exists, and holds something else. Choose another --out, or pass --force.")
     path.parent.mkdir(parents=True, exist_ok=True)
     staging = _beside(path, f"{os.getpid()}.staging")
     try:
-        with on_forced_stop(staging.unlink), staging.open("wb") as stream:
+        with on_forced_stop(staging.unlink):
+            yield staging
+        staging.replace(path)
+    finally:
+        staging.unlink(missing_ok=True)
+
+
+def write_chunks(path: Path, chunks: Iterable[bytes], replace: bool) -> None:
+    """Like `write_file`, for content that comes in chunks. The refusal comes at the first chunk that differs."""
+    with staged_file(path) as staging:
+        with staging.open("wb") as stream:
             for chunk in chunks:
                 if not replace and _has_content(path) and not _holds_at(path, stream.tell(), chunk):
-                    raise refusal
+                    raise _exists(path)
                 stream.write(chunk)
             stream.flush()
             os.fsync(stream.fileno())
         if not replace and _has_content(path) and not filecmp.cmp(path, staging, shallow=False):
-            raise refusal
-        staging.replace(path)
-    finally:
-        staging.unlink(missing_ok=True)
+            raise _exists(path)
 
 
 def _has_content(path: Path) -> bool:

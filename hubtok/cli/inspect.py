@@ -14,7 +14,7 @@ from hubtok.cli.terminal import Terminal, safe
 from hubtok.display import size_text
 from hubtok.errors import InputError, RefusedError, plural
 from hubtok.records import JsonObject
-from hubtok.tokenizer.exports import EXPORT_FORMATS, export_format
+from hubtok.tokenizer.exports import EXPORT_FORMATS
 
 if TYPE_CHECKING:
     from hubtok.tools.compare import Comparison
@@ -167,25 +167,25 @@ def export(
     inexact: Annotated[
         bool, typer.Option("--inexact", help="Write FILE even if its runtime needs your help to give the same result.")
     ] = False,
+    converter: Annotated[
+        Path | None,
+        typer.Option(
+            "--converter", metavar="PATH", help="For a whole model as gguf: llama.cpp's convert_hf_to_gguf.py."
+        ),
+    ] = None,
     as_json: flags.Json = False,
     quiet: flags.Quiet = False,
     debug: flags.Debug = False,
 ) -> None:
-    """Write a tokenizer in another runtime's format."""
-    from hubtok.artifact.folder import write_file
-    from hubtok.artifact.store import Store
-    from hubtok.tokenizer.consumer import Consumer
-    from hubtok.tokenizer.exports.speech import in_language
+    """Write a tokenizer, or its whole model, in another format."""
+    from hubtok.tools.export import Request
+    from hubtok.tools.export import export as write
 
     terminal = Terminal(as_json, quiet, debug)
-    with terminal.command(), Consumer() as consumer:
-        write = export_format(format).writer()
-        exported = write(in_language(Store.open(tokenizer), language), consumer)
-        if exported.faults and not inexact:
-            faults = "\n".join(exported.faults)
-            raise InputError(f"{faults}\nNothing was written. If you will see to that yourself, pass --inexact.")
-        write_file(out, exported.data, replace=force)
-        terminal.done("Wrote", f"{out}  {size_text(len(exported.data))}")
+    with terminal.command():
+        exported = write(Request(tokenizer, format, out, force, language, inexact, converter), terminal)
+        size = sum(path.stat().st_size for path in [out, *out.rglob("*")] if path.is_file())
+        terminal.done("Wrote", f"{out}  {size_text(size)}")
         for name, value in exported.details.items():
             terminal.line("", "", f"{name}={value!r}", wrap=False)
         warnings = [*exported.faults, *exported.notes]

@@ -1,7 +1,5 @@
 """The built-in splitting patterns, as they are published. `split.py` has kernels that match the same text."""
 
-from collections.abc import Iterable
-
 JOINERS = "\u200c\u200d"  # the zero-width non-joiner and joiner, which stand inside words
 LETTER = rf"\p{{L}}\p{{M}}{JOINERS}"
 MARATHI_SUFFIXES = ("चा", "ची", "चे", "ला", "ले", "नी")
@@ -57,34 +55,3 @@ BLOOM = r" ?[^\s(|.,!?…。，、।۔،)]+"
 # SuperBPE's splitter: numbers stand alone, and ASCII digits go in threes from the right, as in 1|234|567.
 THOUSANDS = r"\P{N}+|\p{N}(?:(?!(?:[0-9]{3})+(?![0-9]))\p{N})*"
 BLANK_BEFORE_TEXT = r"(?= [^\x00- ])"
-
-# Under `options.prefix_space` a space is added after each of these, as `prefix_space.py` describes.
-OPENERS = "\n([-/“‘>"
-BEFORE_A_WORD = rf"(?=[ {LETTER}\p{{N}}])"
-
-
-def openers_for(special_tokens: Iterable[str]) -> str:
-    """The usual openers, and the last character of each special token, since the text after one is a text of its own.
-
-    >>> openers_for(["<s>", "[INST]"]).removeprefix(OPENERS)
-    ']'
-    """
-    return "".join(dict.fromkeys([*OPENERS, *(token[-1] for token in special_tokens)]))
-
-
-def _escaped(characters: str) -> str:
-    """The characters as they are written in a class."""
-    return "".join(f"\\{char}" if char in "\\[]^-&" else char for char in characters).replace("\n", r"\n")
-
-
-def adding_pattern(openers: str) -> str:
-    """The pattern whose matches, all of them empty, the published normalizer replaces with a space.
-
-    A Prepend step adds the text's first space, since `tokenizers` panics on an empty match at the very start.
-    """
-    return f"(?<=[{_escaped(openers)}]){BEFORE_A_WORD}"
-
-
-def removing_pattern(openers: str) -> str:
-    """The pattern whose matches the published decoder removes. It never looks ahead, so text can be streamed."""
-    return f"(?<![^{_escaped(openers)}]) "

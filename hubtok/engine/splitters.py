@@ -5,11 +5,10 @@ from functools import partial
 import numpy as np
 
 from hubtok.engine import patterns
-from hubtok.engine.arrays import CODE_POINTS, Array, Ragged, byte_at, code_points, decode
+from hubtok.engine.arrays import Array, Ragged, byte_at, decode
 from hubtok.engine.compiling import inlined, kernel
 from hubtok.engine.regex.scan import split_by_pattern, why_no_automaton
 from hubtok.engine.split import (
-    LETTER,
     NUMBER,
     Splitter,
     character_classes,
@@ -19,51 +18,22 @@ from hubtok.engine.split import (
     word_splitter,
 )
 
-_SPACE = ord(" ")
-
 _BLANK = ord(" ")
 _ZERO = ord("0")
 _NINE = ord("9")
 _GROUP = 3  # digits
 
 
-@kernel
-def _add_spaces(rows: Ragged, classes: Array, is_opener: Array, result: Ragged) -> None:
-    """Copy the rows to `result`, with the spaces added. `result.offsets[0]` must be 0.
+def with_prefix_space(rows: Ragged) -> Ragged:
+    """Put a space before each row that starts with other text, as the `Metaspace` step does.
 
-    ["a(b", "1"] -> [" a( b", " 1"]
+    >>> with_prefix_space(Ragged.of([b"a b", b"", b" c"])).strings()
+    [b' a b', b'', b' c']
     """
-    written = 0
-    for row in range(len(rows.offsets) - 1):
-        start = rows.offsets[row]
-        at = start
-        is_open = False
-        while at < rows.offsets[row + 1]:
-            point, after = decode(rows.data, at)
-            if at == start or (is_open and (point == _SPACE or byte_at(classes, point) & (LETTER | NUMBER))):
-                result.data[np.uint64(written)] = _SPACE
-                written += 1
-            is_open = byte_at(is_opener, point) != 0
-            while at < after:
-                result.data[np.uint64(written)] = byte_at(rows.data, at)
-                written += 1
-                at += 1
-        result.offsets[row + 1] = written
-
-
-def add_prefix_spaces(rows: Ragged, openers: str) -> Ragged:
-    """The rows as the published normalizer leaves them. With no openers they stay as they are.
-
-    >>> add_prefix_spaces(Ragged.of([b"Tea (green)", b"3 - 1"]), "(-").strings()
-    [b' Tea ( green)', b' 3 -  1']
-    """
-    if not openers:
-        return rows
-    is_opener = np.zeros(CODE_POINTS, np.uint8)
-    is_opener[code_points(openers)] = 1
-    result = Ragged(np.empty(2 * len(rows.data), np.uint8), np.zeros(rows.size + 1, np.int64))
-    _add_spaces(rows.frozen(), character_classes(rows.data), is_opener, result)
-    return Ragged(result.data[: result.offsets[-1]], result.offsets)
+    starts = rows.offsets[:-1]
+    lacks_one = np.diff(rows.offsets) > 0
+    lacks_one[lacks_one] = rows.data[starts[lacks_one]] != _BLANK
+    return Ragged(np.insert(rows.data, starts[lacks_one], _BLANK), rows.offsets + np.append(0, np.cumsum(lacks_one)))
 
 
 @inlined

@@ -11,18 +11,22 @@ from hubtok.engine import BYTE_VALUES
 from hubtok.engine.patterns import BUILT_IN
 from hubtok.errors import suggestion
 from hubtok.recipe.schema import Place, Section, Text, Texts, one_or_more
+from hubtok.tokenizer.llama_cpp import BLOOM, QWEN35
 from hubtok.tokenizer.runtimes import RuntimeName
 
 MAX_VOCAB_SIZE = 1_000_000
 _MOST_RESERVED = 10_000
+_ROLES = ("eos", "pad", "bos", "cls", "sep", "mask", "unk")
+_PATTERN_NAMES = (QWEN35.name, *BUILT_IN, BLOOM.name)
 
 
 def _usable_pattern(pattern: str) -> str:
     """Accept a built-in pattern's name, or a regular expression that every version of tokenizers reads."""
-    if pattern in BUILT_IN:
+    if pattern in _PATTERN_NAMES:
         return pattern
     if re.fullmatch(r"[\w-]+", pattern):
-        raise ValueError(f"must name a pattern or be a regular expression. {suggestion(pattern.lower(), BUILT_IN)}")
+        advice = suggestion(pattern.lower(), _PATTERN_NAMES)
+        raise ValueError(f"must name a pattern or be a regular expression. {advice}")
     if re.search(r"(?<!\\)\(\?[a-z]*x[a-z-]*[:)]", pattern):
         raise ValueError(
             "uses verbose mode, which splits nothing in tokenizers 1.0. Write it on one line, without (?x)."
@@ -49,46 +53,72 @@ def _distinct(names: list[RuntimeName]) -> list[RuntimeName]:
     return list(dict.fromkeys(names))
 
 
+def _each_survives(tokens: list[str]) -> list[str]:
+    return [_survives(token) for token in tokens]
+
+
 Special = Annotated[Text, AfterValidator(_survives)]
+NamedTokens = Annotated[Texts, AfterValidator(_each_survives)]
 
 
 class SpecialTokens(Section):
     eos: Special | None = None
     pad: Special | None = None
     bos: Special | None = None
-    extra: Texts = Field(default=[])
+    cls: Special | None = None
+    """With `sep`, texts and pairs are framed as BERT frames them."""
+    sep: Special | None = None
+    mask: Special | None = None
+    unk: Special | None = None
+    extra: NamedTokens = Field(default=[])
     reserved: Annotated[int, Field(ge=0, le=_MOST_RESERVED)] = 0
     """So many spare special tokens, <|reserved_0|> and on, after `extra`."""
+    assigned: NamedTokens = Field(default=[])
+    """Names for the first of the reserved tokens. No id moves."""
 
-    @field_validator("extra")
-    @classmethod
-    def _each_survives(cls, tokens: list[str]) -> list[str]:
-        return [_survives(token) for token in tokens]
+    @model_validator(mode="after")
+    def _assigned_fit(self) -> SpecialTokens:
+        if len(self.assigned) > self.reserved:
+            raise ValueError(
+                f"has {len(self.assigned)} names in `assigned`, and only {self.reserved} `reserved` tokens to give "
+                "them to. List the others in `extra`, which moves ids."
+            )
+        if len(self.tokens) != len(self.trained_with):
+            raise ValueError("has a name in `assigned` that another token has too. Give each name once.")
+        return self
 
     @property
     def roles(self) -> dict[str, str]:
         """The token of each role that has one."""
-        roles = {"eos": self.eos, "pad": self.pad, "bos": self.bos}
-        return {role: token for role, token in roles.items() if token}
+        return {role: token for role in _ROLES if (token := getattr(self, role))}
 
     @property
-    def spare(self) -> list[str]:
-        """The tokens that `reserved` asks for."""
-        return [f"<|reserved_{number}|>" for number in range(self.reserved)]
+    def named(self) -> list[str]:
+        """The tokens that come before the reserved ones. A role may be given to an assigned token."""
+        roles = [token for token in self.roles.values() if token not in self.assigned]
+        return list(dict.fromkeys([*roles, *self.extra]))
+
+    @property
+    def trained_with(self) -> tuple[str, ...]:
+        """The tokens as they are before any is assigned. Training goes by these, so that a new name moves no id."""
+        return tuple(dict.fromkeys([*self.named, *(f"<|reserved_{number}|>" for number in range(self.reserved))]))
 
     @property
     def tokens(self) -> tuple[str, ...]:
         """Each token once, in the order of their ids. One token may have two roles."""
-        return tuple(dict.fromkeys([*self.roles.values(), *self.extra, *self.spare]))
+        spare = self.trained_with[len(self.named) + len(self.assigned) :]
+        return tuple(dict.fromkeys([*self.named, *self.assigned, *spare]))
 
 
 class BpeOptions(Section):
     special_tokens: SpecialTokens = SpecialTokens(eos="<|endoftext|>", pad="<|pad|>")
     """Replaces the default whole; {} for none."""
+    add_tokens: NamedTokens = Field(default=[])
+    """Strings that are one token each and are not special, such as <think>."""
     vocab_size: int = 5000
     """Exactly len(tokenizer), special tokens included."""
-    pattern: Annotated[Text, AfterValidator(_usable_pattern)] = "unicode"
-    """unicode, marathi, or a regular expression as tokenizers reads it."""
+    pattern: Annotated[Text, AfterValidator(_usable_pattern)] = QWEN35.name
+    """qwen35, unicode, marathi, poro-chat, or a regular expression as tokenizers reads it."""
     merges: Place | None = None
     """The path of a pair table to wrap as it is."""
     span: Literal["word", "phrase", "any"] = "word"
@@ -96,7 +126,7 @@ class BpeOptions(Section):
     segmentation: Literal["merges", "shortest", "unigram"] = "merges"
     """How a word is split: by BPE's merges, into the fewest tokens, or into the likeliest."""
     prefix_space: bool = False
-    """A word at the start of a text, a line or a bracket gets the tokens that it has after a space."""
+    """Put one space before each text, as SentencePiece does."""
     digits: Literal["single", "triple"] | None = None
     """The most digits that a token may hold. Default: as the pattern has it."""
     runtimes: Annotated[list[RuntimeName], one_or_more(RuntimeName), AfterValidator(_distinct)] = Field(default=[])
@@ -119,7 +149,9 @@ class BpeOptions(Section):
     @field_validator("vocab_size")
     @classmethod
     def _in_range(cls, size: int, info: ValidationInfo) -> int:
-        specials = len(info.data.get("special_tokens", SpecialTokens()).tokens)
+        specials = len(info.data.get("special_tokens", SpecialTokens()).tokens) + len(
+            set(info.data.get("add_tokens", ()))
+        )
         least = BYTE_VALUES + specials
         if not least <= size <= MAX_VOCAB_SIZE:
             given = f"the {BYTE_VALUES} bytes"
@@ -146,9 +178,29 @@ class BpeOptions(Section):
 
     @model_validator(mode="after")
     def _default_size_in_range(self) -> BpeOptions:
-        if not self.merges and self.vocab_size < BYTE_VALUES + len(self.special_tokens.tokens):
+        if not self.merges and self.vocab_size < BYTE_VALUES + len(self.named_tokens):
             raise ValueError("has more special tokens than the default vocab_size has room for. Set vocab_size.")
         return self
+
+    @property
+    def named_tokens(self) -> tuple[str, ...]:
+        """The tokens that the recipe names, in the order of their ids. They follow the learned ones."""
+        return tuple(dict.fromkeys([*self.special_tokens.tokens, *self.add_tokens]))
+
+    @property
+    def unlearned_tokens(self) -> tuple[str, ...]:
+        """The strings that are taken out of the training text."""
+        return (*self.special_tokens.trained_with, *self.add_tokens)
+
+    @property
+    def is_for_an_encoder(self) -> bool:
+        """Whether texts and pairs are framed as BERT frames them."""
+        return bool(self.special_tokens.cls and self.special_tokens.sep)
+
+    @property
+    def spaced_mask(self) -> str | None:
+        """The mask token, if it takes the space before it, as the token that it hides did. Most runtimes cannot."""
+        return self.special_tokens.mask if set(self.runtimes) <= {"transformers.js"} else None
 
     @property
     def effective_span(self) -> str:
@@ -156,21 +208,18 @@ class BpeOptions(Section):
         return "any" if self.merges else self.span
 
     @property
-    def may_widen(self) -> bool:
-        """Whether a base's splitter may be widened. llama.cpp would go on using the old one."""
-        return self.base_pattern == "widen" and "llama.cpp" not in self.runtimes
-
-    @property
     def tokens_before(self) -> list[str]:
         """The special tokens that the tokenizer puts before each text."""
-        return [self.special_tokens.roles["bos"]] if self.add_bos else []
+        role = "cls" if self.is_for_an_encoder else "bos" if self.add_bos else None
+        return [self.special_tokens.roles[role]] if role else []
 
     @property
     def tokens_after(self) -> list[str]:
         """The special tokens that the tokenizer puts after each text."""
-        return [self.special_tokens.roles["eos"]] if self.add_eos else []
+        role = "sep" if self.is_for_an_encoder else "eos" if self.add_eos else None
+        return [self.special_tokens.roles[role]] if role else []
 
 
 class MarathiOptions(BpeOptions):
     pattern: Annotated[Text, AfterValidator(_usable_pattern)] = "marathi"
-    """unicode, marathi, or a regular expression as tokenizers reads it."""
+    """qwen35, unicode, marathi, poro-chat, or a regular expression as tokenizers reads it."""

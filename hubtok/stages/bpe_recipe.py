@@ -4,7 +4,6 @@ A layout is how a new tokenizer splits and encodes, chosen so that the recipe's 
 fewest tokens.
 """
 
-import string
 from collections.abc import Iterator
 from itertools import combinations
 from typing import ClassVar, Literal, NamedTuple
@@ -25,6 +24,7 @@ _NOT_IN_PIECES = (*(char for char in map(chr, range(0x80)) if char not in _ASCII
 # The options that shape a tokenizer which is trained from nothing. A base has settled all of these.
 _SETTLED_BY_A_BASE = (
     "special_tokens",
+    "add_tokens",
     "pattern",
     "merges",
     "span",
@@ -44,7 +44,6 @@ class BpeLayout(NamedTuple):
     further_splits: tuple[str, ...]  # those that split the counted words or sentences again
     unlearned: tuple[str, ...] = ()  # strings that no token may hold
     segmentation: str = "merges"  # the value of `options.segmentation` that is in force
-    openers: str = ""  # the characters after which a word gets a space; none without `options.prefix_space`
 
     @property
     def fixed_pieces(self) -> tuple[str, ...]:
@@ -52,21 +51,34 @@ class BpeLayout(NamedTuple):
         return (UNKNOWN_PIECE, *_ASCII_PIECES) if self.model is ModelType.SENTENCEPIECE else ()
 
 
+def _word_splits(options: BpeOptions) -> tuple[str, ...]:
+    if options.pattern == llama_cpp.QWEN35.name:  # which has single digits
+        return (llama_cpp.DEEPSEEK_V3 if options.digits == "triple" else llama_cpp.QWEN35).splits
+    if options.pattern == llama_cpp.BLOOM.name:
+        return llama_cpp.BLOOM.splits
+    return (patterns.BUILT_IN.get(options.pattern, options.pattern),)
+
+
+def _with_words(layout: BpeLayout, pre: tuple[str, ...]) -> BpeLayout:
+    """The layout with one of llama.cpp's splitters. BLOOM's leaves the signs between two words in one piece."""
+    further = (patterns.BLANK_BEFORE_TEXT,) if pre == llama_cpp.BLOOM.splits else ()
+    return layout._replace(splits=pre, word_splits=pre, further_splits=further)
+
+
 def _plain_layout(options: BpeOptions, model: ModelType) -> BpeLayout:
     """The layout that the options describe, with no thought of any runtime."""
-    words = (patterns.BUILT_IN.get(options.pattern, options.pattern),)
+    words = _word_splits(options)
     digits = (patterns.DIGITS[options.digits],) if options.digits else ()
-    splits: tuple[str, ...]
+    layout = BpeLayout(model, (*words, *digits), words, digits)
     if options.effective_span == "any":
-        splits = ()
-    elif options.effective_span == "phrase":
-        splits = (patterns.SENTENCE, *digits)
-    elif options.digits and options.pattern in patterns.BUILT_IN:
-        splits = (patterns.BUILT_IN_WITH_DIGITS[options.pattern, options.digits],)
-    else:
-        splits = (*words, *digits)
-    openers = patterns.openers_for(options.special_tokens.tokens) if options.prefix_space else ""
-    return BpeLayout(model, splits, words, digits, openers=openers)
+        return layout._replace(splits=())
+    if options.effective_span == "phrase":
+        return layout._replace(splits=(patterns.SENTENCE, *digits))
+    if options.digits and options.pattern in patterns.BUILT_IN:
+        return layout._replace(splits=(patterns.BUILT_IN_WITH_DIGITS[options.pattern, options.digits],))
+    if options.pattern == llama_cpp.QWEN35.name or (options.pattern == llama_cpp.BLOOM.name and not digits):
+        return _with_words(layout, words)
+    return layout
 
 
 def _llama_cpp_layouts(options: BpeOptions, plain: BpeLayout) -> Iterator[BpeLayout]:
@@ -75,10 +87,7 @@ def _llama_cpp_layouts(options: BpeOptions, plain: BpeLayout) -> Iterator[BpeLay
         splits = llama_cpp.FOR_PHRASES.splits
         yield plain._replace(splits=splits, further_splits=(*splits, *plain.further_splits))
     elif options.effective_span == "word" and "pattern" not in options.model_fields_set:
-        pre = llama_cpp.FOR_WORDS[options.digits]
-        # BLOOM's splitter leaves the signs between two words in one piece, blanks and all.
-        further = (patterns.BLANK_BEFORE_TEXT,) if pre is llama_cpp.BLOOM else ()
-        yield plain._replace(splits=pre.splits, word_splits=pre.splits, further_splits=further)
+        yield _with_words(plain, llama_cpp.FOR_WORDS[options.digits].splits)
 
 
 def _layouts(options: BpeOptions) -> Iterator[BpeLayout]:
@@ -115,7 +124,7 @@ def choose_layout(options: BpeOptions) -> BpeLayout:
 
 def least_vocab_size(options: BpeOptions) -> int:
     """How many tokens there are before any is learned."""
-    return BYTE_VALUES + len(choose_layout(options).fixed_pieces) + len(options.special_tokens.tokens)
+    return BYTE_VALUES + len(choose_layout(options).fixed_pieces) + len(options.named_tokens)
 
 
 class _Change(NamedTuple):
@@ -212,11 +221,6 @@ class BpeRecipe(Recipe):
                 ("options", "runtimes"),
                 "has sentencepiece, which takes no tokenizer that extends options.base. Remove one of the two.",
             )
-        if "base_pattern" in options.model_fields_set and options.base_pattern == "widen" and not options.may_widen:
-            yield Clash(
-                ("options", "base_pattern"),
-                "cannot be widen with llama.cpp in options.runtimes, which would split as the base does. Use `keep`.",
-            )
 
     def _clashes_with_no_base(self) -> Iterator[Clash]:
         options = self.options
@@ -225,6 +229,16 @@ class BpeRecipe(Recipe):
         for role, is_added in (("bos", options.add_bos), ("eos", options.add_eos)):
             if is_added and role not in options.special_tokens.roles:
                 yield Clash(("options", f"add_{role}"), f"needs that token. Name it in options.special_tokens.{role}.")
+            elif is_added and options.is_for_an_encoder:
+                yield Clash(
+                    ("options", f"add_{role}"), "cannot go with `cls` and `sep`, which frame a text. Remove it."
+                )
+        for token in set(options.add_tokens).intersection(options.special_tokens.tokens):
+            yield Clash(("options", "add_tokens"), f"has {token}, which is a special token. List it in one place.")
+        if options.digits == "triple" and "pattern" in options.model_fields_set and options.pattern == "qwen35":
+            yield Clash(
+                ("options", "digits"), "cannot be triple with qwen35, which splits each digit. Remove `pattern`."
+            )
         if options.padding_side and "pad" not in options.special_tokens.roles:
             yield Clash(("options", "padding_side"), "needs a pad token. Name it in options.special_tokens.pad.")
         if options.digits and options.merges:
@@ -243,15 +257,8 @@ class BpeRecipe(Recipe):
             yield Clash(
                 key,
                 "needs `segmentation: unigram` or `shortest`: under byte-level BPE, tokenizers 1.0 would leave the "
-                "added spaces in decoded text. Set that, or remove it.",
+                "added space in decoded text. Set that, or remove it.",
             )
-        for token in self.options.special_tokens.tokens:
-            if " " in token or token[-1] not in string.punctuation:
-                yield Clash(
-                    key,
-                    f"cannot go with the special token {token!r}, since decoding could not tell which spaces were "
-                    "added. Give it a name such as <|end|>, which holds no space and ends in ASCII punctuation.",
-                )
 
     def _runtime_clashes(self) -> Iterator[Clash]:
         options = self.options
@@ -259,7 +266,7 @@ class BpeRecipe(Recipe):
         if message:
             yield Clash(("options", "runtimes"), message)
             return
-        for token in set(options.special_tokens.tokens).intersection(choose_layout(options).fixed_pieces):
+        for token in set(options.named_tokens).intersection(choose_layout(options).fixed_pieces):
             yield Clash(("options", "special_tokens"), f"cannot hold {token}, which sentencepiece needs. Rename it.")
         if choose_layout(options).fixed_pieces and options.vocab_size < least_vocab_size(options):
             yield Clash(

@@ -22,6 +22,7 @@ from hubtok.stages.kind import Context
 from hubtok.stages.measure import Shown, card_facts
 from hubtok.stages.verify import load_written
 from hubtok.tokenizer import llama_cpp
+from hubtok.tokenizer.chat import ChatTrial
 from hubtok.tokenizer.consumer import Encoded, Loaded
 from hubtok.tokenizer.exports import export_format
 from hubtok.tokenizer.measure import RENYI_ORDER, SUBWORD_FIGURES, leading, measure, measure_baseline
@@ -101,7 +102,7 @@ def check_runtimes(recipe: BpeRecipe, folder: Path, context: Context) -> None:
     traits = _traits(recipe, load_written(recipe, folder, context))
     for name in recipe.options.runtimes:
         runtime = RUNTIMES[name]
-        obstacles = runtime.obstacles(traits)
+        obstacles = [obstacle for obstacle in runtime.obstacles(traits) if not obstacle.is_minor]
         if obstacles:
             obstacle = obstacles[0]
             raise InputError(
@@ -117,12 +118,17 @@ def _runtime_facts(recipe: BpeRecipe, loaded: Loaded) -> JsonObject:
     """What "runtimes.md.j2" shows."""
     traits = _traits(recipe, loaded)
     pre = llama_cpp.pre_tokenizer(traits.splits, traits.ignores_merges)
+    runs_there = all(obstacle.is_minor for obstacle in RUNTIMES["llama.cpp"].obstacles(traits))
+    eos = loaded.description.roles.get("eos")
+    end_of_turn = ChatTrial(loaded).end_of_turn
     return {
+        "end_of_turn": None if end_of_turn == eos else end_of_turn,
+        "stop_ids": str([loaded.description.vocab[token] for token in (eos, end_of_turn) if token]),
         "verdicts": {
             name: RuntimeRow(runtime, next(iter(runtime.obstacles(traits)), None)) for name, runtime in RUNTIMES.items()
         },
         "caveats": traits.caveats,
-        "pre": pre.name if pre else None,
+        "pre": pre.name if pre and runs_there else None,
         "adds_special_tokens": bool(loaded.encode([""], add_special_tokens=True).ids[0]),
     }
 

@@ -180,7 +180,7 @@ def _token_starts(spans: list[tuple[int, int]], tokens: list[str]) -> list[int]:
     starts = []
     for number in range(1, len(spans)):
         start = spans[number][0]
-        if tokens[number].startswith(" "):  # a space that the normalizer added has the span of what it follows
+        if tokens[number].startswith(" "):  # a space that was added has the span of what it follows
             start = max(start, spans[number - 1][1])
         # Two tokens that share a character have overlapping spans. So has a lone word mark, which covers no text.
         overlaps = start < spans[number - 1][1] and tokens[number - 1] != "▁"

@@ -27,6 +27,7 @@ class LlamaPreTokenizer(NamedTuple):
 
 
 BLOOM = LlamaPreTokenizer("poro-chat", (patterns.BLOOM,))  # the name `bloom` would also drop spaces from decoded text
+QWEN2 = LlamaPreTokenizer("qwen2", (_words_of(r"\p{L}", r"\p{N}"),))
 QWEN35 = LlamaPreTokenizer("qwen35", (_words_of(r"\p{L}\p{M}", r"\p{N}"),))
 DEEPSEEK_V3 = LlamaPreTokenizer(
     "deepseek-v3",
@@ -48,11 +49,11 @@ PRE_TOKENIZERS = (
     # Those of pretrained models, which an extension may keep.
     LlamaPreTokenizer("gpt-2", (patterns.GPT2,)),
     LlamaPreTokenizer("smollm", (r"\p{N}", patterns.GPT2)),
-    LlamaPreTokenizer("qwen2", (_words_of(r"\p{L}", r"\p{N}"),)),
+    QWEN2,
     LlamaPreTokenizer("llama-bpe", (_words_of(r"\p{L}", r"\p{N}{1,3}"),), ignores_merges=True),
 )
 
-# For each value of `options.digits`, the splitter of words that takes the fewest tokens.
+# For `marathi-bpe`, by `options.digits`: the splitter of words that takes the fewest tokens.
 FOR_WORDS = {None: BLOOM, "single": QWEN35, "triple": DEEPSEEK_V3}
 FOR_PHRASES = SUPERBPE
 

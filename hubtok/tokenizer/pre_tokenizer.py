@@ -8,8 +8,11 @@ from functools import cache, lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
+import regex
+
 from hubtok.engine import patterns
 from hubtok.errors import InputError
+from hubtok.tokenizer import llama_cpp
 from hubtok.tokenizer.spec import Bpe, TokenizerSpec
 from hubtok.tokenizer.steps import ByteLevel, Digits, Metaspace, Split, Step, Steps
 
@@ -142,6 +145,15 @@ def _widened_step(step: Step, word: str) -> Steps:
         blank = (Metaspace(" ", split=False),) if step.add_prefix_space else ()
         return (*blank, Split(_branched(patterns.GPT2, word)), replace(step, add_prefix_space=False, use_regex=False))
     return (step,)
+
+
+def widened_for_qwen(steps: Steps, words: Mapping[str, int]) -> Steps | None:
+    """Qwen's pre-tokenizer with marks as a part of words, which llama.cpp has as `qwen35`. None for any other."""
+    if as_patterns(steps).patterns not in (llama_cpp.QWEN2.splits, llama_cpp.QWEN35.splits):
+        return None
+    wider = (*map(Split, llama_cpp.QWEN35.splits), *as_patterns(steps).rest)
+    with_marks = {word: count for word, count in words.items() if regex.search(r"\p{M}", word)}
+    return wider if sum(with_marks.values()) > _MOST_SPLIT * sum(words.values()) else steps
 
 
 def widened(steps: Steps, word: str, words: Mapping[str, int], name: str) -> Steps | None:

@@ -66,6 +66,12 @@ class Traits(NamedTuple):
     unreachable_tokens: int = 0  # those that the model does not choose even for their own text
 
     @property
+    def is_like_qwen(self) -> bool:
+        """Whether it is a trained tokenizer that puts text in NFC and splits it as Qwen's models do."""
+        splits_alike = self.splits in (llama_cpp.QWEN2.splits, llama_cpp.QWEN35.splits)
+        return self.tokens is not None and self.normal_form == "NFC" and splits_alike
+
+    @property
     def caveats(self) -> tuple[str, ...]:
         """A warning if a byte-level vocabulary lacks bytes that text can hold, as SmolLM2's does."""
         if self.tokens is None or self.model is not ModelType.MERGES:
@@ -197,6 +203,7 @@ class Obstacle(NamedTuple):
 
     reason: str  # a clause in which "it" is the runtime
     is_certain: bool = True  # else the ids may be the same, and nothing shows that
+    is_minor: bool = False  # only text that is not in NFC gets other ids, as it does with the model's own GGUF
 
     @property
     def verb(self) -> str:
@@ -226,8 +233,8 @@ class Runtime(NamedTuple):
         found = list(self.limits(traits))
         normal_form = self.normal_forms[traits.normal_form]
         if normal_form:
-            found.append(Obstacle(normal_form))
-        return sorted(found, key=lambda obstacle: not obstacle.is_certain)
+            found.append(Obstacle(normal_form, is_minor=self.name == "llama.cpp" and traits.is_like_qwen))
+        return sorted(found, key=lambda obstacle: (obstacle.is_minor, not obstacle.is_certain))
 
 
 def _added_token_limits(traits: Traits) -> Iterator[Obstacle]:

@@ -10,7 +10,7 @@ from hubtok.artifact.store import MODEL_CONFIG, SENTENCEPIECE_MODELS, TOKENIZER_
 from hubtok.errors import UnreadableError
 from hubtok.tokenizer.files import TokenizerConfig, write_tokenizer
 from hubtok.tokenizer.spec import AddedToken, Bpe, Model, TokenizerSpec, Unigram
-from hubtok.tokenizer.steps import Metaspace, NamedStep, Replace, Steps
+from hubtok.tokenizer.steps import STRIP_FIRST_SPACE, Metaspace, NamedStep, Replace, Steps
 
 PIECE = schema.ModelProto.SentencePiece
 SPACE_MARK = "▁"
@@ -65,7 +65,7 @@ def describe_model(model: schema.ModelProto) -> TokenizerSpec:
 
     decoder: Steps = (Replace(mark, " ", is_regex=False), NamedStep("ByteFallback"), NamedStep("Fuse"))
     if rules.add_dummy_prefix:
-        decoder += (NamedStep("Strip", settings={"content": " ", "start": 1, "stop": 0}),)
+        decoder += (STRIP_FIRST_SPACE,)
     added = tuple(
         AddedToken(number, piece.piece, special=piece.type != PIECE.USER_DEFINED)
         for number, piece in enumerate(model.pieces)

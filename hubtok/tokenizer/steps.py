@@ -62,6 +62,9 @@ class NamedStep(Step):
         return {"type": self.name, **self.settings}
 
 
+STRIP_FIRST_SPACE = NamedStep("Strip", settings={"content": " ", "start": 1, "stop": 0})  # a decoder
+
+
 @dataclass(frozen=True)
 class _Matching(Step):
     """A step that acts on the matches of a regular expression, or of a plain string."""
@@ -173,6 +176,11 @@ class TemplateProcessing(Step):
             else:
                 side += self.special_tokens[piece.id]["ids"]
         return before, after
+
+    def with_one_start(self) -> Self:
+        """The same template with nothing before the second text of a pair, as BERT has it."""
+        start = next(number for number, piece in enumerate(self.single) if piece.kind == "Sequence")
+        return replace(self, pair=self.single + self.pair[len(self.single) + start :])
 
     def without(self, token: str | None) -> Self:
         """The same template, less one special token."""

@@ -9,7 +9,14 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from sentencepiece import sentencepiece_model_pb2 as schema
 
-from hubtok.artifact.store import SENTENCEPIECE_MODEL, TOKENIZER_CONFIG, TOKENIZER_JSON, TOKENS_TXT, Store
+from hubtok.artifact.store import (
+    SENTENCEPIECE_MODEL,
+    TOKENIZER_CONFIG,
+    TOKENIZER_FILES,
+    TOKENIZER_JSON,
+    TOKENS_TXT,
+    Store,
+)
 from hubtok.display import token_text
 from hubtok.errors import listing, plural
 from hubtok.tokenizer import compare
@@ -18,6 +25,7 @@ from hubtok.tokenizer.consumer import Consumer, Description
 from hubtok.tokenizer.ctc import VOCAB_JSON, extractor_settings, language_vocabularies, with_explicit_delimiter
 from hubtok.tokenizer.prefixes import TABLE_FILE, TENSOR, read_table
 
+_RESERVED = re.compile(r"<\|reserved_\d+\|>")
 _EXTRACTOR = "the feature extractor's"
 
 
@@ -159,10 +167,29 @@ def _other_file_changes(old: Store, new: Store) -> Iterator[str]:
             yield f"{name} changed"
 
 
+def _with_assigned_names(old: Store, new: Store, consumer: Consumer) -> tuple[Store, tuple[str, ...]]:
+    """The old files, with the name that the new ones give to each reserved token. Also a notice of those names."""
+    before = consumer.load(old).description
+    after = consumer.load(new).description
+    new_names = {after.vocab[token]: token for token in after.specials if token not in before.vocab}
+    reserved = (token for token in before.specials if _RESERVED.fullmatch(token))
+    names = {token: new_names[before.vocab[token]] for token in reserved if before.vocab[token] in new_names}
+    if not names:
+        return old, ()
+
+    def renamed(found: re.Match[str]) -> str:
+        return json.dumps(names.get(found[1], found[1]))
+
+    files = old.subset(name for name in TOKENIZER_FILES if name.endswith(".json"))
+    edits = {name: re.sub(f'"({_RESERVED.pattern})"', renamed, data.decode()).encode() for name, data in files.items()}
+    return old.edited(edits), (f"Reserved tokens now have names: {listing(names.values())}. That moves no id.",)
+
+
 def _subwords_diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:
     """Compare two tokenizers. Any growth is a break, since text would get ids that a model lacks."""
     if not old.has_tokenizer:
         return None
+    old, assigned = _with_assigned_names(old, new, consumer)
     difference = compare.tokenizer_difference(old, new, consumer)
     breaks = list(difference.breaks)
     before = consumer.load(old).description.size
@@ -171,7 +198,7 @@ def _subwords_diff(old: Store, new: Store, consumer: Consumer) -> Difference | N
         breaks.append(f"the vocabulary grew from {before:,} to {after:,} tokens, so text gets ids that a model lacks")
     elif difference.grew and not breaks:
         breaks.append("the vocabulary has new tokens")
-    return Difference(tuple(breaks or _other_file_changes(old, new)), difference.notices)
+    return Difference(tuple(breaks or _other_file_changes(old, new)), (*assigned, *difference.notices))
 
 
 def _subwords_differences(built: Store, among_others: Store, consumer: Consumer) -> list[str]:

@@ -51,6 +51,8 @@ MODES = {
     "llama-triple": ("marathi", ["options.runtimes=llama.cpp", "options.digits=triple"]),
     "llama-phrase": ("marathi", ["options.runtimes=llama.cpp", "options.span=phrase"]),
     "sentencepiece": ("marathi", ["options.runtimes=sentencepiece", "options.span=phrase"]),
+    "default": ("marathi", ["kind=bpe", "options.add_tokens=[<tool_call>]"]),
+    "encoder": ("marathi", ["kind=bpe", "options.special_tokens={cls: <s>, sep: </s>, mask: <x>, pad: <pad>}"]),
     "only-eos": ("marathi", ["options.add_eos=true"]),
     "ctc": ("ctc", []),
     "ctc-underscore": ("ctc", ["options.word_delimiter=_"]),

@@ -5,6 +5,10 @@ import subprocess
 import sys
 
 import gguf
+import llama
+import torch
+from pathlib import Path
+from bases import base
 import programs
 import pytest
 from helpers import GPT2, MARATHI, load, recipe, write
@@ -54,3 +58,80 @@ def test_a_fault_in_a_gguf_is_found(end, rows, checks):
     writer.write_tensors_to_file()
     writer.close()
     assert [error.check for error in hubtok.verify("tiny.gguf").errors] == ["load", *checks]
+
+
+TEMPLATE = (
+    "{% for m in messages %}<|turn|>{{ m.role }}\n{{ m.content }}<|over|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|turn|>assistant\n{% endif %}"
+)
+CHATS = {"What is 12 + 30?": "It is 42.", "तुमचे नाव काय आहे?": "माझे नाव मीरा आहे.", "Say hello.": "Hello, नमस्कार!"}
+
+
+def chat(question, *answer):
+    return [{"role": role, "content": text} for role, text in zip(("user", "assistant"), (question, *answer), strict=False)]
+
+
+def test_a_trained_chat_model_replies_and_stops_in_llama_cpp_as_in_transformers(cli, converter):
+    specials = {"eos": "<|endoftext|>", "pad": "<|pad|>", "extra": ["<|turn|>", "<|over|>"]}
+    options = {"vocab_size": 500, "special_tokens": specials, "chat_template": write("chat.jinja", TEMPLATE)}
+    folder = hubtok.build(recipe("bpe", [*MARATHI, *CHATS], options=options)).folder
+    tokenizer = load(folder)
+    model = tiny_model(len(tokenizer)).train()
+    optimizer = torch.optim.AdamW(model.parameters(), 3e-3)
+    for question in [*CHATS] * 80:
+        # What follows the turn is learned too, so a runtime that does not stop there goes on to write it.
+        turns = chat(question, CHATS[question]) + chat("Thanks.")
+        ids = tokenizer.apply_chat_template(turns, return_tensors="pt")["input_ids"]
+        model(ids, labels=ids).loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    model.save_pretrained("model")
+    tokenizer.save_pretrained("model")
+
+    before = converter.read_bytes()
+    assert "Verified" in cli("export", "model", "--format", "gguf", "--converter", converter, "--out", "m.gguf").out
+    assert converter.read_bytes() == before
+    (line,) = (line for line in (folder / "README.md").read_text("utf-8").splitlines() if "eos_token_id =" in line)
+    exec(line, {"model": model})
+    with llama.server("m.gguf") as post:
+        for question, answer in CHATS.items():
+            ids = tokenizer.apply_chat_template(chat(question), add_generation_prompt=True, return_tensors="pt")
+            reply = model.eval().generate(**ids, max_new_tokens=40, do_sample=False)[0, ids["input_ids"].shape[1] :]
+            assert tokenizer.decode(reply) == f"{answer}<|over|>"
+            theirs = post("/v1/chat/completions", messages=chat(question), temperature=0, max_tokens=40)
+            assert (theirs["choices"][0]["message"]["content"], theirs["choices"][0]["finish_reason"]) == (answer, "stop")
+            assert theirs["usage"]["prompt_tokens"] == ids["input_ids"].shape[1]
+            assert theirs["usage"]["completion_tokens"] == len(reply)
+
+
+def test_an_extended_qwen_keeps_whole_words_in_llama_cpp(cli, converter):
+    folder = hubtok.build(recipe("bpe", MARATHI, options={"base": base("qwen"), "new_tokens": 200})).folder
+    tiny_model(len(load(folder))).save_pretrained(folder)
+    write(folder / "tokenizer.model", "The converter would take this for the tokenizer.")
+    assert "SentencePiece" in cli("export", folder, "--format", "gguf", "--converter", converter, "--out", "q", code=2).err
+    (folder / "tokenizer.model").unlink()
+    done = cli("export", folder, "--format", "gguf", "--converter", converter.parent, "--out", "q.gguf", "--json")
+    assert (done.json["pre"], "NFC" in done.err) == ("qwen35", True)
+    assert llama.tokenize("q.gguf", " आहे") == load(folder).encode(" आहे") == [load(folder).encode(" आहे")[0]]
+
+
+def test_a_model_whose_texts_end_with_the_eos_generates(cli, converter):
+    folder = hubtok.build(recipe("bpe", MARATHI, options={"vocab_size": 400, "add_eos": True})).folder
+    tiny_model(400).save_pretrained(folder)
+    cli("export", folder, "--format", "gguf", "--converter", converter, "--out", "m.gguf")
+    assert gguf.GGUFReader("m.gguf").fields["tokenizer.ggml.add_eos_token"].contents() is False
+
+
+@pytest.mark.parametrize("options", [{"pattern": "unicode"}, {"segmentation": "unigram"}])
+def test_what_llama_cpp_cannot_reproduce_is_not_converted(cli, converter, options):
+    folder = hubtok.build(recipe("bpe", MARATHI, options={"vocab_size": 400} | options)).folder
+    tiny_model(400).save_pretrained(folder)
+    done = cli("export", folder, "--format", "gguf", "--converter", converter, "--out", "out/m.gguf", code=2)
+    assert ("would give other ids" in done.err, Path("out").exists()) == (True, False)
+
+
+def test_a_converter_that_fails_leaves_nothing(cli, converter):
+    folder = hubtok.build(recipe("bpe", MARATHI, options={"vocab_size": 400})).folder
+    write(folder / "config.json", '{"model_type": "llama", "architectures": ["NoSuchModel"]}')
+    done = cli("export", folder, "--format", "gguf", "--converter", converter, "--out", "out/m.gguf", code=1)
+    assert ("NoSuchModel" in done.err, os.listdir("out")) == (True, [])

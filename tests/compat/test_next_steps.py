@@ -15,6 +15,7 @@ from transformers import StopStringCriteria
 import hubtok
 
 MODES = {"default": {}, "unigram": {"segmentation": "unigram"}}
+MODES["prefix-space"] = MODES["unigram"] | {"prefix_space": True}
 TEMPLATE = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{% if m.role == 'assistant' %}"
     "{% generation %}{{ m.content }}<|im_end|>{% endgeneration %}{% else %}{{ m.content }}<|im_end|>{% endif %}"

@@ -1,5 +1,6 @@
 """Every cell of the table of runtimes, in the real llama.cpp, transformers.js, tiktoken and SentencePiece."""
 
+import gzip
 import os
 import random
 import sysconfig
@@ -113,7 +114,8 @@ def trial_texts():
 
 
 def build(name, keys=None, **options):
-    return hubtok.build(bpe(training_rows(), keys=keys, **{"vocab_size": 3000} | options), name).folder
+    path = recipe("bpe", training_rows(), options={"vocab_size": 3000} | options, **keys or {})
+    return hubtok.build(path, name).folder
 
 
 def build_mode(mode, runtimes=()):
@@ -177,6 +179,20 @@ def test_the_table_is_true(cli, plain_builds, mode, runtime):
         for other in RUNTIMES:
             if other == runtime or card_says_same(named, other):
                 assert_exact(cli, named, other)
+
+
+def test_the_default_gives_the_same_ids_in_every_runtime_on_the_news_of_eight_languages(cli, data):
+    files = sorted((data / "news").glob("*.txt.gz"))
+    folder = hubtok.build(recipe("bpe", dataset=files, options={"vocab_size": 16000})).folder
+    news = [line for file in files for line in gzip.decompress(file.read_bytes()).decode().splitlines()]
+    for runtime in ("llama.cpp", "transformers.js", "tiktoken"):
+        assert_exact(cli, folder, runtime, [*news, *trial_texts()[1000:]])
+
+
+@pytest.mark.parametrize("digits", [None, "triple"])
+def test_marathi_bpe_is_exact_in_llama_cpp_if_that_is_named(cli, digits):
+    folder = hubtok.build(bpe(training_rows(), vocab_size=3000, digits=digits, runtimes=["llama.cpp"])).folder
+    assert_exact(cli, folder, "llama.cpp")
 
 
 @pytest.mark.parametrize("runtime", ["llama.cpp", "transformers.js"])

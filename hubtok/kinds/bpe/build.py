@@ -27,7 +27,7 @@ from hubtok.kinds.bpe.training import BpeModel, BpePinned, TrainedBpe, parse_pai
 from hubtok.kinds.bpe.verify import verify
 from hubtok.progress import Table
 from hubtok.secrets import looks_private
-from hubtok.stages.bpe_options import BpeOptions, SpecialTokens
+from hubtok.stages.bpe_options import BpeOptions
 from hubtok.stages.bpe_recipe import BpeRecipe, choose_layout
 from hubtok.stages.chat import check_chat_template, read_chat_template, template_inputs
 from hubtok.stages.kind import Context, Stages, Sweeping, options_except, read_template
@@ -53,19 +53,21 @@ def _token_samples(vocabulary: Vocabulary) -> dict[int, list[str]]:
     return samples
 
 
-def _special_table(special_ids: dict[str, int], specials: SpecialTokens) -> Table:
+def _special_table(ids: dict[str, int], options: BpeOptions) -> Table:
     """A row for each of the first named tokens, and one for all the reserved ones."""
-    named = list(dict.fromkeys([*specials.roles.values(), *specials.extra]))
-    spare = list(special_ids)[len(named) :]
+    specials = options.special_tokens
+    spare = specials.tokens[len(specials.named) + len(specials.assigned) :]
+    named = [*specials.named, *specials.assigned, *dict.fromkeys(options.add_tokens)]
     rows = []
     for token in named[:_MOST_SPECIALS]:
         own_roles = [role for role, holder in specials.roles.items() if holder == token]
-        rows.append([token, str(special_ids[token]), ", ".join(own_roles) or "extra"])
+        other = "not special" if token in options.add_tokens else "extra"
+        rows.append([token, str(ids[token]), ", ".join(own_roles) or other])
     if len(named) > _MOST_SPECIALS:
         rows.append(["…", "", f"{len(named) - _MOST_SPECIALS:,} more"])
     if spare:
         role = "reserved" if len(spare) == 1 else f"the first of {len(spare):,} reserved"
-        rows.append([spare[0], str(special_ids[spare[0]]), role])
+        rows.append([spare[0], str(ids[spare[0]]), role])
     return Table(["Special token", "Id", "Role"], rows, "trl")
 
 
@@ -99,7 +101,7 @@ def card(trained: TrainedBpe, measurements: SubwordMeasurements, folder: Path, c
         "groups_digits": choose_layout(options).splits not in ((), (patterns.THOUSANDS,)),
         "example_tokens": [token_text(tokens[number]) for number in example_ids],
         "samples": _token_samples(model.vocabulary) if may_quote else {},
-        "specials": _special_table(model.special_ids, options.special_tokens),
+        "specials": _special_table(model.special_ids, options),
         "unicode": trained.recipe.clean.unicode,
     }
     return CardParts(
@@ -128,8 +130,8 @@ def pin(recipe: BpeRecipe, context: Context) -> BpePinned:
     options = recipe.options
     chat_template = read_chat_template(recipe)
     if chat_template is not None:
-        untrained = BpeModel.of(MergeVocabulary(), options.special_tokens.tokens)
-        files = tokenizer_files(untrained, options.model_copy(update={"prefix_space": False}), "none", None)
+        untrained = BpeModel.of(MergeVocabulary(), options.named_tokens)
+        files = tokenizer_files(untrained, options, "none", None)
         check_chat_template(chat_template, options, Store.of(recipe.name, files), context.consumer)
     corpus = open_corpus(recipe, context, by_tokenizers=True)
     if options.span == "any" and not options.merges and corpus.sources.local_bytes() > MAX_STREAM_BYTES:
@@ -153,7 +155,7 @@ def count(recipe: BpeRecipe, pinned: BpePinned, context: Context) -> BpeCounts:
 
 def _wrap(pair_table: bytes, name: str, options: BpeOptions) -> MergeVocabulary:
     vocabulary = parse_pairs(pair_table, name)
-    size = len(vocabulary.tokens) + len(options.special_tokens.tokens)
+    size = len(vocabulary.tokens) + len(options.named_tokens)
     if "vocab_size" in options.model_fields_set and options.vocab_size != size:
         raise InputError(
             f"{name} and the special tokens make {size:,} tokens. Remove `options.vocab_size`, or set it to that."
@@ -165,7 +167,7 @@ def train(recipe: BpeRecipe, pinned: BpePinned, counts: BpeCounts, context: Cont
     """Learn the vocabulary, or take it from the pair table, and add the special tokens."""
     options = recipe.options
     reporter = context.reporter
-    specials = options.special_tokens.tokens
+    specials = options.named_tokens
     if options.merges:
         model = BpeModel.of(_wrap(pinned.pair_table, options.merges, options), specials)
     else:

@@ -18,7 +18,7 @@ from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.counting import Counted, PieceCounter
 from hubtok.engine.hashing import hash_strings
 from hubtok.engine.split import split_sentences
-from hubtok.engine.splitters import add_prefix_spaces, splitter, why_slow
+from hubtok.engine.splitters import splitter, why_slow, with_prefix_space
 from hubtok.errors import InputError
 from hubtok.stages.bpe_options import BpeOptions
 from hubtok.stages.bpe_recipe import BpeLayout, choose_layout
@@ -101,10 +101,12 @@ class CountWords:
 
     splits: tuple[str, ...]
     specials: tuple[str, ...]
-    openers: str = ""
+    prefix_space: bool = False
 
     def __call__(self, rows: Ragged, counter: PieceCounter) -> None:
-        counter.add(split_by(add_prefix_spaces(_without(rows, self.specials), self.openers), self.splits))
+        counter.add(
+            split_by(_without(with_prefix_space(rows) if self.prefix_space else rows, self.specials), self.splits)
+        )
 
 
 @dataclass(frozen=True)
@@ -113,10 +115,10 @@ class CountSentences:
 
     specials: tuple[str, ...]
     share: float = 1
-    openers: str = ""
+    prefix_space: bool = False
 
     def _sentences(self, rows: Ragged) -> Ragged:
-        return split_sentences(add_prefix_spaces(_without(rows, self.specials), self.openers))
+        return split_sentences(_without(with_prefix_space(rows) if self.prefix_space else rows, self.specials))
 
     def _chosen(self, rows: Ragged) -> Array:
         """Whether each row is in the share. 53 bits of its hash are compared, which a float holds exactly."""
@@ -180,7 +182,7 @@ def read_stream(corpus: Corpus) -> Ragged:
 
 def _require_text(text: Array, options: BpeOptions, name: str = "the training text") -> None:
     """Refuse text that has nothing to learn from or to measure on."""
-    if only_specials(text.data, options.special_tokens.tokens):
+    if only_specials(text.data, options.named_tokens):
         raise InputError(
             f"There is nothing but special tokens and white space in {name}. "
             "Check its files, `column` and `clean`, or change `options.special_tokens`."
@@ -205,7 +207,7 @@ def _split_further(counted: Counted, layout: BpeLayout) -> Counted:
 
 def _count_words(corpus: Corpus, options: BpeOptions) -> BpeCounts:
     layout = choose_layout(options)
-    stats = _stats(corpus, options, CountWords(layout.word_splits, options.special_tokens.tokens, layout.openers))
+    stats = _stats(corpus, options, CountWords(layout.word_splits, options.unlearned_tokens, options.prefix_space))
     refuse_long_word(stats.counted.pieces)
     words, bounds = within_limits(_split_further(stats.counted, layout), "words")
     _require_text(words.pieces.data, options)
@@ -235,9 +237,7 @@ def _mixed_sentences(counted: list[Counted], weights: list[float]) -> Counted:
 def _count_phrases(corpus: Corpus, options: BpeOptions) -> BpeCounts:
     stats = _stats(corpus, options)
     shares = _sampled_shares(stats)
-    counts: list[Count] = [
-        CountSentences(options.special_tokens.tokens, share, choose_layout(options).openers) for share in shares
-    ]
+    counts: list[Count] = [CountSentences(options.unlearned_tokens, share, options.prefix_space) for share in shares]
     counted = corpus.count_by_source(counts, "Sampling")
     if stats.weights is None:
         sentences, bounds = within_limits(sum_counts(counted), "sentences")

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from hubtok.engine import patterns
 from hubtok.engine.arrays import ASCII_CHARACTERS
 from hubtok.engine.unigram import COST_PER_NAT
 from hubtok.engine.vocabulary import MOST_CREDIT, MergeVocabulary, PieceVocabulary, UnigramVocabulary, credits
@@ -13,7 +12,7 @@ from hubtok.stages.subwords import config_settings
 from hubtok.tokenizer.files import PLAIN_SETTINGS, TokenizerConfig, write_tokenizer
 from hubtok.tokenizer.runtimes import BYTE_PIECES, UNKNOWN_PIECE
 from hubtok.tokenizer.spec import AddedToken, Bpe, TokenizerSpec, Unigram, byte_level
-from hubtok.tokenizer.steps import ByteLevel, NamedStep, Replace, Split, Steps, TemplateProcessing
+from hubtok.tokenizer.steps import STRIP_FIRST_SPACE, ByteLevel, Metaspace, NamedStep, Split, Steps, TemplateProcessing
 
 # Under `shortest` a token costs so much that the fewest always win, and commoner tokens get a credit that breaks
 # ties. Whole numbers add up exactly, so ties fall the same way in every version of tokenizers.
@@ -61,15 +60,17 @@ def describe(model: BpeModel, options: BpeOptions, unicode: str) -> TokenizerSpe
         decoder = (NamedStep("ByteFallback"), NamedStep("Fuse"))
         spec = TokenizerSpec(_unigram_model(model.vocabulary, layout), pre_tokenizer=splits, decoder=decoder)
     normalizer: Steps = () if unicode == "none" else (NamedStep(unicode),)
-    if layout.openers:
-        prepend = NamedStep("Prepend", settings={"prepend": " "})
-        normalizer += (Replace(patterns.adding_pattern(layout.openers), " "), prepend)
-        spec = replace(spec, decoder=(*spec.decoder, Replace(patterns.removing_pattern(layout.openers), "")))
+    if options.prefix_space:
+        pre_tokenizer = (Metaspace(" ", "first", split=False), *spec.pre_tokenizer)
+        spec = replace(spec, pre_tokenizer=pre_tokenizer, decoder=(*spec.decoder, STRIP_FIRST_SPACE))
     if options.tokens_before or options.tokens_after:
         template = TemplateProcessing.around(options.tokens_before, options.tokens_after, model.special_ids)
-        spec = replace(spec, post_processor=(template,))
-    specials = tuple(AddedToken(number, token) for token, number in model.special_ids.items())
-    return replace(spec, normalizer=normalizer, added_tokens=specials)
+        spec = replace(spec, post_processor=(template.with_one_start() if options.is_for_an_encoder else template,))
+    added = tuple(
+        AddedToken(number, token, lstrip=token == options.spaced_mask, special=token not in options.add_tokens)
+        for token, number in model.special_ids.items()
+    )
+    return replace(spec, normalizer=normalizer, added_tokens=added)
 
 
 def tokenizer_files(model: BpeModel, options: BpeOptions, unicode: str, chat_template: str | None) -> dict[str, bytes]:
@@ -77,4 +78,6 @@ def tokenizer_files(model: BpeModel, options: BpeOptions, unicode: str, chat_tem
     spec = describe(model, options, unicode)
     specials = options.special_tokens
     settings = PLAIN_SETTINGS | config_settings(options, chat_template)
+    if options.is_for_an_encoder:
+        settings["model_input_names"] = ["input_ids", "token_type_ids", "attention_mask"]
     return write_tokenizer(spec, TokenizerConfig(specials.roles, spec.added_tokens, specials.extra, settings))

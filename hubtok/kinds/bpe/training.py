@@ -31,7 +31,7 @@ _SHAPE = 'A pair table looks like {"224,164": 256, "32,256": 257}.'
 @dataclass(frozen=True)
 class BpeModel:
     vocabulary: Vocabulary
-    special_ids: dict[str, int]  # by the special token's text
+    special_ids: dict[str, int]  # of the special and the added tokens, by their text
 
     @classmethod
     def of(cls, vocabulary: Vocabulary, special_tokens: tuple[str, ...]) -> "BpeModel":

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 import numpy as np
+import regex
 
 from hubtok.corpus.cleaning.rules import chained
 from hubtok.corpus.stats import CorpusStats
@@ -15,7 +16,6 @@ from hubtok.display import excerpt
 from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.prune import token_counter
 from hubtok.engine.split import split_digits
-from hubtok.engine.splitters import add_prefix_spaces
 from hubtok.engine.unigram import BYTE_COST, cheapest_paths
 from hubtok.engine.vocabulary import MergeVocabulary, UnigramVocabulary, Vocabulary
 from hubtok.errors import VerificationError
@@ -44,6 +44,7 @@ from hubtok.tokenizer.pre_tokenizer import special_pattern
 
 _SPELLED_OUT = 1.2  # characters per token
 _NEVER_MATCHES = "(?!)"
+_LAST_SPACES = regex.compile(r"(?r)\p{White_Space}+\Z")
 _OTHER_IDS = "AutoTokenizer gives other ids than training did"
 # Long runs of digits, in which a group that starts at the wrong place soon shows.
 _NUMBERS = "".join(map(str, range(1000)))
@@ -82,29 +83,45 @@ def _check_ids(vocabulary: Vocabulary, pieces: Ragged, ids: Array, workers: int)
     return counts
 
 
+def _segments(trained: TrainedBpe, rows: list[str]) -> list[list[str]]:
+    """Each row as its normalised text and its named tokens, by turns, with the space that the tokenizer adds."""
+    options = trained.recipe.options
+    normalise = chained(trained.pinned.corpus.cleaning.of().normalising())
+    at_names = re.compile(f"({special_pattern(options.named_tokens) or _NEVER_MATCHES})")
+    segments = [at_names.split(row) for row in rows]
+    for parts in segments:
+        for at in range(0, len(parts), 2):
+            is_masked = parts[at + 1 : at + 2] == [options.spaced_mask]
+            parts[at] = normalise(_LAST_SPACES.sub("", parts[at]) if is_masked else parts[at])
+        if options.prefix_space and parts[0]:
+            parts[0] = " " + parts[0].removeprefix(" ")
+    return segments
+
+
 def _check_encoding(trained: TrainedBpe, rows: list[str], encoded: Encoded, workers: int) -> _Compression:
     """Check the round trip and the ids of the rows, as the consumer encoded them."""
     options = trained.recipe.options
-    normalise = chained(trained.pinned.corpus.cleaning.of().normalising())
-    at_specials = re.compile(f"({special_pattern(options.special_tokens.tokens) or _NEVER_MATCHES})")
-    segments = [[normalise(text) for text in at_specials.split(row)] for row in rows]  # text and specials, by turns
+    segments = _segments(trained, rows)
     for number, decoded in encoded.changed.items():
-        if decoded != "".join(segments[number]):
+        if decoded != "".join(segments[number]).removeprefix(" " if options.prefix_space else ""):
             raise VerificationError(f"{excerpt(rows[number])!r} decodes as {excerpt(decoded)!r}")
 
     vocabulary = trained.model.vocabulary
     texts = Ragged.of(text.encode() for row in segments for text in row[::2])
-    pieces = split_by(add_prefix_spaces(texts, choose_layout(options).openers), choose_layout(options).splits)
+    pieces = split_by(texts, choose_layout(options).splits)
     ids = np.fromiter(chain.from_iterable(encoded.ids), np.int64)
     ordinary_ids = ids[ids < len(vocabulary.tokens)]
-    return _Compression(len(texts.data), _check_ids(vocabulary, pieces, ordinary_ids, workers))
+    added = sum(
+        options.prefix_space and row[0][:1] == " " != text[:1] for row, text in zip(segments, rows, strict=True)
+    )
+    return _Compression(len(texts.data) - added, _check_ids(vocabulary, pieces, ordinary_ids, workers))
 
 
 def _check_description(trained: TrainedBpe, loaded: Loaded) -> None:
     options = trained.recipe.options
     tokens = describe(trained.model, options, trained.recipe.clean.unicode).tokens
     check_vocabulary(loaded, {token: number for number, token in tokens.items()}, options.special_tokens.roles)
-    if trained.model.special_ids.keys() != set(loaded.description.specials):
+    if set(options.special_tokens.tokens) != set(loaded.description.specials):
         raise VerificationError("the special tokens are not all special once loaded")
 
 
@@ -116,9 +133,10 @@ def _check_bos_and_eos(trained: TrainedBpe, loaded: Loaded) -> None:
     with_specials = [[*before, *ids, *after] for ids in loaded.encode(PROBES).ids]
     if loaded.encode(PROBES, add_special_tokens=True).ids != with_specials:
         raise VerificationError("a text does not get the special tokens that `add_bos` and `add_eos` ask for")
+    pairs = [(first, second[options.is_for_an_encoder :]) for first, second in pairwise(with_specials)]
     expected = {
-        "input_ids": [first + second for first, second in pairwise(with_specials)],
-        "token_type_ids": [[0] * len(first) + [1] * len(second) for first, second in pairwise(with_specials)],
+        "input_ids": [first + second for first, second in pairs],
+        "token_type_ids": [[0] * len(first) + [1] * len(second) for first, second in pairs],
     }
     if loaded.encode_pairs(list(pairwise(PROBES))) != expected:
         raise VerificationError("a pair of texts does not get the special tokens that `add_bos` and `add_eos` ask for")
@@ -174,7 +192,7 @@ def verify(trained: TrainedBpe, folder: Path, context: Context) -> SubwordMeasur
     options = trained.recipe.options
     loaded = load_written(trained.recipe, folder, context)
     _check_description(trained, loaded)
-    probes = [*PROBES, " a ".join(options.special_tokens.tokens)]
+    probes = [*PROBES, " a ".join(options.named_tokens)]
     if options.digits:
         _check_digits(trained.model.vocabulary, options.digits)
         probes += _DIGIT_PROBES

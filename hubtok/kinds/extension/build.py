@@ -41,6 +41,7 @@ def card(trained: TrainedExtension, measurements: ExtensionMeasurements, folder:
         "base_repo": snapshot.address.repo if snapshot else None,
         "base_commit": snapshot.commit if snapshot else None,
         "base_figures": measurements["baselines"][base.pinned.name],
+        "joins_all_marks": trained.model.plan.joins_all_marks,
         "auto_class": base.auto_class,
         "example_tokens": [token_text(loaded.spec.bytes_of(number)) for number in example_ids],
         "base_example_size": len(base_ids),
@@ -80,7 +81,7 @@ def train(recipe: BpeRecipe, pinned: ExtensionPinned, counts: ChunkCounts, conte
     base = load_base(pinned.base, context.consumer)
     if recipe.options.add_bos is False:
         base = without_bos(base)
-    plan = make_plan(base, counts, recipe.options.may_widen, reporter)
+    plan = make_plan(base, counts, recipe.options, reporter)
     if "transformers.js" in recipe.options.runtimes:
         plan = plan._replace(pre_tokenizer=spelled_out(plan.pre_tokenizer))
     extension = learn_extension(base, plan, counts, recipe.options, Runner(context.workers, reporter.progress))

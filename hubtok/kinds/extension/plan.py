@@ -12,9 +12,11 @@ from hubtok.engine.splitters import split_chunks
 from hubtok.kinds.extension.base import Base
 from hubtok.kinds.extension.scripts import LATIN, Scripts, letters_by_script
 from hubtok.progress import Reporter
+from hubtok.stages.bpe_options import BpeOptions
 from hubtok.stages.words import refuse_long_word, within_limits
+from hubtok.tokenizer.llama_cpp import QWEN35
 from hubtok.tokenizer.measure import HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES
-from hubtok.tokenizer.pre_tokenizer import widened
+from hubtok.tokenizer.pre_tokenizer import as_patterns, widened, widened_for_qwen
 from hubtok.tokenizer.steps import Steps
 
 _MUCH_LATIN = 0.2  # of the letters
@@ -54,6 +56,11 @@ class ExtensionPlan(NamedTuple):
     pre_tokenizer: Steps  # of the result
     is_widened: bool
 
+    @property
+    def joins_all_marks(self) -> bool:
+        """Whether it is widened as Qwen's is, so that text with a combining mark of any script may split otherwise."""
+        return self.is_widened and as_patterns(self.pre_tokenizer).patterns == QWEN35.splits
+
 
 def _common_words(counted: Counted, scripts: Scripts) -> Counter[str]:
     pieces, counts = counted.most_frequent(_TRIED_CHUNKS, _TRIED_BYTES)
@@ -66,17 +73,24 @@ def _common_words(counted: Counted, scripts: Scripts) -> Counter[str]:
     return words
 
 
-def _widened(base: Base, scripts: Scripts, sources: list[Counted]) -> Steps | None:
-    """The base's pre-tokenizer, widened for the words of every source. None if it splits those of none."""
+def _widened(base: Base, scripts: Scripts, sources: list[Counted], options: BpeOptions) -> Steps | None:
+    """The base's pre-tokenizer, widened for the words of every source. None if it splits those of none.
+
+    llama.cpp has only one widened pre-tokenizer, Qwen's. If it is among the runtimes, no other is widened unasked.
+    """
+    steps = base.spec.pre_tokenizer
+    may_branch = "llama.cpp" not in options.runtimes or "base_pattern" in options.model_fields_set
     for counted in sources:
         words = _common_words(counted, scripts)
-        wider = widened(base.spec.pre_tokenizer, scripts.word, words, base.pinned.store.name)
-        if wider:
+        wider = widened_for_qwen(steps, words)
+        if wider is None and may_branch:
+            wider = widened(steps, scripts.word, words, base.pinned.store.name)
+        if wider and as_patterns(wider) != as_patterns(steps):
             return wider
     return None
 
 
-def make_plan(base: Base, counts: ChunkCounts, may_widen: bool, reporter: Reporter) -> ExtensionPlan:
+def make_plan(base: Base, counts: ChunkCounts, options: BpeOptions, reporter: Reporter) -> ExtensionPlan:
     """Keep the new tokens to the corpus's own scripts, unless much of it is in Latin letters and nothing is widened."""
     sources = [source.counted for source in counts.stats.sources]
     scripts = Scripts.of(sources)
@@ -85,7 +99,7 @@ def make_plan(base: Base, counts: ChunkCounts, may_widen: bool, reporter: Report
 
     letters = letters_by_script(counts.chunks)
     latin_share = letters[LATIN] / max(letters.total(), 1)
-    wider = _widened(base, scripts, sources) if may_widen else None
+    wider = _widened(base, scripts, sources, options) if options.base_pattern == "widen" else None
     if wider is None:
         return ExtensionPlan(scripts if latin_share < _MUCH_LATIN else None, base.spec.pre_tokenizer, is_widened=False)
     if latin_share >= _MUCH_LATIN:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 import numpy as np
+import regex
 from tokenizers import Tokenizer
 
 from hubtok.artifact.store import MODEL_CONFIG, TOKENIZER_JSON, Store
@@ -56,10 +57,18 @@ def _beside_model_config(trained: TrainedExtension, folder: Path, context: Conte
     if _splits_alike(loaded.spec, loaded.backend_in_file):
         return loaded
     if trained.model.plan.is_widened:
-        raise RefusedError(
+        options = trained.recipe.options
+        cause = (
             f"Beside the {MODEL_CONFIG} of {base.pinned.store.name}, transformers loads any tokenizer as a "
-            f"{loaded.description.class_name}, which throws the widened pre-tokenizer away. "
-            "Set `options.base_pattern: keep` to add tokens within the pieces that the base's pre-tokenizer makes."
+            f"{loaded.description.class_name}, which throws the widened pre-tokenizer away."
+        )
+        loading = "load it as a PreTrainedTokenizerFast, or from a folder of its own"
+        if "llama.cpp" in options.runtimes or "base_pattern" in options.model_fields_set:
+            context.reporter.warn(f"{cause} Always {loading}.")
+            return load_written(trained.recipe, folder, context)
+        raise RefusedError(
+            f"{cause} Set `options.base_pattern: keep` to add tokens within the pieces that the base's pre-tokenizer "
+            f"makes. Or write out `base_pattern: widen`, and always {loading}."
         )
     if not _splits_alike(loaded.spec, base.loaded.backend):
         raise VerificationError(f"beside the base's {MODEL_CONFIG}, transformers splits text in another way")
@@ -98,6 +107,8 @@ def _is_other_text(text: str, extension: Extension, base: Tokenizer) -> bool:
     if base.normalizer is not None:
         text = base.normalizer.normalize_str(text)
     is_shared = any(ord(char) in points for points in extension.shared_ranges for char in text)
+    if extension.plan.joins_all_marks and regex.search(r"\p{M}", text):
+        return False
     return scripts is not None and not scripts.is_in(text) and not is_shared
 
 

@@ -1,11 +1,13 @@
 """The `gguf` export: a vocabulary with no weights, as llama.cpp reads it."""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
-from gguf import GGUFWriter, TokenType
+from gguf import GGUFValueType, GGUFWriter, TokenType
 
 from hubtok.artifact.store import Store
+from hubtok.tokenizer.chat import ChatTrial
 from hubtok.tokenizer.consumer import Consumer, Loaded
 from hubtok.tokenizer.exports import Exported
 from hubtok.tokenizer.exports.runtime_checks import require_exact, runtime_refusal
@@ -13,8 +15,10 @@ from hubtok.tokenizer.llama_cpp import pre_tokenizer
 from hubtok.tokenizer.runtimes import RUNTIMES, traits_of
 from hubtok.tokenizer.spec import Bpe, TokenizerSpec
 
-_LLAMA_CPP = RUNTIMES["llama.cpp"]
+LLAMA_CPP = RUNTIMES["llama.cpp"]
 _IDLE_MERGE = "ÿ ÿ"  # llama.cpp must have a merge, and no text holds the byte 0xFF
+_NO_EOS = "There is no eos token, so llama.cpp stops generating at id 11. Name one in `options.special_tokens`."
+_NO_NFC = "llama.cpp does not put text in NFC as transformers does, so text in another form may get other ids."
 
 
 def _token_type(tokenizer: TokenizerSpec, number: int) -> TokenType:
@@ -41,24 +45,25 @@ def _framing(loaded: Loaded) -> tuple[list[int], list[int]]:
     return with_specials[:start], with_specials[start + 1 + len(rest) :]
 
 
-def _add_special_ids(writer: GGUFWriter, loaded: Loaded) -> tuple[str, ...]:
-    """Name the bos, eos and pad tokens, and say which are added to each text. Returns what the user should know."""
+def special_keys(loaded: Loaded, stop_ids: Sequence[int] = ()) -> dict[str, int | bool]:
+    """The keys under `tokenizer.ggml` that name the special tokens, and say which are added to each text.
+
+    llama.cpp stops on the eos and on two more tokens: the one that ends a turn, and then others of `stop_ids`.
+    """
     before, after = _framing(loaded)
     if len(before) > 1 or len(after) > 1:
-        raise runtime_refusal(loaded, _LLAMA_CPP, "it puts at most one special token before a text, and one after")
-    ids = {role: loaded.description.vocab[token] for role, token in loaded.description.roles.items()}
-    eos = after[0] if after else ids.get("eos")
-    bos = before[0] if before else ids.get("bos", eos)
-    writer.add_add_bos_token(bool(before))
-    writer.add_add_eos_token(bool(after))
-    if bos is not None:
-        writer.add_bos_token_id(bos)
+        raise runtime_refusal(loaded, LLAMA_CPP, "it puts at most one special token before a text, and one after")
+    vocab = loaded.description.vocab
+    ids = {role: vocab[token] for role, token in loaded.description.roles.items()}
+    stops = [*after[:1], ids.get("eos"), vocab.get(ChatTrial(loaded).end_of_turn or ""), *stop_ids]
+    distinct = dict.fromkeys(number for number in stops if number is not None)
+    named = dict(zip(("eos", "eot", "eom"), distinct, strict=False))
+    if (bos := before[0] if before else ids.get("bos", named.get("eos"))) is not None:
+        named["bos"] = bos
     if "pad" in ids:
-        writer.add_pad_token_id(ids["pad"])
-    if eos is None:
-        return ("There is no eos token, so llama.cpp stops generating at id 11. Name one in `options.special_tokens`.",)
-    writer.add_eos_token_id(eos)
-    return ()
+        named["padding"] = ids["pad"]
+    keys = {f"{role}_token_id": number for role, number in named.items()}
+    return keys | {"add_bos_token": bool(before), "add_eos_token": bool(after)}
 
 
 def vocabulary_file(loaded: Loaded, pre: str) -> Exported:
@@ -72,24 +77,33 @@ def vocabulary_file(loaded: Loaded, pre: str) -> Exported:
         writer.add_tokenizer_model("gpt2")
         writer.add_tokenizer_pre(pre)
         _add_tokens(writer, loaded.spec)
-        notes = _add_special_ids(writer, loaded)
-        template = loaded.attributes(["chat_template"]).get("chat_template")
-        if isinstance(template, str):
+        keys = special_keys(loaded)
+        for key, value in keys.items():
+            sort = GGUFValueType.BOOL if isinstance(value, bool) else GGUFValueType.UINT32
+            writer.add_key_value(f"tokenizer.ggml.{key}", value, sort)
+        template = loaded.chat_template()
+        if template:
             writer.add_chat_template(template)
         try:
             writer.write_header_to_file()
             writer.write_kv_data_to_file()
         finally:
             writer.close()
-        return Exported(path.read_bytes(), notes, {"pre": pre})
+        return Exported(path.read_bytes(), () if "eos_token_id" in keys else (_NO_EOS,), {"pre": pre})
+
+
+def matching_pre(loaded: Loaded, spec: TokenizerSpec | None) -> tuple[str, tuple[str, ...]]:
+    """The name of llama.cpp's splitter that equals the tokenizer's own, and what its user should know."""
+    traits = traits_of(spec)
+    require_exact(loaded, LLAMA_CPP, traits)
+    pre = pre_tokenizer(traits.splits, traits.ignores_merges)
+    assert pre is not None
+    return pre.name, (*traits.caveats, *([_NO_NFC] if traits.is_like_qwen else []))
 
 
 def write_gguf(store: Store, consumer: Consumer) -> Exported:
-    """The vocabulary, with the name of the splitter of llama.cpp's that equals the tokenizer's own."""
+    """The vocabulary alone."""
     loaded = consumer.load(store)
-    traits = traits_of(loaded.backend)
-    require_exact(loaded, _LLAMA_CPP, traits)
-    pre = pre_tokenizer(traits.splits, traits.ignores_merges)
-    assert pre is not None
-    exported = vocabulary_file(loaded, pre.name)
-    return exported._replace(notes=(*exported.notes, *traits.caveats))
+    pre, notes = matching_pre(loaded, loaded.backend_in_file or loaded.backend)
+    exported = vocabulary_file(loaded, pre)
+    return exported._replace(notes=(*exported.notes, *notes))

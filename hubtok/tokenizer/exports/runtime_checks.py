@@ -1,4 +1,4 @@
-"""What the exports for the runtimes of `hubtok.runtimes` share: refusing a tokenizer, and trying the result."""
+"""What the exports for the runtimes of `RUNTIMES` share: refusing a tokenizer, and trying the result."""
 
 from collections.abc import Iterable
 
@@ -22,7 +22,7 @@ def runtime_refusal(loaded: Loaded, runtime: Runtime, reason: str, verb: str = "
 def require_exact(loaded: Loaded, runtime: Runtime, traits: Traits) -> None:
     """Refuse a tokenizer with these traits unless the runtime reproduces it."""
     obstacles = runtime.obstacles(traits)
-    if obstacles:
+    if obstacles and not obstacles[0].is_minor:
         raise runtime_refusal(loaded, runtime, obstacles[0].reason, obstacles[0].verb)
 
 

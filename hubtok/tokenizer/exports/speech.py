@@ -6,7 +6,6 @@ from typing import NamedTuple
 from hubtok.artifact.manifest import json_bytes
 from hubtok.artifact.store import TOKENIZER_CONFIG, Store
 from hubtok.display import token_text
-from hubtok.engine.patterns import BEFORE_A_WORD
 from hubtok.errors import InputError, listing, plural
 from hubtok.tokenizer.consumer import Consumer, Description, Loaded
 from hubtok.tokenizer.ctc import with_explicit_delimiter
@@ -113,10 +112,9 @@ def _blank_id(description: Description) -> int | None:
     return None
 
 
-def _has_prefix_spaces(loaded: Loaded) -> bool:
-    """Whether it was built with `options.prefix_space`."""
-    steps = loaded.backend.normalizer if loaded.backend else ()
-    return any(isinstance(step, Replace) and step.pattern.endswith(BEFORE_A_WORD) for step in steps)
+def _decodes_by_a_pattern(loaded: Loaded) -> bool:
+    steps = loaded.backend.decoder if loaded.backend else ()
+    return any(isinstance(step, Replace) and step.is_regex for step in steps)
 
 
 def _reading_notes(loaded: Loaded) -> list[str]:
@@ -124,11 +122,8 @@ def _reading_notes(loaded: Loaded) -> list[str]:
     notes = []
     if loaded.description.changes_case:
         notes.append("The tokenizer lower-cases what it decodes, and this file cannot. Lower-case the transcripts.")
-    if _has_prefix_spaces(loaded):
-        notes.append(
-            "The tokenizer's decoder removes a space after a line break or a sign such as ( or -, and this file "
-            "cannot. Build without `options.prefix_space`, or remove those spaces from the transcripts."
-        )
+    if _decodes_by_a_pattern(loaded):
+        notes.append("The tokenizer's decoder edits text by a pattern, and this file cannot. Edit the transcripts so.")
     if not loaded.backend and not loaded.description.delimiter and not _has_spaced_units(loaded):
         notes.append(
             "The tokenizer has no tokenizer.json and no word delimiter, so its tokens were read as SentencePiece's "
