@@ -254,6 +254,18 @@ def encoding() -> Rows:
     return speed_rows()
 
 
+def trimming() -> Rows:
+    from adapting import trimming_rows
+
+    return trimming_rows()
+
+
+def masked() -> Rows:
+    from adapting import masked_rows
+
+    return masked_rows()
+
+
 def verify() -> Rows:
     model = "FacebookAI/xlm-roberta-base"
     loading = f"from transformers import AutoTokenizer; print(len(AutoTokenizer.from_pretrained({model!r})))"
@@ -290,6 +302,8 @@ SECTIONS = {
         compiling,
         extension,
         growing,
+        masked,
+        trimming,
         verify,
         models,
     )

@@ -1,6 +1,8 @@
 """Small tokenizers in the layouts of pretrained models, trained on model-written English, for tests to extend."""
 
 import json
+import math
+from collections import Counter
 from pathlib import Path
 
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
@@ -94,9 +96,38 @@ LAYOUTS = {  # each one's tokenizer, and the model type in its config.json
 }
 
 
+def _unigram():
+    """As T5's: no bytes, and sentinels after the pieces."""
+    tokenizer = Tokenizer(models.Unigram())
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()])
+    tokenizer.decoder = decoders.Metaspace()
+    words = Counter(f"▁{word}" for row in TEXT for word in row.split()) + Counter("▁".join(TEXT) + "жя")
+    pieces = [(piece, math.log(count / words.total())) for piece, count in words.most_common() if piece != " "]
+    tokenizer.model = models.Unigram([("<s>", 0), ("</s>", 0), ("<unk>", 0), *pieces], 2)
+    tokenizer.add_special_tokens(["<s>", "</s>", "<unk>", "<extra_id_0>"])
+    return _with_bos(tokenizer)
+
+
+def _word_piece():
+    """As BERT's, with special tokens after some that no text uses."""
+    letters = sorted(set("".join(TEXT) + "жя") - {" "})
+    words = sorted({word for row in TEXT for word in row.split() if word.isalpha()} - set(letters))
+    tokens = ["[unused0]", "<unk>", "<s>", "</s>", *letters, *(f"##{letter}" for letter in letters), *words]
+    tokenizer = Tokenizer(models.WordPiece({token: number for number, token in enumerate(tokens)}, unk_token="<unk>"))
+    tokenizer.normalizer = normalizers.BertNormalizer(lowercase=False)
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    tokenizer.decoder = decoders.WordPiece()
+    tokenizer.add_special_tokens(["<unk>", "<s>", "</s>"])
+    tokenizer.post_processor = processors.BertProcessing(("</s>", 3), ("<s>", 2))
+    return tokenizer
+
+
+WITH_UNKNOWNS = {"unigram": (_unigram, "t5"), "word-piece": (_word_piece, "bert")}
+
+
 def base(layout, folder="base", model_type=None, **settings):
     """Write a model's tokenizer files and its config.json, and return the folder."""
-    make, own_type = LAYOUTS[layout]
+    make, own_type = (LAYOUTS | WITH_UNKNOWNS)[layout]
     tokenizer = make()
     config = {
         "tokenizer_class": "PreTrainedTokenizerFast",
@@ -106,6 +137,8 @@ def base(layout, folder="base", model_type=None, **settings):
         "padding_side": "left",
         "chat_template": TEMPLATE,
     }
+    if layout in WITH_UNKNOWNS:
+        config["unk_token"] = "<unk>"
     model_config = {"model_type": model_type or own_type, "vocab_size": tokenizer.get_vocab_size()}
     folder = Path(folder).resolve()
     folder.mkdir(exist_ok=True)

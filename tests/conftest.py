@@ -150,7 +150,8 @@ def model():
             "*.model",
             "*tokens*.json",
             "*config.json",
-            *["model.safetensors"] * weights,
+            "normalizer.json",
+            *["model.safetensors", "modules.json", "config_sentence_transformers.json"] * weights,
         ]
         if (repo, weights) not in found:
             command = [sys.executable, "-c", script, repo, *names]

@@ -17,8 +17,9 @@ import hubtok
 from hubtok.kinds import KINDS
 
 LAYERS = [
-    {"cli", "torch", "__main__", "__init__"},
+    {"cli", "__main__", "__init__"},
     {"tools"},
+    {"torch"},
     {"runner"},
     {"result", "publishing"},
     {"kinds"},

@@ -242,6 +242,30 @@ def staged_file(path: Path) -> Iterator[Path]:
         staging.unlink(missing_ok=True)
 
 
+@contextmanager
+def staged_directory(path: Path, replace: bool) -> Iterator[Path]:
+    """Like `staged_file`, for a folder. Even with `replace`, a file that the new folder would lack is never deleted."""
+    if os.path.lexists(path) and not path.is_dir():
+        raise InputError(f"{path} is not a folder. Give --out a folder's name.")
+    if not replace:
+        refuse_existing(path)
+    with _locked(path) as place:
+        staging = _beside(place, "staging")
+        try:
+            _tidy(place)
+            with on_forced_stop(partial(shutil.rmtree, staging)):
+                staging.mkdir()
+                yield staging
+            if place.exists():
+                lost = [old.name for old in place.rglob("*") if not (staging / old.relative_to(place)).exists()]
+                if set(lost) - _LITTER:
+                    raise _not_replaced(path, f"holds other files ({listing(lost)})")
+                place.rename(_beside(place, "earlier"))
+            staging.rename(place)
+        finally:
+            _tidy(place)
+
+
 def write_chunks(path: Path, chunks: Iterable[bytes], replace: bool) -> None:
     """Like `write_file`, for content that comes in chunks. The refusal comes at the first chunk that differs."""
     with staged_file(path) as staging:

@@ -16,6 +16,7 @@ from hubtok.errors import InputError, OutsideError, UnreadableError
 from hubtok.records import JsonObject
 from hubtok.version import MANIFEST
 
+BASE_IDS = "base_ids.json"  # for each id of an adapted tokenizer, its id in the base, or the ids of its parts there
 _OLDEST_HUB_CLIENT = 2  # the major version of huggingface_hub that `Store` needs
 
 

@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from hubtok.tools.compare import Comparison
 
 _COLOURS = ("black on #a5d8ff", "black on #ffd8a8", "black on #b2f2bb", "black on #eebefa")
-_FORMAT_HELP = "; ".join(f"{entry.name}: {entry.summary}" for entry in EXPORT_FORMATS.values()) + "."
+_FORMAT_HELP = "; ".join(f"{entry.name}: {entry.summary}" for entry in EXPORT_FORMATS.values())
+_FORMAT_HELP += "; model: the base's model, grown or trimmed to the tokenizer."
 
 
 def _print_tokens(terminal: Terminal, tokens: list[str], ids: list[int]) -> None:
@@ -158,7 +159,7 @@ def diff(
 def export(
     tokenizer: Annotated[str, typer.Argument(metavar="FOLDER", help="A folder, or a Hub id.")],
     format: Annotated[str, typer.Option("--format", metavar="FORMAT", help=_FORMAT_HELP)],
-    out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The file to write.")],
+    out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The file to write, or for a model the folder.")],
     force: Annotated[bool, typer.Option("--force", help="Replace FILE if it holds something else.")] = False,
     language: Annotated[
         str | None,
@@ -173,6 +174,9 @@ def export(
             "--converter", metavar="PATH", help="For a whole model as gguf: llama.cpp's convert_hf_to_gguf.py."
         ),
     ] = None,
+    model: Annotated[
+        str | None, typer.Option("--model", metavar="ID", help="For --format model: a model with the base's tokenizer.")
+    ] = None,
     as_json: flags.Json = False,
     quiet: flags.Quiet = False,
     debug: flags.Debug = False,
@@ -183,7 +187,7 @@ def export(
 
     terminal = Terminal(as_json, quiet, debug)
     with terminal.command():
-        exported = write(Request(tokenizer, format, out, force, language, inexact, converter), terminal)
+        exported = write(Request(tokenizer, format, out, force, language, inexact, converter, model), terminal)
         size = sum(path.stat().st_size for path in [out, *out.rglob("*")] if path.is_file())
         terminal.done("Wrote", f"{out}  {size_text(size)}")
         for name, value in exported.details.items():

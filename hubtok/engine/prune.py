@@ -16,8 +16,8 @@ from hubtok.engine.counting import Counted
 from hubtok.engine.lattice import Lattice
 from hubtok.engine.merge import MergeCorpus, MergeRules, learn_merges
 from hubtok.engine.paths import Worth
-from hubtok.engine.train import Runner
-from hubtok.engine.vocabulary import Piece, PieceVocabulary
+from hubtok.engine.train import WORD_RULES, Runner, spelling_merges, train_words
+from hubtok.engine.vocabulary import MergeVocabulary, Piece, PieceVocabulary
 
 SURPLUS = 3  # candidates to start from, for each token wanted
 _REGROWTHS = 1  # a second gains under 0.1%
@@ -72,10 +72,13 @@ def _values(worth: Worth, one_use: int, commonness: Array) -> Array:
     return values
 
 
-def _prune(pool: Pool, count: int, given: int) -> tuple[Array, Array]:
-    """Which tokens stay, `count` besides the first `given` if there are so many, and how often each is used."""
+def _prune(pool: Pool, count: int, given: int, fixed: Array | bool = False) -> tuple[Array, Array]:
+    """Which tokens stay, `count` besides the first `given` if there are so many, and how often each is used.
+
+    Those that `fixed` flags are among the `count`.
+    """
     alive = np.ones(len(pool.names), bool)
-    commonness = np.log(np.maximum(pool.lattice.occurrences() / pool.one_use, 1))
+    commonness = np.where(fixed, np.inf, np.log(np.maximum(pool.lattice.occurrences() / pool.one_use, 1)))
     while True:
         worth = pool.lattice.assess(alive)
         surplus = int(alive.sum()) - given - count
@@ -159,6 +162,34 @@ def choose_pieces(
     given = len(alphabet.spellings) if keeps_characters else BYTE_VALUES
     pruned = pruned_pool(alphabet, text, candidates, count, given, rules, runner, _prune, allows)
     return PieceVocabulary(by_use(*pruned))
+
+
+def choose_more_pieces(
+    words: Counted, known: set[str], count: int, runner: Runner, allows: Callable[[str], bool]
+) -> list[str]:
+    """Choose up to `count` tokens that, with the `known` ones and every character, split the words into few pieces.
+
+    Returns the most used first. Each is longer than a character, and is one that `allows` takes.
+
+    >>> words = Counted(Ragged.of([b"abc", b"abd"]), np.array([3, 2]))
+    >>> choose_more_pieces(words, {"ab"}, 1, Runner(), bool)
+    ['abc']
+    """
+    if count <= 0 or not words.pieces.size:
+        return []
+    alphabet = Alphabet(words.pieces)
+    letters = set(words.pieces.data.tobytes().decode())
+    usable = sorted(token for token in known if letters.issuperset(token) and allows(token))
+    merges = train_words(words, SURPLUS * count + len(usable) + spelling_merges(words), runner)
+    candidates = [*map(str.encode, usable), *MergeVocabulary().extended(merges).tokens]
+
+    def prune(pool: Pool, count: int, given: int) -> tuple[Array, Array]:
+        fixed = np.array([name in known for name in pool.names])
+        fixed[:given] = False
+        return _prune(pool, count + int(fixed.sum()), given, fixed)
+
+    pruned = pruned_pool(alphabet, words, candidates, count, len(alphabet.spellings), WORD_RULES, runner, prune, allows)
+    return [piece.text for piece in by_use(*pruned) if len(piece.text) > 1 and piece.text not in known]
 
 
 def pool_of(text: Ragged, vocabulary: PieceVocabulary, workers: int) -> tuple[Pool, Array]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import httpx2
 from huggingface_hub import constants, get_session, hf_hub_url
@@ -236,6 +236,17 @@ class Snapshot:
                 if data is not None and entry.matches(data):
                     return data
         return self.read(name)
+
+    def download_all(self, patterns: list[str]) -> Path:
+        """The folder in the Hub client's cache that holds the files which match, for those too large to hold."""
+        address = self.address
+
+        @transferring()
+        def download() -> Any:
+            client = api(address.token())
+            return client.snapshot_download(address.repo, revision=self.commit, allow_patterns=patterns)
+
+        return Path(address.ask(download))
 
     def _through_cache(self, name: str, refresh: bool) -> bytes | None:
         """What the client gives for a file, unchecked. None if it fails, since `read` then fixes or explains that."""

@@ -140,9 +140,11 @@ class BpeOptions(Section):
     model_max_length: Annotated[int, Field(ge=1)] | None = None
     padding_side: Literal["left", "right"] | None = None
     base: Place | None = None
-    """A pretrained BPE tokenizer to extend: a Hub id, ID@revision, or a folder."""
+    """A pretrained tokenizer to extend or trim: a Hub id, ID@revision, or a folder."""
     new_tokens: Annotated[int, Field(ge=1, le=MAX_VOCAB_SIZE)] | None = None
     """How many tokens to add to `base`."""
+    trim: bool = False
+    """Keep the tokens of `base` that the corpus needs, or with `vocab_size` the most used, and drop the rest."""
     base_pattern: Literal["widen", "keep"] = "widen"
     """Whether the base's splitter may be changed to keep the words of the corpus's scripts whole."""
 
@@ -186,6 +188,16 @@ class BpeOptions(Section):
     def named_tokens(self) -> tuple[str, ...]:
         """The tokens that the recipe names, in the order of their ids. They follow the learned ones."""
         return tuple(dict.fromkeys([*self.special_tokens.tokens, *self.add_tokens]))
+
+    @property
+    def names_tokens(self) -> bool:
+        """Whether the recipe lists tokens of its own."""
+        return bool(self.add_tokens or ("special_tokens" in self.model_fields_set and self.special_tokens.tokens))
+
+    @property
+    def learns_tokens(self) -> bool:
+        """Whether a base is to gain tokens from the corpus."""
+        return not self.trim and bool(self.new_tokens or "vocab_size" in self.model_fields_set)
 
     @property
     def unlearned_tokens(self) -> tuple[str, ...]:

@@ -23,8 +23,6 @@ _NOT_IN_PIECES = (*(char for char in map(chr, range(0x80)) if char not in _ASCII
 
 # The options that shape a tokenizer which is trained from nothing. A base has settled all of these.
 _SETTLED_BY_A_BASE = (
-    "special_tokens",
-    "add_tokens",
     "pattern",
     "merges",
     "span",
@@ -33,6 +31,7 @@ _SETTLED_BY_A_BASE = (
     "digits",
     "add_eos",
 )
+_NEEDING_TEXT = {"new_tokens", "vocab_size", "trim"}
 
 
 class BpeLayout(NamedTuple):
@@ -192,12 +191,17 @@ class BpeRecipe(Recipe):
 
     @classmethod
     def needs_dataset(cls, data: dict[str, object]) -> bool:
-        """A wrapped pair table needs no text."""
+        """A wrapped pair table needs no text, nor does a base that gains only named tokens."""
         options = data.get("options")
-        return not (isinstance(options, dict) and options.get("merges"))
+        given = {key for key, value in options.items() if value} if isinstance(options, dict) else set()
+        only_names = "base" in given and given & {"add_tokens", "special_tokens"} and not given & _NEEDING_TEXT
+        return not ("merges" in given or only_names)
 
     def clashes(self) -> Iterator[Clash]:
         yield from self._source_clashes()
+        for token in set(self.options.add_tokens).intersection(self.options.special_tokens.tokens):
+            if "special_tokens" in self.options.model_fields_set or not self.options.base:
+                yield Clash(("options", "add_tokens"), f"has {token}, which is a special token. List it in one place.")
         yield from self._base_clashes() if self.options.base else self._clashes_with_no_base()
 
     def _base_clashes(self) -> Iterator[Clash]:
@@ -214,8 +218,21 @@ class BpeRecipe(Recipe):
             )
         if options.new_tokens and "vocab_size" in options.model_fields_set:
             yield Clash(("options", "vocab_size"), "cannot go with options.new_tokens. Give one of the two.")
-        if not options.new_tokens and "vocab_size" not in options.model_fields_set:
-            yield Clash(("options", "base"), "needs a size. Add a line such as `new_tokens: 8000`.")
+        if not (options.learns_tokens or options.trim or options.names_tokens):
+            yield Clash(("options", "base"), "needs a size. Add a line such as `new_tokens: 8000`, or `trim: true`.")
+        if "special_tokens" in options.model_fields_set:
+            for key in sorted(options.special_tokens.model_fields_set - {"pad", "extra"}):
+                message = "cannot go with options.base, which gains only a `pad` and `extra` tokens. Remove it."
+                yield Clash(("options", "special_tokens", key), message)
+        if options.trim:
+            for key in sorted({"new_tokens", "add_tokens", "special_tokens"} & options.model_fields_set):
+                yield Clash(
+                    ("options", key), "cannot go with options.trim. Use two recipes, the first as the second's base."
+                )
+            for number in (number for number, source in enumerate(self.dataset or []) if source.weight):
+                yield Clash(("dataset", number, "weight"), "has no use with options.trim, which counts all text alike.")
+        if "base_pattern" in options.model_fields_set and not options.learns_tokens:
+            yield Clash(("options", "base_pattern"), "has no use unless tokens are learned. Remove it.")
         if "sentencepiece" in options.runtimes:
             yield Clash(
                 ("options", "runtimes"),
@@ -224,7 +241,7 @@ class BpeRecipe(Recipe):
 
     def _clashes_with_no_base(self) -> Iterator[Clash]:
         options = self.options
-        for key in sorted({"new_tokens", "base_pattern"} & options.model_fields_set):
+        for key in sorted({"new_tokens", "base_pattern", "trim"} & options.model_fields_set):
             yield Clash(("options", key), "has no use without options.base. Name a base, or remove it.")
         for role, is_added in (("bos", options.add_bos), ("eos", options.add_eos)):
             if is_added and role not in options.special_tokens.roles:
@@ -233,8 +250,6 @@ class BpeRecipe(Recipe):
                 yield Clash(
                     ("options", f"add_{role}"), "cannot go with `cls` and `sep`, which frame a text. Remove it."
                 )
-        for token in set(options.add_tokens).intersection(options.special_tokens.tokens):
-            yield Clash(("options", "add_tokens"), f"has {token}, which is a special token. List it in one place.")
         if options.digits == "triple" and "pattern" in options.model_fields_set and options.pattern == "qwen35":
             yield Clash(
                 ("options", "digits"), "cannot be triple with qwen35, which splits each digit. Remove `pattern`."

@@ -76,6 +76,12 @@ class ChatTrial:
         return [chat.text for chat in self._chats if chat.failure is None]
 
     @property
+    def frames(self) -> list[str]:
+        """What the template writes of its own: those conversations, less what is said in them."""
+        said = "|".join(map(re.escape, [*_QUESTIONS, *_ANSWERS, _SYSTEM["content"]]))
+        return [part for text in self.texts for part in re.split(said, text)]
+
+    @property
     def failure(self) -> str | None:
         """What the template raises, if it accepts none of them."""
         return self._chats[0].failure if self._chats and not self.texts else None

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field
 from hubtok.artifact.manifest import json_bytes
 from hubtok.artifact.store import CHAT_TEMPLATE, TOKENIZER_CONFIG, TOKENIZER_JSON, Store
 from hubtok.records import JsonObject
-from hubtok.tokenizer.spec import AddedToken, TokenizerSpec
+from hubtok.tokenizer.spec import AddedToken, Bpe, TokenizerSpec
 from hubtok.tokenizer.steps import ByteLevel, TemplateProcessing, read_steps
 
 # For a tokenizer that is trained from nothing. transformers would otherwise change what it decodes and returns.
@@ -24,10 +24,11 @@ class TokenizerConfig:
     added_tokens: Sequence[AddedToken]
     extra_special_tokens: Sequence[str] = ()
     settings: Mapping[str, object] = field(default_factory=lambda: PLAIN_SETTINGS)  # any other keys
+    class_name: str = "PreTrainedTokenizerFast"  # a model's own class puts its pre-tokenizer in place of the file's
 
     def to_json(self) -> JsonObject:
-        """With a model's own class, transformers 5 would put that class's pre-tokenizer in place of the file's."""
-        config: JsonObject = {"tokenizer_class": "PreTrainedTokenizerFast"}
+        """The config as tokenizer_config.json holds it."""
+        config: JsonObject = {"tokenizer_class": self.class_name}
         config |= {f"{role}_token": token for role, token in self.roles.items()}
         if self.extra_special_tokens:
             config["additional_special_tokens"] = list(dict.fromkeys(self.extra_special_tokens))
@@ -43,6 +44,13 @@ def write_tokenizer(spec: TokenizerSpec, config: TokenizerConfig) -> dict[str, b
     files = {TOKENIZER_JSON: json_bytes(spec.to_json(), indent=None), TOKENIZER_CONFIG: json_bytes(config.to_json())}
     template = config.settings.get("chat_template")
     return files | ({CHAT_TEMPLATE: template.encode()} if isinstance(template, str) else {})
+
+
+def write_merges(spec: TokenizerSpec) -> dict[str, bytes]:
+    """vocab.json and merges.txt, from which transformers 4 loads a model's own class of BPE tokenizer."""
+    assert isinstance(spec.model, Bpe)
+    lines = ["#version: 0.2", *map(" ".join, spec.model.merges), ""]
+    return {"vocab.json": json_bytes(spec.model.vocab, indent=None), "merges.txt": "\n".join(lines).encode()}
 
 
 def read_spec(store: Store) -> TokenizerSpec:

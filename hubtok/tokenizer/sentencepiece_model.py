@@ -1,6 +1,8 @@
 """Read SentencePiece's .model file, and describe it as a `TokenizerSpec`."""
 
 from base64 import b64encode
+from collections import Counter
+from collections.abc import Container, Iterable, Mapping
 
 from google.protobuf.message import DecodeError
 from sentencepiece import SentencePieceProcessor
@@ -14,6 +16,7 @@ from hubtok.tokenizer.steps import STRIP_FIRST_SPACE, Metaspace, NamedStep, Repl
 
 PIECE = schema.ModelProto.SentencePiece
 SPACE_MARK = "▁"
+_MOST_PIECES = 0.9
 
 
 def model_file(store: Store) -> str | None:
@@ -32,12 +35,47 @@ def read_model(store: Store, name: str) -> tuple[schema.ModelProto, SentencePiec
     raise UnreadableError(f"The {name} of {store.name} is not a SentencePiece model, or is damaged. Get it again.")
 
 
+def id_shift(model: schema.ModelProto, ids: Mapping[str, int]) -> int:
+    """How much higher a tokenizer's ids are than its model's. XLM-R and its kin put tokens of their own first."""
+    shifts = Counter(ids.get(piece.piece, -1) - number for number, piece in enumerate(model.pieces))
+    ((shift, count),) = shifts.most_common(1)
+    return shift if shift > 0 and count >= _MOST_PIECES * len(model.pieces) else 0
+
+
+def model_in_step(model: schema.ModelProto, old: TokenizerSpec, new: TokenizerSpec) -> bytes:
+    """The model of `old`, less the pieces that `new` lacks, and with those that it has gained.
+
+    The pieces between, such as T5's sentinels, are filled in so that the new ones have their ids.
+    """
+    old_ids, new_ids = ({token: number for number, token in spec.tokens.items()} for spec in (old, new))
+    shift = id_shift(model, old_ids)
+    result = schema.ModelProto()
+    result.CopyFrom(model)
+    result.ClearField("pieces")
+    result.ClearField("self_test_data")
+    result.pieces.extend(one for one in model.pieces if one.piece in new_ids or one.piece not in old_ids)
+    scores = dict(new.model.vocab) if isinstance(new.model, Unigram) else {}
+    score = min(piece.score for piece in model.pieces)
+    for number in range(len(result.pieces) + shift, len(new_ids) if new_ids.keys() - old_ids.keys() else 0):
+        token = new.tokens[number]
+        score -= max(1.0, abs(score) / 2**22)  # each merge comes after all earlier ones, in 32 bits too
+        if number in new.added:
+            result.pieces.add(piece=token, type=PIECE.CONTROL if new.added[number].special else PIECE.USER_DEFINED)
+        else:
+            result.pieces.add(piece=token, score=scores.get(token, score))
+    result.trainer_spec.vocab_size = len(result.pieces)
+    return bytes(result.SerializeToString())
+
+
+def all_merges(tokens: Iterable[str], known: Container[str]) -> list[tuple[str, str]]:
+    """Every way to make each token of two known ones. SentencePiece goes by what a merge makes, not by its halves."""
+    halves = ((token[:at], token[at:]) for token in tokens for at in range(len(token) - 1, 0, -1))
+    return [(left, right) for left, right in halves if left in known and right in known]
+
+
 def _merges(model: schema.ModelProto) -> list[tuple[str, str]]:
-    """SentencePiece joins the two neighbours that make the piece with the highest score, whichever two they are."""
-    ids = {piece.piece: number for number, piece in enumerate(model.pieces) if piece.type == PIECE.NORMAL}
-    best_first = sorted(ids, key=lambda piece: -model.pieces[ids[piece]].score)
-    halves = ((piece[:at], piece[at:]) for piece in best_first for at in range(len(piece) - 1, 0, -1))
-    return [(left, right) for left, right in halves if left in ids and right in ids]
+    scores = {piece.piece: piece.score for piece in model.pieces if piece.type == PIECE.NORMAL}
+    return all_merges(sorted(scores, key=lambda piece: -scores[piece]), scores)
 
 
 def _model(model: schema.ModelProto) -> Model:

@@ -5,13 +5,24 @@ Training code imports this module, so it needs no library until a tokenizer is r
 
 import json
 import re
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from hubtok.errors import UnreadableError
 from hubtok.records import JsonObject
-from hubtok.tokenizer.steps import ByteLevel, Component, Metaspace, NamedStep, Replace, Steps, read_steps, write_steps
+from hubtok.tokenizer.steps import (
+    ByteLevel,
+    Component,
+    Metaspace,
+    NamedStep,
+    Replace,
+    Steps,
+    read_steps,
+    with_ids,
+    write_steps,
+)
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -200,6 +211,39 @@ class TokenizerSpec:
 
         return Tokenizer.from_str(json.dumps(self.to_json() | {"truncation": None, "padding": None}))
 
+    def with_tokens(
+        self,
+        tokens: Sequence[str],
+        merges: Iterable[tuple[str, str]] = (),
+        scores: Mapping[str, float] = {},
+        added: Iterable[AddedToken] = (),
+    ) -> Self:
+        """The tokenizer with just these tokens, in this order. New ones come with `merges` or `scores`, or are `added`.
+
+        The model lists each added token that an ordinary one follows, or `tokenizers` would give it another id.
+        """
+        ids = {token: number for number, token in enumerate(tokens)}
+        matched = [replace(one, id=ids[one.content]) for one in (*self.added_tokens, *added) if one.content in ids]
+        outside = {one.content for one in matched} - set(self._model_tokens.values())
+        listed = tokens[: max(number for token, number in ids.items() if token not in outside) + 1]
+        model = self.model
+        if isinstance(model, Unigram):
+            known = {**dict(model.vocab), **scores}
+            lowest = min(known.values())
+            unk_id = None if model.unk_token is None else ids[model.unk_token]
+            model = replace(model, vocab=[(token, known.get(token, lowest)) for token in listed], unk_id=unk_id)
+        else:
+            model = replace(model, vocab={token: ids[token] for token in listed})
+        if isinstance(model, Bpe):
+            pairs = (*model.merges, *merges)
+            model = replace(model, merges=[pair for pair in pairs if ids.keys() >= {*pair, "".join(pair)}])
+        settings = self.settings
+        if (padding := settings.get("padding")) and padding["pad_token"] in ids:
+            settings = settings | {"padding": padding | {"pad_id": ids[padding["pad_token"]]}}
+        post_processor = tuple(with_ids(step, ids) for step in self.post_processor)
+        by_id = tuple(sorted(matched, key=lambda one: one.id))
+        return replace(self, model=model, added_tokens=by_id, post_processor=post_processor, settings=settings)
+
     @cached_property
     def added(self) -> dict[int, AddedToken]:
         """The added tokens, by id."""
@@ -243,7 +287,7 @@ class TokenizerSpec:
         return types[0] if types in (["none"], ["NFC"], ["NFKC"]) else "other"
 
     @cached_property
-    def _space_mark(self) -> str:
+    def space_mark(self) -> str:
         """The character that stands for a space in tokens. Empty if there is none."""
         marks = [step.replacement for step in self._text_steps if isinstance(step, Metaspace)]
         marks += [step.content for step in self._text_steps if isinstance(step, Replace) and step.content == "▁"]
@@ -259,7 +303,7 @@ class TokenizerSpec:
         named_byte = BYTE_TOKEN.fullmatch(token) if self.has_byte_fallback else None
         if named_byte:
             return bytes.fromhex(named_byte[1])
-        return (token.replace(self._space_mark, " ") if self._space_mark else token).encode()
+        return (token.replace(self.space_mark, " ") if self.space_mark else token).encode()
 
     def raw_bytes(self) -> dict[str, int]:
         """The tokens that stand for a byte rather than a character, each with that byte."""

@@ -191,6 +191,17 @@ class TemplateProcessing(Step):
         return replace(self, single=single, pair=pair)
 
 
+def with_ids(step: Step, ids: Mapping[str, int]) -> Step:
+    """A post-processor's step, with these ids for the tokens that it adds."""
+    if isinstance(step, TemplateProcessing):
+        listed = {
+            name: one | {"ids": [ids[token] for token in one["tokens"]]} for name, one in step.special_tokens.items()
+        }
+        return replace(step, special_tokens=listed)
+    named = {key: [value[0], ids[value[0]]] for key, value in step.settings.items() if key in ("cls", "sep")}
+    return replace(step, settings=step.settings | named)
+
+
 _CLASSES: dict[str, type[Step]] = {
     step.__name__: step for step in (Split, Replace, ByteLevel, Digits, Metaspace, TemplateProcessing)
 }

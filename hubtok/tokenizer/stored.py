@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 from sentencepiece import sentencepiece_model_pb2 as schema
 
 from hubtok.artifact.store import (
-    SENTENCEPIECE_MODEL,
+    SENTENCEPIECE_MODELS,
     TOKENIZER_CONFIG,
     TOKENIZER_FILES,
     TOKENIZER_JSON,
@@ -162,7 +162,7 @@ def _symbols(data: bytes) -> list[list[bytes]]:
 
 def _other_file_changes(old: Store, new: Store) -> Iterator[str]:
     """Compare the files that other libraries load in place of tokenizer.json."""
-    for name, read in ((SENTENCEPIECE_MODEL, _model_rules), (TOKENS_TXT, _symbols)):
+    for name, read in (*((name, _model_rules) for name in SENTENCEPIECE_MODELS), (TOKENS_TXT, _symbols)):
         if name in old.names and name in new.names and read(old.read(name)) != read(new.read(name)):
             yield f"{name} changed"
 

@@ -1,5 +1,6 @@
 """`hubtok export`: a tokenizer's file for another runtime, or a whole model."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from hubtok.artifact.store import Store
 from hubtok.errors import InputError
 from hubtok.progress import Reporter
 from hubtok.tokenizer.consumer import Consumer
-from hubtok.tokenizer.exports import Exported, export_format
+from hubtok.tokenizer.exports import MODEL_FORMAT, Exported, export_format
 from hubtok.tokenizer.exports.speech import in_language
 from hubtok.tools.convert import convert
 
@@ -23,15 +24,25 @@ class Request(NamedTuple):
     language: str | None = None
     inexact: bool = False
     converter: Path | None = None
+    model: str | None = None
 
 
 def export(request: Request, reporter: Reporter) -> Exported:
     """Write `request.out`, whole or not at all. Returns what its user should know."""
-    entry = export_format(request.format)
-    if request.converter and entry.name != "gguf":
-        raise InputError("--converter goes only with --format gguf. Leave it out.")
+    entry = None if request.format == MODEL_FORMAT else export_format(request.format)
+    for flag, value, format in (("converter", request.converter, "gguf"), ("model", request.model, MODEL_FORMAT)):
+        if value and request.format != format:
+            raise InputError(f"--{flag} goes only with --format {format}. Leave it out.")
     with Consumer() as consumer:
         store = in_language(Store.open(request.place), request.language)
+        if entry is None:
+            if find_spec("torch") is None:
+                raise InputError("--format model needs PyTorch. Install the extra: pip install 'hubtok[torch]'")
+            from hubtok.tools.model_export import export_model
+
+            return export_model(
+                Store.open(request.place), request.model, request.out, request.force, consumer, reporter
+            )
         if request.converter:
             return convert(store, request.converter, request.out, request.force, consumer, reporter)
         exported = entry.writer()(store, consumer)

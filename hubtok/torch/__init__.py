@@ -1,4 +1,4 @@
-"""For training code: grow a model to an extended tokenizer, and load, build and train with a prefix table.
+"""For training code: grow or trim a model to its new tokenizer, and load, build and train with a prefix table.
 
 This package needs only PyTorch and what transformers installs, so it works after `pip install --no-deps`.
 """
@@ -8,7 +8,7 @@ try:
 except ImportError as error:
     raise ImportError("hubtok.torch needs PyTorch. Install the extra: pip install 'hubtok[torch]'") from error
 
-from hubtok.torch.grow import grow_model
+from hubtok.torch.grow import grow_model, trim_model
 from hubtok.torch.prefix import (
     build_prefix_table_bucket,
     distributed_prefix_table,
@@ -24,4 +24,5 @@ __all__ = [
     "load_prefix_table",
     "load_token_bytes",
     "prefix_loss",
+    "trim_model",
 ]

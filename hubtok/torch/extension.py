@@ -1,11 +1,12 @@
-"""What a model must know of a tokenizer that was built on a base: which ids are new, and what each is made of."""
+"""What a model must know of a tokenizer that was built on a base: where each of its ids comes from."""
 
 import hashlib
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
-from hubtok.artifact.light import Files, read_json, read_manifest
+from hubtok.artifact.light import BASE_IDS, Files, read_json, read_manifest
 from hubtok.errors import InputError, UnreadableError, listing
 from hubtok.records import JsonObject
 from hubtok.tokenizer.spec import Bpe, TokenizerSpec
@@ -21,14 +22,12 @@ class RecordedBase(NamedTuple):
 
 @dataclass(frozen=True)
 class StoredExtension:
-    """A tokenizer whose first ids are those of a base."""
+    """A tokenizer that was made from a base."""
 
     name: str
     tokens: dict[int, str]
-    base: (
-        RecordedBase | None
-    )  # None for a CTC vocabulary that extends its own earlier releases, or from an earlier hubtok
-    segmentations: dict[int, list[int]]  # each new subword's base tokens. A special token has none.
+    base: RecordedBase | None  # None for a CTC vocabulary that extends its own earlier releases
+    base_ids: list[int | list[int]]  # by id: the same token's in the base, or those of a new subword's parts
     blank: int | None = None  # the id of the blank, if this is a CTC vocabulary
     language: str | None = None  # if it is one of several in a nested vocab.json
 
@@ -36,6 +35,21 @@ class StoredExtension:
     def size(self) -> int:
         """The number of ids."""
         return max(self.tokens) + 1
+
+    @cached_property
+    def new_ids(self) -> dict[int, int]:
+        """Its id for each id of the base that it keeps."""
+        return {old: new for new, old in enumerate(self.base_ids) if isinstance(old, int)}
+
+    @property
+    def is_trimmed(self) -> bool:
+        """Whether a token of the base is gone."""
+        return bool(self.base_ids) and self.base is not None and len(self.new_ids) < self.base.size
+
+    @property
+    def moves_ids(self) -> bool:
+        """Whether its first ids are other than the base's."""
+        return self.is_trimmed or any(old != new for old, new in self.new_ids.items())
 
 
 def tokens_hash(tokens: dict[int, str], size: int) -> str:
@@ -109,7 +123,7 @@ def _language_extension(
     elif record:
         base = RecordedBase(record["name"], int(record["size"]), record["model_rows"])
     vocab = vocabularies[language]
-    return StoredExtension(name, {number: token for token, number in vocab.items()}, base, {}, vocab[pad], language)
+    return StoredExtension(name, {number: token for token, number in vocab.items()}, base, [], vocab[pad], language)
 
 
 def read_extension(files: Files, language: str | None = None) -> StoredExtension:
@@ -130,12 +144,19 @@ def read_extension(files: Files, language: str | None = None) -> StoredExtension
         if backend:
             base = RecordedBase(record["name"], int(record["size"]), record["model_rows"])
             tokenizer = TokenizerSpec.from_json(backend, files.name)
-            extension = StoredExtension(files.name, tokenizer.tokens, base, base_segmentations(tokenizer, base.size))
+            stored = files.get(BASE_IDS)  # a BPE extension's merges say the same, and some folders have only those
+            ids = (
+                json.loads(stored)
+                if stored
+                else [*range(base.size), *base_segmentations(tokenizer, base.size).values()]
+            )
+            extension = StoredExtension(files.name, tokenizer.tokens, base, ids)
         else:
             known = RecordedBase(record["name"], int(record["size"]), record["model_rows"]) if record else None
             tokens = {number: token for token, number in vocab.items()}
-            extension = StoredExtension(files.name, tokens, known, {}, blank=vocab[config["pad_token"]])
+            extension = StoredExtension(files.name, tokens, known, [], blank=vocab[config["pad_token"]])
         is_whole = extension.size == manifest["measurements"]["vocab_size"]
+        is_whole &= not backend or len(extension.base_ids) == extension.size
     except InputError:  # which is a ValueError
         raise
     except (KeyError, TypeError, ValueError):

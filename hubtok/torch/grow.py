@@ -1,4 +1,4 @@
-"""Grow a pretrained model to a tokenizer that was built on its own."""
+"""Grow or trim a pretrained model to a tokenizer that was built on its own."""
 
 import os
 import warnings
@@ -30,6 +30,7 @@ def grow_model(
 
     In a language model's embeddings, output layer and biases, a new row is the mean of the rows of the base tokens
     that spell it. In a CTC head, it has the mean weight and the least bias. Call this before making the optimizer.
+    Whisper's special tokens move up, and the ids in its configs with them.
 
     The model's config records the growth, so a second call changes nothing, also on a saved and trained checkpoint.
 
@@ -51,23 +52,64 @@ def grow_model(
         model = AutoModelForCausalLM.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
         grow_model(model, "me/smollm2-marathi")
     """
+    return _adapt(model, repo_or_folder, revision, language, trims=False)
+
+
+def trim_model(model: Model, repo_or_folder: str | os.PathLike[str], revision: str | None = None) -> Model:
+    """Cut a model's embeddings, output layer and biases down to a trimmed tokenizer. The kept rows do not change.
+
+    The ids in the model's configs are renumbered too. A second call changes nothing.
+
+    Args:
+        model: The base's transformers model, which is changed in place.
+        repo_or_folder: A tokenizer built with `options.trim`: a folder, or a Hub id with an optional `@revision`.
+        revision: A branch, a tag or a commit of a Hub id.
+
+    Returns:
+        The same model.
+
+    Raises:
+        InputError: The tokenizer is not trimmed, or the model is not its base's. The model is then unchanged.
+        OutsideError: The Hub could not be read.
+    """
+    return _adapt(model, repo_or_folder, revision, None, trims=True)
+
+
+def _adapt(
+    model: Model, place: str | os.PathLike[str], revision: str | None, language: str | None, trims: bool
+) -> Model:
     if not hasattr(model, "config") or not hasattr(model, "get_input_embeddings"):
         raise InputError(f"A {type(model).__name__} is not a transformers model. Pass what from_pretrained returns.")
     adapter = getattr(model, "target_lang", None)
     if language and adapter and language != adapter:
         raise InputError(f'The model has the adapter of {adapter}. Call model.load_adapter("{language}") first.')
-    files = open_files(repo_or_folder, revision)
+    files = open_files(place, revision)
     if not read_manifest(files):
         _require_grown_to(model, files, language or adapter)
         return model
     extension = read_extension(files, language or adapter)
     if language and not extension.language:
         raise InputError(f"{extension.name} has one vocabulary for every language. Leave out `language`.")
+    if trims != extension.is_trimmed and (extension.moves_ids or len(extension.new_ids) < extension.size):
+        does, other = ("adds tokens to", "grow_model") if trims else ("drops tokens of", "trim_model")
+        raise InputError(f"{extension.name} {does} its base. Call {other}.")
+    return adapt_model(model, extension)
+
+
+def adapt_model(model: Model, extension: StoredExtension) -> Model:
+    """Give the base's model a row for each of the tokenizer's ids, whether that was extended or trimmed."""
     layers = TokenLayers(model, extension) if extension.blank is None else CtcHead(model, extension)
     # Adapters share one config, so each language has a record of its own.
     key = f"{_GROWN}_{extension.language}" if extension.language else _GROWN
     grown = getattr(model.config, key, None)
-    if grown:
+    if grown and grown["size"] == extension.size <= layers.rows and _is_grown_to(grown, extension.tokens):
+        kept = extension.size
+    elif extension.moves_ids:
+        assert isinstance(layers, TokenLayers)
+        with torch.no_grad():
+            layers.renumber(_kept_before_renumbering(model, layers.rows, grown, extension))
+        kept = extension.size
+    elif grown:
         kept = _kept_of_grown_model(layers.rows, grown, extension)
     else:
         own_tokens = _own_tokens(model, extension.language)
@@ -131,6 +173,27 @@ def _require_same_ids(own_tokens: dict[int, str], rows: int, extension: StoredEx
         )
 
 
+def _kept_before_renumbering(
+    model: "PreTrainedModel", rows: int, grown: JsonObject | None, extension: StoredExtension
+) -> int:
+    """How many rows are in use in the base's model. Any other model is refused, since it would get the wrong rows."""
+    base = extension.base
+    assert base
+    own = _own_tokens(model, None)
+    if grown and own and not _is_grown_to(grown, own):  # it was adapted since it was loaded
+        own = {}
+    differing = [old for old, new in extension.new_ids.items() if own and own.get(old) != extension.tokens[new]]
+    fits = (
+        grown["size"] == base.size if grown else rows == base.model_rows or (not base.model_rows and rows >= base.size)
+    )
+    if not fits or len(differing) > _MOST_RENAMED * extension.size:
+        raise InputError(
+            f"The model, with rows for {rows:,} tokens, is not that of {base.name}, from whose {base.size:,} tokens "
+            f"{extension.name} was made. Load the base's model."
+        )
+    return min(rows, base.size)
+
+
 def _kept_of_grown_model(rows: int, grown: JsonObject, extension: StoredExtension) -> int:
     """How many rows are in use in a model that was grown before, to this tokenizer or to one that it extends."""
     size: int = grown["size"]
@@ -172,6 +235,6 @@ def _kept_of_unrecorded_base(rows: int, extension: StoredExtension, is_checked: 
         warnings.warn(
             f"The model has no tokenizer beside it, so it cannot be checked against {extension.name}. "
             f"Its {rows:,} rows are taken to be those of the first {rows:,} tokens.",
-            stacklevel=3,
+            stacklevel=5,
         )
     return rows

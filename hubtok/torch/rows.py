@@ -1,7 +1,7 @@
-"""The layers of a model that have a row for each token: finding them, lengthening them, and filling new rows."""
+"""The layers of a model that have a row for each token: finding them, and giving them another tokenizer's rows."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
@@ -24,8 +24,60 @@ def _lengthen(tensor: torch.Tensor, rows: int, axis: int = 0) -> None:
         tensor.grad = None
 
 
+def _with_rows(tensor: torch.Tensor, axis: int, base_ids: list[int | list[int]], kept: int) -> torch.Tensor:
+    """A tensor with a row for each of `base_ids`. A token with no parts, or with no row, gets the mean of all rows.
+
+    Whole numbers, such as the experts that a token goes to, are copied from the first part.
+    """
+    old = tensor.movedim(axis, 0)
+    combine = _mean if old.is_floating_point() else lambda rows: rows[0]
+    has_row = [isinstance(origin, int) and origin < len(old) for origin in base_ids]
+    index = [origin if is_there else 0 for origin, is_there in zip(base_ids, has_row, strict=True)]
+    result = tensor.index_select(axis, torch.tensor(index, device=tensor.device))
+    new = result.movedim(axis, 0)
+    average = None if all(has_row) else combine(old[:kept])
+    for number, origin in enumerate(base_ids):
+        if not has_row[number]:
+            parts = [part for part in origin if part < kept] if isinstance(origin, list) else []
+            new[number] = combine(old[parts]) if parts else average  # type: ignore[assignment]
+    return result
+
+
+def renumbered(settings: Mapping[str, Any], new_ids: Mapping[int, int]) -> dict[str, Any]:
+    """Those of a config's settings that name ids, with the new ones. A token that is gone need not be suppressed.
+
+    >>> renumbered({"eos_token_id": [5, 7], "suppress_tokens": [5, 6], "forced_decoder_ids": [[7, 5]]}, {5: 0, 7: 1})
+    {'eos_token_id': [0, 1], 'suppress_tokens': [0], 'forced_decoder_ids': [[7, 0]]}
+    """
+
+    def moved(key: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: moved(key, number) for name, number in value.items()}
+        if isinstance(value, list | tuple):
+            return [moved(key, item) for item in value]
+        if not isinstance(value, int) or isinstance(value, bool) or value < 0:
+            return value
+        if value not in new_ids:
+            raise InputError(f"The model's `{key}` has the id {value:,}, which the tokenizer no longer has.")
+        return new_ids[value]
+
+    changed: dict[str, Any] = {}
+    for key, value in ((key, value) for key, value in settings.items() if value is not None):
+        if key.endswith("suppress_tokens"):
+            changed[key] = [new_ids[number] for number in value if number in new_ids]
+        elif key == "bad_words_ids":
+            changed[key] = [moved(key, word) for word in value if new_ids.keys() >= set(word)] or None
+        elif key == "forced_decoder_ids":
+            changed[key] = [[place, moved(key, number)] for place, number in value]
+        elif key == "sequence_bias":
+            changed[key] = [[moved(key, word), bias] for word, bias in value]
+        elif key.endswith(("token_id", "token_ids", "token_index", "_to_id", "words_ids")):
+            changed[key] = moved(key, value)
+    return changed
+
+
 def _cannot_grow(name: str) -> InputError:
-    return InputError(f"The model's {name} depends on its vocabulary in a way that cannot be grown.")
+    return InputError(f"The model's {name} depends on its vocabulary in a way that hubtok cannot change.")
 
 
 def _configs(config: Any) -> Iterator[Any]:
@@ -139,11 +191,33 @@ class TokenLayers:
                     "Load it with tie_word_embeddings=False."
                 )
         self._model = model.get_base_model() if hasattr(model, "get_base_model") else model  # inside PEFT's wrapper
-        self._segmentations = extension.segmentations
+        self._extension = extension
         self.rows = len(embeddings.weight)
 
     def grow(self, kept: int, size: int) -> None:
-        """Give each id from `kept` up to `size` the mean of its base tokens' rows, or of all rows if it has none."""
+        """Give each id from `kept` up to `size` a row. Rows of padding are filled before any is added."""
+        new = self._extension.base_ids[kept:size]
+        self._rebuild([*range(kept), *new, *range(size, self.rows)], kept)
+
+    def renumber(self, kept: int) -> None:
+        """Give each id its row of the base's first `kept`, drop the others, and correct the ids in the configs."""
+        new_ids = self._extension.new_ids
+        pad = getattr(self._model.config.get_text_config(), "pad_token_id", None)
+        padded = [layer for layer in self._model.modules() if pad is not None and vars(layer).get("padding_idx") == pad]
+        tables = [layer for layer in padded if isinstance(layer, torch.nn.Embedding)]
+        if new_ids.get(pad) != pad and any(layer.num_embeddings != self.rows for layer in tables):  # type: ignore[arg-type]
+            raise InputError(f"The model counts positions from its pad id, {pad}, and that id would move.")
+        generation = getattr(self._model, "generation_config", None)
+        configs = [*_configs(self._model.config), *([generation] if generation else [])]
+        changes = [(config, renumbered(vars(config), new_ids)) for config in configs]
+        self._rebuild(self._extension.base_ids, kept)
+        for config, values in changes:
+            vars(config).update(values)
+        for layer in padded:
+            layer.padding_idx = new_ids[pad]  # type: ignore[index]
+
+    def _rebuild(self, base_ids: list[int | list[int]], kept: int) -> None:
+        """Give each tensor these rows of its own, and for a list of ids their mean. `kept` of its rows are in use."""
         larger = _skeleton(self._model, self.rows, self.rows + 1)
         axes = _token_axes(self._model, self.rows, larger)
         embeddings = self._model.get_input_embeddings()
@@ -156,18 +230,10 @@ class TokenLayers:
                 )
 
         for tensor, axis in axes.items():
-            _lengthen(tensor, size, axis)
-            self._fill(tensor.movedim(axis, 0), kept, size)
-        if size > self.rows:
-            self._record_size(larger, size)
-
-    def _fill(self, table: torch.Tensor, kept: int, size: int) -> None:
-        """Set the new rows. Whole numbers, such as the experts that a token goes to, are copied from the first part."""
-        combine = _mean if table.is_floating_point() else lambda rows: rows[0]
-        table[kept:size] = combine(table[:kept])
-        for number, parts in self._segmentations.items():
-            if parts and number >= kept:
-                table[number] = combine(table[parts])
+            tensor.data = _with_rows(tensor.data, axis, base_ids, kept)
+            tensor.grad = None
+        if len(base_ids) != self.rows:
+            self._record_size(larger, len(base_ids))
 
     def _record_size(self, larger: Any, size: int) -> None:
         """Update the configs, and each layer's own note of the size, such as `num_embeddings`."""

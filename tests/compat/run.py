@@ -125,7 +125,7 @@ def build_all(built):
         hubtok.build(hubtok.load_recipe(EXAMPLES / f"{example}.yaml", [f"repo={name}", *overrides]), built)
 
     sys.path.append(str(HERE.parent))
-    from bases import LAYOUTS, base
+    from bases import LAYOUTS, WITH_UNKNOWNS, base
     from speech_tokenizers import w2v_bert_extractor
 
     with tempfile.TemporaryDirectory() as work:
@@ -134,12 +134,16 @@ def build_all(built):
             overrides = [f"repo=bert-{units}", f"options.feature_extractor={extractor}", f"options.units={units}"]
             hubtok.build(hubtok.load_recipe(EXAMPLES / "ctc.yaml", overrides), built)
 
-        bases = {layout: str(base(layout, Path(work, layout))) for layout in LAYOUTS} | REAL_BASES
+        bases = {layout: str(base(layout, Path(work, layout))) for layout in LAYOUTS | WITH_UNKNOWNS} | REAL_BASES
         for name, place in bases.items():
             recipe = {"kind": "bpe", "dataset": str(EXAMPLES / "model-written-marathi.txt"), "repo": f"on-{name}"}
             path = Path(work, "recipe.yaml")
             path.write_text(json.dumps(recipe | {"options": {"base": place, "new_tokens": 200}}))
             hubtok.build(path, built)
+            if name in WITH_UNKNOWNS:
+                trimming = {"repo": f"trimmed-{name}", "options": {"base": place, "trim": True}}
+                path.write_text(json.dumps(recipe | trimming | {"dataset": str(EXAMPLES / "model-written-meeting.txt")}))
+                hubtok.build(path, built)
 
 
 def differences(result, expected, samples):

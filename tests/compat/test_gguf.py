@@ -3,14 +3,14 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import gguf
 import llama
-import torch
-from pathlib import Path
-from bases import base
 import programs
 import pytest
+import torch
+from bases import base
 from helpers import GPT2, MARATHI, load, recipe, write
 from llama import tiny_model
 
@@ -68,7 +68,9 @@ CHATS = {"What is 12 + 30?": "It is 42.", "तुमचे नाव काय �
 
 
 def chat(question, *answer):
-    return [{"role": role, "content": text} for role, text in zip(("user", "assistant"), (question, *answer), strict=False)]
+    return [
+        {"role": role, "content": text} for role, text in zip(("user", "assistant"), (question, *answer), strict=False)
+    ]
 
 
 def test_a_trained_chat_model_replies_and_stops_in_llama_cpp_as_in_transformers(cli, converter):
@@ -99,7 +101,10 @@ def test_a_trained_chat_model_replies_and_stops_in_llama_cpp_as_in_transformers(
             reply = model.eval().generate(**ids, max_new_tokens=40, do_sample=False)[0, ids["input_ids"].shape[1] :]
             assert tokenizer.decode(reply) == f"{answer}<|over|>"
             theirs = post("/v1/chat/completions", messages=chat(question), temperature=0, max_tokens=40)
-            assert (theirs["choices"][0]["message"]["content"], theirs["choices"][0]["finish_reason"]) == (answer, "stop")
+            assert (theirs["choices"][0]["message"]["content"], theirs["choices"][0]["finish_reason"]) == (
+                answer,
+                "stop",
+            )
             assert theirs["usage"]["prompt_tokens"] == ids["input_ids"].shape[1]
             assert theirs["usage"]["completion_tokens"] == len(reply)
 
@@ -108,7 +113,9 @@ def test_an_extended_qwen_keeps_whole_words_in_llama_cpp(cli, converter):
     folder = hubtok.build(recipe("bpe", MARATHI, options={"base": base("qwen"), "new_tokens": 200})).folder
     tiny_model(len(load(folder))).save_pretrained(folder)
     write(folder / "tokenizer.model", "The converter would take this for the tokenizer.")
-    assert "SentencePiece" in cli("export", folder, "--format", "gguf", "--converter", converter, "--out", "q", code=2).err
+    assert (
+        "SentencePiece" in cli("export", folder, "--format", "gguf", "--converter", converter, "--out", "q", code=2).err
+    )
     (folder / "tokenizer.model").unlink()
     done = cli("export", folder, "--format", "gguf", "--converter", converter.parent, "--out", "q.gguf", "--json")
     assert (done.json["pre"], "NFC" in done.err) == ("qwen35", True)

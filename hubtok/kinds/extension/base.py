@@ -1,4 +1,4 @@
-"""Open the pretrained tokenizer that a recipe extends, and refuse one that cannot be extended."""
+"""Open the pretrained tokenizer that a recipe extends or trims, and refuse one that cannot be adapted."""
 
 import hashlib
 import os
@@ -7,15 +7,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from hubtok.artifact.store import CHAT_TEMPLATE, MODEL_CONFIG, TOKENIZER_CONFIG, TOKENIZER_JSON, Store
+from tokenizers import Tokenizer
+
+from hubtok.artifact.store import CHAT_TEMPLATE, EXTRACTOR_CONFIG, MODEL_CONFIG, TOKENIZER_CONFIG, TOKENIZER_JSON, Store
 from hubtok.errors import InputError, UnreadableError
 from hubtok.hub.snapshot import Snapshot
 from hubtok.records import JsonObject
 from hubtok.stages.bpe_recipe import BpeRecipe
 from hubtok.tokenizer.checks.model import text_config
+from hubtok.tokenizer.checks.subject import GENERATION_CONFIG
 from hubtok.tokenizer.consumer import Consumer, Loaded
 from hubtok.tokenizer.files import read_spec
-from hubtok.tokenizer.spec import Bpe, TokenizerSpec
+from hubtok.tokenizer.sentencepiece_model import model_file
+from hubtok.tokenizer.spec import Bpe, TokenizerSpec, WordLevel
 from hubtok.tokenizer.steps import TemplateProcessing
 
 DEFAULT_TEMPLATE = "default"
@@ -24,17 +28,8 @@ _WHISPER_TOKEN = "<|notimestamps|>"
 # A class with one of these does more than its tokenizer.json says: it switches languages, fills in the middle, takes
 # boxes or entities, or decodes in its own way. An extension loads as a plain tokenizer, and would lose that.
 _CLASS_BEHAVIOUR = {"__call__", "_encode_plus", "_decode", "_switch_to_target_mode", "post_process_generation"}
-_WHISPER_FAULT = (
-    "Whisper reads every id after its special tokens as a timestamp, and its processor and language tokens need its "
-    "own tokenizer class"
-)
-
-_WHY_NOT = {
-    "Unigram": "it chooses among all splits by their scores, and has no merges to go on from",
-    "WordPiece": "it takes the longest token that fits, and has no merges to go on from",
-    "WordLevel": "it has whole words only, and no merges to go on from",
-}
-_ADVICE = "Name a byte-level or SentencePiece-style BPE tokenizer in `options.base`, or train a new one without it."
+_WHISPER_FILES = ("normalizer.json", EXTRACTOR_CONFIG)
+_ADVICE = "Name another tokenizer in `options.base`, or train a new one without it."
 
 
 class PinnedBase(NamedTuple):
@@ -51,13 +46,13 @@ class PinnedBase(NamedTuple):
 
     def hash(self) -> str:
         """A hash of all that the build takes from the base."""
-        model_config = self.store.subset([MODEL_CONFIG])
+        model_config = self.store.subset([MODEL_CONFIG, GENERATION_CONFIG, *_WHISPER_FILES])
         return hashlib.sha256(repr((self.store.tokenizer_hash(), model_config, self.templates)).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
 class Base:
-    """A tokenizer that can be extended."""
+    """A tokenizer that can be extended or trimmed."""
 
     pinned: PinnedBase
     loaded: Loaded  # as AutoTokenizer gives it, beside its own config.json
@@ -72,6 +67,31 @@ class Base:
     def tokens(self) -> list[str]:
         """By id, as the file spells them."""
         return [self.spec.tokens[number] for number in range(len(self.spec.tokens))]
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        """By token."""
+        return {token: number for number, token in enumerate(self.tokens)}
+
+    @cached_property
+    def compiled(self) -> Tokenizer:
+        """Its tokenizer.json, as `tokenizers` alone runs it."""
+        return self.spec.compile()
+
+    @property
+    def is_whisper(self) -> bool:
+        """Whether its processor and its language tokens need `WhisperTokenizer`, which has GPT-2's pattern."""
+        return _WHISPER_TOKEN in self.ids
+
+    @property
+    def processor_files(self) -> dict[str, bytes]:
+        """The files besides the tokenizer's that Whisper's processor loads."""
+        return self.pinned.store.subset(_WHISPER_FILES if self.is_whisper else ())
+
+    @property
+    def model_file(self) -> str | None:
+        """The name of its SentencePiece model, if it has one."""
+        return None if self.spec.is_byte_level else model_file(self.pinned.store)
 
     @property
     def config(self) -> JsonObject:
@@ -97,14 +117,16 @@ class Base:
 
 
 def _fault(spec: TokenizerSpec) -> str | None:
-    """Why no merges can be added to a tokenizer. None if they can."""
+    """Why a tokenizer cannot be adapted. None if it can."""
     model = spec.model
-    if _WHISPER_TOKEN in spec.tokens.values():
-        return _WHISPER_FAULT
+    if len(set(spec.tokens.values())) < len(spec.tokens):
+        return "one of its tokens has two ids"
+    if isinstance(model, WordLevel):
+        return "it has whole words only"
     if not isinstance(model, Bpe):
-        return f"it is a {model.type} tokenizer: {_WHY_NOT[model.type]}"
+        return "its pieces are bytes, not characters" if spec.is_byte_level else None
     if any(spec.word_marks):
-        return "its tokens carry marks for their place in a word"
+        return "its merges carry marks for a token's place in a word"
     if not (spec.is_byte_level or model.byte_fallback):
         return "it is neither byte-level nor falls back on bytes, so it loses the characters that it does not know"
     if model.dropout:
@@ -113,12 +135,7 @@ def _fault(spec: TokenizerSpec) -> str | None:
 
 
 def _refusal(name: str, fault: str) -> InputError:
-    advice = (
-        "Fine-tune Whisper with its tokenizer as it is, which can write any text."
-        if fault == _WHISPER_FAULT
-        else _ADVICE
-    )
-    return InputError(f"{name} cannot be extended, since {fault}. {advice}")
+    return InputError(f"{name} cannot be extended or trimmed, since {fault}. {_ADVICE}")
 
 
 def _require_extensible(name: str, spec: TokenizerSpec) -> None:
@@ -126,11 +143,11 @@ def _require_extensible(name: str, spec: TokenizerSpec) -> None:
         raise _refusal(name, fault)
 
 
-def _numbers_in(config: JsonObject) -> Iterator[tuple[str, int]]:
+def numbers_in(config: JsonObject) -> Iterator[tuple[str, int]]:
     """Each whole number in a config and in those inside it, with its key."""
     for key, value in config.items():
         if isinstance(value, dict):
-            yield from _numbers_in(value)
+            yield from numbers_in(value)
         for number in value if isinstance(value, list) else [value]:
             if isinstance(number, int):
                 yield key, number
@@ -138,11 +155,11 @@ def _numbers_in(config: JsonObject) -> Iterator[tuple[str, int]]:
 
 def _model_fault(base: Base) -> str | None:
     """Why the base's model or processor could not use an extension. None if it could."""
-    if not _CLASS_BEHAVIOUR.isdisjoint(base.loaded.own_methods()):
+    if not base.is_whisper and not _CLASS_BEHAVIOUR.isdisjoint(base.loaded.own_methods()):
         class_name = base.loaded.description.class_name
         return f"its model needs what a {class_name} does, and the result would be a plain tokenizer"
     spare_rows = range(len(base.tokens), base.model_rows or 0)
-    for key, number in _numbers_in(base.pinned.store.json(MODEL_CONFIG)):
+    for key, number in numbers_in(base.pinned.store.json(MODEL_CONFIG)):
         if key == "vocab_offset":
             return f"its model reads every id from {number:,} up as a part of an image or a sound"
         if key.endswith(("token_id", "token_ids", "token_index")) and number in spare_rows:
@@ -173,8 +190,6 @@ def pin_base(recipe: BpeRecipe) -> PinnedBase:
         )
     if not store.has_tokenizer:
         raise InputError(f"{store.name} holds no tokenizer. Correct `options.base`.")
-    if store.json(MODEL_CONFIG).get("model_type") == "whisper":
-        raise _refusal(store.name, _WHISPER_FAULT)
     if TOKENIZER_JSON in store.names:
         _require_extensible(store.name, read_spec(store))
     try:
@@ -190,7 +205,7 @@ def load_base(pinned: PinnedBase, consumer: Consumer) -> Base:
     loaded = consumer.load(pinned.store)
     spec = loaded.backend_in_file or loaded.backend
     if spec is None:
-        raise _refusal(name, "it has no merges to go on from")
+        raise _refusal(name, f"transformers runs it in Python, as a {loaded.description.class_name}")
     _require_extensible(name, spec)
 
     added = (loaded.backend or spec).added | spec.added

@@ -1,9 +1,17 @@
-"""Write an extended tokenizer: the base's own files, with the new tokens and merges after the old."""
+"""Write an extended or a trimmed tokenizer: the base's own files with other tokens, and where each id comes from."""
 
+from dataclasses import replace
+
+from hubtok.artifact.light import BASE_IDS
+from hubtok.artifact.manifest import json_bytes
+from hubtok.kinds.extension.adapted import Adapted
 from hubtok.kinds.extension.base import DEFAULT_TEMPLATE, Base
-from hubtok.kinds.extension.learn import TrainedExtension
+from hubtok.records import JsonObject
+from hubtok.stages.bpe_options import BpeOptions
 from hubtok.stages.subwords import config_settings
-from hubtok.tokenizer.files import TokenizerConfig, write_tokenizer
+from hubtok.tokenizer.exports.sentencepiece import without_paths
+from hubtok.tokenizer.files import TokenizerConfig, write_merges, write_tokenizer
+from hubtok.tokenizer.sentencepiece_model import model_in_step, read_model
 from hubtok.tokenizer.steps import ByteLevel
 
 # The settings that a base's class has defaults for. The result has another class, so they are written out.
@@ -23,10 +31,10 @@ def _chat_template(base: Base) -> object:
     return [{"name": name, "template": template} for name, template in templates.items()]
 
 
-def write(trained: TrainedExtension) -> dict[str, bytes]:
-    """The extended tokenizer, with the base's settings but for those that the recipe replaces."""
-    base = trained.model.base
-    spec = trained.model.spec
+def _settings(adapted: Adapted, options: BpeOptions, chat_template: str | None) -> JsonObject:
+    """The base's settings, but for those that the recipe replaces."""
+    base = adapted.base
+    spec = adapted.spec
     settings = {
         key: value for key, value in base.config.items() if key not in _NOT_CARRIED and not key.endswith(_PATH_KEYS)
     }
@@ -37,9 +45,28 @@ def write(trained: TrainedExtension) -> dict[str, bytes]:
         settings["add_prefix_space"] = spec.pre_tokenizer[0].add_prefix_space  # transformers lets it override the file
     elif spec.is_byte_level:
         settings.pop("add_prefix_space", None)
-    if trained.recipe.options.add_bos is False:
+    if options.add_bos is False:
         settings.pop("add_bos_token", None)
     if template := _chat_template(base):
         settings["chat_template"] = template
-    settings |= config_settings(trained.recipe.options, trained.pinned.chat_template)
-    return write_tokenizer(spec, TokenizerConfig(base.loaded.description.roles, spec.added_tokens, settings=settings))
+    own = {*adapted.roles.values(), *adapted.base.loaded.description.specials}
+    if extra := [token for token in adapted.named if token not in own and token not in options.add_tokens]:
+        settings["additional_special_tokens"] = [*settings.get("additional_special_tokens", []), *extra]
+    if base.is_whisper:
+        settings["processor_class"] = "WhisperProcessor"
+    return settings | config_settings(options, chat_template)
+
+
+def adapted_files(adapted: Adapted, options: BpeOptions, chat_template: str | None) -> dict[str, bytes]:
+    """The tokenizer's files, any SentencePiece model, and the map to the base's ids that a model is adapted by."""
+    base = adapted.base
+    spec = adapted.spec
+    config = TokenizerConfig(adapted.roles, spec.added_tokens, settings=_settings(adapted, options, chat_template))
+    files = base.processor_files | {BASE_IDS: json_bytes(adapted.base_ids(), indent=None)}
+    if base.is_whisper:
+        config = replace(config, class_name="WhisperTokenizer")
+        files |= write_merges(spec)
+    if base.model_file:
+        model, _ = read_model(base.pinned.store, base.model_file)
+        files[base.model_file] = without_paths(model_in_step(model, base.spec, spec))
+    return files | write_tokenizer(spec, config)

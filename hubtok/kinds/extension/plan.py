@@ -17,6 +17,7 @@ from hubtok.stages.words import refuse_long_word, within_limits
 from hubtok.tokenizer.llama_cpp import QWEN35
 from hubtok.tokenizer.measure import HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES
 from hubtok.tokenizer.pre_tokenizer import as_patterns, widened, widened_for_qwen
+from hubtok.tokenizer.spec import Bpe
 from hubtok.tokenizer.steps import Steps
 
 _MUCH_LATIN = 0.2  # of the letters
@@ -24,12 +25,13 @@ _TRIED_CHUNKS = 2_000
 _TRIED_BYTES = 1 << 20
 
 
-class ChunkCounts(NamedTuple):
+class BaseCounts(NamedTuple):
     """All that is kept of a corpus."""
 
-    stats: CorpusStats
-    chunks: Counted
-    bounds: tuple[str, ...]  # the limits of size that applied
+    stats: CorpusStats | None = None  # None if the recipe names no text
+    chunks: Counted | None = None  # to learn from
+    uses: Counter[int] | None = None  # of the base's ids, to trim by
+    bounds: tuple[str, ...] = ()  # the limits of size that applied
 
 
 @dataclass(frozen=True)
@@ -41,12 +43,12 @@ class CountChunks:
             counter.add(split_chunks(rows))
 
 
-def count_chunks(corpus: Corpus) -> ChunkCounts:
+def count_chunks(corpus: Corpus) -> BaseCounts:
     """Count the corpus, and sample it."""
     stats = corpus.count(CountChunks(), HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES)
     chunks, bounds = within_limits(stats.counted, "words")
     refuse_long_word(chunks.pieces)
-    return ChunkCounts(stats, chunks, bounds)
+    return BaseCounts(stats, chunks, bounds=bounds)
 
 
 class ExtensionPlan(NamedTuple):
@@ -90,16 +92,19 @@ def _widened(base: Base, scripts: Scripts, sources: list[Counted], options: BpeO
     return None
 
 
-def make_plan(base: Base, counts: ChunkCounts, options: BpeOptions, reporter: Reporter) -> ExtensionPlan:
+def make_plan(
+    base: Base, stats: CorpusStats, chunks: Counted, options: BpeOptions, reporter: Reporter
+) -> ExtensionPlan:
     """Keep the new tokens to the corpus's own scripts, unless much of it is in Latin letters and nothing is widened."""
-    sources = [source.counted for source in counts.stats.sources]
+    sources = [source.counted for source in stats.sources]
     scripts = Scripts.of(sources)
     if not scripts.codes:
         return ExtensionPlan(None, base.spec.pre_tokenizer, is_widened=False)
 
-    letters = letters_by_script(counts.chunks)
+    letters = letters_by_script(chunks)
     latin_share = letters[LATIN] / max(letters.total(), 1)
-    wider = _widened(base, scripts, sources, options) if options.base_pattern == "widen" else None
+    may_widen = options.base_pattern == "widen" and isinstance(base.spec.model, Bpe) and not base.is_whisper
+    wider = _widened(base, scripts, sources, options) if may_widen else None
     if wider is None:
         return ExtensionPlan(scripts if latin_share < _MUCH_LATIN else None, base.spec.pre_tokenizer, is_widened=False)
     if latin_share >= _MUCH_LATIN:

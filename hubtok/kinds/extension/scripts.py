@@ -21,17 +21,22 @@ LATIN = "Latn"
 _COMMON = "Zyyy"
 _INHERITED = "Zinh"
 _UNASSIGNED = "Zzzz"
+SHARED_SCRIPTS = (LATIN, _COMMON, _INHERITED)  # text in any language holds some of these
 _LEAST_SHARE = 0.05  # of a source's letters, for a script to be one that it is written in
 _BITS_PER_BYTE = 6  # that each byte after a character's first holds
 
 
-def letters_by_script(counted: Counted) -> Counter[str]:
-    """How many letters and marks the text has of each script, by its ISO 15924 code."""
+def _characters(counted: Counted) -> dict[str, int]:
     alphabet = Alphabet(counted.pieces)
     uses = frequencies(alphabet.translate(counted.pieces), counted.counts, len(alphabet.names))
+    return {char: count for char, count in zip(alphabet.names, uses.tolist(), strict=True) if count}
+
+
+def letters_by_script(counted: Counted) -> Counter[str]:
+    """How many letters and marks the text has of each script, by its ISO 15924 code."""
     letters: Counter[str] = Counter()
-    for char, count in zip(alphabet.names, uses.tolist(), strict=True):
-        if count and script(char) not in (_COMMON, _INHERITED, _UNASSIGNED) and _is_in_words(char):
+    for char, count in _characters(counted).items():
+        if script(char) not in (_COMMON, _INHERITED, _UNASSIGNED) and _is_in_words(char):
             letters[script(char)] += count
     return letters
 
@@ -66,6 +71,7 @@ class Scripts:
     """Some scripts other than Latin."""
 
     codes: tuple[str, ...]
+    separators: str = ""  # their signs that are as common as letters, such as the dot after each Tibetan syllable
 
     @classmethod
     def of(cls, sources: list[Counted]) -> "Scripts":
@@ -73,7 +79,12 @@ class Scripts:
         codes = set()
         for letters in map(letters_by_script, sources):
             codes |= {code for code, count in letters.items() if count >= _LEAST_SHARE * letters.total()}
-        return cls(tuple(sorted(codes - {LATIN})))
+        codes.discard(LATIN)
+        signs = set()
+        for uses in map(_characters, sources):
+            common = (char for char, count in uses.items() if count >= _LEAST_SHARE * sum(uses.values()))
+            signs |= {char for char in common if script(char) in codes and unicodedata.category(char)[0] == "P"}
+        return cls(tuple(sorted(codes)), "".join(sorted(signs)))
 
     @property
     def names(self) -> list[str]:
@@ -99,7 +110,7 @@ class Scripts:
     @cached_property
     def word(self) -> str:
         """A regular expression for a word of these scripts."""
-        letters = _class_of(filter(_is_in_words, self.characters))
+        letters = _class_of(filter(_is_in_words, self.characters)) + self.separators
         return f"[{JOINERS}]*[{letters}][{letters}{JOINERS}]*"
 
     def words_in(self, text: str) -> list[str]:
@@ -109,6 +120,11 @@ class Scripts:
     def is_in(self, text: str) -> bool:
         """Whether the text has a character of these scripts."""
         return not self.characters.isdisjoint(text)
+
+    def uses(self, char: str) -> bool:
+        """Whether it is theirs, or a sign that they share with scripts other than Latin, such as the Arabic comma."""
+        users = script_extension(char)
+        return char in self.characters or char in JOINERS or (LATIN not in users and not users.isdisjoint(self.codes))
 
     @cached_property
     def _beginnings(self) -> frozenset[bytes]:

@@ -1,4 +1,4 @@
-"""Prove that an extended tokenizer keeps what its base had, also beside the base's config.json, and measure both."""
+"""Prove that an adapted tokenizer keeps what its base had, also beside the base's config.json, and measure both."""
 
 from collections import Counter
 from itertools import chain
@@ -11,9 +11,10 @@ from tokenizers import Tokenizer
 
 from hubtok.artifact.store import MODEL_CONFIG, TOKENIZER_JSON, Store
 from hubtok.display import excerpt
+from hubtok.engine.vocabulary import Merge
 from hubtok.errors import InputError, RefusedError, VerificationError
+from hubtok.kinds.extension.adapted import Adapted, BaseRecord, ExtensionMeasurements, TrainedExtension
 from hubtok.kinds.extension.files import CLASS_SETTINGS
-from hubtok.kinds.extension.learn import BaseRecord, Extension, ExtensionMeasurements, TrainedExtension
 from hubtok.stages.kind import Context
 from hubtok.stages.measure import measure_corpus, report
 from hubtok.stages.subwords import (
@@ -28,8 +29,10 @@ from hubtok.stages.verify import check_settings, check_vocabulary, load_written
 from hubtok.tokenizer.checks.texts import SAMPLES
 from hubtok.tokenizer.consumer import PROBES, Encoded, Loaded
 from hubtok.tokenizer.measure import figure_text, percent
-from hubtok.tokenizer.spec import TokenizerSpec
+from hubtok.tokenizer.spec import Bpe, TokenizerSpec, WordPiece
 
+_LONG_WORD = 100  # characters
+_MANY_UNKNOWN = 0.5  # percent
 _CONVERSATION = [{"role": "user", "content": "What day is it?"}]
 
 
@@ -37,8 +40,7 @@ class Checked(NamedTuple):
     """The tokenizers that verification has loaded, for measuring."""
 
     loaded: Loaded  # the written files, beside the base's config.json
-    base: Tokenizer  # the two tokenizer.json files, as `tokenizers` alone runs them
-    result: Tokenizer
+    result: Tokenizer  # its tokenizer.json, as `tokenizers` alone runs it
 
 
 def _ids(tokenizer: Tokenizer, texts: list[str]) -> list[list[int]]:
@@ -77,19 +79,23 @@ def _beside_model_config(trained: TrainedExtension, folder: Path, context: Conte
 
 def _check_kept(trained: TrainedExtension, loaded: Loaded) -> None:
     """Check the ids, the special tokens and the settings against the base's."""
-    base = trained.model.base.loaded
+    adapted = trained.model
+    base = adapted.base.loaded
     old = base.description
     new = loaded.description
-    check_vocabulary(loaded, {token: number for number, token in enumerate(trained.model.tokens)}, old.roles)
-    if not old.vocab.items() <= new.vocab.items():
+    check_vocabulary(loaded, adapted.ids, adapted.roles)
+    if not (adapted.is_trimmed or adapted.base.is_whisper) and not old.vocab.items() <= new.vocab.items():
         raise VerificationError("a token of the base has another id")
     if not set(old.specials) <= set(new.specials):
         raise VerificationError("the special tokens differ from the base's")
-    (framing,) = base.encode([""], add_special_tokens=True).ids
+    framing = [adapted.base.tokens[number] for number in base.ids([""], add_special_tokens=True)[0]]
     if trained.recipe.options.add_bos is False:
-        framing = [number for number in framing if number != old.vocab.get(old.roles.get("bos", ""))]
-    if loaded.encode([""], add_special_tokens=True).ids != [framing]:
+        framing = [token for token in framing if token != old.roles.get("bos")]
+    if loaded.ids([""], add_special_tokens=True) != [[adapted.ids[token] for token in framing]]:
         raise VerificationError("it puts other special tokens round a text than the base does")
+    for token, ids in zip(adapted.named, loaded.ids(list(adapted.named)), strict=True):
+        if adapted.ids[token] not in ids:
+            raise VerificationError(f"{token} is not one token")
 
     replaced = config_settings(trained.recipe.options, trained.pinned.chat_template)
     names = [name for name in [*CLASS_SETTINGS, "model_max_length"] if name not in replaced]
@@ -101,85 +107,117 @@ def _check_kept(trained: TrainedExtension, loaded: Loaded) -> None:
         raise VerificationError("its chat template writes a conversation otherwise than the base's does")
 
 
-def _is_other_text(text: str, extension: Extension, base: Tokenizer) -> bool:
+def _is_other_text(text: str, adapted: Adapted, base: Tokenizer) -> bool:
     """Whether the extension promises that this text keeps its ids."""
-    scripts = extension.plan.scripts
+    scripts = adapted.plan.scripts
     if base.normalizer is not None:
         text = base.normalizer.normalize_str(text)
-    is_shared = any(ord(char) in points for points in extension.shared_ranges for char in text)
-    if extension.plan.joins_all_marks and regex.search(r"\p{M}", text):
+    is_shared = any(ord(char) in points for points in adapted.shared_ranges for char in text)
+    if adapted.plan.joins_all_marks and regex.search(r"\p{M}", text):
         return False
-    return scripts is not None and not scripts.is_in(text) and not is_shared
+    if adapted.learned.longest_word and max(map(len, text.split()), default=0) > _LONG_WORD:
+        return False
+    return not adapted.learned.tokens or (scripts is not None and not scripts.is_in(text) and not is_shared)
 
 
-def _check_texts(extension: Extension, base: Tokenizer, result: Tokenizer, texts: list[str]) -> None:
-    """Check that every text decodes as it did, and that text in other scripts keeps its ids."""
+def _tokens(spec: TokenizerSpec, ids: list[int]) -> list[str]:
+    return [spec.tokens[number] for number in ids]
+
+
+def _check_texts(adapted: Adapted, result: Tokenizer, texts: list[str], unchanged: set[str]) -> None:
+    """Check that what the base could write decodes as it did, and that the texts which must keep their tokens do.
+
+    Those are the `unchanged` ones, and for an extension any in other scripts.
+    """
+    base = adapted.base.compiled
+    texts = [text for text in texts if not any(token in text for token in adapted.named)]
     old = _ids(base, texts)
     new = _ids(result, texts)
+    unknown = adapted.base.spec.model.unk_token
     decoded = zip(base.decode_batch(old, False), result.decode_batch(new, False), strict=True)
     for text, old_ids, new_ids, (before, after) in zip(texts, old, new, decoded, strict=True):
-        if before != after:
-            raise VerificationError(f"{excerpt(text)!r} decodes as {excerpt(after)!r}, unlike with the base")
-        if old_ids != new_ids and _is_other_text(text, extension, base):
+        was, now = _tokens(adapted.base.spec, old_ids), _tokens(adapted.spec, new_ids)
+        if was == now:
+            continue
+        if text in unchanged or (not adapted.is_trimmed and _is_other_text(text, adapted, base)):
             raise VerificationError(f"{excerpt(text)!r} gets other ids than the base gave it")
+        may_be_unknown = adapted.is_trimmed and not adapted.spec.raw_bytes()
+        if before != after and unknown not in was and not (may_be_unknown and unknown in now):
+            raise VerificationError(f"{excerpt(text)!r} decodes as {excerpt(after)!r}, unlike with the base")
 
 
-def _check_reachable(extension: Extension, result: Tokenizer) -> None:
-    for token in extension.new_tokens:
-        if len(result.model.tokenize(token)) != 1:
+def _check_reachable(adapted: Adapted, result: Tokenizer) -> None:
+    """A WordPiece token always is. SentencePiece's order of merges can pass a token over, which harms nothing."""
+    model = adapted.spec.model
+    if isinstance(model, WordPiece) or (isinstance(model, Bpe) and adapted.base.model_file):
+        return
+    tokenize = result.model.tokenize
+    for token in adapted.learned.tokens:
+        if len(tokenize(token)) != 1:
             raise VerificationError(f"no text makes the new token {token!r}")
 
 
 def check(trained: TrainedExtension, folder: Path, context: Context) -> Checked:
     """Check the written files against the base."""
-    extension = trained.model
+    adapted = trained.model
     alone = load_written(trained.recipe, folder, context)
     beside = _beside_model_config(trained, folder, context)
     _check_kept(trained, beside)
     _check_kept(trained, alone)
     check_settings(alone, folder, config_settings(trained.recipe.options, trained.pinned.chat_template))
 
-    base = extension.base.spec.compile()
     result = Tokenizer.from_file(str(folder / TOKENIZER_JSON))
     result.no_truncation()
     result.no_padding()
-    probes = [*PROBES, *SAMPLES, " a ".join(token.content for token in extension.base.spec.added_tokens)]
-    _check_reachable(extension, result)
-    _check_texts(extension, base, result, probes + trained.counts.stats.sample.rows)
-    return Checked(beside, base, result)
+    probes = [*PROBES, *SAMPLES, " a ".join(token.content for token in adapted.base.spec.added_tokens)]
+    _check_reachable(adapted, result)
+    stats = trained.counts.stats
+    rows = stats.sample.rows if stats else []
+    keeps_all_used = adapted.is_trimmed and "vocab_size" not in trained.recipe.options.model_fields_set
+    unchanged = set(rows) if keeps_all_used and not trained.recipe.heldout else set()
+    _check_texts(adapted, result, probes + rows, unchanged)
+    return Checked(beside, result)
 
 
-def _other_text_changed(extension: Extension, checked: Checked) -> float:
+def _other_text_changed(adapted: Adapted, checked: Checked) -> float:
     """The percentage of the base's tokens that the result no longer gives, on text in none of the plan's scripts."""
-    scripts = extension.plan.scripts
+    scripts = adapted.plan.scripts
     texts = [text for text in SAMPLES if scripts is None or not scripts.is_in(text)]
     total = 0
     changed = 0
     for text in texts:
-        old = Counter(checked.base.encode(text, add_special_tokens=False).ids)
+        old = Counter(_tokens(adapted.base.spec, *_ids(adapted.base.compiled, [text])))
         total += old.total()
-        changed += (old - Counter(checked.result.encode(text, add_special_tokens=False).ids)).total()
+        changed += (old - Counter(_tokens(adapted.spec, *_ids(checked.result, [text])))).total()
     return percent(changed, total)
 
 
-def _base_record(extension: Extension, checked: Checked) -> BaseRecord:
-    base = extension.base
-    scripts = extension.plan.scripts
+def _base_record(adapted: Adapted, checked: Checked) -> BaseRecord:
+    base = adapted.base
+    scripts = adapted.plan.scripts
     return {
         "name": base.pinned.name,
         "size": len(base.tokens),
         "model_rows": base.model_rows,
+        "commit": snapshot.commit if (snapshot := base.pinned.public_snapshot) else None,
         "scripts": scripts.names if scripts else [],
-        "widened": extension.plan.is_widened,
-        "shared_ranges": [f"U+{points[0]:04X} to U+{points[-1]:04X}" for points in extension.shared_ranges],
-        "other_text_changed_percent": _other_text_changed(extension, checked),
+        "widened": adapted.plan.is_widened,
+        "shared_ranges": [
+            " to ".join(f"U+{point:04X}" for point in sorted({points[0], points[-1]}))
+            for points in adapted.shared_ranges
+        ],
+        "auto_tokenizer_differs": base.loaded.ids([*SAMPLES, *PROBES]) != _ids(base.compiled, [*SAMPLES, *PROBES]),
+        "other_text_changed_percent": _other_text_changed(adapted, checked),
     }
 
 
-def _curve(extension: Extension, ids: list[list[int]], text_bytes: int) -> list[list[float]]:
+def _curve(adapted: Adapted, ids: list[list[int]], text_bytes: int) -> list[list[float]]:
     """Pairs of a vocabulary size and the bytes per token that it reaches."""
-    merges = extension.merges
-    size = len(extension.tokens)
+    number_of = adapted.ids
+    halves = {left + right: (left, right) for left, right in reversed(adapted.learned.merges)}
+    merged = [token for token in adapted.learned.tokens if token in halves]
+    merges = [Merge(number_of[halves[token][0]], number_of[halves[token][1]], number_of[token]) for token in merged]
+    size = len(number_of)
     totals = tokens_by_merges_kept(merges, np.fromiter(chain.from_iterable(ids), np.int64), size)
     unmerged = size - len(merges)
     return [[unmerged + kept, round(text_bytes / max(totals[kept], 1), 4)] for kept in curve_sizes(len(merges))]
@@ -187,14 +225,22 @@ def _curve(extension: Extension, ids: list[list[int]], text_bytes: int) -> list[
 
 def measure_extension(trained: TrainedExtension, checked: Checked, context: Context) -> ExtensionMeasurements:
     """Take the figures of the result, its base and any baselines, on the sample and on each source."""
-    extension = trained.model
-    base = extension.base
+    adapted = trained.model
+    base = adapted.base
     stats = trained.counts.stats
+    if stats is None:
+        context.reporter.done("Verified", "AutoTokenizer loads it with the base's ids; there is no text to measure on")
+        return {"vocab_size": len(adapted.ids), "unknown_percent": 0.0, "base": _base_record(adapted, checked)}
     baselines = {base.pinned.name: base.loaded} | load_baselines(trained.pinned.baselines, context)
 
     def measure(rows: list[str], encoded: Encoded | None = None) -> ExtensionMeasurements:
         figures = cast(ExtensionMeasurements, measure_subwords(checked.loaded, baselines, rows, encoded))
-        if "lost_percent" in figures:
+        if "lost_percent" in figures and adapted.learned.tokens and figures["unknown_percent"] > _MANY_UNKNOWN:
+            raise InputError(
+                f"{figures['unknown_percent']:.1f}% of this text's tokens would still be unknown. Raise "
+                "`options.new_tokens`, so that each character gets one, or take the rest out with `clean.remove`."
+            )
+        if "lost_percent" in figures and adapted.learned.tokens:
             raise InputError(
                 f"{base.pinned.store.name} loses {figures['lost_percent']:.1f}% of this text, and no new token can "
                 "change that. `hubtok show` tells what it drops. Take that out of the text with `clean.remove`, or "
@@ -205,9 +251,11 @@ def measure_extension(trained: TrainedExtension, checked: Checked, context: Cont
     encoded = checked.loaded.encode(stats.sample.rows)
     whole = measure(stats.sample.rows, encoded)
     figures = measure_corpus(stats, lambda part: measure(part.sample.rows), whole, trained.counts.bounds)
-    figures["base"] = _base_record(extension, checked)
-    figures["curve"] = _curve(extension, encoded.ids, figures["text"]["bytes"])
+    figures["base"] = _base_record(adapted, checked)
+    if adapted.learned.merges and not base.model_file:
+        figures["curve"] = _curve(adapted, encoded.ids, figures["text"]["bytes"])
     before = figure_text(figures["baselines"][base.pinned.name], "tokens_per_word")
-    summary = f"AutoTokenizer loads it with the base's ids; {figures['tokens_per_word']:.2f} tokens a word"
+    with_ids = "" if adapted.moves_ids else " with the base's ids"
+    summary = f"AutoTokenizer loads it{with_ids}; {figures['tokens_per_word']:.2f} tokens a word"
     report(context.reporter, trained.recipe.name, f"{summary}, against the base's {before},", figures, SHOWN)
     return figures

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -22,7 +21,7 @@ from hubtok.tokenizer.ctc import CHARACTER_CLASS, VOCAB_JSON, language_vocabular
 from hubtok.tokenizer.files import read_spec
 from hubtok.tokenizer.gguf_file import PROGRAM, GgufTokenizer
 from hubtok.tokenizer.pre_tokenizer import special_pattern
-from hubtok.tokenizer.sentencepiece_model import PIECE, is_lone_model, model_file, read_model
+from hubtok.tokenizer.sentencepiece_model import PIECE, id_shift, is_lone_model, model_file, read_model
 from hubtok.tokenizer.spec import Bpe, TokenizerSpec, WordLevel, WordPiece
 from hubtok.tokenizer.steps import Metaspace, NamedStep
 
@@ -31,7 +30,6 @@ LLAMA_CPP = "llama.cpp"
 GENERATION_CONFIG = "generation_config.json"
 _MERGES = "merges.txt"
 _VOCAB_TXT = "vocab.txt"
-_MOST_PIECES = 0.9
 
 Encode = Callable[[list[str]], list[list[int]]]
 
@@ -169,14 +167,10 @@ def _before_sentencepiece(subject: Subject) -> Callable[[str], str]:
 
 
 def _sentencepiece_loader(subject: Subject, name: str) -> Loader:
-    """A .model. XLM-R and its kin put tokens of their own first, so that all of the pieces' ids are higher by a few."""
+    """A .model, with its ids shifted as the tokenizer's class shifts them."""
     model, processor = read_model(subject.store, name)
     pieces = {piece.piece: number for number, piece in enumerate(model.pieces) if piece.type != PIECE.CONTROL}
-    vocab = subject.loaded.description.vocab
-    shifts = Counter(vocab.get(piece, -1) - number for piece, number in pieces.items())
-    ((shift, count),) = shifts.most_common(1)
-    if shift < 0 or count < _MOST_PIECES * len(pieces):
-        shift = 0
+    shift = id_shift(model, subject.loaded.description.vocab)
     ids = [number + shift for number in range(len(model.pieces))]
     if shift and subject.unknown_id is not None:
         ids[processor.unk_id()] = subject.unknown_id

@@ -36,6 +36,7 @@ class ExportFormat(NamedTuple):
         return cast("Writer", resolve_name(f"{__name__}.{self.function}"))
 
 
+MODEL_FORMAT = "model"  # a folder with weights, which `hubtok.tools` writes
 EXPORT_FORMATS = {
     entry.name: entry
     for entry in (
@@ -53,5 +54,5 @@ EXPORT_FORMATS = {
 def export_format(name: str) -> ExportFormat:
     """The format of this name."""
     if name not in EXPORT_FORMATS:
-        raise InputError(f"There is no export format {name}. {suggestion(name, EXPORT_FORMATS)}")
+        raise InputError(f"There is no export format {name}. {suggestion(name, [*EXPORT_FORMATS, MODEL_FORMAT])}")
     return EXPORT_FORMATS[name]

@@ -1,34 +1,28 @@
-"""Learn the tokens that follow a base's last id."""
+"""Learn the tokens that a BPE base gains, by going on from its own merges."""
 
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Iterable
+from functools import partial
 from itertools import chain
-from typing import TypedDict
 
 import numpy as np
 
-from hubtok.artifact.store import Store
-from hubtok.corpus.corpus import Corpus
-from hubtok.display import size_text
 from hubtok.engine.arrays import CODE_POINTS, Ragged
 from hubtok.engine.counting import Counted
 from hubtok.engine.encode import apply_merges
 from hubtok.engine.extend import Segmentation, continue_merges
+from hubtok.engine.patterns import UNICODE
 from hubtok.engine.regex.scan import split_by_pattern
 from hubtok.engine.split import word_splitter
 from hubtok.engine.train import Runner, words_in
 from hubtok.engine.vocabulary import Merge, Pair
-from hubtok.errors import InputError, plural
-from hubtok.kinds.extension.base import Base, PinnedBase
-from hubtok.kinds.extension.plan import ChunkCounts, ExtensionPlan
-from hubtok.stages.bpe_options import BpeOptions
-from hubtok.stages.bpe_recipe import BpeRecipe
-from hubtok.stages.kind import Pinned, Trained
-from hubtok.stages.subwords import SubwordMeasurements
+from hubtok.kinds.extension.adapted import Learned
+from hubtok.kinds.extension.base import Base
+from hubtok.kinds.extension.plan import ExtensionPlan
 from hubtok.tokenizer.pre_tokenizer import PreTokenizer, as_patterns, special_pattern
-from hubtok.tokenizer.spec import TokenizerSpec, byte_level, from_byte_level
+from hubtok.tokenizer.sentencepiece_model import all_merges
+from hubtok.tokenizer.spec import byte_level, from_byte_level
 
 _COVERAGE = 0.9995  # the share of the corpus's characters that should not fall back on bytes
 _SURPLUS = 64  # merges learned in case some make a token that the base has
@@ -52,50 +46,13 @@ def byte_level_pieces(chunks: Counted, split: PreTokenizer) -> Counter[str] | No
     return pieces
 
 
-@dataclass(frozen=True)
-class Extension:
-    """A base, and what is added to it."""
-
-    base: Base
-    plan: ExtensionPlan
-    characters: list[str]  # new tokens that no merge makes; only a base that falls back on bytes gets any
-    merges: list[Merge]
-
-    @cached_property
-    def tokens(self) -> list[str]:
-        """Old and new by id, as tokenizer.json spells them."""
-        tokens = [*self.base.tokens, *self.characters]
-        for left, right, _ in self.merges:
-            tokens.append(tokens[left] + tokens[right])
-        return tokens
-
-    @cached_property
-    def spec(self) -> TokenizerSpec:
-        """The base, extended. The model lists the added tokens too, or `tokenizers` would number them after the new."""
-        tokens = self.tokens
-        merges = [*self.base.model.merges, *((tokens[left], tokens[right]) for left, right, _ in self.merges)]
-        model = replace(self.base.model, vocab={token: number for number, token in enumerate(tokens)}, merges=merges)
-        return replace(self.base.spec, model=model, pre_tokenizer=self.plan.pre_tokenizer)
-
-    @property
-    def new_tokens(self) -> list[str]:
-        return self.tokens[len(self.base.tokens) :]
-
-    @cached_property
-    def shared_ranges(self) -> list[range]:
-        """The code points outside the plan's scripts whose ids can change all the same."""
-        if self.plan.scripts is None or not self.base.spec.is_byte_level:
-            return []
-        return self.plan.scripts.shared_ranges(map(from_byte_level, self.new_tokens))
-
-
 def _items(counted: Counted) -> list[tuple[str, int]]:
     return list(zip(map(bytes.decode, counted.pieces.strings()), counted.counts.tolist(), strict=True))
 
 
-def _between_added_tokens(base: Base, chunks: Counted) -> Counted:
-    """The chunks without the base's added tokens, at which it splits before it does anything else."""
-    added = special_pattern(tuple(token.content for token in base.spec.added_tokens)).encode()
+def between_added_tokens(tokens: Iterable[str], chunks: Counted) -> Counted:
+    """The chunks without these added tokens, at which a tokenizer splits before it does anything else."""
+    added = special_pattern(tuple(tokens)).encode()
     if not (added and re.search(added, chunks.pieces.data.tobytes())):
         return chunks
     parts = [list(filter(None, re.split(added, chunk))) for chunk in chunks.pieces.strings()]
@@ -104,12 +61,13 @@ def _between_added_tokens(base: Base, chunks: Counted) -> Counted:
 
 def _pieces(base: Base, plan: ExtensionPlan, chunks: Counted, runner: Runner) -> Counter[str]:
     """The corpus as the result's merges will meet it, spelled as the vocabulary is."""
-    chunks = _between_added_tokens(base, chunks)
     split = PreTokenizer(base.spec.normalizer, plan.pre_tokenizer)
     if base.spec.is_byte_level:
         by_patterns = byte_level_pieces(chunks, split)
         if by_patterns is not None:
             return by_patterns
+    elif plan.scripts and plan.scripts.separators:
+        chunks = words_in(chunks, partial(split_by_pattern, pattern=f" ?{plan.scripts.word}|{UNICODE}"))
     else:  # a SentencePiece model splits nothing, but learned words, numbers and signs apart
         chunks = words_in(chunks, word_splitter("unicode"))
     pieces: Counter[str] = Counter()
@@ -194,74 +152,24 @@ def _without_repeats(old_tokens: list[str], pairs: list[Pair]) -> list[Merge]:
     return merges
 
 
-def _learn(base: Base, plan: ExtensionPlan, pieces: Counter[str], wanted: int, runner: Runner) -> Extension:
-    """Learn `wanted` tokens, or as many as the text allows."""
+def learn_merges_after(base: Base, plan: ExtensionPlan, chunks: Counted, wanted: int, runner: Runner) -> Learned:
+    """Learn `wanted` tokens, or as many as the text allows. A base that falls back on bytes first gains characters."""
+    pieces = _pieces(base, plan, chunks, runner)
     characters = [] if base.spec.is_byte_level else _new_characters(base, plan, pieces, (wanted + 1) // 2)
-    cut = _base_segmentation(base, characters, pieces, runner.workers)
+    segmentation = _base_segmentation(base, characters, pieces, runner.workers)
+    tokens = [*base.tokens, *characters]
     count = wanted - len(characters)
     asked = count + _SURPLUS
     while True:
-        pairs = continue_merges(cut, asked, runner, plan.scripts.may_join if plan.scripts else None)
-        merges = _without_repeats([*base.tokens, *characters], pairs)
+        pairs = continue_merges(segmentation, asked, runner, plan.scripts.may_join if plan.scripts else None)
+        merges = _without_repeats(tokens, pairs)
         if len(merges) >= count or len(pairs) < asked:
-            return Extension(base, plan, characters, merges[:count])
+            break
         asked *= 2
-
-
-def _wanted(base: Base, options: BpeOptions) -> int:
-    size = len(base.tokens)
-    if not options.new_tokens and options.vocab_size <= size:
-        raise InputError(
-            f"`options.vocab_size` counts the {size:,} tokens of {base.pinned.store.name} too. "
-            f"Set it above that, or write `new_tokens: {options.vocab_size}` in its place."
-        )
-    return options.new_tokens or options.vocab_size - size
-
-
-def learn_extension(
-    base: Base, plan: ExtensionPlan, counts: ChunkCounts, options: BpeOptions, runner: Runner
-) -> Extension:
-    """Learn exactly the tokens that the recipe asks for. If the corpus is too small, say what number works."""
-    wanted = _wanted(base, options)
-    pieces = _pieces(base, plan, counts.chunks, runner)
-    extension = _learn(base, plan, pieces, wanted, runner)
-    most = len(extension.new_tokens)
-    if most == wanted:
-        return extension
-
-    advice = f"Set `options.new_tokens` to {most} or fewer, or add text." if most else "Add text that it serves badly."
-    if options.base_pattern == "keep":
-        advice += " `base_pattern: widen` may make room for more."
-    raise InputError(
-        f"The corpus ({size_text(counts.stats.bytes)}) has only {plural(most, 'new token')} for "
-        f"{base.pinned.store.name}, not {wanted:,}. {advice}"
-    )
-
-
-@dataclass(frozen=True)
-class ExtensionPinned(Pinned):
-    corpus: Corpus
-    base: PinnedBase
-    baselines: dict[str, Store]
-    chat_template: str | None  # the recipe's own, which replaces the base's
-
-
-TrainedExtension = Trained[BpeRecipe, ExtensionPinned, ChunkCounts, Extension]
-
-
-class BaseRecord(TypedDict):
-    """The base, and what the extension may change. `hubtok.torch.grow_model` reads the first three."""
-
-    name: str
-    size: int
-    model_rows: int | None  # as its config.json gives them
-    scripts: list[str]  # every new token holds one of these; empty if a new token may be any text
-    widened: bool
-    shared_ranges: list[str]  # of other characters whose ids can change
-    other_text_changed_percent: float  # of the base's tokens on a sample of other text
-
-
-class ExtensionMeasurements(SubwordMeasurements, total=False):
-    """`baselines` has the base's figures first."""
-
-    base: BaseRecord
+    named = []
+    for left, right, _ in merges[:count]:
+        named.append((tokens[left], tokens[right]))
+        tokens.append(tokens[left] + tokens[right])
+    if base.model_file:  # whose ids must stay those of tokenizer.json
+        named = all_merges(map("".join, named), set(tokens) - {token.content for token in base.spec.added_tokens})
+    return Learned(tokens[len(base.tokens) :], named)
