@@ -30,6 +30,7 @@ _UNSPEAKABLE = re.compile(r"[b-df-hj-np-tv-xz]{8}|[B-DF-HJ-NP-TV-XZ]{8}")
 _LABELLED = re.compile(r"[^\s@]@\w|(?i:private key|\b(?:password|passwd|secret|token|key)\s*[:=])")
 
 SHORTEST_SECRET = 10  # characters, unless it has an @
+FEWEST_DISTINCT = 6  # characters in a random key. A run of one letter has fewer, and so has DNA.
 SECRET_CHARACTER = re.compile(r"[\w.%+/=:@-]", re.ASCII)
 
 
@@ -55,6 +56,8 @@ def holds_known_token(data: bytes) -> bool:
 
 def _is_random(run: str) -> bool:
     """Whether a run of letters and digits was drawn at random, as a key is. A long word or a name in code is not."""
+    if len(set(run)) < FEWEST_DISTINCT:
+        return False
     if len(_DIGIT_BESIDE_LETTER.findall(run)) >= 5 or _UNSPEAKABLE.search(run):
         return True
     in_words = sum(map(len, _WORD.findall(run)))

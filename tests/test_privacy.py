@@ -281,3 +281,8 @@ def test_a_repo_that_someone_makes_public_meanwhile_gets_nothing(cli, hub):
     assert "the Hub has it as public" in said.err
     assert "so it is private" not in said.err
     assert set(hub.files("tester/tok")) == {".gitattributes"}
+
+
+def test_dna_is_not_taken_for_a_key():
+    rows = ["TTGCCGTCCTGGTCGCTTGGCCTTAG" * count for count in (1, 999)]
+    assert "TTGCCGTCC" in "".join(load(hubtok.build(bpe(rows, vocab_size=278)).folder).get_vocab())

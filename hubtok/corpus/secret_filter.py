@@ -10,10 +10,11 @@ import numpy as np
 
 from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.compiling import kernel
-from hubtok.secrets import SECRET_CHARACTER, SHORTEST_SECRET, secret_spans
+from hubtok.secrets import FEWEST_DISTINCT, SECRET_CHARACTER, SHORTEST_SECRET, secret_spans
 
 _SHORTEST_PLAIN_RUN = 20  # with no digit or @ in it
 _TELLING_BYTES = 6
+_LONG_RUN = 10_000  # bytes
 _OUTSIDE, _PLAIN, _DIGIT, _AT = 0, 1, 2, 4
 
 
@@ -63,9 +64,18 @@ def _candidates(rows: Ragged, room: int) -> Spans:
     return Spans(spans.starts[:count], spans.ends[:count]) if count <= room else _candidates(rows, count)
 
 
+def _is_monotonous(run: Array) -> bool:
+    """Whether it has only a few different letters, and so holds no secret."""
+    is_there = np.zeros(len(_CLASSES), bool)
+    is_there[run] = True
+    return bool(is_there.sum() < FEWEST_DISTINCT and (_CLASSES[is_there] == _PLAIN).all())
+
+
 def find_secrets(rows: Ragged) -> Spans:
     """The places of the rows' secrets. They may overlap."""
     starts, ends = _candidates(rows, len(rows.data) // 100)
+    monotonous = [n for n in np.flatnonzero(ends - starts > _LONG_RUN) if _is_monotonous(rows.data[starts[n] : ends[n]])]
+    starts, ends = np.delete(starts, monotonous), np.delete(ends, monotonous)
     data = rows.data.data
     text = b"\n".join([data[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]).decode()
     found = np.array(list(secret_spans(text)), np.int64).reshape(-1, 2)

@@ -216,6 +216,11 @@ def _split_field(record: JsonObject, text_column: str | None) -> JsonObject:
     return {name: fields[name]} if name and not isinstance(fields[name], dict) else {}
 
 
+def _may_hold_a_split(record: JsonObject, text_column: str) -> bool:
+    """Whether another record with the same keys may name its split."""
+    return bool(_split_field(record, text_column)) or any(type(value) in (dict, type(None)) for value in record.values())
+
+
 def _split_of(record: object, text_column: str) -> str | None:
     """The `split_label` of a record."""
     if isinstance(record, dict):
@@ -235,7 +240,11 @@ def _texts(
     fields_of = through_lists if part.reading.column else flat
     column = ""
     first_record: JsonObject = {}
+    plain_keys: object = None  # those of a record that has its text and no split, as most files' records all do
     for line, record in records:
+        if type(record) is dict and record.keys() == plain_keys and type(record[column]) is str:
+            yield (line, None), _encoded(part, record[column], column, line)
+            continue
         if not isinstance(record, dict):
             value = record
         elif column and column in record:
@@ -253,6 +262,8 @@ def _texts(
                 value = None
 
         split = _split_of(record, column)
+        if plain_keys is None and isinstance(record, dict) and column in record:
+            plain_keys = () if _may_hold_a_split(record, column) else record.keys()
         if isinstance(value, list) and isinstance(record, dict) and part.reading.column:
             for text in listed_texts(value):
                 yield (_line_of(text, line), split), _encoded(part, text, column, line)
@@ -437,7 +448,8 @@ def _streamed_items(part: Part, chunks: Iterable[bytes]) -> Iterator[object]:
     try:
         for chunk in chunks:
             cut = chunk.rfind(b",") + 1 or len(chunk)  # so that no NaN is parted from its key
-            parser.send(_NAN.sub(b"null", rest + chunk[:cut]))
+            whole = rest + chunk[:cut]
+            parser.send(_NAN.sub(b"null", whole) if b"NaN" in whole else whole)
             rest = chunk[cut:]
             unparsed_bytes = 0 if items else unparsed_bytes + len(chunk)
             if unparsed_bytes > MAX_JSON_BYTES:

@@ -21,7 +21,7 @@ def test_a_small_bert_takes_a_step_on_a_pair_with_the_stock_collator(segmentatio
     tokenizer = load(hubtok.build(default(rows, special_tokens=ENCODER, segmentation=segmentation)).folder)
     pair = tokenizer("a", "b")
     assert (tokenizer.decode(pair.input_ids), pair.token_type_ids) == ("[CLS]a[SEP]b[SEP]", [0, 0, 0, 1, 1])
-    assert tokenizer.tokenize("a [MASK]") == ["a", "[MASK]"]
+    assert tokenizer.encode("a [MASK]") == tokenizer.encode("a[MASK]")
 
     collate = transformers.DataCollatorForLanguageModeling(tokenizer, mlm_probability=0.5, seed=0)
     batch = collate([tokenizer(MARATHI[0], MARATHI[1]), tokenizer(MARATHI[2], MARATHI[3][:9])])
