@@ -84,4 +84,7 @@ def masked_rows() -> Rows:
         resized = AutoModelForMaskedLM.from_pretrained(MASKED[name])
         resized.resize_token_embeddings(len(tokenizer))
         for title, rows in ((language, held), ("English", news("eng")[1])):
-            yield [f"{name} with {language}, on {title}", *(masked_loss(one, tokenizer, rows[:SCORED_ROWS]) for one in (grown, resized))]
+            yield [
+                f"{name} with {language}, on {title}",
+                *(masked_loss(one, tokenizer, rows[:SCORED_ROWS]) for one in (grown, resized)),
+            ]

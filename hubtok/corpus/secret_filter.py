@@ -74,7 +74,9 @@ def _is_monotonous(run: Array) -> bool:
 def find_secrets(rows: Ragged) -> Spans:
     """The places of the rows' secrets. They may overlap."""
     starts, ends = _candidates(rows, len(rows.data) // 100)
-    monotonous = [n for n in np.flatnonzero(ends - starts > _LONG_RUN) if _is_monotonous(rows.data[starts[n] : ends[n]])]
+    monotonous = [
+        n for n in np.flatnonzero(ends - starts > _LONG_RUN) if _is_monotonous(rows.data[starts[n] : ends[n]])
+    ]
     starts, ends = np.delete(starts, monotonous), np.delete(ends, monotonous)
     data = rows.data.data
     text = b"\n".join([data[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]).decode()

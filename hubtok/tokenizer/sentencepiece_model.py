@@ -52,7 +52,7 @@ def model_in_step(model: schema.ModelProto, old: TokenizerSpec, new: TokenizerSp
     result = schema.ModelProto()
     result.CopyFrom(model)
     result.ClearField("pieces")
-    result.ClearField("self_test_data")
+    result.DiscardUnknownFields()  # such as old releases' samples of how the base splits text
     result.pieces.extend(one for one in model.pieces if one.piece in new_ids or one.piece not in old_ids)
     scores = dict(new.model.vocab) if isinstance(new.model, Unigram) else {}
     score = min(piece.score for piece in model.pieces)

@@ -142,7 +142,9 @@ def build_all(built):
             hubtok.build(path, built)
             if name in WITH_UNKNOWNS:
                 trimming = {"repo": f"trimmed-{name}", "options": {"base": place, "trim": True}}
-                path.write_text(json.dumps(recipe | trimming | {"dataset": str(EXAMPLES / "model-written-meeting.txt")}))
+                path.write_text(
+                    json.dumps(recipe | trimming | {"dataset": str(EXAMPLES / "model-written-meeting.txt")})
+                )
                 hubtok.build(path, built)
 
 

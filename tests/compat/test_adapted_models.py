@@ -49,7 +49,11 @@ def hidden_states(folder, rows):
 
 @pytest.mark.parametrize(
     ("repo", "code"),
-    [("FacebookAI/xlm-roberta-base", "bod"), ("google-t5/t5-small", "tam"), ("google-bert/bert-base-multilingual-cased", "sin")],
+    [
+        ("FacebookAI/xlm-roberta-base", "bod"),
+        ("google-t5/t5-small", "tam"),
+        ("google-bert/bert-base-multilingual-cased", "sin"),
+    ],
 )
 def test_a_model_gains_a_language_and_keeps_its_english(cli, model, data, repo, code):
     base = model(repo, weights=True)
@@ -72,7 +76,9 @@ def test_a_sentencepiece_model_gains_a_language(data, name, code):
     training, held = news(data, code)
     folder = built("bpe", training, options={"base": base, "new_tokens": NEW_TOKENS}).folder
     assert_serves_as_well_as_a_new_tokenizer(folder, training, held)
-    old, new = (sentencepiece.SentencePieceProcessor(model_file=str(file)) for file in (base, folder / "tokenizer.model"))
+    old, new = (
+        sentencepiece.SentencePieceProcessor(model_file=str(file)) for file in (base, folder / "tokenizer.model")
+    )
     english = news(data, "eng")[0]
     assert old.encode(english) == new.encode(english) == load(folder)(english).input_ids
     assert new.encode(held) == load(folder)(held).input_ids
@@ -134,4 +140,7 @@ def test_a_ctc_model_gains_letters_and_transcribes_as_before(cli, model, data):
     cli("export", folder, "--format", "model", "--model", base, "--out", "model")
     pipeline = transformers.pipeline("automatic-speech-recognition", "model")
     assert pipeline.model.lm_head.out_features == len(pipeline.tokenizer) == 34
-    assert pipeline(soundfile.read(data / "audio/1089-134691-0000.flac", dtype="float32")[0])["text"] == "HE COULD WAIT NO LONGER"
+    assert (
+        pipeline(soundfile.read(data / "audio/1089-134691-0000.flac", dtype="float32")[0])["text"]
+        == "HE COULD WAIT NO LONGER"
+    )

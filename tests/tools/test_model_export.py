@@ -63,7 +63,11 @@ def test_the_folder_loads_and_gives_what_the_base_gave(cli, name, change):
     export(cli, folder)
     new = type(old).from_pretrained("out/model").eval()
     tokenizer = load("out/model")
-    assert (new.dtype, new.config.vocab_size, new.config.eos_token_id) == (dtype, len(tokenizer), tokenizer.eos_token_id)
+    assert (new.dtype, new.config.vocab_size, new.config.eos_token_id) == (
+        dtype,
+        len(tokenizer),
+        tokenizer.eos_token_id,
+    )
     assert load_file("out/model/model.safetensors").keys() == load_file("base/model.safetensors").keys()
 
     before, after = output(old, load("base"), TEXT[0]), output(new, tokenizer, TEXT[0])
@@ -102,7 +106,9 @@ def test_weights_of_another_class_are_carried_over(cli):
     transformers.BertForPreTraining(model.config).save_pretrained("base")
     write("base/config.json", with_keys(Path("base/config.json").read_bytes(), architectures=["BertForMaskedLM"]))
     export(cli, tokenizer_for("grown"))
-    old, new = (load_file(f"{folder}/model.safetensors")["bert.pooler.dense.weight"] for folder in ("base", "out/model"))
+    old, new = (
+        load_file(f"{folder}/model.safetensors")["bert.pooler.dense.weight"] for folder in ("base", "out/model")
+    )
     assert torch.equal(old, new)
 
 

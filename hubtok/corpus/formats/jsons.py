@@ -30,6 +30,7 @@ STREAMED_BYTES = 8 << 20  # a larger array is parsed an item at a time, and its 
 _DECODING: dict[str, Any] = {"parse_int": str, "parse_float": str, "parse_constant": lambda name: None, "strict": False}
 _DECODER = json.JSONDecoder(**_DECODING)
 _NAN = re.compile(rb'(?<=\w":)\s?NaN(?=\s*[,}])')
+_PARSED_AT_ONCE = 1 << 20  # bytes
 _RECORDS_TO_CHOOSE_BY = 10_000
 _CHARACTERS_TO_CHOOSE_BY = 16 << 20
 _RECORDS_TO_JUDGE_BY = 200
@@ -218,7 +219,9 @@ def _split_field(record: JsonObject, text_column: str | None) -> JsonObject:
 
 def _may_hold_a_split(record: JsonObject, text_column: str) -> bool:
     """Whether another record with the same keys may name its split."""
-    return bool(_split_field(record, text_column)) or any(type(value) in (dict, type(None)) for value in record.values())
+    return bool(_split_field(record, text_column)) or any(
+        type(value) in (dict, type(None)) for value in record.values()
+    )
 
 
 def _split_of(record: object, text_column: str) -> str | None:
@@ -472,7 +475,8 @@ def _json_records(part: Part, stats: ReadStats) -> Iterator[tuple[int, object]]:
     for chunk in chunks:
         data += chunk
         if len(data) > STREAMED_BYTES and re.match(rb"\s*\[", data):
-            yield from ((0, item) for item in _streamed_items(part, chain([bytes(data)], chunks)))
+            head = (bytes(data[start : start + _PARSED_AT_ONCE]) for start in range(0, len(data), _PARSED_AT_ONCE))
+            yield from ((0, item) for item in _streamed_items(part, chain(head, chunks)))
             return
         if len(data) > MAX_JSON_BYTES:
             raise _too_large(part)
