@@ -19,7 +19,7 @@ _BATCH_TEXTS = 10_000
 _BATCH_BYTES = 1 << 20
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=3)
 def _load(folder: str) -> Any:
     """The folder's tokenizer, with no truncation or padding of its own."""
     from transformers import AutoTokenizer, PreTrainedTokenizerFast

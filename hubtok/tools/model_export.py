@@ -2,6 +2,7 @@
 
 import gc
 import json
+import shutil
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -206,6 +207,8 @@ def export_model(
         for name, data in files.items():
             (staging / name).parent.mkdir(parents=True, exist_ok=True)
             (staging / name).write_bytes(data)
+        for path in staging.glob("*.safetensors"):  # safetensors lets only the owner read its files
+            shutil.copymode(staging / README, path)
         check_written(Store.of_folder(str(out), staging), source, consumer)
         model, reloading = _load(staging, str(out))
         if lost := sorted(reloading["missing_keys"] - loading["missing_keys"]):

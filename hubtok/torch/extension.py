@@ -31,7 +31,7 @@ class StoredExtension:
     blank: int | None = None  # the id of the blank, if this is a CTC vocabulary
     language: str | None = None  # if it is one of several in a nested vocab.json
 
-    @property
+    @cached_property
     def size(self) -> int:
         """The number of ids."""
         return max(self.tokens) + 1

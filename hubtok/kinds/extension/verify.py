@@ -176,7 +176,7 @@ def check(trained: TrainedExtension, folder: Path, context: Context) -> Checked:
     keeps_all_used = adapted.is_trimmed and "vocab_size" not in trained.recipe.options.model_fields_set
     unchanged = set(rows) if keeps_all_used and not trained.recipe.heldout else set()
     _check_texts(adapted, result, probes + rows, unchanged)
-    return Checked(beside, result)
+    return Checked(alone if _splits_alike(alone.spec, beside.spec) else beside, result)
 
 
 def _other_text_changed(adapted: Adapted, checked: Checked) -> float:
