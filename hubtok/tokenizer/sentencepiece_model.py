@@ -88,6 +88,11 @@ def _model(model: schema.ModelProto) -> Model:
     return Bpe(ids, model.pieces[unknown].piece, _merges(model), fuse_unk=True, byte_fallback=trainer.byte_fallback)
 
 
+def _added_token(number: int, piece: schema.ModelProto.SentencePiece) -> AddedToken:
+    is_text = piece.type == PIECE.USER_DEFINED
+    return AddedToken(number, piece.piece, normalized=is_text, special=not is_text)
+
+
 def describe_model(model: schema.ModelProto) -> TokenizerSpec:
     """The tokenizer that gives text the model's ids. Unlike SentencePiece, it matches control pieces in text."""
     rules = model.normalizer_spec
@@ -98,17 +103,17 @@ def describe_model(model: schema.ModelProto) -> TokenizerSpec:
     if rules.remove_extra_whitespaces:
         normalizer += (Replace(" {2,}", " "), Replace(r" \z", ""))
     mark = SPACE_MARK if rules.escape_whitespaces else " "
-    scheme = "never" if not rules.add_dummy_prefix else "always" if rules.remove_extra_whitespaces else "first"
+    # A Unigram model finds a user-defined piece by its score. BPE must match it first, and must put no space after it.
+    is_bpe = model.trainer_spec.model_type == model.trainer_spec.BPE
+    matched = (PIECE.UNKNOWN, PIECE.CONTROL, *([PIECE.USER_DEFINED] if is_bpe else []))
+    after_specials = rules.remove_extra_whitespaces and not is_bpe
+    scheme = "never" if not rules.add_dummy_prefix else "always" if after_specials else "first"
     crosses_words = any(mark in piece.piece[1:] for piece in model.pieces)
 
     decoder: Steps = (Replace(mark, " ", is_regex=False), NamedStep("ByteFallback"), NamedStep("Fuse"))
     if rules.add_dummy_prefix:
         decoder += (STRIP_FIRST_SPACE,)
-    added = tuple(
-        AddedToken(number, piece.piece, special=piece.type != PIECE.USER_DEFINED)
-        for number, piece in enumerate(model.pieces)
-        if piece.type in (PIECE.UNKNOWN, PIECE.CONTROL, PIECE.USER_DEFINED)
-    )
+    added = tuple(_added_token(number, piece) for number, piece in enumerate(model.pieces) if piece.type in matched)
     pre_tokenizer = (Metaspace(mark, scheme, split=not crosses_words),)
     spec_model = _model(model)
     if not rules.escape_whitespaces and not rules.add_dummy_prefix:

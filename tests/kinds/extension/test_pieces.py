@@ -51,7 +51,12 @@ def sentencepiece_model(model_type):
     model = io.BytesIO()
     settings = {"model_type": model_type, "byte_fallback": model_type == "bpe", "hard_vocab_limit": False}
     sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(TEXT), model_writer=model, vocab_size=420, minloglevel=2, **settings
+        sentence_iterator=iter(TEXT),
+        model_writer=model,
+        vocab_size=420,
+        minloglevel=2,
+        user_defined_symbols=["."],
+        **settings,
     )
     return write("base/mine.model", model.getvalue())
 
