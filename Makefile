@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bounds compat bench
+.PHONY: demo test bounds compat models toolkits bench
 
 demo: .venv/.base
 	$(BIN)/hubtok build recipes/gpt2-prefix.yaml recipes/examples/ctc.yaml recipes/examples/marathi.yaml
@@ -20,6 +20,13 @@ bounds: .venv/.dev
 # llama.cpp needs micromamba, and transformers.js npm. Their tests skip without those, unless HUBTOK_NO_SKIPS is set.
 compat: .venv/.compat
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup tests/compat
+
+# These two download gigabytes, so each has a job of its own in the GitHub workflow, and .ci/run leaves them out.
+models: .venv/.compat
+	$(BIN)/pytest --numprocesses 2 --dist worksteal tests/models
+
+toolkits: .venv/.compat
+	$(BIN)/pytest --numprocesses 2 tests/toolkits
 
 bench: .venv/.bench
 	$(BIN)/python benchmarks/run.py $(ARGS)

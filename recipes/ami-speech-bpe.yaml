@@ -13,7 +13,7 @@ clean: {case: upper, punctuation: strip}
 
 options:
   vocab_size: 500
-  # reserved: ["<unk>"]     # for NeMo
+  # toolkit: nemo           # or espnet, or speechbrain
 
 publish:
   on_id_change: pull-request   # on a schedule, a change of ids waits for a person

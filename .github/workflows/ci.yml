@@ -11,24 +11,21 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 20
+    timeout-minutes: 30
     strategy:
       fail-fast: false
       matrix:
-        target: [test, compat]
+        target: [test, compat, models, toolkits]
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-      - if: matrix.target == 'test'
-        run: make test
       - if: matrix.target == 'compat'
-        uses: mamba-org/setup-micromamba@v2
-      - if: matrix.target == 'compat'
-        run: make compat
+        uses: mamba-org/setup-micromamba@v3
+      - run: make ${{ matrix.target }}
         env:
           HUBTOK_NO_SKIPS: "1"
 
@@ -48,10 +45,10 @@ jobs:
     env:
       SCRIPTS: ${{ matrix.scripts }}
     steps: # the Makefile needs make, and a POSIX layout of .venv
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - name: Install

@@ -38,7 +38,7 @@ jobs:
           - { recipe: recipes/marathi-bpe.yaml, repo: marathi-bpe-tokenizer }
           - { recipe: recipes/gpt2-prefix.yaml, repo: gpt2-prefix-table }
     steps:
-      - uses: actions/checkout@v5
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - uses: ./

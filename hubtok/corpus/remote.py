@@ -22,7 +22,7 @@ from hubtok.recipe.schema import Format, Source
 
 CONVERSION = "refs/convert/parquet"
 _ESC_ALIAS = "esc-datasets/"
-_ESC = "esc/esc-datasets"
+_ESC = ("esc/esc-datasets", "esc-benchmark/esc-datasets")  # it has had both owners
 _ESC_ADVICE = "AMI is also at edinburghcstr/ami, as Parquet: use `dataset: {path: edinburghcstr/ami, config: ihm}`."
 _MOSTLY_UNREAD = "has most of its data in formats that hubtok does not read"
 _SPLIT_FOLDER_MARKS = re.compile(r"^partial-|-part\d+$")
@@ -123,12 +123,19 @@ def _pin(source: Source, pins: Pins) -> _Pinned:
 def _pin_esc_config(source: Source, pins: Pins, reporter: Reporter) -> _Pinned:
     """Pin esc-datasets/NAME, which does not exist, as the config NAME of the ESC benchmark's dataset."""
     config = source.path.removeprefix(_ESC_ALIAS)
-    try:
-        pinned = _pin(source.model_copy(update={"path": _ESC, "config": config}), pins)
-    except HubtokError as error:
-        raise type(error)(f"There is no dataset {source.path}, so {_ESC} was tried. {error}\n{_ESC_ADVICE}") from None
-    reporter.warn(f"There is no dataset {source.path}, so it is read as {_ESC}, config {config}.")
-    return pinned
+    failures = []
+    for path in _ESC:
+        try:
+            pinned = _pin(source.model_copy(update={"path": path, "config": config}), pins)
+        except HubtokError as error:
+            failures.append(error)
+        else:
+            reporter.warn(f"There is no dataset {source.path}, so it is read as {path}, config {config}.")
+            return pinned
+    telling = min(failures, key=lambda error: isinstance(error, NoRepoError))
+    raise type(telling)(
+        f"There is no dataset {source.path}, so {' and '.join(_ESC)} were tried. {telling}\n{_ESC_ADVICE}"
+    )
 
 
 def _pin_or_alias(source: Source, pins: Pins, reporter: Reporter) -> _Pinned:
@@ -140,7 +147,7 @@ def _pin_or_alias(source: Source, pins: Pins, reporter: Reporter) -> _Pinned:
             raise
         return _pin_esc_config(source, pins, reporter)
     except HubtokError as error:
-        if source.path.startswith((_ESC_ALIAS, _ESC)):
+        if source.path.startswith((_ESC_ALIAS, *_ESC)):
             raise type(error)(f"{error}\n{_ESC_ADVICE}") from None
         raise
 
@@ -168,7 +175,7 @@ def _conversion_config(source: Source, configs: list[str]) -> str:
         return config
     cause = "has several configs" if config == "default" else f"has no config {config}"
     message = f"{source.path} {cause} in Parquet. Set `config` to one of: {listing(configs, _MOST_LISTED)}."
-    if source.path == _ESC:
+    if source.path in _ESC:
         message += f"\n{_ESC_ADVICE}"
     raise InputError(message)
 

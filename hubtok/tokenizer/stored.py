@@ -24,6 +24,7 @@ from hubtok.tokenizer.compare import Difference, record_changes, vocab_changes
 from hubtok.tokenizer.consumer import Consumer, Description
 from hubtok.tokenizer.ctc import VOCAB_JSON, extractor_settings, language_vocabularies, with_explicit_delimiter
 from hubtok.tokenizer.prefixes import TABLE_FILE, TENSOR, read_table
+from hubtok.tokenizer.toolkits import SPEECHBRAIN_MODEL, listed_pieces, piece_lists
 
 _RESERVED = re.compile(r"<\|reserved_\d+\|>")
 _EXTRACTOR = "the feature extractor's"
@@ -164,6 +165,12 @@ def _other_file_changes(old: Store, new: Store) -> Iterator[str]:
     """Compare the files that other libraries load in place of tokenizer.json."""
     for name, read in (*((name, _model_rules) for name in SENTENCEPIECE_MODELS), (TOKENS_TXT, _symbols)):
         if name in old.names and name in new.names and read(old.read(name)) != read(new.read(name)):
+            yield f"{name} changed"
+    models = dict.fromkeys(filter(SPEECHBRAIN_MODEL.fullmatch, sorted(old.names)), _model_rules)
+    for name, read in (models | dict.fromkeys(piece_lists(old.names), listed_pieces)).items():
+        if name not in new.names:
+            yield f"{name}, which a speech toolkit loads, is gone"
+        elif read(old.read(name)) != read(new.read(name)):
             yield f"{name} changed"
 
 

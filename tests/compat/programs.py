@@ -62,15 +62,20 @@ def transformers_js():
     return _installed("transformers.js", "npm", lambda to: ["install", "--prefix", to, *flags, package])
 
 
-def pyctcdecode():
-    """The Python of an environment with pyctcdecode, which needs numpy 1, and with kenlm, which pip compiles."""
-    folder = FOLDER / "pyctcdecode-0.5"
+def environment(name, requirements):
+    """The Python of a virtual environment that has these packages alone."""
+    folder = FOLDER / name
     python = folder / "bin" / "python"
     FOLDER.mkdir(exist_ok=True)
-    with FileLock(FOLDER / "pyctcdecode.lock"):
+    with FileLock(FOLDER / f"{name}.lock"):
         if not (folder / "ready").exists():
             subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
             pip = [sys.executable, "-m", "pip", "--python", python, "--disable-pip-version-check"]
-            subprocess.run([*pip, "install", "--quiet", "--no-compile", "pyctcdecode==0.5.*", "kenlm"], check=True)
+            subprocess.run([*pip, "install", "--quiet", "--no-compile", *requirements], check=True)
             (folder / "ready").touch()
     return python
+
+
+def pyctcdecode():
+    """It needs numpy 1, and kenlm, which pip compiles."""
+    return environment("pyctcdecode-0.5", ["pyctcdecode==0.5.*", "kenlm"])

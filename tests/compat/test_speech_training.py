@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import jiwer
 import pytest
 import soundfile
 import torch
@@ -96,3 +97,29 @@ def test_a_phoneme_model_learns(hub, clips):
     card = run_card(hub, rows=PHONEMES, options={"units": "spaced"})
     assert len(card["processor"].tokenizer(PHONEMES[0]).input_ids) == len(PHONEMES[0].split())
     assert_learns(card["pretrained_model"]("checkpoint"), card, clips, PHONEMES)
+
+
+def test_a_tiny_wav2vec2_overfits_two_clips_and_scores_no_word_error(hub, clips):
+    raw = [f"[noise] {text.capitalize()}." for text in clips]
+    card = run_card(hub, rows=raw, options={"tags": ["[noise]"]}, clean={"case": "lower", "punctuation": "strip"})
+    config = card["config"]
+    dropouts = dict.fromkeys((key for key in config.to_dict() if key.endswith("dropout")), 0.0)
+    config.update(TINY_WAV2VEC2 | dropouts | {"vocab_size": config.vocab_size, "hidden_size": 96, "conv_dim": [32] * 7})
+    model = transformers.Wav2Vec2ForCTC(config).train()
+    model.freeze_feature_encoder()
+    processor = card["processor"]
+    audio = [processor(audio=clip, sampling_rate=16000, return_tensors="pt").input_values for clip in clips.values()]
+    labels = [processor.tokenizer(card["clean"](text), return_tensors="pt").input_ids for text in raw]
+    references = [card["reference"](text) for text in raw]
+    assert references[0] == "[noise] he could wait no longer"
+
+    optimizer = torch.optim.Adam([weights for weights in model.parameters() if weights.requires_grad], 3e-3)
+    for _ in range(400):
+        outputs = [model(values, labels=ids) for values, ids in zip(audio, labels, strict=True)]
+        heard = [processor.batch_decode(output.logits.argmax(-1))[0] for output in outputs]
+        if heard == references:
+            break
+        optimizer.zero_grad()
+        sum(output.loss for output in outputs).backward()
+        optimizer.step()
+    assert jiwer.wer(references, heard) == 0

@@ -124,6 +124,15 @@ def test_the_esc_recipe_publishes_the_reference_vocabulary(hub, cli, data, expec
     assert 'X (199), Q (44), Z (43). To keep them, set `options.keep: "QXZ"`' in result.warnings[1]
 
 
+def test_the_esc_alias_tries_the_second_owner(hub):
+    hub.seed(
+        "esc-benchmark/esc-datasets",
+        {"ami/train.parquet": parquet(["a"]), "README.md": dataset_card(["ami"], ["train"])},
+        "dataset",
+    )
+    assert "read as esc-benchmark/esc-datasets, config ami" in built(dataset="esc-datasets/ami").warnings[0]
+
+
 def test_a_mistyped_local_path_is_bad_input_with_or_without_a_token(cli, monkeypatch):
     monkeypatch.delenv("HF_TOKEN")
     write("data/a.txt", "a")

@@ -28,6 +28,7 @@ from hubtok.stages.kind import Context, Stages, Sweeping, options_except, read_t
 from hubtok.stages.measure import card_facts
 from hubtok.stages.text import baseline_inputs, open_baselines, open_corpus
 from hubtok.stages.verify import load_written
+from hubtok.tokenizer.toolkits import TOOLKITS
 
 _METRICS = {
     "vocab_size": "Vocabulary size",
@@ -53,6 +54,7 @@ def card(trained: TrainedSpeechBpe, measurements: SpeechMeasurements, folder: Pa
     names = pieces.names
     facts |= character_facts(measurements, options) | {
         "pieces": pieces,
+        "toolkit": options.toolkit,
         "blank_id": blank_id(pieces),
         "example_tokens": [token_text(names[number]) for number in example_ids],
         "characters": character_table(char_counts, pieces.known),
@@ -109,7 +111,7 @@ def train(recipe: SpeechBpeRecipe, pinned: SpeechPinned, counts: SpeechCounts, c
 
 def write(trained: TrainedSpeechBpe) -> dict[str, bytes]:
     """The SentencePiece model, tokens.txt, and tokenizer.json with its config."""
-    return tokenizer_files(trained.model)
+    return tokenizer_files(trained.model, TOOLKITS[trained.recipe.options.toolkit])
 
 
 def _count_key(recipe: SpeechBpeRecipe) -> str:

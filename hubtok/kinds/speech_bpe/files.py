@@ -12,6 +12,7 @@ from hubtok.tokenizer.files import PLAIN_SETTINGS, TokenizerConfig, write_tokeni
 from hubtok.tokenizer.runtimes import UNKNOWN_PIECE
 from hubtok.tokenizer.spec import AddedToken, TokenizerSpec, Unigram
 from hubtok.tokenizer.steps import Metaspace, NamedStep, Replace
+from hubtok.tokenizer.toolkits import Toolkit
 
 # Each piece costs nearly the same, so the fewest win, and a small credit for common ones breaks ties. The cost is about
 # that of a piece under SentencePiece's own scores, so the usual `alpha` of subword sampling has its usual effect.
@@ -89,9 +90,10 @@ def _tokens_txt(pieces: SpeechPieces) -> bytes:
     return symbols_file(make_symbols(SpeechVocabulary(TOKENS_TXT, tokens, blank)))
 
 
-def tokenizer_files(pieces: SpeechPieces) -> dict[str, bytes]:
-    """The SentencePiece model, tokens.txt, and tokenizer.json with its config."""
+def tokenizer_files(pieces: SpeechPieces, toolkit: Toolkit) -> dict[str, bytes]:
+    """The SentencePiece model, the toolkit's own files, tokens.txt, and tokenizer.json with its config."""
     reserved = [AddedToken(number, name) for number, name in enumerate(pieces.reserved)]
     settings = {"split_special_tokens": True, **PLAIN_SETTINGS}  # which leaves their names in a text to the normalizer
     files = {SENTENCEPIECE_MODEL: _sentencepiece_model(pieces), TOKENS_TXT: _tokens_txt(pieces)}
+    files |= toolkit.files(list(zip(pieces.names, _scores(pieces), strict=True)), files[SENTENCEPIECE_MODEL])
     return files | write_tokenizer(_describe(pieces), TokenizerConfig(roles(pieces), reserved, settings=settings))

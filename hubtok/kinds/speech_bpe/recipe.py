@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from hubtok.recipe.schema import Clash, Texts
 from hubtok.stages.bpe_options import MAX_VOCAB_SIZE
 from hubtok.stages.speech_recipe import SpeechOptions, SpeechRecipe
 from hubtok.tokenizer.runtimes import UNKNOWN_PIECE
+from hubtok.tokenizer.toolkits import TOOLKITS, ToolkitName
 
 WORD_START = "▁"
 
@@ -16,8 +17,17 @@ WORD_START = "▁"
 class SpeechBpeOptions(SpeechOptions):
     vocab_size: Annotated[int, Field(ge=3, le=MAX_VOCAB_SIZE)] | None = None
     """Exactly the number of pieces, the reserved ones included. Unset: 500, or more if the characters need it."""
-    reserved: Texts = Field(default=["<blk>", "<sos/eos>", UNKNOWN_PIECE])
-    """The first ids. It must hold <unk>; NeMo wants that alone."""
+    toolkit: ToolkitName = "icefall"
+    """Sets `reserved`, and adds the files that this toolkit loads."""
+    reserved: Texts = Field(default=list(TOOLKITS["icefall"].reserved))
+    """The first ids, for a toolkit that is not listed. It must hold <unk>."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _reserved_of_the_toolkit(cls, data: object) -> object:
+        if isinstance(data, dict) and data.get("reserved") is None and str(data.get("toolkit")) in TOOLKITS:
+            return data | {"reserved": list(TOOLKITS[data["toolkit"]].reserved)}
+        return data
 
     @property
     def whole(self) -> tuple[str, ...]:
@@ -43,6 +53,10 @@ class SpeechBpeRecipe(SpeechRecipe):
     def clashes(self) -> Iterator[Clash]:
         yield from super().clashes()
         options = self.options
+        if "toolkit" in options.model_fields_set and tuple(options.reserved) != TOOLKITS[options.toolkit].reserved:
+            yield Clash(("options", "reserved"), f"is set by `toolkit: {options.toolkit}`. Remove one of the two.")
+        if options.toolkit == "espnet" and "<sos/eos>" in options.tags:
+            yield Clash(("options", "tags"), "cannot hold <sos/eos>, which ends ESPnet's token list. Remove it.")
         for tag in options.tags:
             for piece in options.reserved:
                 if piece in tag:

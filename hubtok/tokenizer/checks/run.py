@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from hubtok.artifact.store import ADDED_TOKENS, TOKENIZER_CONFIG, TOKENIZER_JSON
-from hubtok.tokenizer.checks import agreement, chat, model, text, vocabulary
+from hubtok.tokenizer.checks import agreement, chat, model, text, toolkits, vocabulary
 from hubtok.tokenizer.checks.findings import Finding, Unchecked, Verification
 from hubtok.tokenizer.checks.subject import Subject
 
@@ -17,6 +17,8 @@ def _checks(subject: Subject, rows: Sequence[str]) -> Iterator[tuple[str, Outcom
         yield "ids", agreement.among_loaders(subject, rows)
     if not subject.gguf and not subject.store.names.isdisjoint({TOKENIZER_JSON, TOKENIZER_CONFIG, ADDED_TOKENS}):
         yield "configs", agreement.among_configs(subject)
+    if toolkits.lists_in(subject.store):
+        yield "toolkit", toolkits.check(subject.store)
     if subject.uses_transformers:
         yield "decoding", vocabulary.decoding(subject)
     if subject.has_model:

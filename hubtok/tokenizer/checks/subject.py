@@ -24,6 +24,7 @@ from hubtok.tokenizer.pre_tokenizer import special_pattern
 from hubtok.tokenizer.sentencepiece_model import PIECE, id_shift, is_lone_model, model_file, read_model
 from hubtok.tokenizer.spec import Bpe, TokenizerSpec, WordLevel, WordPiece
 from hubtok.tokenizer.steps import Metaspace, NamedStep
+from hubtok.tokenizer.toolkits import SPEECHBRAIN_MODEL
 
 AUTO = "AutoTokenizer"
 LLAMA_CPP = "llama.cpp"
@@ -211,6 +212,9 @@ def _older_loaders(subject: Subject) -> Iterator[Loader]:
     name = model_file(store)
     if name and (subject.loaded.backend or VOCAB_JSON not in store.names):  # else vocab.json numbers the pieces
         yield _sentencepiece_loader(subject, name)
+    yield from (
+        _sentencepiece_loader(subject, name) for name in filter(SPEECHBRAIN_MODEL.fullmatch, sorted(store.names))
+    )
 
 
 def _remote_class(store: Store) -> object:
