@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bounds compat models toolkits bench
+.PHONY: demo test bounds compat slow toolkits bench
 
 demo: .venv/.base
 	$(BIN)/hubtok build recipes/gpt2-prefix.yaml recipes/examples/ctc.yaml recipes/examples/marathi.yaml
@@ -11,7 +11,7 @@ test: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m "not slow"
 
 # The kernels index without checks. This compiles them with checks, so that a stray index is an error.
 bounds: .venv/.dev
@@ -22,8 +22,8 @@ compat: .venv/.compat
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup tests/compat
 
 # These two download gigabytes, so each has a job of its own in the GitHub workflow, and .ci/run leaves them out.
-models: .venv/.compat
-	$(BIN)/pytest --numprocesses 2 --dist worksteal tests/models
+slow: .venv/.dev .venv/.compat
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
 
 toolkits: .venv/.compat
 	$(BIN)/pytest --numprocesses 2 tests/toolkits

@@ -15,7 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [test, compat, models, toolkits]
+        target: [test, compat, slow, toolkits]
     steps:
       - uses: actions/checkout@v7
         with:
@@ -57,4 +57,4 @@ jobs:
           "$SCRIPTS/python" -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
       - name: Test
         run: |
-          "$SCRIPTS/python" -m pytest --numprocesses auto --maxprocesses 4
+          "$SCRIPTS/python" -m pytest --numprocesses auto --maxprocesses 4 -m "not slow"

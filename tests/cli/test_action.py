@@ -53,6 +53,7 @@ def installed(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_the_action_installs_without_torch_and_publishes(hub, tmp_path):
     path = recipe(rows=["a b"], file="my $(touch hacked) recipe.yaml")
     inputs = {"recipe": str(path), "token": RW_TOKEN, "set": "publish.tag=v1\ncard.description=`touch hacked`; x\n"}

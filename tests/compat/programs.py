@@ -62,8 +62,8 @@ def transformers_js():
     return _installed("transformers.js", "npm", lambda to: ["install", "--prefix", to, *flags, package])
 
 
-def environment(name, requirements):
-    """The Python of a virtual environment that has these packages alone."""
+def environment(name, *installs):
+    """The Python of a virtual environment of its own. Each of `installs` is a list of arguments for pip."""
     folder = FOLDER / name
     python = folder / "bin" / "python"
     FOLDER.mkdir(exist_ok=True)
@@ -71,7 +71,8 @@ def environment(name, requirements):
         if not (folder / "ready").exists():
             subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
             pip = [sys.executable, "-m", "pip", "--python", python, "--disable-pip-version-check"]
-            subprocess.run([*pip, "install", "--quiet", "--no-compile", *requirements], check=True)
+            for arguments in installs:
+                subprocess.run([*pip, "install", "--quiet", "--no-compile", *arguments], check=True)
             (folder / "ready").touch()
     return python
 

@@ -300,6 +300,7 @@ def start():
         process.wait()
 
 
+@pytest.mark.slow
 def test_workers_a_lost_dask_worker_and_a_killed_run_give_the_same_files(hub, start, spawn, monkeypatch, tmp_path):
     from distributed import Client
 

@@ -58,6 +58,7 @@ def brute_force_bytes(folder):
 
 
 @pytest.mark.parametrize("repo", [GPT2, "openai/whisper-tiny", "FacebookAI/xlm-roberta-base"])
+@pytest.mark.slow
 def test_real_tokenizers_give_the_brute_force_table(model, repo):
     tokens, table = brute_force_bytes(model(repo)), table_of(model(repo))
     assert table.tolist() == reference.prefix_table(tokens, len(tokens))

@@ -177,6 +177,7 @@ def test_the_cards_snippet_runs_and_the_gate_guards_every_file(hub, cli):
 
 
 @pytest.mark.parametrize(("size", "most"), [(128, 2.31), (500, 1.47)])
+@pytest.mark.slow
 def test_the_shipped_recipe_on_ami(data, size, most):
     sources = [
         f"{key}={json.dumps(str(data / f'ami/{split}.jsonl.gz'))}"

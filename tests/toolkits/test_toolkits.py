@@ -15,14 +15,19 @@ from helpers import built, files_of, texts, write
 import hubtok
 
 TORCH = "torch==2.13.0"
-REQUIREMENTS = {
-    "nemo": ["nemo_toolkit[asr]==3.0.0", TORCH],
-    "espnet": ["espnet==202511", "torchaudio", TORCH],
-    "speechbrain": ["speechbrain==1.1.2", "soundfile", TORCH],
+# ESPnet wants an older setuptools than this torch does. So it gets the libraries that it needs for ASR, and then itself.
+FOR_ESPNET = (
+    "configargparse typeguard humanfriendly librosa jamo==0.4.1 PyYAML h5py kaldiio torch_complex hydra-core opt-einsum "
+    "lightning sentencepiece==0.2.0 espnet_tts_frontend editdistance einops torchaudio"
+)
+INSTALLS = {  # each toolkit's version, and pip's arguments in turn
+    "nemo": ("3.0.0", [["nemo_toolkit[asr]==3.0.0", TORCH]]),
+    "espnet": ("202511", [[*FOR_ESPNET.split(), TORCH], ["--no-deps", "espnet==202511"]]),
+    "speechbrain": ("1.1.2", [["speechbrain==1.1.2", "soundfile", TORCH]]),
 }
 
 
-@pytest.mark.parametrize("toolkit", REQUIREMENTS)
+@pytest.mark.parametrize("toolkit", INSTALLS)
 def test_the_toolkit_gives_the_models_ids_and_takes_a_training_step(data, toolkit):
     keys = {"dataset": data / "ami/train.jsonl.gz", "clean": {"case": "upper", "punctuation": "strip"}}
     folder = built("speech-bpe", options={"toolkit": toolkit}, **keys).folder
@@ -35,7 +40,10 @@ def test_the_toolkit_gives_the_models_ids_and_takes_a_training_step(data, toolki
     for name in said:
         np.save(name, soundfile.read(data / f"audio/{name}.flac", dtype="float32")[0])
     job = {"texts": [*held, "中"], "clips": [f"{name}.npy" for name in said], "transcripts": list(said.values())}
-    python = environment(f"{toolkit}-{REQUIREMENTS[toolkit][0].partition('==')[2]}", REQUIREMENTS[toolkit])
+    version, installs = INSTALLS[toolkit]
+    python = environment(f"{toolkit}-{version}", *installs)
+    for library in python.parents[1].glob("lib/*/site-packages/torchaudio/lib/*.so"):
+        library.unlink()  # they are optional, and need a build of torch with CUDA
     command = [python, "-I", Path(__file__).with_name("train_in_toolkit.py"), toolkit, "config.yaml"]
     done = subprocess.run([*command, write("job.json", json.dumps(job))], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr[-3000:]

@@ -335,6 +335,7 @@ def bits_per_byte(network, tokenizer, rows):
 
 
 @torch.no_grad()
+@pytest.mark.slow
 def test_the_real_model_keeps_its_english_and_nearly_its_marathi(model, data):
     base = model("HuggingFaceTB/SmolLM2-135M-Instruct", weights=True)
     options = {"base": base, "new_tokens": 8000}

@@ -230,6 +230,7 @@ def test_the_textbook_recipe_gives_the_reference_merges(cli, data, expected):
         ("phrase", "shortest", 5000, 8.95),
     ],
 )
+@pytest.mark.slow
 def test_held_out_compression(data, span, segmentation, size, least):
     keys = {"dataset": data / "marathi/train-*", "heldout": data / "marathi/heldout.jsonl.gz"}
     measured = hubtok.build(bpe(None, keys=keys, vocab_size=size, span=span, segmentation=segmentation)).measurements

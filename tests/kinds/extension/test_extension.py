@@ -412,6 +412,7 @@ def test_the_shipped_recipe_runs(hub, cli, model):
 
 
 @pytest.mark.parametrize(("repo", "most"), [(SMOLLM2, 1.97), (GPT2, 1.92)])
+@pytest.mark.slow
 def test_real_marathi_takes_under_two_tokens_a_word(repo, most, model, data):
     options = {"base": str(model(repo)), "new_tokens": 8000}
     result = hubtok.build(recipe("bpe", dataset=str(data / "marathi/train-*"), options=options))

@@ -13,6 +13,8 @@ from helpers import built, load, write
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 NEW_TOKENS = 4000
 
+pytestmark = pytest.mark.slow
+
 
 def news(data, code):
     """The first nine tenths of a language's lines, and the last tenth."""
