@@ -4,7 +4,7 @@ import filecmp
 import os
 import shutil
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -190,12 +190,17 @@ def _share_like_parent(folder: Path) -> None:
         folder.chmod(stat.S_IMODE(own.st_mode) | shared)
 
 
-@contextmanager
-def staged(folder: Path, force: bool = False) -> Iterator[Path]:
+def staged(folder: Path, force: bool = False) -> AbstractContextManager[Path]:
     """A hidden folder to fill, which takes the place of `folder` if the block ends well.
 
     With `force`, it does so even if hubtok's files in `folder` were edited.
     """
+    return _staged(folder, lambda staging: _check_contents(folder, force))
+
+
+@contextmanager
+def _staged(folder: Path, check: Callable[[Path], None]) -> Iterator[Path]:
+    """`check` gets the filled folder, and raises if that may not replace `folder`."""
     with _locked(folder) as place:
         staging = _beside(place, "staging")
         try:
@@ -204,7 +209,7 @@ def staged(folder: Path, force: bool = False) -> Iterator[Path]:
                 staging.mkdir()
                 _share_like_parent(staging)
                 yield staging
-            _check_contents(folder, force)
+            check(staging)
             if place.exists():
                 place.rename(_beside(place, "earlier"))
             staging.rename(place)
@@ -242,28 +247,19 @@ def staged_file(path: Path) -> Iterator[Path]:
         staging.unlink(missing_ok=True)
 
 
-@contextmanager
-def staged_directory(path: Path, replace: bool) -> Iterator[Path]:
+def staged_directory(path: Path, replace: bool) -> AbstractContextManager[Path]:
     """Like `staged_file`, for a folder. Even with `replace`, a file that the new folder would lack is never deleted."""
     if os.path.lexists(path) and not path.is_dir():
         raise InputError(f"{path} is not a folder. Give --out a folder's name.")
     if not replace:
         refuse_existing(path)
-    with _locked(path) as place:
-        staging = _beside(place, "staging")
-        try:
-            _tidy(place)
-            with on_forced_stop(partial(shutil.rmtree, staging)):
-                staging.mkdir()
-                yield staging
-            if place.exists():
-                lost = [old.name for old in place.rglob("*") if not (staging / old.relative_to(place)).exists()]
-                if set(lost) - _LITTER:
-                    raise _not_replaced(path, f"holds other files ({listing(lost)})")
-                place.rename(_beside(place, "earlier"))
-            staging.rename(place)
-        finally:
-            _tidy(place)
+
+    def refuse_to_lose_files(staging: Path) -> None:
+        lost = {old.name for old in path.rglob("*") if not (staging / old.relative_to(path)).exists()} - _LITTER
+        if lost:
+            raise _not_replaced(path, f"holds other files ({listing(sorted(lost))})")
+
+    return _staged(path, refuse_to_lose_files)
 
 
 def write_chunks(path: Path, chunks: Iterable[bytes], replace: bool) -> None:

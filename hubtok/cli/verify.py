@@ -11,12 +11,12 @@ from hubtok.display import python_literal, shortened
 from hubtok.errors import OutsideError, RefusedError, listing, plural
 
 if TYPE_CHECKING:
-    from hubtok.tokenizer.checks.findings import Example, Verification
+    from hubtok.tokenizer.checks.findings import Proof, Verification
 
 _MOST_IDS = 12
 
 
-def _proof(example: "Example") -> str:
+def _proof(example: "Proof") -> str:
     sets = (f"{name} [{listing(ids, _MOST_IDS) if ids else ''}]" for name, ids in example.ids.items())
     return f"{python_literal(shortened(example.text))}: {', '.join(sets)}"
 

@@ -185,6 +185,8 @@ def export_model(
     source = Store.open(place or _base_place(tokenizer))
     if MODEL_CONFIG not in source.names:
         raise InputError(f"{source.name} has no {MODEL_CONFIG}. Give --model a model that has this tokenizer's base.")
+    if source.folder and out.resolve() == source.folder.resolve():
+        raise InputError(f"{out} is the model that is read. Choose another --out, so that it is not lost.")
     transformers.logging.disable_progress_bar()
     consumer.start()
 

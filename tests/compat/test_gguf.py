@@ -122,6 +122,14 @@ def test_an_extended_qwen_keeps_whole_words_in_llama_cpp(cli, converter):
     assert llama.tokenize("q.gguf", " आहे") == load(folder).encode(" आहे") == [load(folder).encode(" आहे")[0]]
 
 
+def test_a_sentencepiece_base_that_was_extended_converts_and_verifies(cli, converter, data):
+    options = {"base": data / "tokenizers/mistral03.model", "new_tokens": 200}
+    folder = hubtok.build(recipe("bpe", MARATHI, options=options)).folder
+    tiny_model(len(load(folder))).save_pretrained(folder)
+    assert "Verified" in cli("export", folder, "--format", "gguf", "--converter", converter, "--out", "m.gguf").out
+    assert llama.tokenize("m.gguf", MARATHI[0]) == load(folder).encode(MARATHI[0])
+
+
 def test_a_model_whose_texts_end_with_the_eos_generates(cli, converter):
     folder = hubtok.build(recipe("bpe", MARATHI, options={"vocab_size": 400, "add_eos": True})).folder
     tiny_model(400).save_pretrained(folder)

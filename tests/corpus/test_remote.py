@@ -127,7 +127,7 @@ def test_the_esc_recipe_publishes_the_reference_vocabulary(hub, cli, data, expec
 def test_the_esc_alias_tries_the_second_owner(hub):
     hub.seed(
         "esc-benchmark/esc-datasets",
-        {"ami/train.parquet": parquet(["a"]), "README.md": dataset_card(["ami"], ["train"])},
+        {"ami/train-0.parquet": parquet(["a"]), "README.md": dataset_card(["ami"], ["train"])},
         "dataset",
     )
     assert "read as esc-benchmark/esc-datasets, config ami" in built(dataset="esc-datasets/ami").warnings[0]

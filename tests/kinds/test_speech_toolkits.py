@@ -67,4 +67,4 @@ def test_naming_the_toolkit_of_a_published_tokenizer_passes_the_gate_and_droppin
 
 def test_reserved_cannot_contradict_the_toolkit(cli):
     assert "is set by `toolkit: nemo`" in cli("check", for_toolkit("nemo", reserved=["<blk>", "<unk>"]), code=2).err
-    assert "Did you mean nemo" in cli("check", for_toolkit("nemmo"), code=2).err
+    assert "must be icefall, nemo" in cli("check", for_toolkit("nemmo"), code=2).err

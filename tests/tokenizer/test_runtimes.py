@@ -104,7 +104,6 @@ def test_the_manual_has_the_table():
         ({"runtimes": "sentencepiece", "vocab_size": 300}, {}, "at least 357"),
         ({"runtimes": "sentencepiece", "special_tokens": {"extra": "<unk>"}}, {}, "cannot hold <unk>"),
         ({"runtimes": "sentencepiece", "base": "./base"}, {}, "Remove one of the two"),
-        ({"runtimes": "llama.cpp", "base": "./base", "base_pattern": "widen"}, {}, "Use `keep`"),
         ({"runtimes": ["ollama"]}, {}, "must be llama.cpp, transformers.js, tiktoken or sentencepiece"),
     ],
 )
@@ -143,7 +142,7 @@ def test_the_gguf_and_the_card_name_the_splitter(cli, options, pre):
     assert (fields["ggml.eos_token_id"], fields["ggml.bos_token_id"]) == (398, 399)
     assert (fields["ggml.add_eos_token"], fields["ggml.add_bos_token"]) == (False, True)
     assert fields["chat_template"] == "{{ messages[0].content }}"
-    assert f'res = "{pre}"' in card(folder)
+    assert f"`tokenizer.ggml.pre` to `{pre}`" in card(folder)
     assert ("last tokens change" in card(folder)) == (pre == "superbpe")
 
 
@@ -205,8 +204,10 @@ def test_a_base_keeps_its_splitter_for_llama_cpp_or_is_refused(cli):
 
     result = hubtok.build(extension("llama3"))
     assert not result.measurements["base"]["widened"]
-    assert 'res = "llama-bpe"' in card(result.folder)
-    assert "does not normalise" in cli("build", extension("qwen"), code=2).err
+    assert "`llama-bpe`" in card(result.folder)
+    assert "| For text in NFC" in card(hubtok.build(extension("qwen")).folder)
+    widening = ["--set", "options.base_pattern=widen"]
+    assert "none of its own is the same" in cli("build", extension("llama3"), *widening, code=2).err
 
 
 def test_a_pair_table_that_tiktoken_merges_otherwise_is_refused(cli):

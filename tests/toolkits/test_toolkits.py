@@ -15,10 +15,10 @@ from helpers import built, files_of, texts, write
 import hubtok
 
 TORCH = "torch==2.13.0"
-# ESPnet wants an older setuptools than this torch does. So it gets the libraries that it needs for ASR, and then itself.
+# ESPnet wants an older setuptools than this torch does. So the libraries that it needs for ASR go in first.
 FOR_ESPNET = (
-    "configargparse typeguard humanfriendly librosa jamo==0.4.1 PyYAML h5py kaldiio torch_complex hydra-core opt-einsum "
-    "lightning sentencepiece==0.2.0 espnet_tts_frontend editdistance einops torchaudio"
+    "configargparse typeguard humanfriendly librosa jamo==0.4.1 PyYAML h5py kaldiio torch_complex hydra-core "
+    "opt-einsum lightning sentencepiece==0.2.0 espnet_tts_frontend editdistance einops torchaudio"
 )
 INSTALLS = {  # each toolkit's version, and pip's arguments in turn
     "nemo": ("3.0.0", [["nemo_toolkit[asr]==3.0.0", TORCH]]),

@@ -144,6 +144,7 @@ def test_a_folder_with_a_persons_files_is_never_replaced(cli):
     saved_model("causal")
     folder = tokenizer_for("trimmed")
     assert "--model" in cli("export", folder, "--format", "model", "--out", "out", code=2).err
+    assert "is the model that is read" in export(cli, folder, "--out", "base", "--force", code=2).err
     export(cli, folder)
     assert "--force" in export(cli, folder, code=2).err
     export(cli, folder, "--force")

@@ -137,13 +137,11 @@ def _check_texts(adapted: Adapted, result: Tokenizer, texts: list[str], unchange
     decoded = zip(base.decode_batch(old, False), result.decode_batch(new, False), strict=True)
     for text, old_ids, new_ids, (before, after) in zip(texts, old, new, decoded, strict=True):
         was, now = _tokens(adapted.base.spec, old_ids), _tokens(adapted.spec, new_ids)
-        if was == now:
-            continue
-        if text in unchanged or (not adapted.is_trimmed and _is_other_text(text, adapted, base)):
-            raise VerificationError(f"{excerpt(text)!r} gets other ids than the base gave it")
         may_be_unknown = adapted.is_trimmed and not adapted.spec.raw_bytes()
         if before != after and unknown not in was and not (may_be_unknown and unknown in now):
             raise VerificationError(f"{excerpt(text)!r} decodes as {excerpt(after)!r}, unlike with the base")
+        if was != now and (text in unchanged or (not adapted.is_trimmed and _is_other_text(text, adapted, base))):
+            raise VerificationError(f"{excerpt(text)!r} gets other ids than the base gave it")
 
 
 def _check_reachable(adapted: Adapted, result: Tokenizer) -> None:

@@ -16,7 +16,7 @@ from hubtok.artifact.store import (
     Store,
 )
 from hubtok.errors import LoadError, listing, plural
-from hubtok.tokenizer.checks.findings import Example, Finding, Severity, Unchecked
+from hubtok.tokenizer.checks.findings import Finding, Proof, Severity, Unchecked
 from hubtok.tokenizer.checks.subject import AUTO, LLAMA_CPP, Loader, Subject, plainly_loaded
 from hubtok.tokenizer.checks.texts import SAMPLES, own_words, shortest, tidied, token_text_of
 from hubtok.tokenizer.compare import rule_changes, token_content
@@ -121,19 +121,19 @@ class _Pair:
         many = [text for texts in self._many_texts for text in texts]
         return self._differing([*_ODD_TEXTS, *SAMPLES, *in_context, *many])
 
-    def _example(self, texts: list[str], showing: Callable[[list[str]], list[str]]) -> Example:
+    def _example(self, texts: list[str], showing: Callable[[list[str]], list[str]]) -> Proof:
         text = shortest(min(texts, key=len), showing)
-        return Example(text, {one.name: one.encode([text])[0] for one in (self.first, self.second)})
+        return Proof(text, {one.name: one.encode([text])[0] for one in (self.first, self.second)})
 
-    def _framing(self) -> Example | None:
+    def _framing(self) -> Proof | None:
         """A text that they give other special tokens. llama.cpp's tool shows those only if it adds a bos."""
         if not (self.first.frame and self.second.frame):
             return None
         ours, theirs = self.first.frame("a"), self.second.frame("a")
         is_same = ours == theirs or (LLAMA_CPP in (self.first.name, self.second.name) and ours[:1] == theirs[:1])
-        return None if is_same else Example("a", {self.first.name: ours, self.second.name: theirs})
+        return None if is_same else Proof("a", {self.first.name: ours, self.second.name: theirs})
 
-    def difference(self) -> tuple[Severity, str, Example] | None:
+    def difference(self) -> tuple[Severity, str, Proof] | None:
         """The gravest way in which they differ: how grave, in what, and the proof."""
         if ordinary := self._ordinary():
             return "error", "other ids", self._example(ordinary, self._ordinary_differing)
@@ -179,7 +179,7 @@ def _repairs(store: Store) -> Iterator[tuple[str, Store]]:
         yield f"Delete {name}.", store.edited({name: None})
 
 
-def _repair(subject: Subject, file: Loader, example: Example, is_framed: bool) -> str:
+def _repair(subject: Subject, file: Loader, example: Proof, is_framed: bool) -> str:
     """The first edit after which `AutoTokenizer` gives the example the file's ids."""
     for advice, edited in _repairs(subject.store):
         try:
@@ -190,7 +190,7 @@ def _repair(subject: Subject, file: Loader, example: Example, is_framed: bool) -
     return f"Make {TOKENIZER_CONFIG} agree with {file.name}, or write both again with `save_pretrained`."
 
 
-def _message(pair: _Pair, severity: Severity, what: str, example: Example) -> str:
+def _message(pair: _Pair, severity: Severity, what: str, example: Proof) -> str:
     first, second = pair.first, pair.second
     if first.name != AUTO or second.name not in (TOKENIZER_JSON, VOCAB_JSON):
         advice = " Keep the one that the model was trained with, and replace or delete the other."
@@ -237,7 +237,7 @@ def with_another(subject: Subject, other: Subject, rows: Sequence[str]) -> Itera
         if moved := _other_ids(subject, other):
             ids = {one.name: [one.loaded.description.vocab[moved[0]]] for one in (subject, other)}
             message = f"It has other tokens than {other.name}. {_advice_against(subject, other)}"
-            yield Finding("error", "against", message, Example(moved[0], ids))
+            yield Finding("error", "against", message, Proof(moved[0], ids))
         yield Unchecked("against", f"No text was compared with {other.name}, since one of the two was not run.")
         return
     ours_name = LLAMA_CPP if subject.gguf else subject.name
@@ -289,7 +289,7 @@ def _framing_settings(subject: Subject) -> Iterator[Finding]:
                 "configs",
                 f'{TOKENIZER_CONFIG} has "add_{role}_token": {str(wanted).lower()}, which {AUTO} ignores. '
                 f"Make the post_processor of {TOKENIZER_JSON} say the same, or take the key out.",
-                Example("a", {AUTO: framed, TOKENIZER_CONFIG: stated}),
+                Proof("a", {AUTO: framed, TOKENIZER_CONFIG: stated}),
             )
 
 
@@ -300,7 +300,7 @@ def among_configs(subject: Subject) -> Iterator[Finding]:
     wrong = [(file, token, number) for file, token, number in _stated_ids(store) if vocab.get(token, number) != number]
     for file, token, number in {file: (file, token, number) for file, token, number in reversed(wrong)}.values():
         message = f"{file} gives {token} the id {number}, and it has {vocab[token]} once loaded. Correct {file}."
-        yield Finding("error", "configs", message, Example(token, {file: [number], AUTO: [vocab[token]]}))
+        yield Finding("error", "configs", message, Proof(token, {file: [number], AUTO: [vocab[token]]}))
 
     config = store.json(TOKENIZER_CONFIG)
     for key, value in store.json(SPECIAL_TOKENS_MAP).items():
@@ -312,7 +312,7 @@ def among_configs(subject: Subject) -> Iterator[Finding]:
                 "configs",
                 f"The {key} is {ours} in {TOKENIZER_CONFIG}, and {theirs} in {SPECIAL_TOKENS_MAP}. Which one counts "
                 f"depends on the loader. Correct {SPECIAL_TOKENS_MAP}, or delete it.",
-                Example(ours, {file: [vocab[token]] if token in vocab else [] for file, token in named.items()}),
+                Proof(ours, {file: [vocab[token]] if token in vocab else [] for file, token in named.items()}),
             )
     if subject.uses_transformers:
         yield from _framing_settings(subject)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hubtok.artifact.store import CHAT_TEMPLATE, TOKENIZER_CONFIG, TOKENIZER_JSON
 from hubtok.display import shortened
 from hubtok.errors import listing
-from hubtok.tokenizer.checks.findings import Example, Finding, Unchecked
+from hubtok.tokenizer.checks.findings import Finding, Proof, Unchecked
 from hubtok.tokenizer.checks.model import generates, stop_ids
 from hubtok.tokenizer.checks.subject import GENERATION_CONFIG, Subject
 
@@ -33,13 +33,13 @@ def _stopping(subject: Subject) -> Iterator[Finding]:
         ids = {subject.loaders[0].name: subject.loaders[0].encode(ends[:1])[0]} if subject.loaders else {}
         message = f"The chat template ends a turn with {ends[0]}, which is not a token, so nothing stops the model. "
         advice = f"Use the model's own token in {_template_file(subject)}, or add this one to {TOKENIZER_JSON}."
-        yield Finding("error", "chat", message + advice, Example(ends[0], ids | {f"{source} stops on": stops}))
+        yield Finding("error", "chat", message + advice, Proof(ends[0], ids | {f"{source} stops on": stops}))
     elif subject.gguf or generates(subject.store):
         advice = f'In {GENERATION_CONFIG}, set "eos_token_id": {[*stops, vocab[token]]}.'
         if subject.gguf:
             advice = f"Set tokenizer.ggml.eot_token_id to {vocab[token]}, as `hubtok export --converter` does."
         message = f"The chat template ends a turn with {token}, on which generation does not stop. {advice}"
-        example = Example(token, {"the end of a turn": [vocab[token]], f"{source} stops on": stops})
+        example = Proof(token, {"the end of a turn": [vocab[token]], f"{source} stops on": stops})
         yield Finding("error", "chat", message, example)
     elif token != description.roles.get("eos"):
         message = f"A turn ends with {token}, not the eos. A model needs {vocab[token]} among its `eos_token_id`."
@@ -54,7 +54,7 @@ def _doubled_bos(subject: Subject) -> Iterator[Finding]:
     number = subject.loaded.description.vocab[bos]
     if trial.writes_twice("bos"):
         message = f"The chat template writes {bos} twice. Correct {_template_file(subject)}."
-        yield Finding("error", "chat", message, Example(bos * 2, {"the template": [number] * 2, "meant": [number]}))
+        yield Finding("error", "chat", message, Proof(bos * 2, {"the template": [number] * 2, "meant": [number]}))
         return
     yield Finding(
         "error",
@@ -62,7 +62,7 @@ def _doubled_bos(subject: Subject) -> Iterator[Finding]:
         f"The chat template writes {bos}, and the tokenizer adds it too, so a chat that is written out and then "
         f"tokenized starts with two. Take it out of the post_processor of {TOKENIZER_JSON}, or always tokenize chats "
         "with `add_special_tokens=False`.",
-        Example(bos, {"tokenizer(text)": [number] * 2, "apply_chat_template": [number]}),
+        Proof(bos, {"tokenizer(text)": [number] * 2, "apply_chat_template": [number]}),
     )
 
 

@@ -9,7 +9,7 @@ Severity = Literal["error", "note"]
 
 
 @dataclass(frozen=True)
-class Example:
+class Proof:
     """A text that shows a finding, and the ids that it gets, by who gives them."""
 
     text: str
@@ -23,7 +23,7 @@ class Finding:
     severity: Severity
     check: str
     message: str  # what is wrong, and which file to change
-    example: Example | None = None
+    example: Proof | None = None
 
 
 class Unchecked(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from hubtok.artifact.store import MODEL_CONFIG, TOKENIZER_CONFIG, Store
 from hubtok.errors import UnreadableError, listing, plural
 from hubtok.records import JsonObject
-from hubtok.tokenizer.checks.findings import Example, Finding, Unchecked
+from hubtok.tokenizer.checks.findings import Finding, Proof, Unchecked
 from hubtok.tokenizer.checks.subject import GENERATION_CONFIG, Subject
 from hubtok.tokenizer.compare import token_content
 
@@ -82,7 +82,7 @@ def _rows_against_tokens(subject: Subject, count: int, source: str) -> Iterator[
     needed = [token for token in beyond if token not in _needing_no_row(subject)] if beyond else []
     if beyond:
         tokens = needed or beyond
-        example = Example(tokens[0], {"the tokenizer": [vocab[tokens[0]]], "the model's last row": [count - 1]})
+        example = Proof(tokens[0], {"the tokenizer": [vocab[tokens[0]]], "the model's last row": [count - 1]})
         message = f"{source} gives the model {count:,} rows, so it has none for {listing(tokens, 3)}."
         if needed:
             size = max(vocab.values()) + 1
@@ -105,7 +105,7 @@ def rows(subject: Subject) -> Iterator[Finding | Unchecked]:
             "rows",
             f'{MODEL_CONFIG} has "vocab_size": {stated}, and the weights have {max(found):,} rows, so the model does '
             f"not load. Correct {MODEL_CONFIG}.",
-            Example("vocab_size", {MODEL_CONFIG: [stated], _WEIGHTS: sorted(found)}),
+            Proof("vocab_size", {MODEL_CONFIG: [stated], _WEIGHTS: sorted(found)}),
         )
     if found:
         yield from _rows_against_tokens(subject, max(found), _WEIGHTS)
@@ -154,7 +154,7 @@ def special_ids(subject: Subject) -> Iterator[Finding]:
             harms = bool(ids) and number not in ids and _harms(subject, file, role, ids)
             if ids and number not in ids and (harms or not _is_ctc(subject)):
                 message = f'{file} has "{role}_token_id": {listing(ids)}, and the {role} token, {token}, is {number}.'
-                example = Example(token, {file: ids, "the tokenizer": [number]})
+                example = Proof(token, {file: ids, "the tokenizer": [number]})
                 advice = f" Set it to {number}, unless {TOKENIZER_CONFIG} names the wrong token." if harms else ""
                 yield Finding("error" if harms else "note", "special-ids", message + advice, example)
     pad = description.roles.get("pad")

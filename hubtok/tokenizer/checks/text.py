@@ -8,7 +8,7 @@ import regex
 
 from hubtok.display import token_text
 from hubtok.errors import listing
-from hubtok.tokenizer.checks.findings import Example, Finding, Unchecked
+from hubtok.tokenizer.checks.findings import Finding, Proof, Unchecked
 from hubtok.tokenizer.checks.subject import Subject
 from hubtok.tokenizer.checks.texts import shortest
 from hubtok.tokenizer.measure import TRACE_PERCENT, folded, percent
@@ -59,7 +59,7 @@ def _loss(
     message = f"{share:.3g}% of the text's characters are unknown or lost: {_commonest(missing)}."
     if share > TRACE_PERCENT:
         message += " Its vocabulary needs them: name it as a recipe's `options.base`. Or clean the text first."
-    example = Example(text, {loader.name: loader.encode([text])[0]})
+    example = Proof(text, {loader.name: loader.encode([text])[0]})
     yield Finding("error" if share > TRACE_PERCENT else "note", "text", message, example)
 
 
@@ -71,7 +71,7 @@ def _vowel_signs(subject: Subject, rows: list[str], split: PreTokenizer) -> Iter
         word = min(broken, key=len)
         loader = subject.loaders[0]
         message = "Its pre-tokenizer splits the text's words at their vowel signs, so no token can be a whole word."
-        yield Finding("note", "text", message, Example(word, {loader.name: loader.encode([word])[0]}))
+        yield Finding("note", "text", message, Proof(word, {loader.name: loader.encode([word])[0]}))
 
 
 def check(subject: Subject, rows: list[str]) -> Iterator[Finding | Unchecked]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from hubtok.artifact.store import SENTENCEPIECE_MODEL, TOKENS_TXT, Store
-from hubtok.tokenizer.checks.findings import Example, Finding
+from hubtok.tokenizer.checks.findings import Finding, Proof
 from hubtok.tokenizer.sentencepiece_model import read_model
 from hubtok.tokenizer.toolkits import TOOLKITS, listed_pieces, piece_lists
 
@@ -19,7 +19,7 @@ def lists_in(store: Store) -> list[str]:
 def _finding(name: str, piece: str, ours: list[str], theirs: list[int]) -> Finding:
     message = f"{name} does not list the pieces as {SENTENCEPIECE_MODEL} has them. Write it again from that model."
     ids = {SENTENCEPIECE_MODEL: [number for number, own in enumerate(ours) if own == piece], name: theirs}
-    return Finding("error", "toolkit", message, Example(piece, ids))
+    return Finding("error", "toolkit", message, Proof(piece, ids))
 
 
 def check(store: Store) -> Iterator[Finding]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hubtok.artifact.store import TOKENIZER_CONFIG, TOKENIZER_JSON
 from hubtok.errors import plural
-from hubtok.tokenizer.checks.findings import Example, Finding
+from hubtok.tokenizer.checks.findings import Finding, Proof
 from hubtok.tokenizer.checks.subject import AUTO, Subject
 from hubtok.tokenizer.checks.texts import own_words, shortest
 from hubtok.tokenizer.pre_tokenizer import PreTokenizer
@@ -29,7 +29,7 @@ def decoding(subject: Subject) -> Iterator[Finding]:
         text = shortest(_SENTENCE, garbled)
         encoded = loaded.encode([text])
         message = f"Its ids decode as other text, here {encoded.changed[0]!r}. Correct the decoder in {TOKENIZER_JSON}."
-        yield Finding("error", "decoding", message, Example(text, {AUTO: encoded.ids[0]}))
+        yield Finding("error", "decoding", message, Proof(text, {AUTO: encoded.ids[0]}))
 
 
 def reachable(subject: Subject) -> Iterator[Finding]:
@@ -46,7 +46,7 @@ def reachable(subject: Subject) -> Iterator[Finding]:
             "vocabulary",
             "The vocabulary has capitals, and text is put in lower case first, so none of those tokens is ever used. "
             f'In {TOKENIZER_CONFIG}, set "do_lower_case": false.',
-            Example(word, {AUTO: subject.loaded.ids([word])[0], "the vocabulary": own[:1]}),
+            Proof(word, {AUTO: subject.loaded.ids([word])[0], "the vocabulary": own[:1]}),
         )
     elif count := subject.loaded.unreachable_tokens:
         yield Finding("note", "vocabulary", f"No text makes {plural(count, 'token')} of the vocabulary.")

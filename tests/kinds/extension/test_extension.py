@@ -171,19 +171,16 @@ def test_a_step_that_cannot_be_widened_is_refused(cli):
     assert "Digits step" in error and "base_pattern: keep" in error
 
 
-@pytest.mark.parametrize(
-    ("repo", "reason"), [("google-bert/bert-base-uncased", "WordPiece"), ("FacebookAI/xlm-roberta-base", "Unigram")]
-)
-def test_a_base_with_no_merges_is_refused_with_the_reason(repo, reason, model, cli):
-    error = " ".join(cli("build", extension(model(repo)), code=2).err.split())
-    assert f"is a {reason} tokenizer" in error and "no merges" in error
+def test_a_base_that_drops_the_vowel_signs_is_refused(model, cli):
+    error = cli("build", extension(model("google-bert/bert-base-uncased"), new_tokens=100), code=2).err
+    assert "of this text, and no new token" in " ".join(error.split())
 
 
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
         (lambda file: file["model"].update(dropout=0.1), "dropout"),
-        (lambda file: file["model"].update(end_of_word_suffix="</w>"), "marks for their place"),
+        (lambda file: file["model"].update(end_of_word_suffix="</w>"), "marks for a token's place"),
         (lambda file: file["model"].update(byte_fallback=False), "neither byte-level"),
         (lambda file: file["model"]["vocab"].update({"<0x00>": 9000}), "no token has the id 3"),
         (lambda file: file.pop("model"), "does not describe a tokenizer"),
@@ -194,11 +191,18 @@ def test_other_bases_that_cannot_be_extended_are_refused(change, reason, cli):
     assert reason in " ".join(cli("build", extension("./base"), code=2).err.split())
 
 
-@pytest.mark.parametrize("left_out", ["nothing", "config.json", "tokenizer.json"])
-def test_whisper_is_refused_before_any_text_is_read(model, cli, left_out):
+@pytest.mark.parametrize("left_out", ["config.json", "tokenizer.json"])
+def test_whispers_new_tokens_go_before_its_special_ones(model, left_out):
+    from transformers import AutoProcessor
+
     shutil.copytree(model("openai/whisper-tiny"), "base", ignore=shutil.ignore_patterns(left_out))
-    error = " ".join(cli("build", extension("./base"), code=2).err.split())
-    assert "cannot be extended, since Whisper" in error and "Read " not in error
+    folder = extended("./base", new_tokens=40).folder
+    tokenizer = AutoProcessor.from_pretrained(folder, language="marathi", task="transcribe").tokenizer
+    ids = tokenizer(MARATHI[0]).input_ids
+    assert (
+        tokenizer.decode(ids) == f"<|startoftranscript|><|mr|><|transcribe|><|notimestamps|>{MARATHI[0]}<|endoftext|>"
+    )
+    assert (ids[-1], any(50257 <= number < 50297 for number in ids)) == (50297, True)
 
 
 @pytest.mark.parametrize(
@@ -253,6 +257,7 @@ def test_a_merge_that_would_make_a_token_of_the_base_is_left_out():
     """Llama 3 has tokens that no merge makes."""
     folder = base("llama3")
     edit(folder / "tokenizer.json", lambda file: file["model"]["vocab"].update({"zq": len(file["model"]["vocab"])}))
+    edit(folder / "tokenizer.json", lambda file: file.update(post_processor=None))  # its bos id is now that token's
     result = extended(folder, ["xzq yzq vzq kkj"] * 3, new_tokens=1)
     assert plain(folder).get_vocab().items() <= plain(result.folder).get_vocab().items()
     assert plain(result.folder).get_vocab_size() == plain(folder).get_vocab_size() + 1
@@ -386,6 +391,13 @@ def test_the_cards_lines_grow_a_model_as_grow_model_does(layout, architecture, h
     for block in re.findall(r"```python\n(.*?)```", hub.files("tester/tok")["README.md"].decode(), re.DOTALL):
         exec(block, names)
     torch.testing.assert_close(names["model"].state_dict(), grow_model(model, "tester/tok").state_dict())
+
+
+def test_qwen_is_widened_to_the_pattern_that_llama_cpp_has(cli):
+    folder = extended(base("qwen"), runtimes=["llama.cpp"]).folder
+    assert cli("export", folder, "--format", "gguf", "--out", "vocab.gguf", "--json").json["pre"] == "qwen35"
+    assert "`base_pattern: widen`" in cli("build", extension(base("qwen", model_type="qwen2")), code=3).err
+    assert "PreTrainedTokenizerFast" in extended("./base", base_pattern="widen").warnings[0]
 
 
 def test_an_extension_can_be_extended_again():
