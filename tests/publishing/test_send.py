@@ -47,6 +47,7 @@ def shipped(hub, model):
 
 
 @pytest.mark.parametrize("name", ["ami-ctc", "marathi-bpe", "gpt2-prefix"])
+@pytest.mark.slow
 def test_a_shipped_recipe_is_one_commit_that_a_fresh_process_loads(hub, shipped, spawn, name):
     command = ["run", ROOT / f"recipes/{name}.yaml", "--json", *["--set=options.vocab_size=600"] * ("bpe" in name)]
     result = spawn(*command).json

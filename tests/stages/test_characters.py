@@ -46,6 +46,7 @@ def keys_in(error):
 
 @pytest.mark.parametrize("kind", SPEECH)
 @pytest.mark.parametrize("name", SCRIPTS)
+@pytest.mark.slow
 def test_three_lines_give_every_letter_of_a_real_text_an_id(data, name, kind):
     path = data / name
     text = (gzip.decompress(path.read_bytes()) if name.endswith(".gz") else path.read_bytes()).decode()

@@ -240,6 +240,7 @@ def test_held_out_compression(data, span, segmentation, size, least):
 
 @pytest.mark.parametrize("span", ["word", "phrase"])
 @pytest.mark.parametrize(("language", "least_gain"), [("hi", 1), ("tr", 1), ("zh-TW", 0.985)])  # a rare hanzi costs 3
+@pytest.mark.slow
 def test_pruning_serves_other_languages_and_small_corpora(data, language, least_gain, span):
     def reached(**options):
         keys = {"dataset": {"path": data / f"languages/{language}.txt", "format": "text"}, "heldout": "10%"}

@@ -93,6 +93,7 @@ def test_a_base_keeps_its_ids_and_settings_and_gains_tokens_that_text_makes(layo
 
 @pytest.mark.parametrize("script", SENTENCES)
 @pytest.mark.parametrize("layout", ["llama3", GPT2])
+@pytest.mark.slow
 def test_any_script_whose_words_are_cut_is_widened(script, layout, model):
     folder = base(layout) if layout in LAYOUTS else model(layout)
     rows = SENTENCES[script]
