@@ -21,8 +21,8 @@ bounds: .venv/.dev
 compat: .venv/.compat
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup tests/compat
 
-# These two download gigabytes, so each has a job of its own in the GitHub workflow, and .ci/run leaves them out.
-slow: .venv/.dev .venv/.compat
+# These two download gigabytes. Like `bounds`, each has a job in the GitHub workflow, and .ci/run has no time for it.
+slow: .venv/.dev .venv/.slow
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
 
 toolkits: .venv/.compat

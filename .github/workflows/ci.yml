@@ -15,7 +15,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [test, compat, slow, toolkits]
+        target: [test, bounds, compat, slow, toolkits]
     steps:
       - uses: actions/checkout@v7
         with:

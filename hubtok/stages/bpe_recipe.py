@@ -100,7 +100,8 @@ def _layouts(options: BpeOptions) -> Iterator[BpeLayout]:
         yield plain._replace(model=ModelType.SENTENCEPIECE, splits=(), unlearned=_NOT_IN_PIECES)
     if "merges" in segmentations:
         plain = _plain_layout(options, ModelType.MERGES)
-        unlearned = llama_cpp.CONTROL_NAMES if "llama.cpp" in options.runtimes else ()
+        is_for_llama_cpp = "llama.cpp" in options.runtimes or options.pattern == llama_cpp.BLOOM.name
+        unlearned = llama_cpp.CONTROL_NAMES if is_for_llama_cpp else ()
         for layout in (plain, *_llama_cpp_layouts(options, plain)):
             yield layout._replace(unlearned=unlearned)
 

@@ -85,7 +85,7 @@ def _unigram_gguf(tokenizer):
     writer.add_token_list([tokenizer.tokens[number].translate(escapes) for number in ids])
     writer.add_token_scores([score for _, score in tokenizer.model.vocab] + [0.0] * len(tokenizer.added))
     writer.add_token_types([gguf.TokenType.CONTROL if n in tokenizer.added else gguf.TokenType.NORMAL for n in ids])
-    writer.add_unk_token_id(tokenizer.model["unk_id"])
+    writer.add_unk_token_id(tokenizer.model.unk_id)
     writer.add_add_space_prefix(False)
     writer.add_remove_extra_whitespaces(False)
     writer.write_header_to_file()
@@ -95,7 +95,7 @@ def _unigram_gguf(tokenizer):
 
 def _each_text_in_llama_cpp(tokenizer, texts):
     """One run of llama-tokenize on all the texts, with a special token between them."""
-    (separator,) = (number for number, token in tokenizer.added.items() if token["content"] == SEPARATOR)
+    (separator,) = (number for number, token in tokenizer.added.items() if token.content == SEPARATOR)
     rows = [[]]
     for number in llama.tokenize("forced.gguf", SEPARATOR.join(texts)):
         if number == separator:
