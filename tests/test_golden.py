@@ -118,4 +118,5 @@ def test_a_recipe_keeps_its_ids(name):
 
 
 def test_the_corpus_tells_recipes_apart():
-    assert len(set(GOLDEN.values())) == len(GOLDEN)
+    assert GOLDEN["default-pattern"] == GOLDEN["llama-cpp-single"]  # both are llama.cpp's qwen35
+    assert len(set(GOLDEN.values())) == len(GOLDEN) - 1
