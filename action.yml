@@ -35,6 +35,9 @@ inputs:
   allow-id-change:
     description: Publish even if that breaks trained models.
     default: "false"
+  cache-counts:
+    description: Keep the corpus's counts between runs. They hold its words and a sample of its rows, which any workflow of the repository can then read, a pull request's too.
+    default: "false"
   python-version:
     description: The Python to run on, 3.11 or newer.
     default: "3.11"
@@ -59,9 +62,11 @@ runs:
         python-version: ${{ inputs.python-version }}
         update-environment: false # the job's later steps keep the Python that they had
     - id: paths
-      name: Find Python
+      name: Find Python, and name the caches
       shell: bash
       env:
+        RECIPE: ${{ inputs.recipe }}
+        OVERRIDES: ${{ inputs.set }}
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
         python="$RUNNER_TEMP/hubtok/bin/python"
@@ -73,6 +78,23 @@ runs:
         esac
         echo "python=$python" >> "$GITHUB_OUTPUT"
         echo "libraries=$libraries" >> "$GITHUB_OUTPUT"
+        job=$(cat "$GITHUB_ACTION_PATH/hubtok/version.py" - <<< "$PYTHON $RECIPE $OVERRIDES" | cksum)
+        echo "job=$RUNNER_OS-${job%% *}" >> "$GITHUB_OUTPUT"
+    # A saved cache never changes, so each run saves its own, and restores the latest.
+    - name: Keep the compiled kernels
+      if: inputs.recipe != ''
+      uses: actions/cache@v6
+      with:
+        path: ${{ runner.temp }}/hubtok-kernels
+        key: hubtok-kernels-${{ steps.paths.outputs.job }}-${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: hubtok-kernels-${{ steps.paths.outputs.job }}-
+    - name: Keep the counts
+      if: inputs.cache-counts == 'true'
+      uses: actions/cache@v6
+      with:
+        path: ${{ runner.temp }}/hubtok-counts
+        key: hubtok-counts-${{ steps.paths.outputs.job }}-${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: hubtok-counts-${{ steps.paths.outputs.job }}-
     - id: install
       name: Install hubtok
       shell: bash
@@ -102,6 +124,8 @@ runs:
         DRY_RUN: ${{ inputs.dry-run }}
         FORCE: ${{ inputs.force }}
         ALLOW_ID_CHANGE: ${{ inputs.allow-id-change }}
+        CACHE_COUNTS: ${{ inputs.cache-counts }}
+        NUMBA_CACHE_DIR: ${{ runner.temp }}/hubtok-kernels
       run: |
         if [ -n "$TOKEN" ]; then
           export HF_TOKEN="$TOKEN"
@@ -111,17 +135,18 @@ runs:
         fi
         if [ -n "$READ_TOKEN" ]; then export HUBTOK_READ_TOKEN="$READ_TOKEN"; fi
 
-        flags=(--json)
-        add_flag() {
+        is_on() {
           case "$2" in
-            true | True | TRUE) flags+=("--$1") ;;
-            false | False | FALSE | "") ;;
+            true | True | TRUE) ;;
+            false | False | FALSE | "") return 1 ;;
             *) echo "The input $1 must be true or false." >&2 && exit 2 ;;
           esac
         }
-        add_flag dry-run "$DRY_RUN"
-        add_flag force "$FORCE"
-        add_flag allow-id-change "$ALLOW_ID_CHANGE"
+        if is_on cache-counts "$CACHE_COUNTS"; then export HUBTOK_CACHE="$RUNNER_TEMP/hubtok-counts"; fi
+        flags=(--json)
+        if is_on dry-run "$DRY_RUN"; then flags+=(--dry-run); fi
+        if is_on force "$FORCE"; then flags+=(--force); fi
+        if is_on allow-id-change "$ALLOW_ID_CHANGE"; then flags+=(--allow-id-change); fi
         while IFS= read -r line; do
           if [ -n "$line" ]; then flags+=("--set=$line"); fi
         done <<< "$OVERRIDES"

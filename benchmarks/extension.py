@@ -9,13 +9,14 @@ import os
 import random
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from bpe_continue import continue_training
+from harness import SMOLLM2, WORK, Rows
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from transformers import AutoModelForCausalLM, DynamicCache
@@ -32,10 +33,7 @@ GENERATED_ROWS = math.ceil(5 * SCALE)
 GENERATED_CHARACTERS = 100  # of each row
 SEQUENCE = 256  # tokens in a training step
 LEARNING_RATE = 1e-3
-SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BASES = {"SmolLM2": SMOLLM2, "GPT-2": "openai-community/gpt2"}
-WORK = tempfile.TemporaryDirectory()
-Rows = Iterator[list[object]]
 
 
 def scaled(rows: list[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import math
 import os
 import random
 import sys
@@ -19,6 +20,7 @@ ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("HUBTOK_DATA") or ROOT.parent / "shared" / "data")
 WORK = tempfile.TemporaryDirectory()
 REPEATS = 3
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 Rows = Iterator[list[object]]
 
 
@@ -61,33 +63,44 @@ def heldout() -> Path:
     return saved("heldout", texts("marathi/heldout*"))
 
 
-def peak_bytes(process: psutil.Popen) -> int:
-    """Wait for a process to end, and return the most memory that it and its children held together."""
+def peak_bytes(process: psutil.Popen, deadline: float = math.inf) -> int:
+    """Wait for a process to end, or kill it at the deadline. Returns the most memory that it and its children held."""
     peak = 0
     while process.poll() is None:
+        if time.perf_counter() > deadline:
+            process.kill()
         with suppress(psutil.Error):  # a child has ended, or the wait is over
             peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children()]))
             process.wait(0.05)
     return peak
 
 
-def once(command: list[Any], lines: bool = False, exit_codes: tuple[int, ...] = (0,), **environment: str) -> Usage:
+def once(
+    command: list[Any],
+    lines: bool = False,
+    exit_codes: tuple[int, ...] = (0,),
+    seconds: float = math.inf,
+    **environment: str,
+) -> Usage:
     """Run Python with these arguments and an empty cache of counts.
 
-    It must print JSON, or with `lines` JSON Lines, and end with one of `exit_codes`.
+    It must print JSON, or with `lines` JSON Lines, and end with one of `exit_codes`. If it is stopped after so many
+    `seconds`, the output is None.
     """
     with tempfile.TemporaryDirectory() as cold, tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         variables = os.environ | {"HUBTOK_CACHE": cold} | environment
         start = time.perf_counter()
         process = psutil.Popen([sys.executable, *map(str, command)], stdout=output, stderr=errors, env=variables)
-        peak = peak_bytes(process)
-        seconds = time.perf_counter() - start
+        peak = peak_bytes(process, start + seconds)
+        taken = time.perf_counter() - start
+        if taken > seconds:
+            return Usage(taken, peak / 2**20, None)
         if process.returncode not in exit_codes:
             errors.seek(0)
             sys.exit(errors.read().decode())
         output.seek(0)
         printed = [json.loads(line) for line in output] if lines else json.load(output)
-        return Usage(seconds, peak / 2**20, printed)
+        return Usage(taken, peak / 2**20, printed)
 
 
 def middle(command: list[Any], key: Callable[[Usage], float] = lambda usage: usage.seconds) -> Usage:
@@ -103,3 +116,8 @@ def build(kind: str, dataset: object, held: object = None, **options: object) ->
     path = Path(WORK.name, "recipe.yaml")
     path.write_text(json.dumps(recipe, default=str))
     return ["-m", "hubtok", "build", path, "--out", WORK.name, "--json", "--quiet"]
+
+
+def trainer_script(name: str, size: int, text: Path, held: object = "-") -> list[Any]:
+    """The arguments that run one of the trainers."""
+    return [Path(__file__).with_name("trainers.py"), name, size, text, held]

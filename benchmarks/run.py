@@ -16,12 +16,11 @@ import timeit
 from collections import Counter
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from cost import cost
-from harness import DATA, REPEATS, ROOT, Rows, build, copies, heldout, middle, once, saved, shuffled, texts
+from harness import DATA, REPEATS, ROOT, Rows, build, copies, heldout, middle, once, saved, texts, trainer_script
 from patterns import patterns
 from trainers import TRAINERS
 
@@ -30,14 +29,9 @@ import hubtok
 SPLIT_MODES = [("word", "merges"), ("word", "shortest"), ("phrase", "merges"), ("phrase", "shortest")]
 
 
-def script(name: str, size: int, text: Path, held: object = "-") -> list[Any]:
-    """The arguments that run one of the trainers."""
-    return [Path(__file__).with_name("trainers.py"), name, size, text, held]
-
-
 @cache
 def trained(name: str, size: int) -> Any:
-    command = script(name, size, copies(1), heldout())
+    command = trainer_script(name, size, copies(1), heldout())
     if size == 32000 and name != "SentencePiece Unigram":  # that one takes minutes
         return middle(command, lambda usage: usage.output["seconds"]).output
     return once(command).output
@@ -93,23 +87,22 @@ def runtimes() -> Rows:
 
 def whole() -> Rows:
     yield ["Four copies, 32,000 tokens", "Seconds", "Share of the peer's"]
-    peers = TRAINERS.keys() - {"hubtok", "SentencePiece Unigram", "SentencePiece, unsplit"}
-    fastest = min(peers, key=lambda name: trained(name, 32000)["seconds"])
-    peer = middle(script(fastest, 32000, copies(4)))
+    peer = middle(trainer_script("SentencePiece", 32000, copies(4)))
     ours = middle(build("marathi-bpe", copies(4), vocab_size=32000))
-    yield [f"{fastest}, a script that trains and saves", peer.seconds, 1.0]
+    yield ["SentencePiece, a script that trains and saves", peer.seconds, 1.0]
     yield ["`hubtok build`, verification included", ours.seconds, ours.seconds / peer.seconds]
 
 
 def scale() -> Rows:
-    yield ["Cold cache", "Seconds", "Times one copy's", "Peak MB", "Times one copy's"]
-    many = [saved(f"many/{copy}", shuffled(copy)) for copy in range(10)]
-    for kind in ("ctc-char", "marathi-bpe"):
-        corpora = {"one copy": copies(1), "ten copies, ten files": many, "ten copies, one file": copies(10)}
-        usages = {name: middle(build(kind, corpus)) for name, corpus in corpora.items()}
-        one = usages["one copy"]
-        for name, (seconds, peak, _) in usages.items():
-            yield [f"`{kind}`, {name}", seconds, seconds / one.seconds, round(peak), peak / one.peak_mb]
+    from scale import scale_rows
+
+    return scale_rows()
+
+
+def memory() -> Rows:
+    from scale import other_rows
+
+    return other_rows()
 
 
 def languages() -> Rows:
@@ -296,6 +289,7 @@ SECTIONS = {
         speech,
         sampling,
         scale,
+        memory,
         sweep,
         cost,
         python,

@@ -15,6 +15,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from pathlib import Path
 
 from hubtok.engine.patterns import MARATHI
 
@@ -95,6 +96,23 @@ def ffbpe() -> Trainer:
     return train
 
 
+def gigabpe() -> Trainer:
+    """It reads only files, so the time includes writing one. GPT-2's is the only lossless pattern that it has."""
+    import gigabpe
+    from tokenizers import Tokenizer
+
+    def train(texts: list[str], size: int) -> Encode:
+        with tempfile.TemporaryDirectory() as folder:
+            text, output = Path(folder, "text.txt"), Path(folder, "tokenizer.json")
+            with text.open("w", encoding="utf-8") as stream:
+                stream.writelines(row + "\n" for row in texts)
+            gigabpe.train_tokenizer([str(text)], vocab_size=size, output=str(output), pretokenizer="bytelevel")
+            saved = output.read_text("utf-8")
+        return lambda held: joined(encoding.ids for encoding in Tokenizer.from_str(saved).encode_batch(held))
+
+    return train
+
+
 def hubtok() -> Trainer:
     """The counting and merging of `span: word`, as a build does them. Whole builds are timed through the command."""
 
@@ -134,6 +152,7 @@ TRAINERS: dict[str, Callable[[], Trainer]] = {
     "SentencePiece": sentencepiece,
     "SentencePiece Unigram": lambda: sentencepiece("unigram"),
     "ffbpe": ffbpe,
+    "gigabpe": gigabpe,
     "rustbpe": rustbpe,
     "tokenizers": tokenizers,
     "SentencePiece, unsplit": lambda: sentencepiece(

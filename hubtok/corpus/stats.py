@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from hubtok.corpus.sampling import KeyedRows, Sampler, measurable_parts, sample_strings, thinned
-from hubtok.engine.counting import Counted, PieceCounter
+from hubtok.engine.counting import Counted, added_up
 from hubtok.errors import InputError
 from hubtok.languages import language_of
 from hubtok.recipe.schema import Source
@@ -42,10 +42,7 @@ def sum_counts(counts: Sequence[Counted], times: Sequence[int] | None = None) ->
     times = times or [1] * len(counts)
     if list(times) == [1]:
         return counts[0]
-    counter = PieceCounter()
-    for counted, repeat in zip(counts, times, strict=True):
-        counter.add(counted.pieces, counted.counts * repeat)
-    return counter.result()
+    return added_up(Counted(pieces, own * repeat) for (pieces, own), repeat in zip(counts, times, strict=True))
 
 
 class Sample(NamedTuple):

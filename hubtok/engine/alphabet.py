@@ -8,6 +8,7 @@ import numpy as np
 from hubtok.engine import BYTE_VALUES
 from hubtok.engine.arrays import ASCII_CHARACTERS, CODE_POINTS, Array, Ragged, count_code_points, decode
 from hubtok.engine.compiling import kernel
+from hubtok.engine.counting import Counted
 from hubtok.engine.merge import SYMBOL, UNSPELLED
 from hubtok.engine.split import SPACE, character_classes
 
@@ -85,6 +86,19 @@ def symbols_of(tokens: list[str]) -> Array:
     table["size"] = np.diff(text.offsets)
     _count_words(text.frozen(), character_classes(text.data), table)
     return table
+
+
+def character_counts(text: Counted) -> dict[str, int]:
+    """How often each character occurs in weighted UTF-8 text.
+
+    >>> character_counts(Counted(Ragged.of([b"aba", b"b"]), np.array([10, 1])))
+    {'a': 20, 'b': 11}
+    """
+    alphabet = Alphabet(text.pieces)
+    uses = np.zeros(len(alphabet.names), np.int64)
+    for pieces, counts in text.blocks():
+        uses += frequencies(alphabet.translate(pieces), counts, len(uses))
+    return {char: count for char, count in zip(alphabet.names, uses.tolist(), strict=True) if count}
 
 
 def _longer_code_points(text: Ragged) -> Array:

@@ -85,6 +85,16 @@ class Ragged(NamedTuple):
         _gather(self.frozen(), indices.astype(np.int64), taken)
         return taken
 
+    def hold(self, is_flagged: Array) -> Array:
+        """Whether each sequence holds an item of `data` that is flagged.
+
+        >>> text = Ragged.of([b"ab", b"", b"cb"])
+        >>> text.hold(text.data == ord("c")).tolist()
+        [False, False, True]
+        """
+        holds: Array = np.diff(np.searchsorted(np.flatnonzero(is_flagged), self.offsets)) > 0
+        return holds
+
     def between(self, first: int, last: int) -> "Ragged":
         """The sequences from number `first` up to `last`. Their data is not copied.
 
@@ -217,3 +227,14 @@ def code_points(text: str) -> Array:
     [97, 233]
     """
     return np.frombuffer(text.encode("utf-32-le"), "<u4")
+
+
+def as_code_points(text: Ragged) -> Ragged:
+    """UTF-8 strings as sequences of code points.
+
+    >>> points = as_code_points(Ragged.of(["aé".encode(), b"b"]))
+    >>> points.data.tolist(), points.offsets.tolist()
+    ([97, 233, 98], [0, 2, 3])
+    """
+    starts = np.flatnonzero(text.data.view(np.int8) >= -0b100_0000)  # all but the continuation bytes
+    return Ragged(code_points(str(text.data.data, "utf-8")), np.searchsorted(starts, text.offsets))

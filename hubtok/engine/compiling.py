@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import caching, config
 from numba.extending import intrinsic
@@ -19,6 +20,12 @@ from hubtok.provenance import module_hash
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# No kernel allocates, which lets Numba drop the reference counts around every call.
+_OPTIONS = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
+
+# In a kernel, a plain number. Numba compiles a helper anew for each constant and each width that it is called with.
+int64 = cast(Callable[[Any], int], np.int64)
+
 # The arguments of `llvm.prefetch`.
 _FOR_READING = 0
 _KEEP_IN_ALL_CACHES = 3
@@ -26,27 +33,25 @@ _DATA_CACHE = 1
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that allocates nothing, which lets Numba drop the reference counts around every call."""
-    return _compile(function, _nrt=False)
-
-
-def inlined(function: Function) -> Function:
-    """Compile a small function that allocates nothing into each kernel that calls it."""
-    return _compile(function, _nrt=False, forceinline=True)
-
-
-def allocating_kernel(function: Function) -> Function:
-    """Compile a function that makes arrays or lists of its own."""
-    return _compile(function)
-
-
-def _compile(function: Function, **options: bool) -> Function:
-    """Have Numba compile `function` at its first call, unless the same code was compiled before."""
-    compiled = numba.njit(function, nogil=True, **options)
+    """Have Numba compile a function at its first call, unless the same code was compiled before."""
+    compiled = numba.njit(function, **_OPTIONS)
     key = _cache_key(function)
     with suppress(RuntimeError):  # no folder can be written: compile in every process
         _cache_on_disk(compiled, function, key)
     return cast(Function, compiled)
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call. A call from Python would crash.
+
+    The wrapper that Python needs takes longer to compile than most of these functions do.
+    """
+    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+
+
+def inlined(function: Function) -> Function:
+    """Compile a `helper` into each kernel that calls it."""
+    return cast(Function, numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
 
 
 def _cache_key(function: Callable[..., Any]) -> str:

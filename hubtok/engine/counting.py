@@ -5,6 +5,7 @@ lie end to end in one array, in order of first sight. A record's *place* is the 
 of slots leads to the places.
 """
 
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from hubtok.engine.compiling import inlined, kernel, prefetch
 from hubtok.engine.hashing import WORD_BYTES, hash_bytes, hash_strings, load_word, mix
 
 _BLOCK = 32  # pieces hashed before any is looked up, so that their cache misses overlap
+_BLOCK_BYTES = 2 << 20
 _INITIAL_SLOTS = 1 << 20
 _INITIAL_FIELDS = 1 << 21
 
@@ -38,6 +40,31 @@ class Counted(NamedTuple):
 
     pieces: Ragged
     counts: Array
+
+    @classmethod
+    def joined(cls, blocks: list["Counted"]) -> "Counted":
+        """The pieces of one or more blocks, in order. One that several blocks hold is not added up."""
+        return cls(Ragged.joined([pieces for pieces, _ in blocks]), np.concatenate([counts for _, counts in blocks]))
+
+    def blocks(self) -> list["Counted"]:
+        """The pieces a few megabytes at a time, for work that takes many times their size. No data is copied."""
+        parts = self.pieces.parts(len(self.pieces.data) // _BLOCK_BYTES + 1)
+        return [Counted(self.pieces.between(first, last), self.counts[first:last]) for first, last in parts]
+
+    def only(self, is_wanted: Array) -> "Counted":
+        """A copy of the pieces that are flagged."""
+        return Counted(self.pieces.take(np.flatnonzero(is_wanted)), self.counts[is_wanted])
+
+    def cut(self, split: Callable[[Ragged], Ragged]) -> "Counted":
+        """The parts that `split` makes of the pieces, each with the count of its piece.
+
+        >>> counted = Counted(Ragged.of([b"ab", b"c"]), np.array([5, 9]))
+        >>> counted.cut(lambda pieces: Ragged(pieces.data, np.arange(4))).counts.tolist()
+        [5, 5, 9]
+        """
+        parts = split(self.pieces)
+        parts_by_piece = np.diff(np.searchsorted(parts.offsets[:-1], self.pieces.offsets[:-1]), append=parts.size)
+        return Counted(parts, np.repeat(self.counts, parts_by_piece))
 
     def most_frequent(self, limit: int, byte_limit: int) -> "Counted":
         """The commonest pieces within both limits. Ties go by content, so the counting order does not matter.
@@ -233,6 +260,14 @@ class PieceCounter:
         counts = np.empty(piece_count, np.int64)
         _copy_out(records, records.view(np.uint8), Counted(Ragged(data, offsets), counts))
         return Counted(Ragged(data[: offsets[-1]], offsets), counts)
+
+
+def added_up(blocks: Iterable[Counted]) -> Counted:
+    """The distinct pieces of some blocks, in order of first sight, and their total counts."""
+    counter = PieceCounter()
+    for block in blocks:
+        counter.add(*block)
+    return counter.result()
 
 
 def number_pieces(pieces: Ragged) -> tuple[Ragged, Array]:

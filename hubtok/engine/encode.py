@@ -1,7 +1,6 @@
 """Apply merges to words, and to text that has no word breaks."""
 
-import heapq
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,15 +8,19 @@ import numpy as np
 from hubtok.engine import BYTE_VALUES
 from hubtok.engine.alphabet import Alphabet
 from hubtok.engine.arrays import Array, Ragged, byte_at
-from hubtok.engine.compiling import allocating_kernel, inlined, kernel
+from hubtok.engine.compiling import helper, inlined, int64, kernel
 from hubtok.engine.counting import number_pieces
 from hubtok.engine.hashing import empty_keys, find_slot, pack, unpack
+from hubtok.engine.heap import ENTRY, pop, push
 from hubtok.engine.merge import LEFT, RESULT, RIGHT
 from hubtok.engine.split import room_for_cuts
+from hubtok.parallel import ordered_map
 
 _GONE = -1  # in place of a symbol that was merged into the one on its left
 _NO_RANK = np.iinfo(np.int32).max  # later than any merge
 _SHORT = 64  # symbols; in a sequence up to this long, a search for the next merge is faster than a heap
+
+_LINK = np.dtype([("before", "i8"), ("after", "i8")])  # the positions of a symbol's neighbours
 
 _CONTINUATION_BYTES = slice(0x80, 0xC0)  # of UTF-8
 
@@ -46,7 +49,7 @@ def _fill(table: _Ranks) -> None:
         table.ranks[slot] = rank
 
 
-@kernel
+@inlined
 def _merge_by_search(symbols: Array, table: _Ranks, ranks: Array) -> int:
     """Merge one short sequence, moving its symbols up and leaving `_GONE` after them. Returns how many remain.
 
@@ -77,76 +80,92 @@ def _merge_by_search(symbols: Array, table: _Ranks, ranks: Array) -> int:
             ranks[merged] = _rank(table, symbols[merged], symbols[merged + 1])
 
 
-@allocating_kernel
-def _merge_by_heap(symbols: Array, table: _Ranks) -> int:
+@helper
+def _queue(heap: Array, size: int, table: _Ranks, left: int, right: int, at: int) -> int:
+    """Push the pair at a position, if a merge joins it. Returns the heap's size."""
+    rank = int64(_rank(table, left, right))
+    return size if rank == _NO_RANK else push(heap, size, rank, at, at)
+
+
+@inlined
+def _merge_by_heap(symbols: Array, table: _Ranks, links: Array, heap: Array) -> int:
     """Merge one sequence, leaving `_GONE` in the cells that were absorbed. Returns how many symbols remain.
 
-    `after` and `before` link the symbols that remain. The heap holds `pack(rank, position)` for every pair of
-    neighbours that can merge, and also stale entries, which are skipped when they come out.
+    `links` and `heap` are scratch space. The heap holds the rank and the position of every pair of neighbours that can
+    merge, and also stale entries, which are skipped when they come out.
 
     [1, 2, 3, 1, 2] with the merge (1, 2, 4) -> [4, _GONE, 3, 4, _GONE], and 3 remain
     """
     size = len(symbols)
-    after = np.arange(1, size + 1)
-    before = np.arange(-1, size)
-    heap = []
-    for at in range(size - 1):
-        rank = _rank(table, symbols[at], symbols[at + 1])
-        if rank != _NO_RANK:
-            heap.append(pack(rank, at))
-    heapq.heapify(heap)
+    queued = int64(0)
+    for at in range(size):
+        links[at].before = at - 1
+        links[at].after = at + 1
+        if at + 1 < size:
+            queued = _queue(heap, queued, table, symbols[at], symbols[at + 1], at)
 
     remaining = size
-    while heap:
-        rank, at = unpack(heapq.heappop(heap))
-        right = after[at]
+    while queued > 0:
+        queued = pop(heap, queued)
+        rank = heap[queued].key
+        at = heap[queued].item
+        right = links[at].after
         if right == size or symbols[at] != table.merges[rank, LEFT] or symbols[right] != table.merges[rank, RIGHT]:
             continue
         symbols[at] = table.merges[rank, RESULT]
         symbols[right] = _GONE
-        after[at] = after[right]
-        before[after[right]] = at
+        before = links[at].before
+        after = links[right].after
+        links[at].after = after
         remaining -= 1
-        for left in (before[at], np.int64(at)):  # the two pairs that hold the new symbol
-            if left >= 0 and after[left] < size:
-                rank = _rank(table, symbols[left], symbols[after[left]])
-                if rank != _NO_RANK:
-                    heapq.heappush(heap, pack(rank, left))
+        if before >= 0:
+            queued = _queue(heap, queued, table, symbols[before], symbols[at], before)
+        if after < size:
+            links[after].before = at
+            queued = _queue(heap, queued, table, symbols[at], symbols[after], at)
     return remaining
 
 
-@allocating_kernel
-def _merge_range(sequences: Ragged, table: _Ranks, first: int, last: int, sizes: Array) -> None:
-    """Merge the sequences from `first` up to `last` in place, and note their new sizes. No other is touched.
+@kernel
+def _merge_all(sequences: Ragged, table: _Ranks, sizes: Array, ranks: Array, links: Array, heap: Array) -> None:
+    """Merge the sequences in place, and note their new sizes. The last three arguments are scratch space.
 
     [[1, 2, 3], [2, 1]] with the merge (1, 2, 4) -> sizes [2, 2]
     """
-    ranks = np.empty(_SHORT, np.int32)
-    for n in range(first, last):
+    for n in range(len(sizes)):
         symbols = sequences.data[sequences.offsets[n] : sequences.offsets[n + 1]]
         if len(symbols) <= _SHORT:
             sizes[n] = _merge_by_search(symbols, table, ranks)
         else:
-            sizes[n] = _merge_by_heap(symbols, table)
+            sizes[n] = _merge_by_heap(symbols, table, links, heap)
+
+
+def merger(merges: Array) -> Callable[[Ragged], Ragged]:
+    """A function that copies sequences and applies `merges`, which are rows of (left, right, result) symbols."""
+    keys = empty_keys(2 * len(merges))  # most look-ups miss, and a sparse table ends those early
+    table = _Ranks(keys, np.full(len(keys), _NO_RANK, np.int32), merges)
+    _fill(table)
+
+    def merged(sequences: Ragged) -> Ragged:
+        work = Ragged(sequences.data.copy(), sequences.offsets.copy())
+        sizes = np.zeros(sequences.size, np.int64)
+        longest = np.diff(sequences.offsets).max(initial=0)
+        scratch = np.empty(_SHORT, np.int32), np.empty(longest, _LINK), np.empty(2 * longest + 2, ENTRY)
+        _merge_all(work, table, sizes, *scratch)
+        return Ragged.sized(work.data[work.data != _GONE], sizes)
+
+    return merged
 
 
 def apply_merges(sequences: Ragged, merges: Array, workers: int) -> Ragged:
-    """Make a copy of `sequences` after `merges`, which are rows of (left, right, result) symbols.
+    """Make a copy of `sequences` after `merges`.
 
     >>> sequences = Ragged(np.array([1, 2, 3, 1, 2], np.int32), np.array([0, 5]))
     >>> apply_merges(sequences, np.array([[1, 2, 4]]), workers=1).data.tolist()
     [4, 3, 4]
     """
-    keys = empty_keys(2 * len(merges))  # most look-ups miss, and a sparse table ends those early
-    table = _Ranks(keys, np.full(len(keys), _NO_RANK, np.int32), merges)
-    _fill(table)
-    work = Ragged(sequences.data.copy(), sequences.offsets)
-    sizes = np.zeros(sequences.size, np.int64)
-    with ThreadPoolExecutor(workers) as pool:
-        tasks = [pool.submit(_merge_range, work, table, first, last, sizes) for first, last in work.parts(workers)]
-        for task in tasks:
-            task.result()
-    return Ragged.sized(work.data[work.data != _GONE], sizes)
+    shares = [sequences.between(first, last) for first, last in sequences.parts(workers)]
+    return Ragged.joined(list(ordered_map(merger(merges), shares, workers)))
 
 
 def _cuttable_bytes(alphabet: Alphabet, merges: Array) -> Array:
@@ -205,6 +224,6 @@ def encode_text(text: Ragged, alphabet: Alphabet, merges: Array, workers: int) -
     """
     cuttable = _cuttable_bytes(alphabet, merges)
     shares = [text.between(first, last) for first, last in text.parts(workers)]
-    with ThreadPoolExecutor(workers) as pool:
-        encoded = list(pool.map(lambda rows: _encode_rows(rows, alphabet, merges, cuttable), shares))
-    return Ragged.joined(encoded)
+    return Ragged.joined(
+        list(ordered_map(lambda rows: _encode_rows(rows, alphabet, merges, cuttable), shares, workers))
+    )

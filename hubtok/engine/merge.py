@@ -3,16 +3,28 @@
 This module chooses the pairs and makes the symbols. `pair_index.py` counts and replaces them.
 """
 
-import heapq
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hubtok.engine.arrays import Array, Ragged, grown
-from hubtok.engine.compiling import allocating_kernel, inlined, kernel
+from hubtok.engine.arrays import Array, Ragged
+from hubtok.engine.compiling import helper, inlined, int64, kernel
 from hubtok.engine.hashing import pack
-from hubtok.engine.pair_index import NO_PAIR, PAIRS_USED, PairIndex, first_place, index_pairs, replace_pair
+from hubtok.engine.heap import ENTRY, pop, push
+from hubtok.engine.pair_index import (
+    PAIRS_USED,
+    PLACES_USED,
+    Cells,
+    PairIndex,
+    first_place,
+    index_pairs,
+    lay_out,
+    replace_pair,
+    run_at,
+    total_weight,
+    with_room,
+)
 
 UNSPELLED = -1
 SYMBOL = np.dtype(
@@ -35,11 +47,23 @@ RESULT = 2
 _WAITING = -1  # one side is a character that is still unspelled
 _FORBIDDEN = -2  # the token would break the rules
 
-# The items of `_State.used`.
+# The items of `_Learned.used`.
 _SYMBOLS_USED = 0
 _MERGES_USED = 1
 
+# Why `_merge_down_to` stopped.
+_DONE = 0
+_FULL = -1
+
+# These decide how much is indexed at a time, and never which merges are learned.
+_RARE = 128  # a pair is left out if it is this much rarer than the text's size over the merges that are wanted
+_RARER = 8  # if the merges get that far down, the text is indexed again, with pairs this much rarer
+_PLACES_PER_CELL = 1.125  # with more than this, the text is indexed again, which drops the stale ones
+_SMALL_INDEX = 1 << 25  # places
+
 _UNLIMITED = 1 << 40
+
+Barred = Callable[[int, int], bool]  # whether two of the first symbols may never merge
 
 
 class MergeRules(NamedTuple):
@@ -51,26 +75,35 @@ class MergeRules(NamedTuple):
 
 
 class MergeCorpus(NamedTuple):
-    """Weighted sequences of symbols.
+    """Weighted sequences of symbols, laid out for so many merges. Learning those merges them in place.
 
     The first `len(spells)` sequences are single characters in bytes. When sequence `n` has merged into one token, that
     token is the existing symbol `spells[n]`, which stands for the character in all other sequences. This gives the
     merges of a byte-level trainer while holding one cell for each character.
     """
 
-    sequences: Ragged
-    weights: Array
+    text: Cells
     spells: Array
-    is_barred: Callable[[int, int], bool] | None = None  # whether two of the first symbols may never merge
+    symbols: Array  # the table before any merge
+    merge_count: int
+
+    @classmethod
+    def of(
+        cls, sequences: Ragged, weights: Array, symbols: Array, count: int, spells: Array | None = None
+    ) -> "MergeCorpus":
+        """Copy the sequences, which need not be kept."""
+        spells = np.zeros(0, np.int64) if spells is None else spells.astype(np.int64)
+        count = min(count, len(sequences.data))
+        return cls(lay_out(sequences, weights, len(spells), len(symbols) + count), spells, symbols, count)
 
 
-class _State(NamedTuple):
-    """The text as it is now merged, and what has been learned so far."""
+class _Learned(NamedTuple):
+    """What has been learned so far."""
 
-    text: PairIndex
     spells: Array
     symbols: Array
     merges: Array  # with a row for each merge that is wanted
+    first_id: int  # that the first merge makes
     used: Array  # how much of `symbols` and of `merges` is filled; an array, so that kernels can change it
 
 
@@ -82,165 +115,172 @@ def _joined_words(left: Any, right: Any) -> Any:
     return left.words + right.words
 
 
-@kernel
-def _tie_key(state: _State, rules: MergeRules, number: int) -> Any:
+@helper
+def _tie_key(index: PairIndex, symbols: Array, rules: MergeRules, number: int) -> Any:
     """Rank a pair among those of equal count: the smallest key wins. A pair's key never falls.
 
     A pair of the ids 1 and 2 that first occurs at cell 7 -> `pack(1, 2)`, or 7 if the first seen wins
     """
-    pair = state.text.pairs[number]
-    left = state.symbols[pair.left]
-    right = state.symbols[pair.right]
+    left = symbols[index.pairs[number].left]
+    right = symbols[index.pairs[number].right]
     if left.size + right.size > rules.max_bytes or _joined_words(left, right) > rules.max_words:
         return _FORBIDDEN
     if left.id == UNSPELLED or right.id == UNSPELLED:
         return _WAITING
     if rules.first_seen_wins:
-        return first_place(state.text, number)
+        return first_place(index, number)
     return pack(left.id, right.id)
 
 
-@kernel
-def _make_symbol(state: _State, number: int, token_id: int) -> int:
+@inlined
+def _make_symbol(index: PairIndex, learned: _Learned, number: int) -> Any:
     """Record the merge of a pair, and return its symbol: the character that it completes, or else a new one.
 
-    The symbol gets `token_id`. A character keeps its one symbol, so the text that holds it need not change.
+    The symbol gets the next id. A character keeps its one symbol, so the text that holds it need not change.
 
     (0xC3, 0xA9) -> the alphabet's symbol for "é"; ("a", "b") -> the next free symbol, with a size of 2
     """
-    cells = state.text.cells
-    links = state.text.links
-    pair = state.text.pairs[number]
-    left_width = links[pair.left].width
-    at = first_place(state.text, number)
-    sequence = cells[at].weight  # true of the sequences that spell characters; any other has a larger index
-    is_whole_sequence = cells[at].back == 0 and cells[at + left_width].pair == NO_PAIR
+    pair = index.pairs[number]
+    width = index.widths[pair.left] + index.widths[pair.right]
+    at = first_place(index, number)
+    sequence = run_at(index.runs, at, int64(0))  # true of those that spell characters; any other gets a larger one
+    end = len(index.widths) - 1
 
-    if sequence < len(state.spells) and is_whole_sequence:
-        made = state.spells[sequence]
+    if sequence < len(learned.spells) and index.cells[at - 1] == end and index.cells[at + int64(width)] == end:
+        made = learned.spells[sequence]
     else:
-        made = state.used[_SYMBOLS_USED]
-        state.used[_SYMBOLS_USED] += 1
-        left = state.symbols[pair.left]
-        right = state.symbols[pair.right]
-        symbol = state.symbols[made]
+        made = learned.used[_SYMBOLS_USED]
+        learned.used[_SYMBOLS_USED] += 1
+        left = learned.symbols[pair.left]
+        right = learned.symbols[pair.right]
+        symbol = learned.symbols[made]
         symbol.size = left.size + right.size
         symbol.words = _joined_words(left, right)
         symbol.opens = left.opens
         symbol.closes = right.closes
-        links[made].width = left_width + links[pair.right].width
-    state.symbols[made].id = token_id
+        index.widths[made] = width
 
-    row = state.used[_MERGES_USED]
-    state.merges[row, LEFT] = pair.left
-    state.merges[row, RIGHT] = pair.right
-    state.merges[row, RESULT] = made
-    state.used[_MERGES_USED] += 1
-    return int(made)
+    row = learned.used[_MERGES_USED]
+    learned.symbols[made].id = learned.first_id + row
+    learned.merges[row, LEFT] = pair.left
+    learned.merges[row, RIGHT] = pair.right
+    learned.merges[row, RESULT] = made
+    learned.used[_MERGES_USED] += 1
+    return made
 
 
-@allocating_kernel
-def _merge_down_to(state: _State, rules: MergeRules, floor: int, first_id: int) -> int:
+@kernel
+def _merge_down_to(
+    index: PairIndex, learned: _Learned, rules: MergeRules, floor: int, most_places: int, heap: Array, waiting: Array
+) -> Any:
     """Merge, best pair first, while the best count is at least `floor` and more merges are wanted.
 
-    Returns 0, or if it had to stop early, for how many more pairs it needs room.
+    Returns `_DONE`, or `_FULL` once `most_places` are listed, or for how many more pairs the index needs room.
 
     The heap holds (-count, tie key, pair number). Counts only fall and keys only rise, so no entry ranks its pair too
     low. An entry that is still true when it comes out is therefore the best; any other goes back in, corrected.
+    `waiting` holds the pairs that are due as soon as their characters are spelled.
 
     [1, 2, 3, 1, 2] with a floor of 2 -> [4, 3, 4], whose pairs are both below the floor
     """
-    pairs = state.text.pairs
-    heap = [(0, 0, 0) for _ in range(0)]  # empty, in a way that tells Numba the type of its items
-    waiting = heap.copy()  # pairs that are due as soon as their characters are spelled
+    pairs = index.pairs
+    size = int64(0)
+    waiting_count = 0
     queued = 0
-    while state.used[_MERGES_USED] < len(state.merges):
-        pair_count = state.text.used[PAIRS_USED]
+    while learned.used[_MERGES_USED] < len(learned.merges):
+        pair_count = index.used[PAIRS_USED]
         for number in range(queued, pair_count):
             if pairs[number].count >= floor:
-                heapq.heappush(heap, (-pairs[number].count, _tie_key(state, rules, number), number))
+                size = push(heap, size, -pairs[number].count, _tie_key(index, learned.symbols, rules, number), number)
         queued = pair_count
-        if not heap:
+        if size == 0:
             break
 
-        entry = heapq.heappop(heap)
-        _, queued_key, number = entry
-        if pairs[number].count < floor or queued_key == _FORBIDDEN:
+        size = pop(heap, size)
+        number = heap[size].item
+        count = pairs[number].count
+        if count < floor or heap[size].tie == _FORBIDDEN:
             continue
-        key = _tie_key(state, rules, number)
-        current = (-pairs[number].count, key, number)
-        if current != entry:
-            heapq.heappush(heap, current)
+        key = _tie_key(index, learned.symbols, rules, number)
+        if heap[size].key != -count or heap[size].tie != key:
+            size = push(heap, size, -count, key, number)
             continue
         if key == _WAITING:
-            waiting.append(current)
+            waiting[waiting_count] = number
+            waiting_count += 1
             continue
 
-        # A merge makes at most two pairs for each occurrence, and at most two for each symbol.
-        room: int = 2 * pairs[number].size
-        if pair_count + min(room, 2 * len(state.symbols)) > len(pairs):
+        if index.used[PLACES_USED] > most_places:
+            return _FULL
+        room = 2 * min(int64(pairs[number].size), len(index.widths))  # two pairs for each occurrence, or neighbour
+        if 2 * (pair_count + room) > len(index.keys):
             return room
-        next_symbol = state.used[_SYMBOLS_USED]
-        made = _make_symbol(state, number, first_id + state.used[_MERGES_USED])
-        replace_pair(state.text, number, made)
-        if made < next_symbol:  # it spelled a character
-            while waiting:
-                heapq.heappush(heap, waiting.pop())
-    return 0
+        next_symbol = learned.used[_SYMBOLS_USED]
+        made = _make_symbol(index, learned, number)
+        replace_pair(index, number, made)
+        while made < next_symbol and waiting_count > 0:  # it spelled a character
+            waiting_count -= 1
+            number = waiting[waiting_count]
+            size = push(heap, size, -pairs[number].count, int64(_WAITING), number)
+    return _DONE
 
 
-def _first_state(corpus: MergeCorpus, symbols: Array, count: int) -> _State:
-    """Make the state before any merge, with room for `count` of them."""
-    all_symbols = np.zeros(len(symbols) + count, SYMBOL)
-    all_symbols[: len(symbols)] = symbols
-    used = np.zeros(2, np.int64)
-    used[_SYMBOLS_USED] = len(symbols)
-    text = index_pairs(corpus.sequences, corpus.weights, len(corpus.spells), len(symbols), count)
-    if corpus.is_barred:  # counts only fall, so a pair that starts at 0 is never chosen
-        pairs = text.pairs[: text.used[PAIRS_USED]]
-        barred = [corpus.is_barred(left, right) for left, right in pairs[["left", "right"]].tolist()]
-        pairs["count"][np.flatnonzero(barred)] = 0
-    return _State(
-        text=text,
-        spells=corpus.spells.astype(np.int64),
-        symbols=all_symbols,
-        merges=np.zeros((count, 3), np.int64),
-        used=used,
-    )
+def _index(corpus: MergeCorpus, least: int, is_barred: Barred | None) -> PairIndex:
+    index = index_pairs(corpus.text, least)
+    if is_barred:  # counts only fall, so a pair that starts at 0 is never chosen
+        pairs = index.pairs[: index.used[PAIRS_USED]]
+        first = np.flatnonzero(np.maximum(pairs["left"], pairs["right"]) < len(corpus.symbols))
+        barred = [is_barred(left, right) for left, right in pairs[first][["left", "right"]].tolist()]
+        pairs["count"][first[np.flatnonzero(barred)]] = 0
+    return index
 
 
-def _with_room_for_pairs(state: _State, room: int) -> _State:
-    """The same state, with room for so many more pairs."""
-    pairs = grown(state.text.pairs, state.text.used[PAIRS_USED] + room)
-    return state._replace(text=state.text._replace(pairs=pairs))
+def _merge_indexed(index: PairIndex, learned: _Learned, rules: MergeRules, progress: Callable[[int], None]) -> bool:
+    """Merge until enough is learned or the index has no pair left. Returns False if it grew too large before that."""
+    most_places = max(int(_PLACES_PER_CELL * len(index.cells)), _SMALL_INDEX)
+    # The floor starts at the best count and is halved. It keeps the many rarer pairs out of the heap.
+    floor = int(index.pairs["count"][: index.used[PAIRS_USED]].max(initial=index.least))
+    while True:
+        heap, waiting = np.empty(len(index.keys), ENTRY), np.empty(len(index.keys), np.int64)
+        outcome = _merge_down_to(index, learned, rules, floor, most_places, heap, waiting)
+        progress(int(learned.used[_MERGES_USED]))
+        if outcome == _FULL:
+            return False
+        if outcome != _DONE:
+            index = with_room(index, outcome)
+        elif floor == index.least or learned.used[_MERGES_USED] == len(learned.merges):
+            return True
+        else:
+            floor = max(floor // 2, index.least)
 
 
 def learn_merges(
-    corpus: MergeCorpus, symbols: Array, rules: MergeRules, count: int, progress: Callable[[int], None]
+    corpus: MergeCorpus, rules: MergeRules, progress: Callable[[int], None], is_barred: Barred | None = None
 ) -> tuple[Array, Array]:
-    """Learn up to `count` merges. Returns them as rows of (left, right, result) symbols, and the new symbol table.
+    """Learn the corpus's merges, or as many as it has. Returns them as rows of symbols, and the new symbol table.
 
-    New tokens take the ids after the largest in `symbols`. `progress` is told now and then how many merges are done.
+    New tokens take the ids after the table's largest. `progress` is told now and then how many merges are done.
 
     >>> symbols = np.zeros(4, SYMBOL)
     >>> symbols["id"] = [0, 1, 2, 3]
     >>> sequences = Ragged(np.array([1, 2, 3, 1, 2], np.int32), np.array([0, 5]))
-    >>> corpus = MergeCorpus(sequences, weights=np.array([1]), spells=np.zeros(0))
-    >>> merges, symbols = learn_merges(corpus, symbols, MergeRules(), 2, progress=lambda done: None)
+    >>> corpus = MergeCorpus.of(sequences, np.array([1]), symbols, count=2)
+    >>> merges, symbols = learn_merges(corpus, MergeRules(), progress=lambda done: None)
     >>> merges.tolist()  # [1, 2, 3, 1, 2] -> [4, 3, 4] -> [4, 5]
     [[1, 2, 4], [3, 4, 5]]
     """
-    count = min(count, len(corpus.sequences.data))
-    state = _first_state(corpus, symbols, count)
-    first_id = int(symbols["id"].max()) + 1
-    # The floor starts at the best count and is halved. It keeps the many rare pairs out of the heap.
-    pair_count = state.text.used[PAIRS_USED]
-    floor = int(state.text.pairs["count"][:pair_count].max(initial=0))
-    while floor > 0 and state.used[_MERGES_USED] < count:
-        room = _merge_down_to(state, rules, floor, first_id)
-        if room > 0:
-            state = _with_room_for_pairs(state, room)
-        else:
-            floor //= 2
-        progress(int(state.used[_MERGES_USED]))
-    return state.merges[: state.used[_MERGES_USED]], state.symbols[: state.used[_SYMBOLS_USED]]
+    count = corpus.merge_count
+    learned = _Learned(
+        spells=corpus.spells,
+        symbols=np.concatenate([corpus.symbols, np.zeros(count, SYMBOL)], dtype=SYMBOL),
+        merges=np.zeros((count, 3), np.int64),
+        first_id=int(corpus.symbols["id"].max()) + 1,
+        used=np.array([len(corpus.symbols), 0]),
+    )
+    least = max(total_weight(corpus.text) // (_RARE * max(count, 1)), 1)
+    while learned.used[_MERGES_USED] < count:
+        if _merge_indexed(_index(corpus, least, is_barred), learned, rules, progress):
+            if least == 1:
+                break
+            least = max(least // _RARER, 1)
+    return learned.merges[: learned.used[_MERGES_USED]], learned.symbols[: learned.used[_SYMBOLS_USED]]

@@ -105,8 +105,8 @@ def _whole_characters(tokens: Iterable[bytes]) -> list[str]:
 
 def _regrown(pool: Pool, alive: Array, weights: Array, rules: MergeRules, count: int) -> list[str]:
     """The live tokens, and `count` merges of them as the text is now split."""
-    corpus = MergeCorpus(pool.lattice.segment(alive), weights, np.zeros(0))
-    merges, _ = learn_merges(corpus, symbols_of(pool.names), rules, count, lambda done: None)
+    corpus = MergeCorpus.of(pool.lattice.segment(alive), weights, symbols_of(pool.names), count)
+    merges, _ = learn_merges(corpus, rules, lambda done: None)
     names = list(pool.names)
     for left, right, _ in merges.tolist():
         names.append(names[left] + names[right])

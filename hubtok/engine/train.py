@@ -10,7 +10,7 @@ import numpy as np
 
 from hubtok.engine.alphabet import Alphabet, frequencies
 from hubtok.engine.arrays import Array, Ragged
-from hubtok.engine.counting import Counted, PieceCounter
+from hubtok.engine.counting import Counted, added_up
 from hubtok.engine.encode import apply_merges, encode_text
 from hubtok.engine.merge import LEFT, RIGHT, MergeCorpus, MergeRules, learn_merges
 from hubtok.engine.split import Splitter
@@ -21,8 +21,6 @@ MAX_TOKEN_WORDS = 4
 WORD_RULES = MergeRules(MAX_TOKEN_BYTES)
 PHRASE_RULES = MergeRules(MAX_TOKEN_BYTES, MAX_TOKEN_WORDS)
 WORD_SHARE = 0.8  # of a phrase vocabulary's merges, learned inside words first
-
-_SPLIT_AT_ONCE = 4 << 20  # bytes
 
 
 def _ignore_progress(step: str, done: int, total: int) -> None:
@@ -47,19 +45,20 @@ def as_pairs(merges: Array, symbols: Array) -> list[Pair]:
     return list(zip(left_ids, right_ids, strict=True))
 
 
-def _corpus(alphabet: Alphabet, sequences: Ragged, weights: Array, symbol_count: int) -> MergeCorpus:
+def _corpus(alphabet: Alphabet, sequences: Ragged, weights: Array, symbols: Array, count: int) -> MergeCorpus:
     """Weigh the spelled-out characters in front of `sequences` by how often each stands alone in the rest."""
     text = Ragged(sequences.data, sequences.offsets[len(alphabet.longer) :])
-    uses = frequencies(text, weights, symbol_count)
-    return MergeCorpus(sequences, np.concatenate([uses[alphabet.longer], weights]), alphabet.longer)
+    uses = frequencies(text, weights, len(symbols))
+    return MergeCorpus.of(sequences, np.concatenate([uses[alphabet.longer], weights]), symbols, count, alphabet.longer)
 
 
 def _learn_in_words(
     alphabet: Alphabet, words: Counted, rules: MergeRules, count: int, progress: Callable[[int], None]
 ) -> tuple[Array, Array]:
-    symbols = alphabet.symbols()
-    sequences = alphabet.translate(words.pieces, spelled_first=True)
-    return learn_merges(_corpus(alphabet, sequences, words.counts, len(symbols)), symbols, rules, count, progress)
+    corpus = _corpus(
+        alphabet, alphabet.translate(words.pieces, spelled_first=True), words.counts, alphabet.symbols(), count
+    )
+    return learn_merges(corpus, rules, progress)
 
 
 def train_words(words: Counted, count: int, runner: Runner) -> list[Pair]:
@@ -81,14 +80,7 @@ def damped(sentences: Counted) -> Counted:
 
 def words_in(sentences: Counted, split: Splitter) -> Counted:
     """Count the words of weighted sentences. Each word takes the weight of its sentence."""
-    counter = PieceCounter()
-    part_count = len(sentences.pieces.data) // _SPLIT_AT_ONCE + 1
-    for first, last in sentences.pieces.parts(part_count):
-        part = sentences.pieces.between(first, last)
-        words = split(part)
-        words_by_sentence = np.diff(np.searchsorted(words.offsets[:-1], part.offsets[:-1]), append=words.size)
-        counter.add(words, np.repeat(sentences.counts[first:last], words_by_sentence))
-    return counter.result()
+    return added_up(block.cut(split) for block in sentences.blocks())
 
 
 def train_phrases(words: Counted, sentences: Counted, count: int, runner: Runner) -> list[Pair]:
@@ -99,16 +91,14 @@ def train_phrases(words: Counted, sentences: Counted, count: int, runner: Runner
     # The published tokenizer runs the first merges over whole sentences, so the second stage starts from just that.
     characters = apply_merges(alphabet.translate(Ragged.of([]), spelled_first=True), in_words, workers=1)
     sequences = Ragged.joined([characters, encode_text(sentences.pieces, alphabet, in_words, runner.workers)])
-    corpus = _corpus(alphabet, sequences, sentences.counts, len(symbols))
-    progress = runner.merging(count, done_before=len(in_words))
-    across_words, symbols = learn_merges(corpus, symbols, PHRASE_RULES, count - len(in_words), progress)
+    corpus = _corpus(alphabet, sequences, sentences.counts, symbols, count - len(in_words))
+    across_words, symbols = learn_merges(corpus, PHRASE_RULES, runner.merging(count, done_before=len(in_words)))
     return as_pairs(np.concatenate([in_words, across_words]), symbols)
 
 
 def train_stream(stream: Array, count: int, runner: Runner) -> list[Pair]:
     """Learn up to `count` merges by the textbook algorithm, over one stream of bytes."""
-    sequence = Ragged(stream.astype(np.int32), np.array([0, len(stream)]))
-    corpus = MergeCorpus(sequence, np.ones(1, np.int64), np.zeros(0))
     byte_symbols = Alphabet(Ragged.of([])).symbols()
-    merges, symbols = learn_merges(corpus, byte_symbols, MergeRules(first_seen_wins=True), count, runner.merging(count))
+    corpus = MergeCorpus.of(Ragged(stream, np.array([0, len(stream)])), np.ones(1, np.int64), byte_symbols, count)
+    merges, symbols = learn_merges(corpus, MergeRules(first_seen_wins=True), runner.merging(count))
     return as_pairs(merges, symbols)

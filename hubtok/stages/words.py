@@ -1,12 +1,14 @@
 """What the subword kinds share in counting: the limits of size, and strings that no token may hold."""
 
 import re
+from collections.abc import Callable, Iterable
+from itertools import chain
 
 import numpy as np
 
 from hubtok.display import excerpt, size_text
-from hubtok.engine.arrays import Array, Ragged, code_points
-from hubtok.engine.counting import Counted, PieceCounter
+from hubtok.engine.arrays import Array, Ragged
+from hubtok.engine.counting import Counted, added_up
 from hubtok.engine.split import word_splitter
 from hubtok.errors import InputError
 from hubtok.tokenizer.pre_tokenizer import special_pattern
@@ -43,24 +45,23 @@ def refuse_long_word_in(rows: Ragged) -> None:
         refuse_long_word(word_splitter("unicode")(rows))
 
 
-def _starts(strings: tuple[str, ...], data: Array) -> Array:
-    """Every place in UTF-8 text at which one of the strings starts, overlaps included."""
-    text = data.tobytes()
-    starts = []
-    longer = tuple(string for string in strings if len(string) > 1)
-    if longer:
-        search = re.compile(special_pattern(longer).encode()).search
-        found = search(text)
-        while found:
-            starts.append(found.start())
-            found = search(text, found.start() + 1)
-    characters = "".join(string for string in strings if len(string) == 1)
-    if not characters:
-        return np.array(starts, np.int64)
-    # Hundreds of single characters are far quicker to look up than to search for.
-    is_wanted = np.isin(code_points(text.decode()), code_points(characters), kind="table")
-    character_starts = np.flatnonzero(data & 0xC0 != 0x80)
-    return np.concatenate([np.array(starts, np.int64), character_starts[is_wanted]])
+def _holds_one(pattern: re.Pattern[bytes], pieces: Ragged) -> Array:
+    """Whether a match starts in each piece. It may end in the next."""
+    is_start = np.zeros(len(pieces.data), bool)
+    text = pieces.data.tobytes()
+    found = pattern.search(text)
+    while found:
+        is_start[found.start()] = True
+        found = pattern.search(text, found.start() + 1)
+    return pieces.hold(is_start)
+
+
+def split_flagged(block: Counted, is_flagged: Array, split: Callable[[bytes], Iterable[bytes]]) -> Counted:
+    """Counted pieces, with the parts that `split` makes of each flagged one in its place. Empty parts are left out."""
+    flagged, counts = block.only(is_flagged)
+    parts = [list(filter(None, split(piece))) for piece in flagged.strings()]
+    part_counts = np.repeat(counts, np.fromiter(map(len, parts), np.int64))
+    return Counted.joined([block.only(~is_flagged), Counted(Ragged.of(chain.from_iterable(parts)), part_counts)])
 
 
 def without_strings(counted: Counted, strings: tuple[str, ...]) -> Counted:
@@ -70,22 +71,12 @@ def without_strings(counted: Counted, strings: tuple[str, ...]) -> Counted:
     >>> sorted(zip(pieces.strings(), counts.tolist()))
     [(b'a', 2), (b'b', 3)]
     """
-    if not strings:
-        return counted
-    pieces, counts = counted
-    starts = _starts(strings, pieces.data)
-    if not len(starts):
-        return counted
     pattern = re.compile(special_pattern(strings).encode())
-    is_touched = np.zeros(pieces.size, bool)
-    is_touched[np.searchsorted(pieces.offsets, starts, "right") - 1] = True
-    touched = zip(pieces.take(np.flatnonzero(is_touched)).strings(), counts[is_touched].tolist(), strict=True)
-    parts = [(part, count) for piece, count in touched for part in pattern.split(piece) if part]
-
-    counter = PieceCounter()
-    counter.add(pieces.take(np.flatnonzero(~is_touched)), counts[~is_touched])
-    counter.add(Ragged.of(part for part, _ in parts), np.array([count for _, count in parts], np.int64))
-    return counter.result()
+    if not (strings and pattern.search(counted.pieces.data.data)):
+        return counted
+    return added_up(
+        split_flagged(block, _holds_one(pattern, block.pieces), pattern.split) for block in counted.blocks()
+    )
 
 
 def within_limits(counted: Counted, what: str) -> tuple[Counted, tuple[str, ...]]:

@@ -29,6 +29,7 @@ def expanded(text, values):
 def run_steps(steps, temp, inputs, python=sys.executable, **environment):
     """Returns the last step that ran, its outputs, and the job's summary. `python` is what setup-python found."""
     values = {f"inputs.{name}": inputs.get(name, spec.get("default")) for name, spec in ACTION["inputs"].items()}
+    values["runner.temp"] = str(temp)
     values["steps.python.outputs.python-path"] = str(python)
     names = ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY", "GITHUB_ENV", "GITHUB_PATH")
     files = {name: str(write(name, "").absolute()) for name in names}
@@ -69,6 +70,29 @@ def test_the_action_installs_without_torch_and_publishes(hub, tmp_path):
     assert not Path("hacked").exists()
     assert not list(tmp_path.glob("hubtok/lib/*/site-packages/torch"))
     shutil.rmtree("hubtok")
+
+
+def cached_files(temp):
+    """For each of the action's caches, by the input that it depends on: when each of its files was written."""
+    caches = [step for step in ACTION["runs"]["steps"] if step.get("uses", "").startswith("actions/cache@")]
+    folders = {step["if"]: Path(expanded(step["with"]["path"], {"runner.temp": str(temp)})) for step in caches}
+    return {
+        condition: {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
+        for condition, folder in folders.items()
+    }
+
+
+def test_the_action_keeps_kernels_and_on_request_counts(installed):
+    kernels, counts = "inputs.recipe != ''", "inputs.cache-counts == 'true'"
+    inputs = {"recipe": str(recipe(rows=["a b"])), "dry-run": "true"}
+    run_steps(WITHOUT_INSTALLING, installed, inputs)
+    first = cached_files(installed)
+    assert first[kernels]
+    assert not first[counts]
+    runs = [run_steps(WITHOUT_INSTALLING, installed, inputs | {"cache-counts": "true"})[0] for _ in range(2)]
+    assert ["from the cache" in run.stderr for run in runs] == [False, True]
+    assert cached_files(installed)[kernels] == first[kernels]
+    assert cached_files(installed)[counts]
 
 
 def test_the_action_publishes_by_trust_and_reports_a_refusal(hub, installed):

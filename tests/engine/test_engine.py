@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from itertools import pairwise
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Regex, normalizers, pre_tokenizers
 
-from hubtok.engine import lattice, patterns, prune, train
+from hubtok.engine import lattice, merge, patterns, prune, train
 from hubtok.engine.alphabet import Alphabet
 from hubtok.engine.arrays import Ragged
 from hubtok.engine.counting import Counted, PieceCounter, number_pieces
@@ -132,6 +133,18 @@ def test_phrase_merges_are_the_plain_trainers(sentences, count):
 def test_stream_merges_are_the_textbooks(text, count):
     stream = np.frombuffer(text.encode(), np.uint8)
     assert train.train_stream(stream, count, RUNNER) == reference.train_stream(text.encode(), count)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"_RARE": 1, "_RARER": 2}, {"_SMALL_INDEX": 0}], ids=["rare pairs", "stale places"]
+)
+@given(WORDS, st.integers(0, 60))
+def test_indexing_the_text_again_changes_no_merge(settings, words, count):
+    words = {word: 9**weight for word, weight in words.items()}
+    stream = "".join(words).encode()
+    with mock.patch.multiple(merge, **settings):
+        assert train.train_words(counted(words), count, RUNNER) == reference.train_pieces(words, count)
+        assert train.train_stream(Ragged.of([stream]).data, count, RUNNER) == reference.train_stream(stream, count)
 
 
 @pytest.mark.parametrize("seed", range(40))

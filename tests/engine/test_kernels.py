@@ -11,6 +11,7 @@ import sys
 import tomllib
 from importlib.metadata import packages_distributions
 
+import numba
 import pytest
 from helpers import ROOT
 
@@ -45,7 +46,12 @@ MIX_OF_ONE = str(0x9E3779B9E17D05AC)
 @pytest.mark.parametrize("name", MODULES_WITH_EXAMPLES)
 def test_the_worked_examples_are_true(name):
     module = importlib.import_module(name)
-    results = doctest.testmod(module)
+    callable_helpers = {
+        name: numba.njit(value.py_func)
+        for name, value in vars(module).items()
+        if getattr(value, "targetoptions", {}).get("no_cpython_wrapper")
+    }
+    results = doctest.testmod(module, extraglobs=callable_helpers)
     assert results.failed == 0
     assert results.attempted == ROOT.joinpath(*name.split(".")).with_suffix(".py").read_text("utf-8").count(">>> ")
 

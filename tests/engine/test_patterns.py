@@ -21,6 +21,7 @@ from hubtok.engine.splitters import splitter, why_slow
 from hubtok.kinds.extension.merges import byte_level_pieces
 from hubtok.tokenizer import llama_cpp
 from hubtok.tokenizer.pre_tokenizer import PreTokenizer
+from hubtok.tokenizer.spec import byte_level
 from hubtok.tokenizer.steps import ByteLevel, Digits, NamedStep, Split
 
 UPPER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
@@ -211,7 +212,8 @@ def test_a_bases_patterns_cut_chunks_as_its_pre_tokenizer_does(normalizer, pre_t
         for piece in split(chunk):
             expected[piece] += count
     pieces = byte_level_pieces(Counted(ragged(chunks), counts), split)
-    assert list(pieces.items()) == list(expected.items())
+    found = zip(map(byte_level, pieces.pieces.strings()), pieces.counts.tolist(), strict=True)
+    assert list(found) == list(expected.items())
 
 
 @pytest.mark.parametrize(

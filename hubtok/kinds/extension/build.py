@@ -19,7 +19,7 @@ from hubtok.kinds.extension.adapted import (
 )
 from hubtok.kinds.extension.base import Base, load_base, pin_base, without_bos
 from hubtok.kinds.extension.files import adapted_files
-from hubtok.kinds.extension.merges import between_added_tokens, learn_merges_after
+from hubtok.kinds.extension.merges import learn_merges_after
 from hubtok.kinds.extension.pieces import learn_unigram, learn_word_pieces
 from hubtok.kinds.extension.plan import BaseCounts, ExtensionPlan, count_chunks, make_plan
 from hubtok.kinds.extension.trim import count_tokens, trim
@@ -31,6 +31,7 @@ from hubtok.stages.kind import Context, Stages, Sweeping, options_except, read_t
 from hubtok.stages.subwords import METRICS, check_runtimes, subword_facts
 from hubtok.stages.text import baseline_inputs, open_baselines, open_corpus
 from hubtok.stages.verify import load_written
+from hubtok.stages.words import without_strings
 from hubtok.tokenizer.measure import HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES
 from hubtok.tokenizer.pre_tokenizer import spelled_out
 from hubtok.tokenizer.spec import Bpe
@@ -121,8 +122,9 @@ def _extend(base: Base, counts: BaseCounts, options: BpeOptions, context: Contex
     if "transformers.js" in options.runtimes:
         plan = plan._replace(pre_tokenizer=spelled_out(plan.pre_tokenizer))
     added = [*(token.content for token in base.spec.added_tokens), *named_tokens(base, options)]
+    chunks = without_strings(counts.chunks, tuple(added))  # a tokenizer splits at those before anything else
     runner = Runner(context.workers, context.reporter.progress)
-    learned = _LEARNERS[base.spec.model.type](base, plan, between_added_tokens(added, counts.chunks), wanted, runner)
+    learned = _LEARNERS[base.spec.model.type](base, plan, chunks, wanted, runner)
     most = len(learned.tokens)
     if most == wanted:
         return extended(base, plan, learned, options)

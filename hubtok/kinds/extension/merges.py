@@ -1,133 +1,119 @@
 """Learn the tokens that a BPE base gains, by going on from its own merges."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Callable, Iterable
 from itertools import chain
 
 import numpy as np
 
-from hubtok.engine.arrays import CODE_POINTS, Ragged
-from hubtok.engine.counting import Counted
-from hubtok.engine.encode import apply_merges
-from hubtok.engine.extend import Segmentation, continue_merges
+from hubtok.engine.alphabet import character_counts
+from hubtok.engine.arrays import CODE_POINTS, Ragged, as_code_points
+from hubtok.engine.counting import Counted, PieceCounter, added_up
+from hubtok.engine.encode import merger
+from hubtok.engine.extend import continue_merges
+from hubtok.engine.hashing import hash_strings
 from hubtok.engine.patterns import UNICODE
-from hubtok.engine.regex.scan import split_by_pattern
-from hubtok.engine.split import word_splitter
+from hubtok.engine.splitters import splitter
 from hubtok.engine.train import Runner, words_in
-from hubtok.engine.vocabulary import Merge, Pair
+from hubtok.engine.vocabulary import BYTE_TOKENS, Merge, Pair
 from hubtok.kinds.extension.adapted import Learned
 from hubtok.kinds.extension.base import Base
 from hubtok.kinds.extension.plan import ExtensionPlan
-from hubtok.tokenizer.pre_tokenizer import PreTokenizer, as_patterns, special_pattern
+from hubtok.parallel import ordered_map
+from hubtok.tokenizer.pre_tokenizer import PreTokenizer, as_patterns
 from hubtok.tokenizer.sentencepiece_model import all_merges
 from hubtok.tokenizer.spec import byte_level, from_byte_level
 
 _COVERAGE = 0.9995  # the share of the corpus's characters that should not fall back on bytes
 _SURPLUS = 64  # merges learned in case some make a token that the base has
-_PROGRESS_EVERY = 10_000  # chunks
+_NO_ID = -1
 
 
-def byte_level_pieces(chunks: Counted, split: PreTokenizer) -> Counter[str] | None:
+def _normalised(chunks: Counted, normalise: Callable[[str], str]) -> Counted:
+    return Counted(Ragged.of(normalise(text.decode()).encode() for text in chunks.pieces.strings()), chunks.counts)
+
+
+def byte_level_pieces(chunks: Counted, split: PreTokenizer) -> Counted | None:
     """The chunks' pieces under a byte-level pre-tokenizer, by compiled patterns. None if it has other steps."""
     found = as_patterns(split.steps, exact_digits=True)
     if not (found.is_whole and found.rest):
         return None
+    blocks: Iterable[Counted] = chunks.blocks()
     if split.normalizer:
-        normalised = (split.normalizer.normalize_str(text.decode()).encode() for text in chunks.pieces.strings())
-        chunks = Counted(Ragged.of(normalised), chunks.counts)
-    for pattern in found.patterns:
-        chunks = words_in(chunks, partial(split_by_pattern, pattern=pattern))
-    pieces: Counter[str] = Counter()
-    for piece, count in zip(chunks.pieces.strings(), chunks.counts.tolist(), strict=True):
-        if piece:
-            pieces[byte_level(piece)] += count
-    return pieces
+        blocks = (_normalised(block, split.normalizer.normalize_str) for block in blocks)
+    return added_up(block.cut(splitter(found.patterns)) for block in blocks)
 
 
-def _items(counted: Counted) -> list[tuple[str, int]]:
-    return list(zip(map(bytes.decode, counted.pieces.strings()), counted.counts.tolist(), strict=True))
+def _spelling(base: Base) -> Callable[[str], bytes]:
+    """The function that gives a token's bytes."""
+    return from_byte_level if base.spec.is_byte_level else str.encode
 
 
-def between_added_tokens(tokens: Iterable[str], chunks: Counted) -> Counted:
-    """The chunks without these added tokens, at which a tokenizer splits before it does anything else."""
-    added = special_pattern(tuple(tokens)).encode()
-    if not (added and re.search(added, chunks.pieces.data.tobytes())):
-        return chunks
-    parts = [list(filter(None, re.split(added, chunk))) for chunk in chunks.pieces.strings()]
-    return Counted(Ragged.of(chain.from_iterable(parts)), np.repeat(chunks.counts, list(map(len, parts))))
-
-
-def _pieces(base: Base, plan: ExtensionPlan, chunks: Counted, runner: Runner) -> Counter[str]:
-    """The corpus as the result's merges will meet it, spelled as the vocabulary is."""
+def _pieces(base: Base, plan: ExtensionPlan, chunks: Counted, runner: Runner) -> Counted:
+    """The corpus as the result's merges will meet it."""
     split = PreTokenizer(base.spec.normalizer, plan.pre_tokenizer)
     if base.spec.is_byte_level:
         by_patterns = byte_level_pieces(chunks, split)
         if by_patterns is not None:
             return by_patterns
     elif plan.scripts and plan.scripts.separators:
-        chunks = words_in(chunks, partial(split_by_pattern, pattern=f" ?{plan.scripts.word}|{UNICODE}"))
+        chunks = words_in(chunks, splitter((f" ?{plan.scripts.word}|{UNICODE}",)))
     else:  # a SentencePiece model splits nothing, but learned words, numbers and signs apart
-        chunks = words_in(chunks, word_splitter("unicode"))
-    pieces: Counter[str] = Counter()
-    for number, (chunk, count) in enumerate(_items(chunks)):
-        if number % _PROGRESS_EVERY == 0:
-            runner.progress("Splitting", number, chunks.pieces.size)
-        for piece in split(chunk):
-            pieces[piece] += count
-    return pieces
+        chunks = words_in(chunks, splitter((UNICODE,)))
+    spell = _spelling(base)
+    counter = PieceCounter()
+    blocks = chunks.blocks()
+    for number, (texts, counts) in enumerate(blocks):
+        runner.progress("Splitting", number, len(blocks))
+        parts = [split(text.decode()) for text in texts.strings()]
+        counter.add(Ragged.of(map(spell, chain.from_iterable(parts))), np.repeat(counts, list(map(len, parts))))
+    return counter.result()
 
 
-def _new_characters(base: Base, plan: ExtensionPlan, pieces: Counter[str], most: int) -> list[str]:
+def _new_characters(base: Base, plan: ExtensionPlan, pieces: Counted, most: int) -> list[str]:
     """The commonest characters that the base spells in bytes, until few such are left in the corpus."""
-    uses: Counter[str] = Counter()
-    for piece, count in pieces.items():
-        for char in piece:
-            uses[char] += count
+    uses = character_counts(pieces)
+    total = sum(uses.values())
     known = set(base.tokens)
     missing = [char for char in uses if char not in known and (plan.scripts is None or plan.scripts.is_in(char))]
     missing.sort(key=lambda char: (-uses[char], char))
     uncovered = sum(uses[char] for char in missing)
     chosen: list[str] = []
     for char in missing[:most]:
-        if uncovered <= (1 - _COVERAGE) * uses.total():
+        if uncovered <= (1 - _COVERAGE) * total:
             break
         chosen.append(char)
         uncovered -= uses[char]
     return chosen
 
 
-def _mergeable(base: Base, pieces: Counter[str], alphabet: set[str]) -> Counter[str]:
-    """The pieces, or the parts of them, on which merges work."""
-    whole = base.model.vocab if base.model.ignore_merges else ()
-    kept: Counter[str] = Counter()
-    for piece, count in pieces.items():
-        if piece in whole:
-            continue
-        if alphabet.issuperset(piece):
-            kept[piece] += count
-        elif not base.spec.is_byte_level:  # no merge joins the bytes that stand for a character
-            unknown = re.escape("".join(set(piece) - alphabet))
-            for part in filter(None, re.split(f"[{unknown}]", piece)):
-                kept[part] += count
-    return kept
+def _around_unknown(letters: Ragged) -> Ragged:
+    """Split before and after each letter that has no id."""
+    unknown = np.flatnonzero(letters.data == _NO_ID)
+    return Ragged(letters.data, np.union1d(letters.offsets, np.append(unknown, unknown + 1)))
 
 
-def _base_segmentation(base: Base, characters: list[str], pieces: Counter[str], workers: int) -> Segmentation:
-    """Split the pieces by the base's merges."""
-    tokens = [*base.tokens, *characters]
+def _base_split(base: Base, characters: list[str]) -> Callable[[Counted], Counted]:
+    """A function that splits pieces by the base's merges, and leaves out those parts on which no merge works."""
+    spell = _spelling(base)
     ids = base.model.vocab | {char: len(base.tokens) + n for n, char in enumerate(characters)}
-    alphabet = {token for token in ids if len(token) == 1}
-    id_of_point = np.zeros(CODE_POINTS, np.int32)
-    id_of_point[[ord(char) for char in alphabet]] = [ids[char] for char in alphabet]
+    is_byte_level = base.spec.is_byte_level
+    id_of = np.full(CODE_POINTS, _NO_ID, np.int32)  # by byte or by code point
+    for letter in map(byte_level, BYTE_TOKENS) if is_byte_level else (token for token in ids if len(token) == 1):
+        id_of[ord(from_byte_level(letter) if is_byte_level else letter)] = ids.get(letter, _NO_ID)
+    whole_tokens = hash_strings(Ragged.of(map(spell, base.model.vocab if base.model.ignore_merges else ())))
+    merge = merger(np.array(base.model.merge_ids(), np.int64).reshape(-1, 3))
 
-    kept = _mergeable(base, pieces, alphabet)
-    points = np.frombuffer("".join(kept).encode("utf-32-le"), np.uint32)
-    letters = Ragged.sized(id_of_point[points], np.fromiter(map(len, kept), np.int64, len(kept)))
-    words = apply_merges(letters, np.array(base.model.merge_ids(), np.int64).reshape(-1, 3), workers)
-    spell = from_byte_level if base.spec.is_byte_level else str.encode
-    return Segmentation([spell(token) for token in tokens], words, np.fromiter(kept.values(), np.int64, len(kept)))
+    def split(block: Counted) -> Counted:
+        pieces, counts = block.only(~np.isin(hash_strings(block.pieces), whole_tokens))
+        if is_byte_level:
+            block = Counted(Ragged(id_of[pieces.data], pieces.offsets), counts)
+        else:  # no merge joins the bytes that stand for a character
+            points = as_code_points(pieces)
+            block = Counted(Ragged(id_of[points.data], points.offsets), counts).cut(_around_unknown)
+        letters, counts = block.only(~block.pieces.hold(block.pieces.data == _NO_ID))
+        return Counted(merge(letters), counts)
+
+    return split
 
 
 def _without_repeats(old_tokens: list[str], pairs: list[Pair]) -> list[Merge]:
@@ -156,12 +142,14 @@ def learn_merges_after(base: Base, plan: ExtensionPlan, chunks: Counted, wanted:
     """Learn `wanted` tokens, or as many as the text allows. A base that falls back on bytes first gains characters."""
     pieces = _pieces(base, plan, chunks, runner)
     characters = [] if base.spec.is_byte_level else _new_characters(base, plan, pieces, (wanted + 1) // 2)
-    segmentation = _base_segmentation(base, characters, pieces, runner.workers)
+    split = _base_split(base, characters)
     tokens = [*base.tokens, *characters]
+    spellings = list(map(_spelling(base), tokens))
     count = wanted - len(characters)
     asked = count + _SURPLUS
     while True:
-        pairs = continue_merges(segmentation, asked, runner, plan.scripts.may_join if plan.scripts else None)
+        words = ordered_map(split, pieces.blocks(), runner.workers)
+        pairs = continue_merges(spellings, words, asked, runner, plan.scripts.may_join if plan.scripts else None)
         merges = _without_repeats(tokens, pairs)
         if len(merges) >= count or len(pairs) < asked:
             break

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.stats import CorpusStats
+from hubtok.engine.alphabet import character_counts
 from hubtok.engine.arrays import Ragged
 from hubtok.engine.counting import Counted, PieceCounter
 from hubtok.engine.splitters import split_chunks
@@ -97,11 +98,12 @@ def make_plan(
 ) -> ExtensionPlan:
     """Keep the new tokens to the corpus's own scripts, unless much of it is in Latin letters and nothing is widened."""
     sources = [source.counted for source in stats.sources]
-    scripts = Scripts.of(sources)
+    characters = [character_counts(counted) for counted in sources]
+    scripts = Scripts.of(characters)
     if not scripts.codes:
         return ExtensionPlan(None, base.spec.pre_tokenizer, is_widened=False)
 
-    letters = letters_by_script(chunks)
+    letters = letters_by_script(characters[0] if chunks is sources[0] else character_counts(chunks))
     latin_share = letters[LATIN] / max(letters.total(), 1)
     may_widen = options.base_pattern == "widen" and isinstance(base.spec.model, Bpe) and not base.is_whisper
     wider = _widened(base, scripts, sources, options) if may_widen else None

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -11,9 +11,7 @@ from itertools import groupby
 from fontTools.unicodedata import Scripts as script_table  # a module
 from fontTools.unicodedata import script, script_extension, script_name
 
-from hubtok.engine.alphabet import Alphabet, frequencies
 from hubtok.engine.arrays import CODE_POINTS
-from hubtok.engine.counting import Counted
 from hubtok.engine.extend import is_continuation
 from hubtok.engine.patterns import JOINERS
 
@@ -26,16 +24,10 @@ _LEAST_SHARE = 0.05  # of a source's letters, for a script to be one that it is 
 _BITS_PER_BYTE = 6  # that each byte after a character's first holds
 
 
-def _characters(counted: Counted) -> dict[str, int]:
-    alphabet = Alphabet(counted.pieces)
-    uses = frequencies(alphabet.translate(counted.pieces), counted.counts, len(alphabet.names))
-    return {char: count for char, count in zip(alphabet.names, uses.tolist(), strict=True) if count}
-
-
-def letters_by_script(counted: Counted) -> Counter[str]:
-    """How many letters and marks the text has of each script, by its ISO 15924 code."""
+def letters_by_script(uses: Mapping[str, int]) -> Counter[str]:
+    """How many letters and marks a text with these character counts has of each script, by its ISO 15924 code."""
     letters: Counter[str] = Counter()
-    for char, count in _characters(counted).items():
+    for char, count in uses.items():
         if script(char) not in (_COMMON, _INHERITED, _UNASSIGNED) and _is_in_words(char):
             letters[script(char)] += count
     return letters
@@ -74,15 +66,16 @@ class Scripts:
     separators: str = ""  # their signs that are as common as letters, such as the dot after each Tibetan syllable
 
     @classmethod
-    def of(cls, sources: list[Counted]) -> "Scripts":
-        """The scripts that any of the sources is written in."""
+    def of(cls, sources: list[dict[str, int]]) -> "Scripts":
+        """The scripts that any of the sources is written in, given each one's character counts."""
         codes = set()
         for letters in map(letters_by_script, sources):
             codes |= {code for code, count in letters.items() if count >= _LEAST_SHARE * letters.total()}
         codes.discard(LATIN)
         signs = set()
-        for uses in map(_characters, sources):
-            common = (char for char, count in uses.items() if count >= _LEAST_SHARE * sum(uses.values()))
+        for uses in sources:
+            least = _LEAST_SHARE * sum(uses.values())
+            common = (char for char, count in uses.items() if count >= least)
             signs |= {char for char in common if script(char) in codes and unicodedata.category(char)[0] == "P"}
         return cls(tuple(sorted(codes)), "".join(sorted(signs)))
 

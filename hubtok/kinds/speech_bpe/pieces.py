@@ -12,8 +12,8 @@ from hubtok.corpus.cleaning.steps import punctuation_pattern
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.stats import CorpusStats, sum_counts
 from hubtok.engine import BYTE_VALUES, prune, train
-from hubtok.engine.arrays import Array, Ragged
-from hubtok.engine.counting import Counted, PieceCounter
+from hubtok.engine.arrays import CODE_POINTS, Array, Ragged, as_code_points
+from hubtok.engine.counting import Counted, PieceCounter, added_up
 from hubtok.engine.vocabulary import MergeVocabulary, Piece
 from hubtok.errors import InputError, plural
 from hubtok.kinds.speech_bpe.recipe import WORD_START, SpeechBpeRecipe
@@ -21,7 +21,7 @@ from hubtok.stages.characters import CharCounts, CountCharacters, choose_units, 
 from hubtok.stages.kind import Pinned, Trained
 from hubtok.stages.measure import Shown
 from hubtok.stages.subwords import SubwordMeasurements
-from hubtok.stages.words import refuse_long_word, within_limits, without_strings
+from hubtok.stages.words import refuse_long_word, split_flagged, within_limits, without_strings
 from hubtok.tokenizer.exports.speech import BLANK_NAMES
 
 _SAMPLE_BYTES = 4 << 20
@@ -33,7 +33,7 @@ NO_CHARACTER = "\ufdd0"  # Unicode promises never to assign it, and no piece hol
 _NEVER_PIECES = {*WORD_BREAKS, NO_CHARACTER, "\0"}  # SentencePiece takes no piece that holds the last
 
 _USUAL_SIZE = 500
-_SPLIT_AT_ONCE = 4 << 20  # bytes
+_ANY_SIGN = regex.compile(r"[\p{P}\p{S}]")
 _PUNCTUATION = regex.compile(rf"{punctuation_pattern(None, '')}|\p{{S}}")  # but no mark that is part of a spelling
 # Nothing shows where a word ends in these scripts, so a piece has at most 4 ideographs, 6 kana or 12 other letters.
 _WORD_LENGTH = 12
@@ -81,10 +81,6 @@ def _is_word(pieces: Ragged) -> Array:
     return is_word
 
 
-def _only(counted: Counted, is_wanted: Array) -> Counted:
-    return Counted(counted.pieces.take(np.flatnonzero(is_wanted)), counted.counts[is_wanted])
-
-
 def count_speech(corpus: Corpus, whole: tuple[str, ...]) -> SpeechCounts:
     """Count the corpus, and sample it. The characters of the strings in `whole` do not count."""
     count = CountWordsAndCharacters(CountCharacters(whole))
@@ -93,8 +89,8 @@ def count_speech(corpus: Corpus, whole: tuple[str, ...]) -> SpeechCounts:
     sources = []
     for source in stats.sources:
         is_word = _is_word(source.counted.pieces)
-        words.append(_only(source.counted, is_word))
-        sources.append(replace(source, counted=_only(source.counted, ~is_word)))
+        words.append(source.counted.only(is_word))
+        sources.append(replace(source, counted=source.counted.only(~is_word)))
     kept, bounds = within_limits(sum_counts(words, stats.repeats), "words")
     refuse_long_word(kept.pieces)
     return SpeechCounts(replace(stats, sources=sources), CharCounts.of(sources), kept, bounds)
@@ -125,16 +121,21 @@ def _fits_a_word(piece: str) -> bool:
     return sum(length * len(letters.findall(piece)) for letters, length in _LENGTHS) <= _WORD_LENGTH
 
 
-def _split(words: Counted, dropped: Iterable[str]) -> Counted:
+def _split(words: Counted, characters: Iterable[str], dropped: Iterable[str]) -> Counted:
     """The stretches of the words between punctuation and dropped characters, which no longer piece may hold."""
     gaps = dict.fromkeys(map(ord, dropped), "\0")  # which is never a piece
-    counter = PieceCounter()
-    for first, last in words.pieces.parts(len(words.pieces.data) // _SPLIT_AT_ONCE + 1):
-        texts = (_PUNCTUATION.sub("\0", word.decode()) for word in words.pieces.between(first, last).strings())
-        parts = [[part for part in text.translate(gaps).encode().split(b"\0") if part] for text in texts]
-        counts = np.repeat(words.counts[first:last], [len(own) for own in parts])
-        counter.add(Ragged.of(part for own in parts for part in own), counts)
-    return counter.result()
+    may_split = np.zeros(CODE_POINTS, bool)
+    may_split[[0, *gaps, *map(ord, _ANY_SIGN.findall("".join(characters)))]] = True
+
+    def split(word: bytes) -> list[bytes]:
+        text: str = _PUNCTUATION.sub("\0", word.decode())
+        return text.translate(gaps).encode().split(b"\0")
+
+    def split_block(block: Counted) -> Counted:
+        points = as_code_points(block.pieces)
+        return split_flagged(block, points.hold(may_split[points.data]), split)
+
+    return added_up(map(split_block, words.blocks()))
 
 
 def _learn(words: Counted, count: int, runner: train.Runner) -> list[Piece]:
@@ -169,7 +170,7 @@ def choose_pieces(counts: SpeechCounts, recipe: SpeechBpeRecipe, runner: train.R
         )
 
     words = without_strings(counts.words, (*fixed.reserved, *fixed.tags, *BLANK_NAMES))  # none may pass for a blank
-    words = _split(words, counts.char_counts.dropped(set(fixed.characters)))
+    words = _split(words, fixed.characters, counts.char_counts.dropped(set(fixed.characters)))
     wanted = size - least
     count = wanted
     while True:
