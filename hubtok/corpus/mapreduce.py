@@ -7,6 +7,7 @@ import os
 import tempfile
 import threading
 import time
+import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, suppress
 from functools import partial
@@ -32,7 +33,7 @@ from hubtok.provenance import COUNTING_LIBRARIES, code_versions
 
 KEPT_DAYS = 30  # since last use
 _PARTIAL_SECONDS = 3600  # only a killed process leaves a partial file
-_CHECKSUM_BYTES = hashlib.sha256().digest_size
+_CHECKSUM_BYTES = 4
 
 # A shard is started again if one of its files turns out to have been damaged on the way.
 _retrying_downloads = retry(
@@ -41,10 +42,8 @@ _retrying_downloads = retry(
 
 
 def _checksum(path: Path, archive: bytes) -> bytes:
-    """The SHA-256 of an entry's name and content. With the name in it, one entry cannot pass for another."""
-    checksum = hashlib.sha256(path.name.encode())
-    checksum.update(archive)
-    return checksum.digest()
+    """The CRC of an entry's name and content. With the name in it, one entry cannot pass for another."""
+    return zlib.crc32(archive, zlib.crc32(path.name.encode())).to_bytes(_CHECKSUM_BYTES)
 
 
 def _encode(result: ShardCounts) -> bytes:

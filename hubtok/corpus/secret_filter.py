@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hubtok.engine.arrays import Array, Ragged
+from hubtok.engine.arrays import Array, Ragged, byte_at
 from hubtok.engine.compiling import kernel
 from hubtok.secrets import FEWEST_DISTINCT, SECRET_CHARACTER, SHORTEST_SECRET, secret_spans
 
@@ -35,33 +35,44 @@ class Spans(NamedTuple):
 
 
 @kernel
-def _find_candidates(rows: Ragged, classes: Array, spans: Spans) -> int:
-    """Write the runs that may hold a secret into `spans`, as far as those have room. Returns how many there are."""
+def _find_candidates(rows: Ragged, classes: Array, at_signs: Array, spans: Spans) -> int:
+    """Write the runs that may hold a secret into `spans`, and return how many there are.
+
+    Such a run has an @, or is too long to be stepped over. `at_signs` has their places, and then the data's end.
+    """
     count = 0
-    for row in range(len(rows.offsets) - 1):
-        start = rows.offsets[row]
-        end = rows.offsets[row + 1]
-        seen = 0
-        for position in range(start, end + 1):
-            own = classes[rows.data[np.uint64(position)]] if position < end else _OUTSIDE
-            if own != _OUTSIDE:
-                seen |= own
-                continue
-            shortest = SHORTEST_SECRET if seen & _DIGIT else _SHORTEST_PLAIN_RUN
-            if position - start >= shortest or seen & _AT:
-                if count < len(spans.starts):
-                    spans.starts[count] = start
-                    spans.ends[count] = position
-                count += 1
-            start = position + 1
+    row = 0
+    sign = 0
+    at = min(SHORTEST_SECRET - 1, at_signs[0])
+    while at < len(rows.data):
+        end = at + 1
+        if byte_at(classes, byte_at(rows.data, at)) != _OUTSIDE:
+            while rows.offsets[row + 1] <= at:
+                row += 1
+            start = at
+            while start > rows.offsets[row] and byte_at(classes, byte_at(rows.data, start - 1)) != _OUTSIDE:
+                start -= 1
             seen = 0
+            end = start
+            while end < rows.offsets[row + 1] and byte_at(classes, byte_at(rows.data, end)) != _OUTSIDE:
+                seen |= byte_at(classes, byte_at(rows.data, end))
+                end += 1
+            if seen & _AT or end - start >= (SHORTEST_SECRET if seen & _DIGIT else _SHORTEST_PLAIN_RUN):
+                spans.starts[count] = start
+                spans.ends[count] = end
+                count += 1
+            while at_signs[sign] < end:
+                sign += 1
+        at = min(end + SHORTEST_SECRET - 1, at_signs[sign])
     return count
 
 
-def _candidates(rows: Ragged, room: int) -> Spans:
+def _candidates(rows: Ragged) -> Spans:
+    at_signs = np.append(np.flatnonzero(rows.data == ord("@")), len(rows.data))
+    room = len(rows.data) // SHORTEST_SECRET + len(at_signs)
     spans = Spans(np.empty(room, np.int64), np.empty(room, np.int64))
-    count = _find_candidates(rows.frozen(), _CLASSES, spans)
-    return Spans(spans.starts[:count], spans.ends[:count]) if count <= room else _candidates(rows, count)
+    count = _find_candidates(rows.frozen(), _CLASSES, at_signs, spans)
+    return Spans(spans.starts[:count], spans.ends[:count])
 
 
 def _is_monotonous(run: Array) -> bool:
@@ -73,7 +84,7 @@ def _is_monotonous(run: Array) -> bool:
 
 def find_secrets(rows: Ragged) -> Spans:
     """The places of the rows' secrets. They may overlap."""
-    starts, ends = _candidates(rows, len(rows.data) // 100)
+    starts, ends = _candidates(rows)
     monotonous = [
         n for n in np.flatnonzero(ends - starts > _LONG_RUN) if _is_monotonous(rows.data[starts[n] : ends[n]])
     ]
@@ -103,10 +114,12 @@ def cleaned_without_secrets(rows: Ragged, cleaned: Ragged, clean: Callable[[Ragg
     spans = find_secrets(rows)
     if not len(spans.starts):
         return cleaned
-    has_secret = np.zeros(rows.size, bool)
-    has_secret[np.searchsorted(rows.offsets, spans.starts, "right") - 1] = True
-    cleaned_again = clean(without(rows, spans).take(np.flatnonzero(has_secret)))
-    return Ragged.joined([cleaned.take(np.flatnonzero(~has_secret)), cleaned_again])
+    row_of = np.searchsorted(rows.offsets, spans.starts, "right") - 1
+    numbers, number_of = np.unique(row_of, return_inverse=True)
+    with_secrets = rows.take(numbers)
+    shift = with_secrets.offsets[number_of] - rows.offsets[row_of]
+    cleaned_again = clean(without(with_secrets, Spans(spans.starts + shift, spans.ends + shift)))
+    return Ragged.joined([cleaned.take(np.delete(np.arange(rows.size), numbers)), cleaned_again])
 
 
 def holds_part_of_a_secret(tokens: Iterable[bytes], text: Ragged) -> bool:

@@ -1,12 +1,13 @@
 """The map step: read a shard, hold rows out, clean, count, and keep a sample. The results add up in any order."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
-import regex
 
 from hubtok.corpus.cleaning.batches import batch_cleaner
 from hubtok.corpus.cleaning.rules import Cleaning, chained
@@ -34,7 +35,7 @@ from hubtok.engine.counting import Counted, PieceCounter
 from hubtok.errors import InputError
 from hubtok.secrets import looks_private
 
-_BRACKETED = regex.compile("|".join(map(bracket_pattern, BRACKETS)))
+_BRACKETED = re.compile("|".join(map(bracket_pattern, BRACKETS)))
 _OPENERS = sorted({opener.encode()[0] for opener in BRACKETS})
 _MOST_DISTINCT_MARKUP = 1000
 
@@ -64,12 +65,11 @@ def markup_in(rows: Ragged, cleaning: Cleaning) -> Counter[str]:
     """What is in brackets after `replace` and `remove`, if `punctuation: strip` would then make words of it."""
     if cleaning.rules.punctuation != "strip":
         return Counter()
-    places = np.flatnonzero(np.isin(rows.data, _OPENERS))
-    suspects = rows.take(np.unique(np.searchsorted(rows.offsets, places, "right") - 1))
-    edit = chained(cleaning.hiding() + cleaning.normalising() + cleaning.editing(timed=True))
-    restore = chained(cleaning.restoring())
-    edited = (edit(row.decode()) for row in suspects.strings())
-    found = Counter(restore(markup) for row in edited for markup in _BRACKETED.findall(row))
+    suspects = rows.take(rows.holding(np.flatnonzero(np.any([rows.data == byte for byte in _OPENERS], axis=0))))
+    editing = replace(cleaning.rules, case="keep", punctuation="keep", whitespace="keep")
+    edited = batch_cleaner(replace(cleaning, rules=editing, drops_dot=False))(suspects)
+    hide, restore = chained(cleaning.hiding()), chained(cleaning.restoring())
+    found = Counter(restore(markup) for row in edited.strings() for markup in _BRACKETED.findall(hide(row.decode())))
     return Counter(dict(found.most_common(_MOST_DISTINCT_MARKUP)))
 
 

@@ -1,5 +1,6 @@
 """Text as flat arrays: many strings in one buffer, and their UTF-8 characters."""
 
+import re
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -85,15 +86,26 @@ class Ragged(NamedTuple):
         _gather(self.frozen(), indices.astype(np.int64), taken)
         return taken
 
-    def hold(self, is_flagged: Array) -> Array:
-        """Whether each sequence holds an item of `data` that is flagged.
+    def holding(self, places: Array) -> Array:
+        """The numbers of the sequences that hold any of these ascending places of `data`.
 
-        >>> text = Ragged.of([b"ab", b"", b"cb"])
-        >>> text.hold(text.data == ord("c")).tolist()
-        [False, False, True]
+        >>> Ragged.of([b"ab", b"", b"cd"]).holding(np.array([2, 3])).tolist()
+        [2]
         """
-        holds: Array = np.diff(np.searchsorted(np.flatnonzero(is_flagged), self.offsets)) > 0
-        return holds
+        return np.flatnonzero(np.diff(np.searchsorted(places, self.offsets)))
+
+    def matching(self, pattern: re.Pattern[bytes]) -> Array:
+        """The numbers of the strings in which a match starts. It may end in a later one.
+
+        >>> Ragged.of([b"ab", b"", b"cd"]).matching(re.compile(b"d")).tolist()
+        [2]
+        """
+        places = []
+        found = pattern.search(self.data.data)
+        while found:
+            places.append(found.start())
+            found = pattern.search(self.data.data, found.start() + 1)
+        return self.holding(np.array(places, np.int64))
 
     def between(self, first: int, last: int) -> "Ragged":
         """The sequences from number `first` up to `last`. Their data is not copied.

@@ -34,10 +34,9 @@ _DATA_CACHE = 1
 
 def kernel(function: Function) -> Function:
     """Have Numba compile a function at its first call, unless the same code was compiled before."""
-    compiled = numba.njit(function, **_OPTIONS)
-    key = _cache_key(function)
+    compiled: Any = numba.njit(function, **_OPTIONS)
     with suppress(RuntimeError):  # no folder can be written: compile in every process
-        _cache_on_disk(compiled, function, key)
+        compiled._cache = _DiskCache(function)
     return cast(Function, compiled)
 
 
@@ -65,15 +64,22 @@ def _cache_key(function: Callable[..., Any]) -> str:
     return code_hash
 
 
-def _cache_on_disk(compiled: Any, function: Callable[..., Any], key: str) -> None:
-    """Do what `njit(cache=True)` does, with `key` in the files' names. This takes Numba's private parts.
+class _DiskCache(caching.FunctionCache):  # type: ignore[misc]
+    """What `njit(cache=True)` uses, with a key of ours in the files' names. This takes Numba's private parts.
 
     Numba writes its index before the code. So if the names were reused, a process that was stopped between the two
     would leave a fresh index that points at stale code.
     """
-    cache = caching.FunctionCache(function)
-    cache._cache_file = caching.IndexDataCacheFile(cache.cache_path, f"{cache._impl.filename_base}.{key}", key)
-    compiled._cache = cache
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        key = _cache_key(function)
+        self._cache_file = caching.IndexDataCacheFile(self.cache_path, f"{self._impl.filename_base}.{key}", key)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Load a kernel without first importing all that Numba can compile, which takes half a second."""
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:

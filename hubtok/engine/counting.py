@@ -51,9 +51,13 @@ class Counted(NamedTuple):
         parts = self.pieces.parts(len(self.pieces.data) // _BLOCK_BYTES + 1)
         return [Counted(self.pieces.between(first, last), self.counts[first:last]) for first, last in parts]
 
-    def only(self, is_wanted: Array) -> "Counted":
-        """A copy of the pieces that are flagged."""
-        return Counted(self.pieces.take(np.flatnonzero(is_wanted)), self.counts[is_wanted])
+    def take(self, numbers: Array) -> "Counted":
+        """A copy of the pieces with these numbers."""
+        return Counted(self.pieces.take(numbers), self.counts[numbers])
+
+    def without(self, numbers: Array) -> "Counted":
+        """The pieces that have none of these numbers."""
+        return self.take(np.delete(np.arange(self.pieces.size), numbers)) if len(numbers) else self
 
     def cut(self, split: Callable[[Ragged], Ragged]) -> "Counted":
         """The parts that `split` makes of the pieces, each with the count of its piece.
@@ -78,7 +82,7 @@ class Counted(NamedTuple):
         commonest = np.lexsort((hash_strings(self.pieces), -self.counts))[:limit]
         bytes_so_far = np.cumsum(np.diff(self.pieces.offsets)[commonest])
         keep = np.sort(commonest[bytes_so_far <= byte_limit])
-        return Counted(self.pieces.take(keep), self.counts[keep])
+        return self.take(keep)
 
 
 class _Table(NamedTuple):

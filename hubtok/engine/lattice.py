@@ -1,4 +1,4 @@
-"""Fewest-token segmentation, and what each token is worth to it.
+"""Segmentation at the least cost, which by default is into the fewest tokens, and what each token is worth to it.
 
 The tokens that start at a position are the longest one there and its prefixes. So the text is matched against the
 candidates once, and any subset of them (the *live* ones) can then be tried without reading it again.
@@ -21,22 +21,18 @@ from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.matching import NO_TOKEN, build_automaton, match
 from hubtok.engine.paths import Graph, Worth
 
-__all__ = ["Lattice", "Matches", "Worth"]
+__all__ = ["Costs", "Lattice", "Worth"]
 
 Result = TypeVar("Result")
 
 _BLOCK = 1 << 18  # positions that are assessed together, so that they stay in the processor's cache
 
 
-class Matches(NamedTuple):
-    """Where the tokens occur in weighted text. Those that start at a position are the longest one and its prefixes."""
+class Costs(NamedTuple):
+    """What the tokens of a path cost. Whole numbers add up exactly, so ties fall the same way in every library."""
 
-    offsets: Array  # by sequence
-    weights: Array  # by sequence
-    longest: Array  # by position
-    prefixes: Array  # by token: its longest proper prefix, or `NO_TOKEN`
-    lengths: Array  # by token: its symbols
-    sizes: Array  # by token: its bytes
+    tokens: Array
+    byte: int  # for each byte of a character that is no live token
 
 
 class Lattice:
@@ -78,15 +74,10 @@ class Lattice:
         self._longest = np.empty(len(text.data), np.int32)
         self._in_parallel(lambda first, last: match(automaton, text, first, last, self._longest))
 
-        # The last assessment: the tokens that were alive, the paths, and their sums.
+        # The last assessment: the tokens that were alive if each cost 1, the paths, and their sums.
         self._assessed: Array | None = None
         self._choices = np.empty(len(text.data), paths.CHOICE)
         self._worth = self._no_worth()
-
-    @property
-    def matches(self) -> Matches:
-        """What matching found, for other ways to segment the text."""
-        return Matches(self._offsets, self._weights, self._longest, self._prefixes, self._lengths, self.sizes)
 
     def _in_parallel(self, task: Callable[[int, int], Result]) -> list[Result]:
         """Run `task(first, last)` on each worker's range of sequences."""
@@ -116,19 +107,20 @@ class Lattice:
             found = found[found]  # each round skips twice as many prefixes
         return found
 
-    def _graph(self, alive: Array) -> Graph:
+    def _graph(self, alive: Array, costs: Costs) -> Graph:
         """List each token's live prefixes. A symbol that is not alive stays an edge, at the cost of its bytes."""
         live = self._longest_among(alive)
         shorter = live[self._prefixes]
         edges = np.zeros(len(alive), paths.EDGES)
-        edges["symbol_cost"] = np.where(alive, 1, self.sizes)[self._first_symbols]
+        edges["symbol_cost"] = np.where(alive, costs.tokens, costs.byte * self.sizes)[self._first_symbols]
         upcoming = live  # for each token, the longest of its edges that is not listed yet
         for k in range(paths.EDGES_AT_ONCE):
             is_longer = upcoming >= self._alphabet
             edges["lengths"][:, k] = np.where(is_longer, self._lengths[upcoming], 0)
+            edges["costs"][:, k] = costs.tokens[upcoming]
             upcoming = np.where(is_longer, shorter[upcoming], upcoming)
         edges["more"] = np.where(upcoming >= self._alphabet, upcoming, NO_TOKEN)
-        return Graph(self._longest, edges, self._prefixes, self._lengths, self.sizes)
+        return Graph(self._longest, edges, self._prefixes, self._lengths, costs.byte * self.sizes)
 
     def _changes(self, before: Array, after: Array) -> Array:
         """Describe a change of the live tokens for `paths.find_changed_spans`."""
@@ -146,13 +138,14 @@ class Lattice:
             np.add.at(totals, self._prefixes[tokens], totals[tokens])
         return totals
 
-    def assess(self, alive: Array) -> Worth:
-        """Measure what each token is worth to the shortest paths.
+    def assess(self, alive: Array, costs: Costs | None = None) -> Worth:
+        """Measure what each token is worth to the cheapest paths. With no `costs`, a token or a byte costs 1.
 
-        The result depends on `alive` alone. The time that it takes depends on how much that differs from the last.
+        The result depends on the arguments alone. With no costs, the time depends on how much has changed.
         """
-        graph = self._graph(alive)
-        changes = None if self._assessed is None else self._changes(self._assessed, alive)
+        graph = self._graph(alive, costs or Costs(np.ones(len(alive), np.int64), 1))
+        changes = None if costs or self._assessed is None else self._changes(self._assessed, alive)
+        before = self._no_worth() if changes is None else self._worth
 
         def assess_part(first: int, last: int) -> Worth:
             """Bring the paths of one range of sequences up to date, and return what that adds to the sums."""
@@ -167,19 +160,14 @@ class Lattice:
                 paths.add_worth(self._choices, self._lengths, spans, 1, gain)
             return gain
 
-        uses, loss = np.sum([self._worth, *self._in_parallel(assess_part)], axis=0)
-        self._assessed = alive.copy()
+        uses, loss = np.sum([before, *self._in_parallel(assess_part)], axis=0)
+        self._assessed = None if costs else alive.copy()
         self._worth = Worth(uses, loss)
         return Worth(uses.copy(), loss.copy())
 
     def token_count(self, alive: Array) -> int:
         """Count the tokens on the shortest paths, each sequence by its weight."""
-        graph = self._graph(alive)
-
-        def count_part(first: int, last: int) -> int:
-            return paths.count_tokens(graph, self._sequences[first:last], self._steps())
-
-        return sum(self._in_parallel(count_part))
+        return int(self.assess(alive).uses @ np.where(alive, 1, self.sizes))
 
     def segment(self, alive: Array) -> Ragged:
         """Split each sequence into the tokens of its shortest path."""

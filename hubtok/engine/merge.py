@@ -56,7 +56,7 @@ _DONE = 0
 _FULL = -1
 
 # These decide how much is indexed at a time, and never which merges are learned.
-_RARE = 128  # a pair is left out if it is this much rarer than the text's size over the merges that are wanted
+_RARE = 192  # a pair is left out if it is this much rarer than the text's size over the merges that are wanted
 _RARER = 8  # if the merges get that far down, the text is indexed again, with pairs this much rarer
 _PLACES_PER_CELL = 1.125  # with more than this, the text is indexed again, which drops the stale ones
 _SMALL_INDEX = 1 << 25  # places
@@ -277,7 +277,7 @@ def learn_merges(
         first_id=int(corpus.symbols["id"].max()) + 1,
         used=np.array([len(corpus.symbols), 0]),
     )
-    least = max(total_weight(corpus.text) // (_RARE * max(count, 1)), 1)
+    least = max(total_weight(corpus.text, len(corpus.spells)) // (_RARE * max(count, 1)), 1)
     while learned.used[_MERGES_USED] < count:
         if _merge_indexed(_index(corpus, least, is_barred), learned, rules, progress):
             if least == 1:

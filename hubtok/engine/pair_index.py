@@ -109,9 +109,10 @@ def lay_out(sequences: Ragged, weights: Array, numbered: int, symbols: int) -> C
     return Cells(cells, runs, np.ones(symbols + 1, np.uint32))
 
 
-def total_weight(text: Cells) -> int:
-    """The cells, each counted by its weight."""
-    return int(np.diff(text.runs["end"], prepend=0) @ text.runs["weight"].astype(float))
+def total_weight(text: Cells, first_run: int = 0) -> int:
+    """The cells from a run on, each counted by its weight."""
+    cells = np.diff(text.runs["end"], prepend=0)
+    return int(np.sum(cells[first_run:] * text.runs["weight"][first_run:].astype(float)))
 
 
 @inlined

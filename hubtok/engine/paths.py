@@ -1,7 +1,7 @@
-"""The kernels of `lattice.py`: shortest paths through spans of text, and the cost of going round each of their tokens.
+"""The kernels of `lattice.py`: cheapest paths through spans of text, and the cost of going round each of their tokens.
 
 A live token that starts at a position is an *edge* from there to its end. The examples below use the text "abc", the
-symbols a, b and c, and the candidates "ab", "bc" and "abc".
+symbols a, b and c, and the candidates "ab", "bc" and "abc", each at a cost of 1.
 """
 
 from typing import Any, NamedTuple
@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hubtok.engine.arrays import Array, Ragged
-from hubtok.engine.compiling import inlined, kernel, prefetch
-from hubtok.engine.hashing import pack, unpack
+from hubtok.engine.compiling import inlined, int64, kernel, prefetch
 from hubtok.engine.matching import NO_TOKEN
 
 EDGES_AT_ONCE = 4  # nine positions in ten have no more, besides their symbol's
-_FAR = 1 << 29  # more tokens than any path has, with room to add to it in 32 bits
+_FAR = 1 << 44  # more than any path costs, with room to add to it and to put a length after it
+_LENGTH_BITS = 16
+_LONGEST = (1 << _LENGTH_BITS) - 1
 _PREFETCH_AHEAD = 8  # positions, or spans
 
 # The edges from a position, by the longest token there. The kernels follow a fixed number of them at once, since the
@@ -22,7 +23,8 @@ _PREFETCH_AHEAD = 8  # positions, or spans
 EDGES = np.dtype(
     [
         ("lengths", "i2", (EDGES_AT_ONCE,)),  # of the edges of several symbols, the longest first, padded with 0
-        ("symbol_cost", "i2"),  # in tokens, of the edge of one symbol: 1, or its bytes if it is not alive
+        ("costs", "i2", (EDGES_AT_ONCE,)),
+        ("symbol_cost", "i2"),  # of the edge of one symbol, which is that of its bytes if it is not alive
         ("more", "i4"),  # the token whose edges are those that did not fit, or NO_TOKEN
     ],
     align=True,
@@ -30,16 +32,16 @@ EDGES = np.dtype(
 # Scratch space for one span, by position.
 STEP = np.dtype(
     [
-        ("length", "i4"),  # of the edge that begins a shortest path from here
-        ("ahead", "i4"),  # the fewest tokens from here to the end
-        ("behind", "i4"),  # the fewest tokens from the beginning to here
+        ("length", "i8"),  # of the edge that begins a cheapest path from here
+        ("ahead", "i8"),  # the least cost from here to the end
+        ("behind", "i8"),  # the least cost from the beginning to here
     ]
 )
-# By position. It is valid only where a token of the shortest path starts.
+# By position. It is valid only where a token of the cheapest path starts.
 CHOICE = np.dtype(
     [
         ("token", "i4"),
-        ("loss", "i2"),  # how many more tokens the shortest path that avoids it there has
+        ("loss", "i4"),  # how much more the cheapest path that avoids it there costs
     ]
 )
 SPAN = np.dtype([("start", "i8"), ("end", "i8"), ("weight", "i8")])
@@ -54,7 +56,7 @@ CHANGE = np.dtype(
 
 
 class Worth(NamedTuple):
-    """For each token, on the shortest paths: its weighted uses, and the tokens that losing it alone would add."""
+    """For each token, on the cheapest paths: its weighted uses, and the cost that losing it alone would add."""
 
     uses: Array
     loss: Array
@@ -67,7 +69,13 @@ class Graph(NamedTuple):
     edges: Array  # by token
     prefixes: Array  # by token: its longest proper prefix, live or not
     lengths: Array  # by token: its symbols
-    sizes: Array  # by token: its bytes
+    byte_costs: Array  # by token: the cost of its bytes
+
+
+@inlined
+def _rank(cost: int, length: int) -> int:
+    """One number that is least for the cheapest path, and among those for the one with the longest first edge."""
+    return cost << _LENGTH_BITS | _LONGEST - length
 
 
 @inlined
@@ -86,16 +94,16 @@ def _walk_back(graph: Graph, start: int, size: int, steps: Array) -> None:
         step = steps[np.uint64(at)]
         step.ahead = _FAR  # so that the padding, which leads here, never wins
         token = graph.longest[np.uint64(start + at)]
-        best = pack(graph.edges[np.uint64(token)].symbol_cost + ahead, _FAR - 1)  # the cost, and _FAR less the length
+        best = _rank(graph.edges[np.uint64(token)].symbol_cost + ahead, int64(1))
         while token != NO_TOKEN:
             edges = graph.edges[np.uint64(token)]
             for k in range(EDGES_AT_ONCE):
-                length = edges.lengths[k]
-                best = min(best, pack(1 + steps[np.uint64(at + length)].ahead, _FAR - length))
+                length = int64(edges.lengths[k])
+                best = min(best, _rank(edges.costs[k] + steps[np.uint64(at + length)].ahead, length))
             token = edges.more
-        ahead, shortness = unpack(best)
+        ahead = best >> _LENGTH_BITS
         step.ahead = ahead
-        step.length = _FAR - shortness
+        step.length = _LONGEST - (best & _LONGEST)
         step.behind = _FAR
 
 
@@ -115,7 +123,7 @@ def _follow_edges(graph: Graph, start: int, at: int, steps: Array) -> Any:
         edges = graph.edges[np.uint64(token)]
         for k in range(EDGES_AT_ONCE):
             landing = steps[np.uint64(at + edges.lengths[k])]
-            landing.behind = min(landing.behind, behind + 1)
+            landing.behind = min(landing.behind, behind + edges.costs[k])
         token = edges.more
     return reach
 
@@ -129,10 +137,10 @@ def _walk_forward(graph: Graph, start: int, size: int, steps: Array, choices: Ar
 
     With all alive the path is ["abc"]. Its best detour is ["ab", "c"], so its loss is 2 - 1
     """
-    fewest = steps[0].ahead
+    least = steps[0].ahead
     steps[0].behind = 0
     reach = 0  # the furthest end of an edge so far
-    at = 0
+    at = int64(0)
     while at < size:
         length = steps[at].length
         end = at + length
@@ -142,14 +150,14 @@ def _walk_forward(graph: Graph, start: int, size: int, steps: Array, choices: Ar
 
         detour = steps[end].behind + steps[end].ahead  # read before the token's own edge lowers it
         if length == 1:  # a symbol can also fall back to its bytes
-            detour = min(detour, fewest + graph.sizes[token] - graph.edges[token].symbol_cost)
+            detour = min(detour, least + graph.byte_costs[token] - graph.edges[token].symbol_cost)
         reach = max(reach, _follow_edges(graph, start, at, steps))
         for landing in range(at + 1, reach + 1):
             step = steps[np.uint64(landing)]
             handicap = _FAR if landing == end else 0
             detour = min(detour, step.behind + step.ahead + handicap)
         choices[start + at].token = token
-        choices[start + at].loss = detour - fewest
+        choices[start + at].loss = detour - least
 
         for inside in range(at + 1, end):
             reach = max(reach, _follow_edges(graph, start, inside, steps))
@@ -158,7 +166,7 @@ def _walk_forward(graph: Graph, start: int, size: int, steps: Array, choices: Ar
 
 @kernel
 def choose_paths(graph: Graph, spans: Array, steps: Array, choices: Array) -> None:
-    """Write the shortest path of each span to `choices`. Nothing outside the spans is touched.
+    """Write the cheapest path of each span to `choices`. Nothing outside the spans is touched.
 
     With all alive: [("abc", a loss of 1), untouched, untouched]
     """
@@ -219,16 +227,6 @@ def find_changed_spans(longest: Array, changes: Array, sequences: Array, spans: 
                 spans[count].weight = sequence.weight
                 count += 1
     return count
-
-
-@kernel
-def count_tokens(graph: Graph, spans: Array, steps: Array) -> int:
-    """Add up the cost of each span's shortest path, by its weight: with "abc" not alive and a weight of 10 -> 20."""
-    total = 0
-    for span in spans:
-        _walk_back(graph, span.start, span.end - span.start, steps)
-        total += span.weight * steps[0].ahead
-    return total
 
 
 @kernel

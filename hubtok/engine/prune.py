@@ -12,7 +12,7 @@ import numpy as np
 from hubtok.engine import BYTE_VALUES
 from hubtok.engine.alphabet import Alphabet, symbols_of
 from hubtok.engine.arrays import Array, Ragged
-from hubtok.engine.counting import Counted
+from hubtok.engine.counting import Counted, added_up
 from hubtok.engine.lattice import Lattice
 from hubtok.engine.merge import MergeCorpus, MergeRules, learn_merges
 from hubtok.engine.paths import Worth
@@ -39,7 +39,6 @@ class Pool:
         self._first_candidate = len(alphabet.spellings)
         self._spelled = alphabet.translate(Ragged.of(name.encode() for name in candidates))
         self.one_use = weights.min() if len(weights) else 1  # the weight of a piece that was seen once
-        self.workers = workers
         self.lattice = Lattice(text, weights, alphabet.symbols()["size"], self._spelled, workers)
 
     def _needed(self, alive: Array, given: int) -> Array:
@@ -195,9 +194,10 @@ def choose_more_pieces(
 def pool_of(text: Ragged, vocabulary: PieceVocabulary, workers: int) -> tuple[Pool, Array]:
     """The pool of a trained vocabulary over some text, and each token's place among the vocabulary's pieces."""
     pieces = [piece.text for piece in vocabulary.pieces]
-    alphabet = Alphabet(text, Ragged.of(piece.encode() for piece in pieces))
+    distinct, counts = added_up([Counted(text, np.ones(text.size, np.int64))])
+    alphabet = Alphabet(distinct, Ragged.of(piece.encode() for piece in pieces))
     longer = [piece for piece in pieces if len(piece) > 1]
-    pool = Pool(alphabet, alphabet.translate(text), np.ones(text.size, np.int64), longer, workers)
+    pool = Pool(alphabet, alphabet.translate(distinct), counts, longer, workers)
 
     rank_of = {piece: rank for rank, piece in enumerate(pieces)}
     ranks = np.array([rank_of.get(name, len(pieces)) for name in pool.names])

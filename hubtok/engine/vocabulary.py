@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -89,7 +90,7 @@ class PieceVocabulary:
     def first_learned(self) -> int:
         return len(self.given)
 
-    @property
+    @cached_property
     def tokens(self) -> tuple[bytes, ...]:
         """By id."""
         return (*self.given, *(piece.text.encode() for piece in self.pieces))

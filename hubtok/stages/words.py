@@ -45,23 +45,12 @@ def refuse_long_word_in(rows: Ragged) -> None:
         refuse_long_word(word_splitter("unicode")(rows))
 
 
-def _holds_one(pattern: re.Pattern[bytes], pieces: Ragged) -> Array:
-    """Whether a match starts in each piece. It may end in the next."""
-    is_start = np.zeros(len(pieces.data), bool)
-    text = pieces.data.tobytes()
-    found = pattern.search(text)
-    while found:
-        is_start[found.start()] = True
-        found = pattern.search(text, found.start() + 1)
-    return pieces.hold(is_start)
-
-
-def split_flagged(block: Counted, is_flagged: Array, split: Callable[[bytes], Iterable[bytes]]) -> Counted:
-    """Counted pieces, with the parts that `split` makes of each flagged one in its place. Empty parts are left out."""
-    flagged, counts = block.only(is_flagged)
-    parts = [list(filter(None, split(piece))) for piece in flagged.strings()]
+def split_some(block: Counted, numbers: Array, split: Callable[[bytes], Iterable[bytes]]) -> Counted:
+    """Counted pieces, with the parts that `split` makes in place of those with these numbers. No part is empty."""
+    chosen, counts = block.take(numbers)
+    parts = [list(filter(None, split(piece))) for piece in chosen.strings()]
     part_counts = np.repeat(counts, np.fromiter(map(len, parts), np.int64))
-    return Counted.joined([block.only(~is_flagged), Counted(Ragged.of(chain.from_iterable(parts)), part_counts)])
+    return Counted.joined([block.without(numbers), Counted(Ragged.of(chain.from_iterable(parts)), part_counts)])
 
 
 def without_strings(counted: Counted, strings: tuple[str, ...]) -> Counted:
@@ -74,9 +63,7 @@ def without_strings(counted: Counted, strings: tuple[str, ...]) -> Counted:
     pattern = re.compile(special_pattern(strings).encode())
     if not (strings and pattern.search(counted.pieces.data.data)):
         return counted
-    return added_up(
-        split_flagged(block, _holds_one(pattern, block.pieces), pattern.split) for block in counted.blocks()
-    )
+    return added_up(split_some(block, block.pieces.matching(pattern), pattern.split) for block in counted.blocks())
 
 
 def within_limits(counted: Counted, what: str) -> tuple[Counted, tuple[str, ...]]:

@@ -66,7 +66,9 @@ def percent(part: float, whole: float) -> float:
 def folded(text: str) -> Counter[str]:
     """How often a text has each character, once case, normal form and the kind of blank are set aside."""
     counts: Counter[str] = Counter()
-    for char, count in Counter(text).items():
+    by_point = np.bincount(np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4"))
+    for point in np.flatnonzero(by_point).tolist():
+        char, count = chr(point), int(by_point[point])
         for part in _BLANK.sub(" ", unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", char).casefold())):
             counts[part] += count
     return counts

@@ -18,6 +18,7 @@ from hubtok.tokenizer.steps import ByteLevel, Digits, Metaspace, Split, Step, St
 
 _MOST_SPLIT = 0.01  # the share of words that a pre-tokenizer may split and still be left as it is
 _ANY_SIGN = r"[^\r\n\p{L}\p{N}]?"  # Llama 3 and Qwen let one such character lead a word, where GPT-2 lets a blank
+_NO_MORE_DIGITS = 0x20000  # the planes from here on hold ideographs, tags and private characters
 _SURROGATES = range(0xD800, 0xE000)
 
 
@@ -58,7 +59,7 @@ def exact_digit() -> str:
     r"""A pattern for one character that the `Digits` step takes for a digit. Its tables are not those of `\p{N}`."""
     from tokenizers import pre_tokenizers
 
-    everything = "".join(chr(point) for point in range(0x110000) if point not in _SURROGATES)
+    everything = "".join(chr(point) for point in range(_NO_MORE_DIGITS) if point not in _SURROGATES)
     runs = pre_tokenizers.Digits().pre_tokenize_str(everything)[1::2]  # other characters and digits come by turns
     return "[" + "".join(f"{run[0]}-{run[-1]}" for run, _ in runs) + "]"
 

@@ -1,15 +1,19 @@
-"""Clean whole batches of rows. The two default steps never make a Python string of a row that needs no change."""
+"""Clean whole batches of rows. The usual steps never make a Python string of a row that needs no change."""
 
-from collections.abc import Callable
-from functools import cache
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, lru_cache, partial
+from itertools import groupby
 
 import numpy as np
 import regex
 
 from hubtok.corpus.cleaning.rules import CONTROLS, Cleaning, chained
+from hubtok.corpus.cleaning.steps import CleaningStep, tag_pattern
 from hubtok.engine.arrays import CODE_POINTS, Array, Ragged, byte_at, characters, code_points, decode
 from hubtok.engine.compiling import kernel
-from hubtok.engine.counting import PieceCounter
+from hubtok.engine.counting import PieceCounter, number_pieces
 from hubtok.engine.hashing import hash_strings
 
 # What collapsing does with a character.
@@ -22,7 +26,18 @@ _LAST_SPACE = 0x3000  # no later code point is white space
 _FIRST_PLANE = 0x10000  # the code points that take up to three bytes
 _FIRST_NON_ASCII_BYTE = 0x80
 _FIRST_LEAD_OF_FOUR_BYTES = 0xF0
+_LONGEST_CHARACTER = 4  # in bytes
 _LONG_SPAN_BYTES = 4 << 20
+
+_CONTEXT = np.dtype(
+    [
+        ("start", "i8"),  # of the last character before a punctuation mark that is not a combining one
+        ("end", "i8"),  # of the mark
+        ("following", "i8"),  # the next code point
+    ]
+)
+
+BatchCleaner = Callable[[Ragged], Ragged]
 
 
 def _members(pattern: str, limit: int) -> Array:
@@ -31,11 +46,16 @@ def _members(pattern: str, limit: int) -> Array:
 
 
 @cache
-def _unstable(form: str, limit: int) -> Array:
-    """A table of the code points below `limit` that normalising may change, or join to or swap with the one before."""
+def _table(pattern: str, limit: int) -> Array:
+    """A table that has 1 for each of the `_members`."""
     table = np.zeros(CODE_POINTS, np.uint8)
-    table[_members(rf"[\P{{ccc=0}}\P{{{form}_QC=Y}}]+", limit)] = 1
+    table[_members(pattern, limit)] = 1
     return table
+
+
+def _limit(rows: Ragged) -> int:
+    """How far a table for these rows must be filled."""
+    return CODE_POINTS if rows.data.max(initial=0) >= _FIRST_LEAD_OF_FOUR_BYTES else _FIRST_PLANE
 
 
 @cache
@@ -87,6 +107,19 @@ def _rewritten(rows: Ragged, function: Callable[[str], str]) -> Ragged:
     return Ragged.of(function(row.decode()).encode() for row in rows.strings())
 
 
+def _partly_cleaned(
+    rows: Ragged, numbers: Array, clean: BatchCleaner, clean_others: BatchCleaner | None = None
+) -> Ragged:
+    """Clean the rows with these ascending numbers in one way, and the others in another way or not at all."""
+    if len(numbers) == rows.size:
+        return clean(rows)
+    if len(numbers) == 0:
+        return clean_others(rows) if clean_others else rows
+    others = np.delete(np.arange(rows.size), numbers)
+    other_rows = clean_others(rows.take(others)) if clean_others else rows.take(others)
+    return Ragged.joined([clean(rows.take(numbers)), other_rows]).take(np.argsort(np.append(numbers, others)))
+
+
 def _unstable_spans(rows: Ragged, unstable: Array) -> tuple[Ragged, Array]:
     """The spans that normalising may change, and the row of each."""
     most = len(rows.data) // 2 + 1  # no ASCII character is unstable, so a span has two bytes or more
@@ -114,19 +147,82 @@ def _changing_rows(rows: Ragged, unstable: Array, normalise: Callable[[str], str
 
 def _normalised(rows: Ragged, form: str, normalise: Callable[[str], str]) -> Ragged:
     """Normalise a batch. `normalise` is run only on the rows that it may change."""
-    highest_byte = rows.data.max(initial=0)
-    if highest_byte < _FIRST_NON_ASCII_BYTE:
+    if rows.data.max(initial=0) < _FIRST_NON_ASCII_BYTE:
         return rows
-    limit = CODE_POINTS if highest_byte >= _FIRST_LEAD_OF_FOUR_BYTES else _FIRST_PLANE
-    changing_rows = _changing_rows(rows, _unstable(form, limit), normalise)
-    if len(changing_rows) == 0:
-        return rows
-    if len(changing_rows) == rows.size:
-        return _rewritten(rows, normalise)
-    old_then_new = Ragged.joined([rows, _rewritten(rows.take(changing_rows), normalise)])
-    order = np.arange(rows.size)
-    order[changing_rows] = rows.size + np.arange(len(changing_rows))
-    return old_then_new.take(order)
+    # The characters that normalising may change, or join to or swap with the one before.
+    unstable = _table(rf"[\P{{ccc=0}}\P{{{form}_QC=Y}}]+", _limit(rows))
+    changing_rows = _changing_rows(rows, unstable, normalise)
+    return _partly_cleaned(rows, changing_rows, partial(_rewritten, function=normalise))
+
+
+@kernel
+def _find_members(data: Array, is_member: Array, places: Array) -> int:
+    """Write where each character of a class starts to `places`, and return how many there are."""
+    count = 0
+    at = 0
+    while at < len(data):
+        places[np.uint64(count)] = at
+        point, at = decode(data, at)
+        count += byte_at(is_member, point)
+    return count
+
+
+def _places_of(pattern: str, rows: Ragged) -> Array:
+    """Where each character starts that a class matches."""
+    places = np.empty(len(rows.data), np.int64)  # pages that are never written cost no memory
+    return places[: _find_members(rows.frozen().data, _table(pattern, _limit(rows)), places)]
+
+
+def _where_needed(rows: Ragged, step: CleaningStep) -> Ragged:
+    """Apply a step to the rows that hold a character which it needs."""
+    return _partly_cleaned(rows, rows.holding(_places_of(step.needs, rows)), partial(_rewritten, function=step.apply))
+
+
+@kernel
+def _find_contexts(rows: Ragged, is_combining: Array, places: Array, contexts: Array) -> None:
+    """For the character at each place, fill in all that decides whether it is punctuation to strip.
+
+    "aé.b" at 3 -> from 1 to 4, before "b"
+    """
+    row = 0
+    for n in range(len(places)):
+        start = places[n]
+        while rows.offsets[row + 1] <= start:
+            row += 1
+        _, end = decode(rows.data, start)
+        while start > rows.offsets[row]:
+            start -= 1
+            is_continuation = byte_at(rows.data, start) & 0b1100_0000 == 0b1000_0000
+            if not is_continuation and not byte_at(is_combining, decode(rows.data, start)[0]):
+                break
+        contexts[n].start = start
+        contexts[n].end = end
+        contexts[n].following = decode(rows.data, end)[0] if end < rows.offsets[row + 1] else _SPACE_BYTE
+
+
+@lru_cache(maxsize=1 << 16)
+def _is_stripped(pattern: "regex.Pattern[str]", context: bytes, following: int) -> bool:
+    return bool(pattern.sub(" ", context.decode() + chr(following))[-2] == " ")
+
+
+def _stripped(rows: Ragged, pattern: "regex.Pattern[str]") -> Ragged:
+    """Make a space of each mark that a `punctuation_pattern` matches. It is tried once on each distinct context."""
+    places = _places_of(r"\p{P}", rows)
+    contexts = np.empty(len(places), _CONTEXT)
+    _find_contexts(rows.frozen(), _table(r"\p{M}", _limit(rows)), places, contexts)
+    edges = np.column_stack([contexts["start"], contexts["end"]]).ravel()
+    distinct, numbers = number_pieces(Ragged(rows.data, edges).take(np.arange(0, len(edges), 2)))
+    cases, case_of = np.unique(numbers * CODE_POINTS + contexts["following"], return_inverse=True)
+    texts = distinct.strings()
+    verdicts = [_is_stripped(pattern, texts[case // CODE_POINTS], case % CODE_POINTS) for case in cases.tolist()]
+    is_stripped = np.array(verdicts, bool)[case_of]
+
+    starts, ends = places[is_stripped], contexts["end"][is_stripped]
+    data = rows.data.copy()
+    data[starts] = _SPACE_BYTE
+    later_bytes = starts[:, None] + np.arange(1, _LONGEST_CHARACTER)
+    later_bytes = later_bytes[later_bytes < ends[:, None]]
+    return Ragged(np.delete(data, later_bytes), rows.offsets - np.searchsorted(later_bytes, rows.offsets))
 
 
 @kernel
@@ -167,23 +263,42 @@ def _collapsed(rows: Ragged) -> Ragged:
     return Ragged(result.data[: result.offsets[-1]], result.offsets)
 
 
-def batch_cleaner(cleaning: Cleaning) -> Callable[[Ragged], Ragged]:
+def _steps_without_tags(cleaning: Cleaning) -> Iterator[BatchCleaner]:
+    """The steps before collapsing, for rows that hold no tag."""
+    if normalising := cleaning.normalising():
+        yield partial(_normalised, form=cleaning.rules.unicode, normalise=chained(normalising))
+    for is_rare, steps in groupby(cleaning.editing(timed=True) + cleaning.casing(), lambda step: bool(step.needs)):
+        if is_rare:
+            yield from (partial(_where_needed, step=step) for step in steps)
+        else:
+            yield partial(_rewritten, function=chained(list(steps)))
+    if cleaning.rules.punctuation == "strip":
+        yield partial(_stripped, pattern=regex.compile(cleaning.stripped))
+
+
+def batch_cleaner(cleaning: Cleaning) -> BatchCleaner:
     """A function that does to a batch what `cleaning.function()` does to each row, with a time limit on patterns.
 
     It leaves out `cleaning.delimiting()`, so the spaces beside a tag stay spaces.
     """
-    normalising = cleaning.normalising()
-    steps = cleaning.before_collapsing(timed=True)
-    only_normalises = bool(normalising) and not cleaning.tags and not cleaning.rewriting()
+    with_tags = partial(_rewritten, function=chained(cleaning.before_collapsing(timed=True)))
+    steps = list(_steps_without_tags(replace(cleaning, tags=())))
+    any_tag = re.compile(tag_pattern(cleaning.tags).encode())
+    writes_a_tag = any(tag in new for tag in cleaning.tags for _, new in cleaning.rules.replace)
+
+    def without_tags(rows: Ragged) -> Ragged:
+        for step in steps:
+            rows = step(rows)
+        return rows
 
     def clean(rows: Ragged) -> Ragged:
         """Clean one batch."""
-        if only_normalises:
-            rows = _normalised(rows, cleaning.rules.unicode, chained(normalising))
-        elif steps:
-            rows = _rewritten(rows, chained(steps))
-        if cleaning.rules.whitespace == "collapse":
-            rows = _collapsed(rows)
-        return rows
+        if writes_a_tag:
+            rows = with_tags(rows)
+        elif cleaning.tags and steps:
+            rows = _partly_cleaned(rows, rows.matching(any_tag), with_tags, without_tags)
+        else:
+            rows = without_tags(rows)
+        return _collapsed(rows) if cleaning.rules.whitespace == "collapse" else rows
 
     return clean

@@ -39,6 +39,7 @@ _INVISIBLE = (
     r"\U0001d173-\U0001d17a\U000e0000-\U000e007f]"
 )
 INVISIBLE_PATTERN = rf"{_INVISIBLE}|\x1b(?:\[[0-9;:?]*[A-Za-z]|\(B)"  # and a terminal's colour codes
+_MAY_BE_INVISIBLE = rf"{_INVISIBLE}|\x1b"
 _DOT = "\u0307"  # which Python leaves after the i when it lower-cases İ
 _TURKISH = {"lower": {"I": "ı", "İ": "i"}, "upper": {"i": "İ"}}
 _IMPORTS = {  # by the call in a step's code that needs it
@@ -210,6 +211,8 @@ def _invisible_pattern(keep: str) -> str:
 def _removing(pattern: str, timed: bool, has_tags: bool) -> CleaningStep:
     """The step that removes the matches of a regular expression, under a time limit if `timed`."""
     step = removing_around_tags(pattern) if has_tags else substituting(pattern, "")
+    if pattern == _invisible_pattern(keep=pattern):  # it names just the characters that it keeps
+        return step._replace(needs=_MAY_BE_INVISIBLE)
     if timed:
         return step._replace(apply=TimedRemoval(pattern, tags_only if has_tags else ""))
     return step
@@ -330,16 +333,19 @@ class Cleaning:
 
     def rewriting(self, timed: bool = False) -> list[CleaningStep]:
         """The steps between normalising and collapsing: `editing`, then case and punctuation."""
+        stripping = [substituting(self.stripped, " ")] if self.rules.punctuation == "strip" else []
+        return self.editing(timed) + self.casing() + stripping
+
+    def casing(self) -> list[CleaningStep]:
+        """The steps that change the case."""
         rules = self.rules
-        steps = self.editing(timed)
+        steps = []
         if rules.case != "keep":
             if self.turkish:
                 steps += [replacing(old, new) for old, new in _TURKISH[rules.case].items()]
             steps.append(CleaningStep(getattr(str, rules.case), f"text.{rules.case}()"))
         if self.drops_dot:
             steps.append(CleaningStep(lambda text: text.replace(f"i{_DOT}", "i"), r'text.replace("i\u0307", "i")'))
-        if rules.punctuation == "strip":
-            steps.append(substituting(self.stripped, " "))
         return steps
 
     def collapsing(self) -> list[CleaningStep]:

@@ -1,5 +1,6 @@
 """The steps of cleaning: normal forms, punctuation and tags. Each is a function, with its code for a card."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -56,6 +57,7 @@ _BY_LANGUAGE = {
 
 MOST_TAGS = 1024
 _FIRST_STAND_IN = 0xD800
+_STAND_IN = re.compile(r"[\ud800-\udbff]")
 _NOT_STAND_INS = r"[^\ud800-\udbff]+"
 _NOT_STAND_INS_PATTERN = regex.compile(_NOT_STAND_INS)
 
@@ -68,6 +70,7 @@ class CleaningStep(NamedTuple):
 
     apply: Callable[[str], str]
     code: str  # an expression of `text` that does the same
+    needs: str = ""  # a class of characters, if the step changes only text that holds one of them
 
 
 def replacing(old: str, new: str) -> CleaningStep:
@@ -132,7 +135,10 @@ def normalised_in_pieces(normalise: Callable[[str], str], form: Form, text: str)
 
 
 def punctuation_pattern(language: str | None, keep: str) -> str:
-    """A pattern that matches each mark to strip from text in `language`. The marks in `keep` always stay."""
+    """A pattern that matches each mark to strip from text in `language`. The marks in `keep` always stay.
+
+    It may look at the next character, and back to the last that is not a combining mark. Batches are given no more.
+    """
     kept = list(_IN_ANY_LANGUAGE)
     if language in _BY_LANGUAGE:
         kept.append(_BY_LANGUAGE[language])
@@ -166,12 +172,11 @@ def tag_pattern(tags: Sequence[str]) -> str:
 def hiding(tags: Sequence[str]) -> CleaningStep:
     """The step that replaces each tag by its stand-in."""
     stand_ins = {tag: chr(_FIRST_STAND_IN + index) for index, tag in enumerate(tags)}
-    pattern = regex.compile(tag_pattern(tags))
+    pattern = re.compile(tag_pattern(tags))  # which finds literal strings far faster than `regex`
 
     def hide(text: str) -> str:
         """Hide the tags of one row."""
-        hidden: str = pattern.sub(lambda tag: stand_ins[tag[0]], text)
-        return hidden
+        return pattern.sub(lambda tag: stand_ins[tag[0]], text)
 
     table = ", ".join(f"{python_literal(tag)}: {python_literal(stand_in)}" for tag, stand_in in stand_ins.items())
     code = f"regex.sub({python_literal(pattern.pattern)}, lambda tag: {{{table}}}[tag[0]], text)"
@@ -182,7 +187,8 @@ def restoring(tags: Sequence[str]) -> CleaningStep:
     """The step that puts each tag back in place of its stand-in."""
     by_stand_in = dict(enumerate(tags, _FIRST_STAND_IN))
     table = ", ".join(f"0x{point:X}: {python_literal(tag)}" for point, tag in by_stand_in.items())
-    return CleaningStep(lambda text: text.translate(by_stand_in), f"text.translate({{{table}}})  # put them back")
+    restore = partial(_STAND_IN.sub, lambda found: found[0].translate(by_stand_in))
+    return CleaningStep(restore, f"text.translate({{{table}}})  # put them back")
 
 
 def delimiting(tags: Sequence[str], delimiter: str) -> CleaningStep:

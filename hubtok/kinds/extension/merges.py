@@ -104,13 +104,13 @@ def _base_split(base: Base, characters: list[str]) -> Callable[[Counted], Counte
     merge = merger(np.array(base.model.merge_ids(), np.int64).reshape(-1, 3))
 
     def split(block: Counted) -> Counted:
-        pieces, counts = block.only(~np.isin(hash_strings(block.pieces), whole_tokens))
+        pieces, counts = block.without(np.flatnonzero(np.isin(hash_strings(block.pieces), whole_tokens)))
         if is_byte_level:
             block = Counted(Ragged(id_of[pieces.data], pieces.offsets), counts)
         else:  # no merge joins the bytes that stand for a character
             points = as_code_points(pieces)
             block = Counted(Ragged(id_of[points.data], points.offsets), counts).cut(_around_unknown)
-        letters, counts = block.only(~block.pieces.hold(block.pieces.data == _NO_ID))
+        letters, counts = block.without(block.pieces.holding(np.flatnonzero(block.pieces.data == _NO_ID)))
         return Counted(merge(letters), counts)
 
     return split

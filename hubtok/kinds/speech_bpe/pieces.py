@@ -21,7 +21,7 @@ from hubtok.stages.characters import CharCounts, CountCharacters, choose_units, 
 from hubtok.stages.kind import Pinned, Trained
 from hubtok.stages.measure import Shown
 from hubtok.stages.subwords import SubwordMeasurements
-from hubtok.stages.words import refuse_long_word, split_flagged, within_limits, without_strings
+from hubtok.stages.words import refuse_long_word, split_some, within_limits, without_strings
 from hubtok.tokenizer.exports.speech import BLANK_NAMES
 
 _SAMPLE_BYTES = 4 << 20
@@ -88,9 +88,9 @@ def count_speech(corpus: Corpus, whole: tuple[str, ...]) -> SpeechCounts:
     words = []
     sources = []
     for source in stats.sources:
-        is_word = _is_word(source.counted.pieces)
-        words.append(source.counted.only(is_word))
-        sources.append(replace(source, counted=source.counted.only(~is_word)))
+        word_numbers = np.flatnonzero(_is_word(source.counted.pieces))
+        words.append(source.counted.take(word_numbers))
+        sources.append(replace(source, counted=source.counted.without(word_numbers)))
     kept, bounds = within_limits(sum_counts(words, stats.repeats), "words")
     refuse_long_word(kept.pieces)
     return SpeechCounts(replace(stats, sources=sources), CharCounts.of(sources), kept, bounds)
@@ -133,7 +133,7 @@ def _split(words: Counted, characters: Iterable[str], dropped: Iterable[str]) ->
 
     def split_block(block: Counted) -> Counted:
         points = as_code_points(block.pieces)
-        return split_flagged(block, points.hold(may_split[points.data]), split)
+        return split_some(block, points.holding(np.flatnonzero(may_split[points.data])), split)
 
     return added_up(map(split_block, words.blocks()))
 

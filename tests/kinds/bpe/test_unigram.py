@@ -45,7 +45,8 @@ def test_uses_and_losses_are_those_of_a_plain_search(counts, longer, single, wor
     alphabet = Alphabet(Ragged.of([LETTERS.encode()]))
     sequences = alphabet.translate(Ragged.of(text.encode() for text in counts))
     pool = Pool(alphabet, sequences, np.array(list(counts.values())), list(longer), workers)
-    worth = unigram.assess(pool.lattice.matches, np.array([costs.get(name, 1) for name in pool.names]), workers)
+    by_token = np.array([costs.get(name, 1) for name in pool.names])
+    worth = pool.lattice.assess(np.ones(len(by_token), bool), unigram.Costs(by_token, unigram.BYTE_COST))
     assert Counter(dict(zip(pool.names, worth.uses.tolist(), strict=True))) == uses
     assert Counter(dict(zip(pool.names, worth.loss.tolist(), strict=True))) == loss
 
