@@ -185,21 +185,19 @@ def python() -> Rows:
 
 
 def compiling() -> Rows:
-    yield ["First build after installing", "Seconds spent compiling"]
+    yield ["First build after installing", "Seconds", "The second build", "Times as long"]
     builds = {
         "`ctc-char`": ("ctc-char", {}),
-        "`marathi-bpe`": ("marathi-bpe", {"vocab_size": 600}),
-        "`marathi-bpe`, `phrase` + `shortest`": (
-            "marathi-bpe",
-            {"vocab_size": 600, "span": "phrase", "segmentation": "shortest"},
-        ),
+        "`bpe`": ("bpe", {"vocab_size": 600}),
+        "`phrase` + `shortest`": ("bpe", {"vocab_size": 600, "span": "phrase", "segmentation": "shortest"}),
+        "`phrase` + `unigram`": ("bpe", {"vocab_size": 600, "span": "phrase", "segmentation": "unigram"}),
     }
     for title, (kind, options) in builds.items():
         command = build(kind, saved("few", texts("marathi/train-*")[:50]), **options)
         with tempfile.TemporaryDirectory() as empty:
             first = once(command, NUMBA_CACHE_DIR=empty)
             second = once(command, NUMBA_CACHE_DIR=empty)
-        yield [title, round(first.seconds - second.seconds)]
+        yield [title, first.seconds, second.seconds, first.seconds / second.seconds]
 
 
 def extension() -> Rows:

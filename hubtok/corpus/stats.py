@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
@@ -158,6 +158,10 @@ class CorpusStats:
     def sample(self) -> Sample:
         """The sample of all the text to measure on, as if it were one source."""
         return _merged(_raw_samples(self.sources + self.heldout_sources), self.sample_name)
+
+    def without_counts(self) -> "CorpusStats":
+        """The same statistics, once the counts have served and their memory is wanted for training."""
+        return replace(self, sources=[replace(source, counted=added_up([])) for source in self.sources])
 
     def share_percent(self, sources: list[SourceStats]) -> float:
         """The share that some of the sources have in training, by their weights or else by their sizes."""

@@ -6,14 +6,16 @@ tests a signed index for being negative, as Python does, and that test keeps a t
 
 import inspect
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from filelock import FileLock
 from llvmlite import ir
 from numba.core import caching, config
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
 from hubtok.provenance import module_hash
@@ -22,6 +24,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No kernel allocates, which lets Numba drop the reference counts around every call.
 _OPTIONS = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
+
+_LONGEST_WAIT = 60  # seconds, for another process that is compiling a kernel
 
 # In a kernel, a plain number. Numba compiles a helper anew for each constant and each width that it is called with.
 int64 = cast(Callable[[Any], int], np.int64)
@@ -37,7 +41,13 @@ def kernel(function: Function) -> Function:
     compiled: Any = numba.njit(function, **_OPTIONS)
     with suppress(RuntimeError):  # no folder can be written: compile in every process
         compiled._cache = _DiskCache(function)
+        compiled.compile = compiled._cache.one_at_a_time(compiled.compile)
     return cast(Function, compiled)
+
+
+def awaits_compiling(compiled: Any) -> bool:
+    """Whether a kernel has a cache, with nothing in it yet."""
+    return isinstance(compiled._cache, _DiskCache) and not compiled._cache.index.exists()
 
 
 def helper(function: Function) -> Function:
@@ -75,6 +85,18 @@ class _DiskCache(caching.FunctionCache):  # type: ignore[misc]
         super().__init__(function)
         key = _cache_key(function)
         self._cache_file = caching.IndexDataCacheFile(self.cache_path, f"{self._impl.filename_base}.{key}", key)
+        self.index = Path(self._cache_file._index_path)
+
+    def one_at_a_time(self, load_or_compile: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        """Make other processes wait while this one compiles the kernel. Two could also mix up their files."""
+
+        def locked(signature: Any) -> Any:
+            with global_compiler_lock, ExitStack() as stack:
+                with suppress(OSError):  # which a `Timeout` is too
+                    stack.enter_context(FileLock(f"{self.index}.lock", timeout=_LONGEST_WAIT))
+                return load_or_compile(signature)
+
+        return locked
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Load a kernel without first importing all that Numba can compile, which takes half a second."""

@@ -16,8 +16,9 @@ from hubtok.engine.hashing import WORD_BYTES, hash_bytes, hash_strings, load_wor
 
 _BLOCK = 32  # pieces hashed before any is looked up, so that their cache misses overlap
 _BLOCK_BYTES = 2 << 20
-_INITIAL_SLOTS = 1 << 20
-_INITIAL_FIELDS = 1 << 21
+_INITIAL_SLOTS = 1 << 16
+_INITIAL_FIELDS = 1 << 17
+_MANY_SLOTS = 1 << 20  # a table that outgrows the first goes straight to this
 
 # The fields of a record.
 _COUNT = 0
@@ -251,7 +252,7 @@ class PieceCounter:
         records = grown(records, used[_NEXT_PLACE] + most_fields)
         self._table = _Table(slots, records, used)
         if 2 * used[_RECORD_COUNT] >= len(slots):
-            self._table = _Table(np.zeros(2 * len(slots), np.int64), records, used)
+            self._table = _Table(np.zeros(max(2 * len(slots), _MANY_SLOTS), np.int64), records, used)
             _reindex(self._table)
 
     def result(self) -> Counted:

@@ -51,14 +51,14 @@ _FORBIDDEN = -2  # the token would break the rules
 _SYMBOLS_USED = 0
 _MERGES_USED = 1
 
-# Why `_merge_down_to` stopped.
+# Why `merge_down_to` stopped.
 _DONE = 0
 _FULL = -1
 
 # These decide how much is indexed at a time, and never which merges are learned.
 _RARE = 192  # a pair is left out if it is this much rarer than the text's size over the merges that are wanted
 _RARER = 8  # if the merges get that far down, the text is indexed again, with pairs this much rarer
-_PLACES_PER_CELL = 1.125  # with more than this, the text is indexed again, which drops the stale ones
+_PLACES_PER_CELL = 1.375  # with more than this, the text is indexed again, which drops the stale ones
 _SMALL_INDEX = 1 << 25  # places
 
 _UNLIMITED = 1 << 40
@@ -170,7 +170,7 @@ def _make_symbol(index: PairIndex, learned: _Learned, number: int) -> Any:
 
 
 @kernel
-def _merge_down_to(
+def merge_down_to(
     index: PairIndex, learned: _Learned, rules: MergeRules, floor: int, most_places: int, heap: Array, waiting: Array
 ) -> Any:
     """Merge, best pair first, while the best count is at least `floor` and more merges are wanted.
@@ -242,7 +242,7 @@ def _merge_indexed(index: PairIndex, learned: _Learned, rules: MergeRules, progr
     floor = int(index.pairs["count"][: index.used[PAIRS_USED]].max(initial=index.least))
     while True:
         heap, waiting = np.empty(len(index.keys), ENTRY), np.empty(len(index.keys), np.int64)
-        outcome = _merge_down_to(index, learned, rules, floor, most_places, heap, waiting)
+        outcome = merge_down_to(index, learned, rules, floor, most_places, heap, waiting)
         progress(int(learned.used[_MERGES_USED]))
         if outcome == _FULL:
             return False

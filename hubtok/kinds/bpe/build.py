@@ -11,6 +11,7 @@ from hubtok.artifact.markup import line_chart
 from hubtok.artifact.store import Store
 from hubtok.display import shortened, token_text
 from hubtok.engine import patterns
+from hubtok.engine.precompile import precompile
 from hubtok.engine.train import Runner
 from hubtok.engine.vocabulary import MergeVocabulary, PieceVocabulary, Vocabulary
 from hubtok.errors import InputError, plural
@@ -146,6 +147,8 @@ def pin(recipe: BpeRecipe, context: Context) -> BpePinned:
 
 def count(recipe: BpeRecipe, pinned: BpePinned, context: Context) -> BpeCounts:
     """Count the corpus's words or sentences, and sample it."""
+    if not recipe.options.merges:
+        precompile(context.workers)
     counts = count_corpus(pinned.corpus, recipe.options)
     note = slow_pattern_note(recipe.options)
     if note:

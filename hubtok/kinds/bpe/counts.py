@@ -211,7 +211,7 @@ def _count_words(corpus: Corpus, options: BpeOptions) -> BpeCounts:
     refuse_long_word(stats.counted.pieces)
     words, bounds = within_limits(_split_further(stats.counted, layout), "words")
     _require_text(words.pieces.data, options)
-    return BpeCounts(stats, Words(words), bounds)
+    return BpeCounts(stats.without_counts(), Words(words), bounds)
 
 
 def _sampled_shares(stats: CorpusStats) -> list[float]:

@@ -6,6 +6,7 @@ from hubtok.artifact.card import CardParts
 from hubtok.artifact.markup import line_chart
 from hubtok.artifact.store import Store
 from hubtok.display import size_text, token_text
+from hubtok.engine.precompile import precompile
 from hubtok.engine.train import Runner
 from hubtok.errors import InputError, plural
 from hubtok.kinds.extension.adapted import (
@@ -94,6 +95,7 @@ def count(recipe: BpeRecipe, pinned: ExtensionPinned, context: Context) -> BaseC
     """Count what the options need of the corpus, and sample it."""
     corpus = pinned.corpus
     if recipe.options.learns_tokens:
+        precompile(context.workers)
         return count_chunks(corpus)
     if not (corpus.sources.train or corpus.sources.heldout):
         return BaseCounts()

@@ -7,6 +7,7 @@ from hubtok.artifact.card import CardParts
 from hubtok.artifact.store import Store
 from hubtok.corpus.audit.scanner import Expected, audit_notice
 from hubtok.display import token_text
+from hubtok.engine.precompile import precompile
 from hubtok.engine.train import Runner
 from hubtok.errors import plural
 from hubtok.kinds.speech_bpe.files import blank_id, tokenizer_files
@@ -74,6 +75,7 @@ def pin(recipe: SpeechBpeRecipe, context: Context) -> SpeechPinned:
 def count(recipe: SpeechBpeRecipe, pinned: SpeechPinned, context: Context) -> SpeechCounts:
     """Count the corpus's characters and words, and sample it."""
     corpus = pinned.corpus
+    precompile(context.workers)
     counts = count_speech(corpus, recipe.options.whole)
     stats = counts.stats
     for warning in [

@@ -56,6 +56,15 @@ def test_training_the_stored_rules_and_the_cards_code_agree(rules, rows, languag
     assert in_training(cleaning, rows) == list(map(stored, rows)) == list(map(shown, rows))
 
 
+@given(
+    st.lists(st.text("ag1'’‘.:·-\"。་\u0301\u05b8א׳ཀ\U00011a41\U00011a0b ", max_size=12), max_size=6),
+    st.sampled_from(["en", "uz", "fi", "ca", "haw"]),
+)
+def test_a_mark_is_stripped_in_a_batch_as_in_its_whole_row(rows, language):
+    cleaning = Cleaning.of(Clean(unicode="none", punctuation="strip", keep_punctuation="-"), [language])
+    assert in_training(cleaning, rows) == list(map(cleaning.function(), rows))
+
+
 TAGS = ["[noise]", "[noise]!", '<ﬁ\\"`>', "İe\u0301"]
 TAGGED = st.lists(TEXT | st.sampled_from([*TAGS, " "]), max_size=5).map("".join)
 
