@@ -20,6 +20,7 @@ ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("HUBTOK_DATA") or ROOT.parent / "shared" / "data")
 WORK = tempfile.TemporaryDirectory()
 REPEATS = 3
+LONG_SECONDS = 20
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 Rows = Iterator[list[object]]
 
@@ -104,8 +105,11 @@ def once(
 
 
 def middle(command: list[Any], key: Callable[[Usage], float] = lambda usage: usage.seconds) -> Usage:
-    """The run of median time."""
-    return sorted((once(command) for _ in range(REPEATS)), key=key)[REPEATS // 2]
+    """The run of median time, or the only one if it is long."""
+    first = once(command)
+    if first.seconds > LONG_SECONDS:
+        return first
+    return sorted([first, *(once(command) for _ in range(REPEATS - 1))], key=key)[REPEATS // 2]
 
 
 def build(kind: str, dataset: object, held: object = None, **options: object) -> list[Any]:

@@ -32,7 +32,7 @@ SPLIT_MODES = [("word", "merges"), ("word", "shortest"), ("phrase", "merges"), (
 @cache
 def trained(name: str, size: int) -> Any:
     command = trainer_script(name, size, copies(1), heldout())
-    if size == 32000 and name != "SentencePiece Unigram":  # that one takes minutes
+    if size == 32000:
         return middle(command, lambda usage: usage.output["seconds"]).output
     return once(command).output
 
@@ -54,7 +54,7 @@ def trainers() -> Rows:
 
 
 def modes() -> Rows:
-    against = "Times unsplit SentencePiece's"
+    against = "Share of SentencePiece Unigram's training"
     yield ["Whole build", "Bytes per token, 5,000", "32,000", "Seconds, 32,000", against, "Peak MB"]
     cases = {
         f"`{span}` + `{segmentation}`": {"span": span, "segmentation": segmentation}
@@ -65,7 +65,7 @@ def modes() -> Rows:
         small = once(build("marathi-bpe", copies(1), heldout(), vocab_size=5000, **options))
         large = once(build("marathi-bpe", copies(1), heldout(), vocab_size=32000, **options))
         reached = [usage.output["measurements"]["bytes_per_token"] for usage in (small, large)]
-        ratio = large.seconds / trained("SentencePiece, unsplit", 32000)["seconds"]
+        ratio = large.seconds / trained("SentencePiece Unigram", 32000)["seconds"]
         yield [title, *reached, large.seconds, ratio, round(large.peak_mb)]
 
 
@@ -212,7 +212,7 @@ def speech() -> Rows:
     ami = (saved("ami", texts("ami/train*")), texts("ami/validation*"), {"case": "upper", "punctuation": "strip"})
     lines = saved("lines", (line for row in texts("marathi/train-*") for line in row.splitlines()))
     marathi = (lines, texts("marathi/heldout*"), {"punctuation": "strip"})
-    return speech_rows({"AMI": ami, "Marathi": marathi}, {"AMI": [128, 500], "Marathi": [500, 2000]})
+    return speech_rows({"AMI": ami, "Marathi": marathi}, {"AMI": [128, 500], "Marathi": [500]})
 
 
 def sampling() -> Rows:
@@ -315,8 +315,11 @@ def main(names: list[str]) -> None:
     if unknown := set(names) - SECTIONS.keys():
         sys.exit(f"There is no section {unknown.pop()}. Choose from: {', '.join(SECTIONS)}.")
     print(f"hubtok {hubtok.__version__}, {len(os.sched_getaffinity(0))} cores")
-    # This build compiles the kernels, so that no timing includes that.
-    once(build("marathi-bpe", saved("few", texts("marathi/train-*")[:50]), span="phrase", segmentation="shortest"))
+    # These builds compile the kernels, so that no timing includes that.
+    few = saved("few", texts("marathi/train-*")[:50])
+    once(build("bpe", few, span="phrase", segmentation="shortest"))
+    once(build("marathi-bpe", few, span="any", vocab_size=300))
+    once(build("marathi-bpe", few, vocab_size=300))
     for name in names or [name for name in SECTIONS if name != "models"]:  # that one takes as long as all the others
         print_table(SECTIONS[name]())
 

@@ -15,7 +15,7 @@ from hubtok.engine.hashing import hash_strings
 
 SIZES = [200, 2000]  # MB
 HELDOUT_MB = 4
-PEER_SECONDS = 180  # after which SentencePiece is stopped
+PEER_SECONDS = 120  # after which SentencePiece is stopped
 TAIL = 0.27  # a word's rank exceeds r with a chance that falls as r to this power
 SYLLABLE_DRAWS = 1 << 20
 CLAUSES_AT_ONCE = 60_000  # of 3 to 11 words; six make a row

@@ -83,7 +83,8 @@ class Ragged(NamedTuple):
         """
         sizes = np.diff(self.offsets)[indices]
         taken = Ragged.sized(np.empty(sizes.sum(), self.data.dtype), sizes)
-        _gather(self.frozen(), indices.astype(np.int64), taken)
+        source = Ragged(self.data.view(np.uint8), self.offsets).frozen()  # so that one kernel serves all types
+        _gather(source, indices.astype(np.int64), self.data.itemsize, Ragged(taken.data.view(np.uint8), taken.offsets))
         return taken
 
     def holding(self, places: Array) -> Array:
@@ -128,15 +129,15 @@ class Ragged(NamedTuple):
 
 
 @kernel
-def _gather(source: Ragged, indices: Array, target: Ragged) -> None:
+def _gather(source: Ragged, indices: Array, item_bytes: int, target: Ragged) -> None:
     """Copy sequence `indices[n]` of `source` to sequence `n` of `target`, whose offsets must already fit it.
 
     ["ab", "c", "de"] with indices [2, 0] -> ["de", "ab"]
     """
-    for n, index in enumerate(indices):
-        source_start = np.uint64(source.offsets[index])
-        target_start = np.uint64(target.offsets[n])
-        size = np.uint64(target.offsets[n + 1]) - target_start
+    for n in range(len(indices)):
+        source_start = np.uint64(item_bytes * source.offsets[indices[n]])
+        target_start = np.uint64(item_bytes * target.offsets[n])
+        size = np.uint64(item_bytes * target.offsets[n + 1]) - target_start
         for k in range(size):
             target.data[target_start + k] = source.data[source_start + k]
 

@@ -22,7 +22,7 @@ from hubtok.engine.arrays import (
     decode,
     planes_in,
 )
-from hubtok.engine.compiling import inlined, kernel
+from hubtok.engine.compiling import inlined, int64, kernel
 
 Splitter = Callable[[Ragged], Ragged]
 
@@ -207,8 +207,7 @@ def _scan_sentences(rows: Ragged, classes: Array, cuts: Array) -> int:
     for row in range(len(rows.offsets) - 1):
         at = rows.offsets[row]
         end = rows.offsets[row + 1]
-        before = _NO_CHARACTER
-        last = _NO_CHARACTER
+        before = last = int64(_NO_CHARACTER)
         while at < end:
             point, after = decode(rows.data, at)
             following = byte_at(classes, point)

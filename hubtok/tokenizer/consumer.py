@@ -166,7 +166,8 @@ class Loaded:
     @cached_property
     def backend_in_file(self) -> TokenizerSpec | None:
         """Its tokenizer.json as `tokenizers` reads it, before transformers alters it. None if it has no such file."""
-        return self._parsed(self._ask("backend_in_file"))
+        text = self._ask("backend_in_file")
+        return self.backend if text == self.description.backend else self._parsed(text)
 
     def _parsed(self, text: str | None) -> TokenizerSpec | None:
         return TokenizerSpec.from_json(json.loads(text), self.name) if text else None
