@@ -19,7 +19,7 @@ bounds: .venv/.dev
 
 # llama.cpp needs micromamba, and transformers.js npm. Their tests skip without those, unless HUBTOK_NO_SKIPS is set.
 compat: .venv/.compat
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup tests/compat
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup tests/compat $(ARGS)
 
 # These two download gigabytes. Like `bounds`, each has a job in the GitHub workflow, and .ci/run has no time for it.
 slow: .venv/.dev .venv/.slow

@@ -27,14 +27,18 @@ def _syllables(is_spaced: bool) -> list[str]:
     return [chr(0x4E00 + 3 * number) for number in range(6000)]
 
 
+@cache
+def _syllable_by_draw(syllable_count: int) -> Array:
+    shares = np.cumsum(1 / (np.arange(syllable_count) + 3.0))
+    return np.searchsorted(shares / shares[-1], np.arange(SYLLABLE_DRAWS) / SYLLABLE_DRAWS).astype(np.int16)
+
+
 def _spellings(ranks: Array, syllable_count: int) -> Array:
     """Four syllables for each word, of which -1 is none. Common words are short, and some syllables are common."""
-    shares = np.cumsum(1 / (np.arange(syllable_count) + 3.0))
-    by_draw = np.searchsorted(shares / shares[-1], np.arange(SYLLABLE_DRAWS) / SYLLABLE_DRAWS)
     keys = (4 * ranks[:, None] + np.arange(4)).ravel()
     draws = hash_strings(Ragged(keys.view(np.uint8), 8 * np.arange(len(keys) + 1))) % SYLLABLE_DRAWS
     lengths = np.select([ranks < 100, ranks < 10_000], [1, 2], 2 + ranks % 3)
-    return np.where(np.arange(4) < lengths[:, None], by_draw[draws].reshape(-1, 4), -1)
+    return np.where(np.arange(4) < lengths[:, None], _syllable_by_draw(syllable_count)[draws].reshape(-1, 4), -1)
 
 
 @cache

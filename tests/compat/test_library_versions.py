@@ -9,7 +9,7 @@ import pytest
 from conftest import OUTSIDE
 
 
-@pytest.mark.parametrize("script", ["run.py", "light.py"])
+@pytest.mark.parametrize("script", [pytest.param("run.py", marks=pytest.mark.slow), "light.py"])
 def test_the_script_finds_no_difference(script):
     command = [sys.executable, Path(__file__).with_name(script), programs.FOLDER]
     done = subprocess.run(command, env=OUTSIDE, capture_output=True, text=True, check=False)

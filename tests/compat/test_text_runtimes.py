@@ -213,7 +213,7 @@ def extension(place, **options):
 
 
 @pytest.mark.parametrize("runtime", ["llama.cpp", "transformers.js", "tiktoken"])
-@pytest.mark.parametrize("name", [GPT2, SMOLLM2, "llama3"])
+@pytest.mark.parametrize("name", [pytest.param(GPT2, marks=pytest.mark.slow), SMOLLM2, "llama3"])
 def test_an_extension_for_a_runtime_is_exact_there(cli, model, name, runtime):
     place = model(name) if "/" in name else base(name)
     rows = trial_texts()[-1500:]

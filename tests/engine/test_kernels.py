@@ -87,6 +87,16 @@ def test_kernels_with_and_without_bounds_checks_are_cached_apart(probe):
     assert probe(at=1) == [MIX_OF_ONE, "1"]
 
 
+def test_a_first_build_compiles_the_training_kernels_in_a_second_process(tmp_path):
+    script = (
+        "from hubtok.engine import precompile as p; p.precompile(2); "
+        "print(p._start().wait() if p._start.cache_info().currsize else 'not started')"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    runs = [subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) for _ in range(2)]
+    assert runs == ["0\n", "not started\n"]
+
+
 def normalised(requirement):
     """The name of a requirement's distribution, in the form in which names are compared."""
     name = re.match(r"[\w.-]+", requirement).group()

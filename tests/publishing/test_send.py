@@ -120,6 +120,7 @@ def test_check_online_changes_nothing(hub, cli, monkeypatch):
 @pytest.mark.parametrize("story", ["new", "update", "table", "proposal"])
 def test_a_fault_at_any_request_ends_in_one_correct_commit(hub, monkeypatch, fault, story):
     monkeypatch.setenv("HUBTOK_TIMEOUT", "2")
+    monkeypatch.setattr("hubtok.hub.client._Pauses.length", lambda pauses, state: 0)
     old = files_of(built(rows=["a b" if story == "update" else "x"], out="old").folder)
     if story == "table":
         folder = built("prefix-table", options={"tokenizer": hubtok.build(bpe(), "bpe").folder}).folder
