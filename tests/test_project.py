@@ -10,8 +10,10 @@ import sys
 from collections import Counter
 from graphlib import TopologicalSorter
 
+import numba
 import pytest
 from helpers import ROOT, write
+from numba.extending import is_jitted
 
 import hubtok
 from hubtok.kinds import KINDS
@@ -101,7 +103,10 @@ def test_a_name_is_that_of_one_class():
 @pytest.mark.parametrize("module", [name for name, path in BY_NAME.items() if ">>> " in path.read_text("utf-8")])
 def test_the_examples_in_docstrings_are_true(module):
     shutil.copytree(ROOT / "recipes", "recipes")
-    results = doctest.testmod(importlib.import_module(module), extraglobs={"hubtok": hubtok})
+    module = importlib.import_module(module)
+    # Python cannot call the kernels' helpers, so the examples get kernels with the same code.
+    kernels = {name: numba.njit(one.py_func) for name, one in vars(module).items() if is_jitted(one)}
+    results = doctest.testmod(module, extraglobs={"hubtok": hubtok} | kernels)
     assert (results.failed, results.attempted > 0) == (0, True)
 
 
