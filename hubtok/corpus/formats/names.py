@@ -7,8 +7,6 @@ import os
 import re
 from functools import cache
 
-from langcodes import standardize_tag, tag_is_valid
-
 from hubtok.corpus.files import bare_name
 from hubtok.corpus.split_names import is_split_name
 
@@ -57,6 +55,8 @@ def _is_language(suffix: str) -> bool:
     found = _LANGUAGE.fullmatch(suffix)
     if found is None:
         return False
+    from langcodes import standardize_tag, tag_is_valid  # whose tables take a fifth of a second to load
+
     has_region = found[1] != suffix
     return tag_is_valid(found[1]) and (has_region or len(standardize_tag(found[1])) == 2)
 
