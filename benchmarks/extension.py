@@ -7,7 +7,6 @@ import json
 import math
 import os
 import random
-import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
@@ -16,12 +15,11 @@ from typing import Any
 
 import torch
 from bpe_continue import continue_training
-from harness import SMOLLM2, WORK, Rows
+from harness import SMOLLM2, Rows, build, once, saved
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from transformers import AutoModelForCausalLM, DynamicCache
 
-import hubtok
 from hubtok.torch.grow import grow_model
 
 SCALE = float(os.environ.get("HUBTOK_BENCH_SCALE", "1"))
@@ -44,20 +42,14 @@ def base_tokenizer(repo: str) -> Tokenizer:
     return Tokenizer.from_file(hf_hub_download(repo, "tokenizer.json"))
 
 
-def build(repo: str, rows: list[str], pattern: str) -> Path:
-    """A whole `hubtok build` with a cold cache: reading, verification and the card are included."""
-    work = Path(tempfile.mkdtemp(dir=WORK.name))
-    lines = [json.dumps({"text": row}, ensure_ascii=False) + "\n" for row in rows]
-    (work / "text.jsonl").write_text("".join(lines), "utf-8")
-    options = {"base": repo, "new_tokens": NEW_TOKENS, "base_pattern": pattern}
-    recipe = {"kind": "bpe", "dataset": "./text.jsonl", "repo": "bench", "options": options}
-    (work / "recipe.yaml").write_text(json.dumps(recipe))
-    os.environ["HUBTOK_CACHE"] = str(work / "cache")
-    return hubtok.build(work / "recipe.yaml", work).folder
+def extended(repo: str, rows: list[str], pattern: str) -> Path:
+    """A whole `hubtok build`, from start to exit: reading, verification and the card are included."""
+    command = build("bpe", saved("extending", rows), base=repo, new_tokens=NEW_TOKENS, base_pattern=pattern)
+    return Path(once(command).output["folder"])
 
 
 def by_hubtok(repo: str, rows: list[str], pattern: str) -> Tokenizer:
-    return Tokenizer.from_file(str(build(repo, rows, pattern) / "tokenizer.json"))
+    return Tokenizer.from_file(str(extended(repo, rows, pattern) / "tokenizer.json"))
 
 
 def second_tokenizer(base: Tokenizer, rows: list[str]) -> tuple[list[str], list[list[str]]]:
@@ -132,7 +124,7 @@ def tokenizer_rows(training: list[str], heldout: list[str], english: list[str]) 
     training = scaled(training)
     heldout = scaled(heldout)
     english = scaled(english)
-    build(SMOLLM2, training[:200], "widen")  # so that no timing includes compiling or importing
+    extended(SMOLLM2, training, "widen")  # so that no timing includes compiling, or writing the rows to a file
     for name, repo in BASES.items():
         base = base_tokenizer(repo)
         size = base.get_vocab_size()
@@ -212,7 +204,7 @@ def model_rows(training: list[str], heldout: list[str]) -> Rows:
     scored = [opening(row, SCORED_CHARACTERS) for row in heldout[:SCORED_ROWS]]
     generated = [opening(row, GENERATED_CHARACTERS) for row in heldout[:GENERATED_ROWS]]
     old = base_tokenizer(SMOLLM2)
-    folder = build(SMOLLM2, training, "widen")
+    folder = extended(SMOLLM2, training, "widen")
     new = Tokenizer.from_file(str(folder / "tokenizer.json"))
 
     model = pretrained()

@@ -211,7 +211,7 @@ def speech() -> Rows:
 
     ami = (saved("ami", texts("ami/train*")), texts("ami/validation*"), {"case": "upper", "punctuation": "strip"})
     lines = saved("lines", (line for row in texts("marathi/train-*") for line in row.splitlines()))
-    marathi = (lines, texts("marathi/heldout*"), {"punctuation": "strip"})
+    marathi = (lines, texts("marathi/heldout*"), {"punctuation": "strip", "replace": {"{": "", "}": ""}})
     return speech_rows({"AMI": ami, "Marathi": marathi}, {"AMI": [128, 500], "Marathi": [500]})
 
 

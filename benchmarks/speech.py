@@ -19,7 +19,7 @@ from hubtok.tokenizer.consumer import Consumer
 WORKERS = 2
 
 
-def _hubtok(training: Path, size: int, clean: dict[str, str]) -> tuple[SentencePieceProcessor, list[str], float]:
+def _hubtok(training: Path, size: int, clean: dict[str, object]) -> tuple[SentencePieceProcessor, list[str], float]:
     """The model, the cleaned training rows, and the seconds from the uncleaned file to the model's bytes."""
     options = {"vocab_size": size}
     keys = {"kind": "speech-bpe", "dataset": str(training), "repo": "bench", "clean": clean, "options": options}
@@ -61,7 +61,7 @@ def _peer(rows: list[str], size: int, model_type: str, characters: set[str]) -> 
     return SentencePieceProcessor(model_proto=model.getvalue()), time.perf_counter() - start
 
 
-def speech_rows(corpora: dict[str, tuple[Path, list[str], dict[str, str]]], sizes: dict[str, list[int]]) -> Iterator:
+def speech_rows(corpora: dict[str, tuple[Path, list[str], dict[str, object]]], sizes: dict[str, list[int]]) -> Iterator:
     """`corpora` has each one's training file, held-out rows and cleaning."""
     yield ["Tokens a word", "hubtok", "BPE", "Unigram", "Under the better", "Seconds, hubtok", "BPE", "Unigram"]
     for name, (training, heldout, clean) in corpora.items():
@@ -81,7 +81,7 @@ def speech_rows(corpora: dict[str, tuple[Path, list[str], dict[str, str]]], size
             yield [f"{name}, {size:,}", *figures, f"{1 - own / min(theirs):.1%}", seconds, *(took for _, took in peers)]
 
 
-def sampling_rows(training: Path, clean: dict[str, str]) -> Iterator:
+def sampling_rows(training: Path, clean: dict[str, object]) -> Iterator:
     """How long sampled splits are, at 500 pieces, on the first training rows."""
     alphas = [0.1, 0.2, 0.5, 1.0]
     yield ["Tokens a word", "No sampling", *(f"`alpha={alpha:g}`" for alpha in alphas)]

@@ -1,6 +1,7 @@
 """Prove that an adapted tokenizer keeps what its base had, also beside the base's config.json, and measure both."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -155,15 +156,9 @@ def _check_reachable(adapted: Adapted, result: Tokenizer) -> None:
             raise VerificationError(f"no text makes the new token {token!r}")
 
 
-def check(trained: TrainedExtension, folder: Path, context: Context) -> Checked:
-    """Check the written files against the base."""
+def _check_file(trained: TrainedExtension, folder: Path) -> Tokenizer:
+    """Check tokenizer.json as `tokenizers` alone runs it, and return that tokenizer."""
     adapted = trained.model
-    alone = load_written(trained.recipe, folder, context)
-    beside = _beside_model_config(trained, folder, context)
-    _check_kept(trained, beside)
-    _check_kept(trained, alone)
-    check_settings(alone, folder, config_settings(trained.recipe.options, trained.pinned.chat_template))
-
     result = Tokenizer.from_file(str(folder / TOKENIZER_JSON))
     result.no_truncation()
     result.no_padding()
@@ -174,7 +169,19 @@ def check(trained: TrainedExtension, folder: Path, context: Context) -> Checked:
     keeps_all_used = adapted.is_trimmed and "vocab_size" not in trained.recipe.options.model_fields_set
     unchanged = set(rows) if keeps_all_used and not trained.recipe.heldout else set()
     _check_texts(adapted, result, probes + rows, unchanged)
-    return Checked(alone if _splits_alike(alone.spec, beside.spec) else beside, result)
+    return result
+
+
+def check(trained: TrainedExtension, folder: Path, context: Context) -> Checked:
+    """Check the written files against the base."""
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(_check_file, trained, folder)  # while the other checks wait for the consumer
+        alone = load_written(trained.recipe, folder, context)
+        beside = _beside_model_config(trained, folder, context)
+        _check_kept(trained, beside)
+        _check_kept(trained, alone)
+        check_settings(alone, folder, config_settings(trained.recipe.options, trained.pinned.chat_template))
+        return Checked(alone if _splits_alike(alone.spec, beside.spec) else beside, result.result())
 
 
 def _other_text_changed(adapted: Adapted, checked: Checked) -> float:
