@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import programs
+import pytest
 import soundfile
 from flashlight.lib.text import decoder as flashlight
 from flashlight.lib.text.decoder.kenlm import KenLM
@@ -104,6 +105,7 @@ def with_flashlight(emissions, exported):
         yield " ".join(words.get_entry(number) for number in best.words if number >= 0)
 
 
+@pytest.mark.slow
 def test_both_decoders_transcribe_the_clips_and_the_text_fixes_misheard_letters(cli, model, data):
     folder = model("facebook/wav2vec2-base-960h", weights=True)
     (transcripts,) = (data / "audio").glob("*.trans.txt")
