@@ -7,7 +7,9 @@ BIN := .venv/bin
 demo: .venv/.base
 	$(BIN)/hubtok build recipes/gpt2-prefix.yaml recipes/examples/ctc.yaml recipes/examples/marathi.yaml
 
+# The tests start hundreds of processes. Under PYTHONDONTWRITEBYTECODE each would compile the package again.
 test: .venv/.dev
+	$(BIN)/python -m compileall -q hubtok
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
