@@ -213,7 +213,7 @@ def test_a_bases_patterns_cut_chunks_as_its_pre_tokenizer_does(normalizer, pre_t
             expected[piece] += count
     pieces = byte_level_pieces(Counted(ragged(chunks), counts), split)
     found = zip(map(byte_level, pieces.pieces.strings()), pieces.counts.tolist(), strict=True)
-    assert [(piece, count) for piece, count in found if piece] == list(expected.items())
+    assert list(found) == list(expected.items())
 
 
 @pytest.mark.parametrize(

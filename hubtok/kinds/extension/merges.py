@@ -40,7 +40,8 @@ def byte_level_pieces(chunks: Counted, split: PreTokenizer) -> Counted | None:
     blocks: Iterable[Counted] = chunks.blocks()
     if split.normalizer:
         blocks = (_normalised(block, split.normalizer.normalize_str) for block in blocks)
-    return added_up(block.cut(splitter(found.patterns)) for block in blocks)
+    counted = added_up(block.cut(splitter(found.patterns)) for block in blocks)
+    return counted.without(np.flatnonzero(np.diff(counted.pieces.offsets) == 0))  # an empty chunk is no piece
 
 
 def _spelling(base: Base) -> Callable[[str], bytes]:
