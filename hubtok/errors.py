@@ -31,6 +31,11 @@ class InputError(HubtokError, ValueError):
 
     exit_code = 2
 
+    def __init__(self, *args: object, fix: dict[str, Any] | None = None) -> None:
+        """`fix` has the recipe's keys that settle the error and lose no text, if one setting does."""
+        super().__init__(*args)
+        self.fix = fix or {}
+
 
 class UnreadableError(InputError):
     """Stored files are damaged, or are of a kind that cannot be loaded."""

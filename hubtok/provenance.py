@@ -18,7 +18,7 @@ from hubtok.version import __version__
 PACKAGE = Path(__file__).parent
 
 # The libraries that decide what is read from a corpus, and how it is cleaned and split.
-COUNTING_LIBRARIES = ("conllu", "ijson", "openpyxl", "pyarrow", "regex", "rustling", "tokenizers", "xopen")
+COUNTING_LIBRARIES = ("conllu", "openpyxl", "pyarrow", "regex", "rustling", "tokenizers", "xopen")
 # Those that also decide which files are read, what is trained, and what is written and measured.
 BUILDING_LIBRARIES = (
     *COUNTING_LIBRARIES,
@@ -74,12 +74,18 @@ def module_hash(path: Path) -> str:
     return files_hash(sorted(found, key=lambda path: path.parts))
 
 
-def outside_code_hash(defined_there: type) -> str:
-    """A hash of the module that defines a class, if that is a file outside this package. Otherwise it is empty."""
-    file = getattr(sys.modules.get(defined_there.__module__), "__file__", None)
-    if file is None or Path(file).is_relative_to(PACKAGE):
-        return ""
-    return files_hash([Path(file)])
+def outside_code_hash(*values: object) -> str:
+    """A hash of the code outside this package that defines some functions, or the classes of other values.
+
+    It covers the whole of each one's package, or its module if it is in none. It is empty if there is no such code.
+    """
+    names = {getattr(getattr(value, "func", value), "__module__", "").partition(".")[0] for value in values}
+    files = [
+        getattr(sys.modules.get(name), "__file__", None) for name in names - {__package__, *sys.stdlib_module_names}
+    ]
+    modules = [Path(file) for file in files if file]
+    paths = [path for one in modules for path in (one.parent.rglob("*.py") if one.stem == "__init__" else [one])]
+    return files_hash(sorted(paths)) if paths else ""
 
 
 def _library_version(name: str) -> str:

@@ -55,12 +55,23 @@ class TextRecord(TypedDict):
 
 
 class TrainingRecord(TypedDict):
-    """The text that was trained on, after cleaning."""
+    """The text that was trained on, after cleaning and without its secrets."""
 
     rows: int
     bytes: int
     bounds: NotRequired[list[str]]  # the limits of size that applied
     share_percent: NotRequired[float]  # of one source or language: its share of training, by weight or else by size
+
+
+class AccountRecord(TypedDict):
+    """What became of one source's text. An amount has `bytes`, and the `rows` or `files` that are in it whole."""
+
+    source: str
+    bytes: int  # the sum of the amounts below
+    whole: bool  # False if `max_rows` or `max_bytes` ended the reading
+    trained: dict[str, int]
+    heldout: dict[str, int]
+    left_out: dict[str, dict[str, int]]  # by the reason
 
 
 class Measurements(TypedDict):
@@ -69,6 +80,7 @@ class Measurements(TypedDict):
     vocab_size: int
     text: NotRequired[TextRecord]
     training: NotRequired[TrainingRecord]
+    accounts: NotRequired[list[AccountRecord]]  # of the sources of `dataset`, and then of `heldout`
     bytes_per_token: NotRequired[float]
     unknown_percent: NotRequired[float]
     baselines: NotRequired[dict[str, JsonObject]]  # other tokenizers' figures on the same text

@@ -1,7 +1,7 @@
 """The public functions. Each takes a recipe or a built folder through the stages of a release, in order."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from hubtok.artifact.card import metadata
 from hubtok.artifact.folder import Artifact, read_artifact
 from hubtok.artifact.manifest import Manifest, fingerprint
 from hubtok.artifact.store import Store
+from hubtok.artifact.undisclosed import undisclosed
 from hubtok.errors import HubtokError, InputError, NewerFormatError, OutsideError
 from hubtok.hub.readme import README, front_matter
 from hubtok.kinds import KINDS, load_recipe
@@ -20,7 +21,7 @@ from hubtok.publishing.target import Target
 from hubtok.recipe.document import to_yaml
 from hubtok.recipe.load import load_destination
 from hubtok.recipe.schema import Destination, Recipe
-from hubtok.records import Measurements
+from hubtok.records import JsonObject, Measurements
 from hubtok.result import Result
 from hubtok.stages.build import build_folder
 from hubtok.stages.kind import Context, Kind, OwnRepo, Pinned
@@ -171,16 +172,28 @@ def publish(
     with _session(destination, reporter, allow_id_change=allow_id_change) as (context, target, result):
         result.folder = artifact.folder
         result.measurements = manifest.measurements
-        target.preflight(front_matter(artifact.files[README]), writing=not dry_run)
-        _publish(artifact, target, context, dry_run, result)
+        if (sent := undisclosed(artifact)) is not artifact:
+            context.reporter.warn(
+                f"hubtok {manifest.hubtok} wrote rows and paths into a card, so a short card is sent in its place. "
+                "For a full one, run the recipe again."
+            )
+        target.preflight(front_matter(sent.files[README]), writing=not dry_run)
+        _publish(sent, target, context, dry_run, result)
     return result
 
 
-def check_online(recipe: Recipe, reporter: Reporter) -> None:
-    """Check that the sources can be read and the repo written, changing nothing."""
+def check_online(recipe: Recipe, reporter: Reporter, on_planned: Callable[[JsonObject], None]) -> None:
+    """Check that the sources can be read and the repo written, changing nothing.
+
+    `on_planned` gets the keys that say how the sources will be read.
+    """
     kind = KINDS[recipe.kind]
     with _session(recipe, reporter) as (context, target, _):
-        _read_first_rows(kind.stages(recipe).pin(recipe, context))
+        pinned = kind.stages(recipe).pin(recipe, context)
+        if pinned.corpus:
+            for source in pinned.corpus.sources.all:
+                pinned.corpus.start_of(source)
+            on_planned(pinned.corpus.plan_keys())
         head = target.preflight(_front_matter(kind, recipe))
         if not head.files and not target.may_create():
             reporter.warn(f"{target.repo} does not exist, and only creating it shows whether this token may.")
@@ -195,8 +208,9 @@ def _front_matter(kind: Kind, recipe: Recipe) -> str:
 
 
 def _read_first_rows(pinned: Pinned) -> None:
-    if pinned.corpus:
-        pinned.corpus.read_first_rows()
+    if corpus := pinned.corpus:
+        for source in corpus.sources.all:
+            corpus.has_first_row(source)
 
 
 def _warm_up(kind: Kind, context: Context) -> None:

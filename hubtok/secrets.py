@@ -9,6 +9,13 @@ _SHORTEST_TOKEN = 8  # hiding anything shorter would garble messages
 _TELLING_PART = 16  # characters of a token that occur nowhere by chance
 _HIDDEN = "***"
 _used: set[str] = set()
+_private_words: set[re.Pattern[str]] = set()
+
+# Letters and marks beyond ASCII: of the scripts that have spaces between words, and of those that have none.
+_SPACED = "\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u0588\u0591-\u05f2\u0620-\u06d3\u06d5-\u0963\u0966-\u0df3\u10a0-\u135f"
+_SPACED += "\u13a0-\u166c\u1e00-\u1fff\u200c\u200d\uac00-\ud7a3"
+_UNSPACED = "\u0e01-\u109f\u1780-\u17d3\u3041-\u30ff\u3400-\u9fff"
+SPACED_LETTER = f"[A-Za-z0-9_{_SPACED}]"
 
 # A pattern that begins with a run of characters starts only where that run does, so that a search takes linear time.
 _ISSUED_KEY = re.compile(
@@ -20,8 +27,13 @@ _ISSUED_KEY = re.compile(
     re.ASCII,
 )
 _URL_LOGIN = re.compile(r"(?<=://)[^\s/]{1,256}(?=@)")
-_E_MAIL = re.compile(r"(?<![\w.%+-])[\w.%+-]+@(?:[A-Za-z0-9-]{1,63}\.){1,8}[A-Za-z]{2,}", re.ASCII)
-_LONG_NUMBER = re.compile(r"[0-9]{10,}|(?<![0-9])[0-9]{3,5}(?:-[0-9]{3,7}){2,3}|\+[0-9][0-9-]{9,}")
+_MAILBOX = rf"[\w.%+\-{_SPACED}]"
+_E_MAIL = re.compile(
+    rf"(?:(?<!{_MAILBOX}){_MAILBOX}+|[{_UNSPACED}]{{1,16}})@(?:[A-Za-z0-9\-{_SPACED}{_UNSPACED}]{{1,63}}\.){{1,8}}"
+    rf"(?:[A-Za-z]{{2,}}|[{_SPACED}]{{2,}}|[{_UNSPACED}]{{2,4}})",
+    re.ASCII,
+)
+_LONG_NUMBER = re.compile(r"\d{10,}|(?<!\d)\d{3,5}(?:-\d{3,7}){2,3}|\+\d[\d-]{9,}")  # in the digits of any script
 _LONG_RUN = re.compile(r"[A-Za-z0-9_+/=-]{20,}")
 _DIGIT_BESIDE_LETTER = re.compile(r"[0-9](?=[A-Za-z])|[A-Za-z](?=[0-9])")
 _CAPITAL_IN_A_WORD = re.compile(r"[a-z][A-Z]")
@@ -31,12 +43,17 @@ _LABELLED = re.compile(r"[^\s@]@\w|(?i:private key|\b(?:password|passwd|secret|t
 
 SHORTEST_SECRET = 10  # characters, unless it has an @
 FEWEST_DISTINCT = 6  # characters in a random key. A run of one letter has fewer, and so has DNA.
-SECRET_CHARACTER = re.compile(r"[\w.%+/=:@-]", re.ASCII)
+SECRET_CHARACTER = re.compile(r"[A-Za-z\d_.%+/=:@-]")  # an e-mail address may have others
 
 
 def remember(token: str) -> None:
     """Note a token that is in use, so that it is hidden from now on."""
     _used.add(token)
+
+
+def remember_private_words(words: re.Pattern[str]) -> None:
+    """Note a recipe's `private_words`, so that they are hidden in rows from now on."""
+    _private_words.add(words)
 
 
 def _known_tokens() -> list[str]:
@@ -94,14 +111,16 @@ def redact(message: str) -> str:
     >>> redact("http://me:swordfish@example.org refused asha@example.org")
     'http://***@example.org refused ***'
     """
-    return _E_MAIL.sub(_HIDDEN, redact_tokens(message))
+    message = redact_tokens(message)
+    return _E_MAIL.sub(_HIDDEN, message) if "@" in message else message
 
 
 def redact_row(row: str) -> str:
-    """Like `redact`, for text of a corpus, in which any random string may be a key."""
+    """The filter that all shown text of a corpus passes. Any random string in it may be a key."""
     parts = []
     shown_from = 0
-    for start, end in sorted(secret_spans(row)):
+    words = [found.span() for pattern in _private_words for found in pattern.finditer(row)]
+    for start, end in sorted([*secret_spans(row), *words]):
         if start >= shown_from:
             parts += [row[shown_from:start], _HIDDEN]
         shown_from = max(shown_from, end)

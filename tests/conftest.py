@@ -73,6 +73,7 @@ def _isolated(tmp_path, tmp_path_factory, monkeypatch, warm_consumer):
         return warm_consumer
 
     HUB.reset()
+    monkeypatch.setattr("hubtok.secrets._private_words", set())
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HUBTOK_CACHE", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setattr(Consumer, "_process", property(process))
@@ -93,7 +94,7 @@ def cli(capsys):
         with pytest.raises(SystemExit) as ending:
             app([str(argument) for argument in arguments], prog_name="hubtok")
         done = Run(ending.value.code, *capsys.readouterr())
-        assert done.code == code, done.out + done.err
+        assert code in (done.code, None), done.out + done.err
         assert "Traceback" not in done.err or "--debug" in arguments
         return done
 

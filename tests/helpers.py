@@ -4,12 +4,14 @@ import gzip
 import io
 import json
 import random
+import re
 import sys
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from ruamel.yaml import YAML
 
 import hubtok
 from hubtok.corpus.cleaning.by_source import CleaningPlan
@@ -105,3 +107,12 @@ def with_keys(data, **keys):
 def add_settings(hub, name="tokenizer_config.json", repo="tester/tok", **keys):
     """Edit a published JSON file, as a person would on the Hub."""
     return hub.seed(repo, {name: with_keys(hub.files(repo)[name], **keys)})
+
+
+def offered_keys(error):
+    """Each `key: value` in a message, as a mapping."""
+    return [YAML(typ="base").load(key) for key in re.findall(r"`([\w.]+: [^`]+)`", str(error))]
+
+
+def account_of(dataset, kind="ctc-char", **keys):
+    return corpus_of(dataset, kind, **keys).count(None, 1000, 1000).sources[0].account

@@ -8,10 +8,11 @@ import string
 from pathlib import Path
 
 import pytest
-from helpers import ENGLISH, GPT2, MARATHI, bpe, files_of, jsonl, load, recipe, write
+from helpers import ENGLISH, GPT2, MARATHI, ROOT, bpe, built, files_of, jsonl, load, recipe, rows_of, with_keys, write
 from hypothesis import given
 from hypothesis import strategies as st
 from mockhub import RW_TOKEN
+from tokenizers import ByteLevelBPETokenizer
 
 import hubtok
 from hubtok.corpus.secret_filter import find_secrets, without
@@ -31,6 +32,10 @@ SECRETS = {
     "e-mail": "xochiquetzal.wojciechowska@example.org",
     "login": "https://admin:xyzzyplughquux@example.org/",
     "phone": "+919823456701",
+    "devanagari-phone": "९८२३४५६७०१",
+    "arabic-phone": "٠٥٥-١٢٣-٤٥٦٧",
+    "accented-e-mail": "zoë@müller.example",
+    "devanagari-e-mail": "आशा.कुलकर्णी@उदाहरण.भारत",
 }
 
 
@@ -84,8 +89,10 @@ def test_no_kind_publishes_a_private_row_path_or_name(hub, monkeypatch, kind):
             {"path": "~/oncology/letters", "language": "en"},
             {"path": Path("oncology").absolute(), "data_files": "scans/oncology.jsonl"},
             {"path": "clinic/oncology", "data_dir": "oncology-ward"},
+            {"path": "./oncology", "exclude": "scans/oncology*", "split": "all", "by_file": {"*/oncology.jsonl": {}}},
         ],
         "heldout": "oncology/test/oncology.jsonl",
+        "private_words": write("oncology-names.txt", "Zebedee"),
     }
     keys = keys_of(kind) | ({} if kind == "prefix-table" else text)
     path = recipe(file="oncology.yaml", publish={"private": False}, **keys)
@@ -162,7 +169,7 @@ def longest_part_learned(folder, secret):
 
 @pytest.mark.parametrize("name", SECRETS)
 def test_a_secret_is_not_learned_whole_or_in_parts(name):
-    result = hubtok.build(recipe("bpe", with_secret(SECRETS[name]), options={"vocab_size": 400}))
+    result = hubtok.build(recipe("bpe", with_secret(SECRETS[name]), secrets="remove", options={"vocab_size": 400}))
     assert longest_part_learned(result.folder, SECRETS[name]) == 0
 
 
@@ -178,15 +185,19 @@ def test_a_secret_is_not_learned_whole_or_in_parts(name):
 def test_no_trainer_learns_a_secret(keys):
     local_tokenizer("bpe", "base", vocab_size=260)
     secret = f"{SECRETS['hub-token']} {SECRETS['e-mail']}"
-    assert longest_part_learned(hubtok.build(recipe(rows=with_secret(secret), **keys)).folder, secret) == 0
+    assert (
+        longest_part_learned(hubtok.build(recipe(rows=with_secret(secret), secrets="remove", **keys)).folder, secret)
+        == 0
+    )
 
 
 @pytest.mark.parametrize("name", ["hub-token", "e-mail", "phone"])
 def test_span_any_stops_if_it_has_learned_a_secret(cli, hub, name):
     path = recipe("bpe", with_secret(SECRETS[name]), options={"vocab_size": 400, "span": "any"})
-    assert "`options.span: phrase`" in cli("run", path, code=2).err
+    assert "`secrets: remove`" in cli("run", path, code=2).err
     assert not hub.repos
-    cli("run", path, "--set", "options.span=phrase")
+    assert longest_part_learned(cli("build", path, "--set=secrets=remove", "--json").json["folder"], SECRETS[name]) == 0
+    assert not cli("build", path, "--set=secrets=keep", "--json").json["measurements"]["accounts"][0]["left_out"]
 
 
 def test_span_any_goes_on_if_a_secret_is_too_rare_to_be_learned():
@@ -216,11 +227,12 @@ def test_words_names_in_code_and_dates_are_no_secrets(text):
 @given(st.lists(st.lists(st.sampled_from([*SECRETS.values(), " ", "é", "a", "@", "-", "12345"])).map("".join)))
 def test_the_kernel_misses_no_secret(rows):
     batch = Ragged.of(row.encode() for row in rows)
-    expected = []
-    for row in rows:
-        hidden = {place for start, end in secret_spans(row) for place in range(start, end)}
-        expected.append("".join(char for place, char in enumerate(row) if place not in hidden).encode())
-    assert without(batch, find_secrets(batch)).strings() == expected
+    found = {place for start, end in zip(*find_secrets(batch), strict=True) for place in range(start, end)}
+    for row, offset in zip(rows, batch.offsets, strict=False):
+        for start, end in secret_spans(row):
+            assert found >= set(range(offset + len(row[:start].encode()), offset + len(row[:end].encode())))
+    left = "".join(row.decode() for row in without(batch, find_secrets(batch)).strings())
+    assert left.count(" ") == "".join(rows).count(" ")
 
 
 @pytest.mark.parametrize("name", SECRETS)
@@ -286,3 +298,153 @@ def test_a_repo_that_someone_makes_public_meanwhile_gets_nothing(cli, hub):
 def test_dna_is_not_taken_for_a_key():
     rows = ["TTGCCGTCCTGGTCGCTTGGCCTTAG" * count for count in (1, 999)]
     assert "TTGCCGTCC" in "".join(load(hubtok.build(bpe(rows, vocab_size=278)).folder).get_vocab())
+
+
+@pytest.mark.parametrize("keys", [{"kind": "marathi-bpe"}, {"kind": "bpe", "options": {"pattern": "poro-chat"}}])
+@pytest.mark.parametrize("name", ["devanagari-phone", "accented-e-mail"])
+def test_a_secret_in_any_script_is_left_out_with_no_key(name, keys):
+    rows = [*ENGLISH * 50, *[f"token {SECRETS[name]}"] * 60]
+    result = built(keys["kind"], rows, options={"vocab_size": 400, **keys.get("options", {})})
+    assert longest_part_learned(result.folder, SECRETS[name]) == 0
+    (account,) = result.measurements["accounts"]
+    assert account["left_out"] == {"secrets, on a guess": {"bytes": 60 * len(SECRETS[name].encode())}}
+    assert result.measurements["training"]["bytes"] == account["trained"]["bytes"]
+
+
+def shaped_like_secrets(name):
+    chance = random.Random(0)
+    if name == "proteins":
+        return (ROOT / "tests/cases/proteins.txt").read_text().splitlines()
+    if name == "dna":
+        return ["".join(chance.choices("ACGTacgt", k=80)) for _ in range(200)]
+    pairs = [(chance.randrange(10**5, 10**6), chance.randrange(10**5, 10**6)) for _ in range(400)]
+    return [f"{a} times {b} is {a * b}" for a, b in pairs]
+
+
+@pytest.mark.parametrize("span", ["word", "phrase"])
+@pytest.mark.parametrize("name", ["proteins", "dna", "products"])
+def test_text_that_is_shaped_like_secrets_stops_and_with_keep_is_as_compact_as_in_tokenizers(cli, name, span):
+    rows = shaped_like_secrets(name)
+    path = recipe("bpe", rows, options={"vocab_size": 400, "pattern": r" ?\S+", "span": span})
+    for command in (["build"], ["check", "--online"]):
+        assert "`secrets: keep`" in cli(*command, path, code=2).err
+    measured = cli("build", path, "--set=secrets=keep", "--json").json["measurements"]
+    peer = ByteLevelBPETokenizer()
+    peer.train_from_iterator(rows, 398, min_frequency=1, show_progress=False)
+    assert measured["accounts"][0]["left_out"] == {}
+    assert measured["tokens"] <= 1.02 * sum(len(one.ids) for one in peer.encode_batch(rows))
+
+
+NAMES = "\ufeffZebedee\r\n\r\n José  O'Hara \r\nपाटील\r\nAl\r\n王芳\r\n"
+NAMED_ROWS = [
+    "ZEBEDEE's notes",
+    "dr_zebedee",
+    "Zebe\xaddee",
+    "Jose\u0301\tO’Hara came",
+    "पाटीलांनी",
+    "Al is also in",
+    "我是王芳的",
+]
+
+
+def test_private_words_are_taken_out_in_any_case_form_or_script():
+    rows = rows_of(write("a.jsonl", jsonl(NAMED_ROWS)), private_words=write("names.txt", NAMES))
+    assert rows == ["'s notes", "dr_", " came", "ांनी", " is also in", "我是的"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("ctc-char", {}),
+        ("speech-bpe", {"vocab_size": 150}),
+        *(("bpe", {"vocab_size": 400, "span": span}) for span in ("word", "phrase", "any")),
+        ("bpe", {"base": "./base", "new_tokens": 100}),
+    ],
+)
+def test_nothing_of_the_private_words_is_learned_shown_or_published(cli, hub, kind, options):
+    local_tokenizer("bpe", "base", vocab_size=260)
+    rows = [f"Zebedee 王芳 said {row}" for row in ENGLISH * 3]
+    path = recipe(kind, rows, options=options, heldout="20%", private_words=write("names.txt", NAMES))
+    said = cli("run", path)
+    published = everything_on(hub)
+    assert not re.search("ebede|王|芳|names.txt|O'Hara", published + said.out + said.err)
+    assert longest_part_learned("dist/tok", "ebedee") == 0
+    assert json.loads(hub.files("tester/tok")["hubtok.json"])["measurements"]["accounts"][0]["left_out"][
+        "private_words"
+    ]
+    assert hubtok.run(path).status == "up-to-date"
+    write("names.txt", NAMES + "budget")
+    assert hubtok.run(path, allow_id_change=True).status == "published"
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"clean": {"replace": {"Zebedee": ""}}}, "`clean` is published"),
+        ({"card": {"example": "hello, zebedee"}}, "`card` is published"),
+        ({"private_words": "./none.txt"}, "There is no file ./none.txt"),
+        ({"private_words": "./empty.txt"}, "is empty"),
+        ({"dataset": {"path": "./a.txt", "extract": "^x(.*)"}}, "does not match '*** came'"),
+    ],
+)
+def test_a_mistake_with_private_words_is_named_and_shows_none(cli, keys, message):
+    write("empty.txt", "\n")
+    keys = {"dataset": write("a.txt", "Zebedee came"), "private_words": write("names.txt", NAMES)} | keys
+    said = cli("build", recipe(**keys), code=2).err
+    assert message in said
+    assert "ebedee" not in said
+
+
+@pytest.mark.parametrize("secret", [SECRETS["hex-key"], SECRETS["devanagari-phone"], SECRETS["accented-e-mail"]])
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "{0},the ferry left\nx,she counted gulls\n"),
+        ("a.csv", "text,split\nthe ferry left,{0}\n"),
+        ("a.jsonl", '{{"{0}": "the ferry left"}}\n'),
+        ("a.jsonl", '{{"text": "a"}}\n{{"text": {{"key": "{0}"}}}}\n'),
+        ("a.txt", "u_1\t{0}\nu_2\t{0}\nu_3\t{0}\n"),
+        ("a.po", "{0}\n"),
+    ],
+)
+def test_no_stop_shows_a_secret_of_the_file_that_it_is_about(cli, name, content, secret):
+    said = cli("build", recipe(dataset=write(name, content.format(secret))), "--json", code=2)
+    assert "***" in said.err
+    assert secret[:8] not in said.err + said.json["error"]
+
+
+def test_the_proof_of_a_finding_holds_no_part_of_a_secret(cli, model):
+    key = "%0128x" % random.Random(3).getrandbits(512)  # noqa: UP031
+    write("a.txt", f"the key is {key} for now\n")
+    said = cli("verify", model("google-bert/bert-base-uncased"), "--text", "./a.txt", "--json", code=3)
+    assert "unknown or lost" in said.err
+    assert not [start for start in range(120) if key[start : start + 8] in said.out + said.err]
+
+
+@pytest.mark.parametrize(
+    "folder", sorted((ROOT / "tests/stored").glob("*/*")), ids=lambda path: "/".join(path.parts[-2:])
+)
+def test_a_folder_of_an_earlier_release_is_published_without_its_rows_and_paths(hub, folder):
+    before = files_of(folder)
+    hubtok.publish(folder, overrides=["repo=tester/tok"])
+    sent = hub.files("tester/tok")
+    texts = [sent[name].decode() for name in ("README.md", "hubtok.json")]
+    starts = [" ".join(re.findall(r"[^\s.,?!।]+", row.lower())[:3]) for row in ENGLISH + MARATHI]
+    assert not [
+        word for word in (*starts, "model-written-", "dist/", "./chat") for text in texts if word in text.lower()
+    ]
+    assert all(sent[name] == data for name, data in before.items() if name not in ("README.md", "hubtok.json"))
+    assert files_of(folder) == before
+    assert hubtok.publish(folder, overrides=["repo=tester/tok"]).status == "up-to-date"
+
+
+@pytest.mark.parametrize("private", [True, False])
+def test_an_earlier_card_is_sent_as_it_is_only_if_its_dataset_is_open(hub, private):
+    hub.seed("clinic/notes", {"train.txt": "a"}, "dataset", private=private)
+    folder = Path(shutil.copytree(ROOT / "tests/stored/format-2/example-ctc", "old"))
+    stored = json.loads((folder / "hubtok.json").read_bytes())
+    recipe_keys = stored["recipe"] | {"dataset": [{"path": "clinic/notes", "config": "ward"}]}
+    inputs = {"dataset": [{"dataset": "clinic/notes", "config": "ward", "commit": "0" * 40}]}
+    write(folder / "hubtok.json", with_keys(json.dumps(stored), hubtok="0.4.0", recipe=recipe_keys, inputs=inputs))
+    hubtok.publish(folder, overrides=["repo=tester/tok"])
+    assert [word in everything_on(hub) for word in ("clinic/notes", "ward", "thank you all")] == [not private] * 3

@@ -77,6 +77,15 @@ def test_no_modules_import_each_other_however_indirectly():
     assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
 
 
+def test_no_reader_imports_the_guessing_however_indirectly():
+    corpus = ROOT / "hubtok/corpus"
+    reached = {corpus / "select.py", *(corpus / "read").glob("*.py")}
+    while new := {other for path in reached for other in imported_modules(path)} - reached:
+        reached |= new
+    assert len(reached) > 20
+    assert not [path for path in reached if corpus / "infer" in path.parents]
+
+
 def test_no_kind_imports_another():
     kinds = ROOT / "hubtok/kinds"
     for path in kinds.glob("*/**/*.py"):

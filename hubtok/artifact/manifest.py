@@ -26,7 +26,7 @@ def json_bytes(data: object, indent: int | None = 2) -> bytes:
 
 def fingerprint(recipe: Recipe, record: JsonObject, inputs: Inputs) -> str:
     """A hash of all that decides a build's files: the code and its libraries, the stored recipe, and what is read."""
-    code = [code_versions(BUILDING_LIBRARIES), outside_code_hash(type(recipe))]
+    code = [code_versions(BUILDING_LIBRARIES), outside_code_hash(recipe)]
     return hashlib.sha256(json.dumps([code, essence(record), inputs]).encode()).hexdigest()
 
 
@@ -66,7 +66,6 @@ class Manifest(BaseModel):
         settings: dict[str, JsonObject],
     ) -> "Manifest":
         """The manifest of a new build. `record` is the recipe as it is stored."""
-        digests = {name: digest(name, files[name]) for name in sorted(files)}
         return cls(
             format=FORMAT,
             hubtok=__version__,
@@ -76,10 +75,18 @@ class Manifest(BaseModel):
             cleaning=dict(cleaning) if cleaning else None,
             inputs=dict(inputs),
             measurements=dict(measurements),
-            files={name: found.sha256 for name, found in digests.items()},
-            git_ids={name: found.git for name, found in digests.items() if name != README},
             settings=settings,
+            **cls.hashes_of(files),
         )
+
+    @staticmethod
+    def hashes_of(files: Mapping[str, bytes]) -> JsonObject:
+        """The `files` and the `git_ids` of a manifest."""
+        digests = {name: digest(name, files[name]) for name in sorted(files)}
+        return {
+            "files": {name: found.sha256 for name, found in digests.items()},
+            "git_ids": {name: found.git for name, found in digests.items() if name != README},
+        }
 
     @classmethod
     def parse(cls, data: bytes, where: str) -> "Manifest":

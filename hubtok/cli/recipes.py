@@ -1,6 +1,7 @@
 """`check`, `init` and `schema`."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,11 +11,23 @@ import hubtok
 from hubtok.cli import flags
 from hubtok.cli.terminal import Terminal
 from hubtok.errors import InputError, suggestion
+from hubtok.recipe.document import as_yaml
+from hubtok.records import JsonObject
+
+
+def _show_plan(terminal: Terminal, plan: JsonObject, keys: JsonObject) -> None:
+    """Print how a recipe's sources are read, as keys to paste into it, and keep them in `plan`."""
+    plan |= {key: value[0] if isinstance(value, list) and len(value) == 1 else value for key, value in keys.items()}
+    if plan:
+        terminal.done("Planned", "the sources are read as if the recipe had these keys:")
+        terminal.block(as_yaml(plan))
 
 
 def check(
     recipes: flags.Recipes,
-    online: Annotated[bool, typer.Option("--online", help="Also check the sources and write access.")] = False,
+    online: Annotated[
+        bool, typer.Option("--online", help="Also show how each source is read, and check write access.")
+    ] = False,
     overrides: flags.Set = None,
     as_json: flags.Json = False,
     quiet: flags.Quiet = False,
@@ -24,12 +37,13 @@ def check(
     terminal = Terminal(as_json, quiet, debug)
     for path in recipes:
         terminal.warnings = []
+        plan: JsonObject = {}
         with terminal.catching() as caught:
             recipe = hubtok.load_recipe(path, overrides or ())
             if online:
                 from hubtok.runner import check_online
 
-                check_online(recipe, terminal)
+                check_online(recipe, terminal, partial(_show_plan, terminal, plan))
                 terminal.done("Valid", f"{path}; its sources can be read, and its repo written")
             else:
                 terminal.done("Valid", str(path))
@@ -37,7 +51,9 @@ def check(
         if caught:
             terminal.json(result.failed(caught[0]).record())
         else:
-            terminal.json(result.record() | {"status": "valid", "repo": recipe.repo})
+            terminal.json(
+                result.record() | {"status": "valid", "repo": recipe.repo} | ({"plan": plan} if online else {})
+            )
     raise typer.Exit(terminal.exit_code)
 
 
@@ -46,11 +62,15 @@ def init(
         str, typer.Argument(metavar="KIND", help="ctc-char, speech-bpe, marathi-bpe, bpe or prefix-table.")
     ],
     out: Annotated[Path | None, typer.Option("--out", metavar="FILE", help="Default: KIND.yaml; - for stdout.")] = None,
+    dataset: Annotated[
+        str | None, typer.Option("--dataset", metavar="SOURCE", help="Fit the recipe to this text, as in a recipe.")
+    ] = None,
+    overrides: flags.Set = None,
     as_json: flags.Json = False,
     quiet: flags.Quiet = False,
     debug: flags.Debug = False,
 ) -> None:
-    """Write a commented recipe."""
+    """Write a commented recipe, or with --dataset one that fits that text."""
     from jinja2 import Template
 
     from hubtok.kinds import KINDS
@@ -61,15 +81,22 @@ def init(
     with terminal.command():
         if kind not in KINDS:
             raise InputError(f"There is no kind {kind}. {suggestion(kind, KINDS)}")
-        text = Template(KINDS[kind].example).render(kind=kind, file="RECIPE" if to_stdout else path.name) + "\n"
+        if not to_stdout and path.exists():
+            raise InputError(f"{path} exists, and is not replaced. Choose another name with --out.")
+        if dataset is not None:
+            from hubtok.tools.init import draft_recipe
+
+            text = draft_recipe(kind, dataset, overrides or [], None if to_stdout else path, terminal)
+        elif overrides:
+            raise InputError("--set goes with --dataset. Add that, or edit the recipe that is written.")
+        else:
+            text = Template(KINDS[kind].example).render(kind=kind, file="RECIPE" if to_stdout else path.name) + "\n"
         if to_stdout:
             print(text, end="")
             return
-        if path.exists():
-            raise InputError(f"{path} exists, and is not replaced. Choose another name with --out.")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, "utf-8")
-        terminal.result("Wrote", f"{path}. Edit it, then: hubtok build {path}")
+        terminal.result("Wrote", f"{path}. {'Read' if dataset else 'Edit'} it, then: hubtok build {path}")
         terminal.json({"recipe": str(path), "kind": kind})
 
 

@@ -93,6 +93,11 @@ class Terminal(Reporter):
         if not self._quiet:
             self.line(" " * _INDENT, "", message)
 
+    def block(self, text: str) -> None:
+        """Print lines for a person to copy, as they are."""
+        if not self._quiet:
+            self.line("", "", f"\n{text}\n", wrap=False)
+
     def heading(self, text: str) -> None:
         """Print the name of the recipe whose lines follow."""
         if not self._quiet:

@@ -1,42 +1,56 @@
 """What a kind sees of its text: pinned inputs, counts, a sample to measure on, and the rows in order."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
+from hubtok.corpus.account import SECRETS, Example, Totals
 from hubtok.corpus.cleaning.by_source import CleaningPlan
-from hubtok.corpus.files import Part, ReadStats
-from hubtok.corpus.local import passed_over
+from hubtok.corpus.heldout import Share
+from hubtok.corpus.infer.source import passed_over
+from hubtok.corpus.limits import NO_LIMIT, Limit
 from hubtok.corpus.mapreduce import MapReduce, Task
-from hubtok.corpus.shards import Count, Job, ShardCounts, clean_batches, count_shard
-from hubtok.corpus.source import PinnedSource, Sources
+from hubtok.corpus.plan import Part
+from hubtok.corpus.read.batches import ReadStats
+from hubtok.corpus.shards import (
+    Advance,
+    Count,
+    Job,
+    LocatedBatch,
+    ShardCounts,
+    clean_batches,
+    located_batches,
+    read_shard,
+)
+from hubtok.corpus.source import PinnedSource, Sources, total_size
 from hubtok.corpus.stats import TRAINING_TEXT, CorpusStats, RawSample, SourceStats
-from hubtok.corpus.totals import Example, Limit, Totals
 from hubtok.display import inert, size_text
 from hubtok.engine.arrays import Ragged
 from hubtok.engine.counting import Counted
-from hubtok.errors import InputError, plural
+from hubtok.errors import InputError, listing, plural
 from hubtok.progress import Reporter
-from hubtok.records import Inputs
+from hubtok.provenance import outside_code_hash
+from hubtok.records import Inputs, JsonObject
 
 _MOST_SOURCES_SHOWN = 12
+_START_BYTES = 1 << 20
+_START_FILES = 32
+_START_FILES_ON_THE_HUB = 2
 
 
-def _details(totals: Totals, sources: list[PinnedSource], run: MapReduce) -> Iterator[str]:
+def _details(sources: list[PinnedSource], run: MapReduce) -> Iterator[str]:
     """The clauses of the note that follows a reading."""
-    yield ", ".join(f"{plural(count, 'file')} as {name}" for name, count in sorted(totals.formats.items()))
-    if totals.skipped:
-        skipped = [plural(count, reason) for reason, count in sorted(totals.skipped.items())]
-        yield f"skipped {', '.join(skipped)}"
-    unread_files = sum((source.passed for source in sources), Counter[str]())
-    if unread_files:
-        yield passed_over(unread_files)
-    if totals.limit_reached:
-        yield "stopped at max_rows or max_bytes"
-    if totals.heldout.rows:
-        yield f"held out {plural(totals.heldout.rows, 'row')}"
+    layouts = Counter((part.layout.format, part.layout.columns) for source in sources for part in source.parts)
+    yield listing(
+        f"{plural(count, 'file')} as {format}" + f", column {'+'.join(columns)}" * bool(columns)
+        for (format, columns), count in sorted(layouts.items())
+    )
+    if passed := sum((source.plan.passed for source in sources), Counter[str]()):
+        yield passed_over(passed)
     if run.cached:
         yield f"{run.cached:,} of {plural(run.shards, 'shard')} from the cache"
 
@@ -51,29 +65,29 @@ def _show_example(title: str, example: Example, reporter: Reporter) -> None:
         reporter.note(f"{'cleaned'.rjust(len(title))}: {inert(example.cleaned)}")
 
 
-def report_reading(
-    step: str,
-    sources: list[PinnedSource],
-    totals: list[Totals],
-    run: MapReduce,
-    reporter: Reporter,
+def _report_reading(
+    sources: list[PinnedSource], totals: list[Totals], run: MapReduce, use: str, reporter: Reporter
 ) -> None:
-    """Report one pass. `totals` has an item for each source."""
-    total = sum(totals, Totals())
+    """Report one pass, with each source's account. `totals` has an item for each source."""
+    text = sum(totals, Totals()).learned
     names = ", ".join(_named(source) if len(sources) > 1 else source.description for source in sources)
-    reporter.done(step, f"{names}  {plural(total.kept.rows, 'row')}, {size_text(total.kept.bytes)} of text")
-    reporter.note("; ".join(_details(total, sources, run)))
-    for source, own in list(zip(sources, totals, strict=True))[:_MOST_SOURCES_SHOWN]:
-        if source.hub and not source.is_open and os.environ.get("CI"):
-            continue  # more people can read a job's log than the dataset
-        if len(sources) == 1:
-            for example in own.examples:
-                _show_example("as read", example, reporter)
-        elif own.examples:
-            _show_example(f"{source.source.label}, as read", own.examples[0], reporter)
-    for own in totals:
-        for warning in own.warnings:
-            reporter.warn(warning)
+    step = "Held out" if sources[0].is_heldout else "Read"
+    reporter.done(step, f"{names}  {plural(text.rows, 'row')}, {size_text(text.bytes)} of text")
+    reporter.note("; ".join(_details(sources, run)))
+    for number, (source, own) in enumerate(zip(sources, totals, strict=True)):
+        label = f"{source.source.label}, " if len(sources) > 1 else ""
+        reporter.note(label + source.account(own).line(use))
+        is_log_public = source.hub and not source.is_open and os.environ.get("CI")  # more people can read it
+        if number < _MOST_SOURCES_SHOWN and not is_log_public:
+            for example in own.examples[: 1 if label else None]:
+                _show_example(f"{label}as read", example, reporter)
+
+
+class Start(NamedTuple):
+    """The start of a source's files."""
+
+    rows: list[str]  # to train on, cleaned
+    totals: Totals
 
 
 class Corpus:
@@ -128,22 +142,22 @@ class Corpus:
     def _training_stats(
         self, source: PinnedSource, result: ShardCounts, sample_bytes: int, training_bytes: int
     ) -> SourceStats:
-        """The statistics of a training source, whose counts has a sample of `sample_bytes`."""
+        """The statistics of a training source, whose counts have a sample of `sample_bytes`."""
         percent = self.sources.heldout_percent
         if not percent:
             sample = _sample(source, result, sample_bytes, TRAINING_TEXT, is_heldout=False)
             if self.sources.heldout:
                 return replace(_source_stats(source, result, None), training_sample=sample)
             return _source_stats(source, result, sample)
-        if result.totals.heldout.rows:
+        if result.totals.clean_heldout:
             name = self._text_name([source])
             share = RawSample(
-                result.sample, sample_bytes, result.totals.heldout.bytes, name, True, source.is_open, percent
+                result.sample, sample_bytes, result.totals.clean_heldout.bytes, name, True, source.is_open, percent
             )
             return _source_stats(source, result, share)
 
         # The source has too few rows for any to be held out, so reading it again costs little.
-        job = self._job(source, sample_bytes=training_bytes)._replace(heldout_percent=0)
+        job = self._job(source, sample_bytes=training_bytes)._replace(share=Share())
         (again,) = self._run("Sampling").run([Task(source.shards(), job)])
         sample = _sample(source, again, training_bytes, TRAINING_TEXT, is_heldout=False)
         return replace(_source_stats(source, result, None), training_sample=sample)
@@ -154,44 +168,86 @@ class Corpus:
         tasks = [Task(source.shards(), self._job(source, count)) for source, count in sources]
         return [result.counted for result in self._run(step).run(tasks)]
 
-    def read_first_rows(self) -> None:
-        """Read one row of each source, to meet early the faults that show at its start."""
+    def has_first_row(self, source: PinnedSource) -> bool:
+        """Read one row of a source, to meet early the faults that show at its start."""
         self.sources.set_heldout_apart()
-        for source in self.sources.train + self.sources.heldout:
-            result = count_shard(source.parts[:1], self._job(source)._replace(limit=Limit(rows=1)))
-            source.check_reading(result.totals)
+        return any(rows.text.size for _, rows in read_shard(source.parts, Limit(rows=1), ReadStats()))
 
-    def rows(self, stats: ReadStats | None = None) -> Iterator[tuple[Part, Ragged]]:
+    def start_of(self, source: PinnedSource, size: int = _START_BYTES) -> Start:
+        """About `size` bytes of a source, from the starts of files all over it. Raises as a whole pass would."""
+        self.sources.set_heldout_apart()
+        job = self._job(source)
+        parts = source.parts
+        is_large = total_size(parts) > size
+        if is_large and job.limit == NO_LIMIT:
+            parts = parts[:: math.ceil(len(parts) / (_START_FILES_ON_THE_HUB if source.hub else _START_FILES))]
+        stats = ReadStats()
+        totals = stats.totals
+        rows: list[str] = []
+        is_whole = len(parts) == len(source.parts)
+        for number, part in enumerate(parts):
+            if job.limit.is_reached_by(totals.read):
+                break
+            share = (size - totals.read.bytes) // (len(parts) - number) if is_large else size
+            limit = Limit(job.limit.rows, min(job.limit.bytes, totals.read.bytes + max(share, 1)))
+            batches = clean_batches([part], job._replace(limit=limit), stats)
+            rows += [row.decode() for batch in batches for row in batch.training.strings()]
+            is_whole &= not totals.limit_reached
+        totals.limit_reached = not is_whole
+        source.check_reading(totals)
+        return Start(rows, totals)
+
+    def plan_keys(self) -> JsonObject:
+        """The recipe's keys under which its text is read in the same way, with nothing to guess."""
+        recipe = self.cleaning.recipe
+        keys: JsonObject = {
+            key: [one.plan.spelled_out(one.written.model_dump(mode="json", exclude_none=True)) for one in sources]
+            for key, sources in (("dataset", self.sources.train), ("heldout", self.sources.heldout))
+            if sources
+        }
+        secrets = recipe.secrets or ("remove" if recipe.skips_secrets and recipe.dataset else None)
+        return keys | {"secrets": secrets} if secrets else keys
+
+    def rows(self, advance: Advance = lambda size: None, reports: bool = False) -> Iterator[tuple[Part, Ragged]]:
         """The clean training rows in order, with the file that they come from. On one thread, and not cached.
 
-        `stats` is told of progress, skipped rows and warnings.
+        `advance` is told of progress. With `reports`, each source's account is noted.
         """
         self.sources.set_heldout_apart()
         for source in self.sources.train:
-            yield from self._rows_of(source, stats or ReadStats())
+            job = self._job(source)
+            job = job if self.cleaning.recipe.secrets else job._replace(secrets=None)  # nothing is learned here
+            stats = ReadStats(advance)
+            for part in source.parts:
+                yield from ((part, batch.learnable) for batch in clean_batches([part], job, stats))
+                if stats.totals.limit_reached:
+                    break
+            source.check_reading(stats.totals)
+            source.require_whole_conversion(stats.totals)
+            if reports:
+                self._reporter.note(f"{source.description}, {source.account(stats.totals).line('kept')}")
 
-    def _rows_of(self, source: PinnedSource, stats: ReadStats) -> Iterator[tuple[Part, Ragged]]:
-        """The clean training rows of one source."""
-        job = self._job(source)
-        limit = job.limit
-        totals = Totals()
-        for part in source.parts:
-            for batch in clean_batches([part], job, stats, totals):
-                yield part, batch.training
-            if totals.limit_reached:
-                break
-            job = job._replace(limit=limit.after(totals.read))
-        source.check_reading(replace(totals, skipped=stats.skipped, warnings=stats.warnings))
-        source.require_whole_conversion(totals)
+    def located(self, source: PinnedSource, advance: Advance = lambda size: None) -> Iterator[LocatedBatch]:
+        """The rows that a build reads of a source, before cleaning, with their files and lines."""
+        stats = ReadStats(advance)
+        yield from located_batches(source.parts, self._job(source), stats)
+        source.check_reading(replace(stats.totals, trained=stats.totals.read))
 
     def _job(self, source: PinnedSource, count: Count | None = None, sample_bytes: int = 0) -> Job:
         """The job for one source. Every pass takes its jobs from here."""
+        recipe = self.cleaning.recipe
+        removes_secrets = not source.is_heldout and (
+            recipe.secrets == "remove" or (recipe.skips_secrets and not recipe.secrets)
+        )
         return Job(
             cleaning=self.cleaning.of(source.source),
             counting=count,
-            heldout_percent=self.sources.heldout_percent,  # 0 if there are held-out sources
+            share=Share.of(self.sources.heldout_percent, source.parts),  # none if there are held-out sources
             sample_bytes=sample_bytes,
             limit=Limit.of(source.source),
+            secrets=SECRETS.when(not recipe.secrets) if removes_secrets else None,
+            private_words=self.sources.private_words,
+            outside_code=outside_code_hash(recipe, count),
         )
 
     def _run(self, step: str) -> MapReduce:
@@ -207,13 +263,13 @@ class Corpus:
         for source, result in zip(sources, results, strict=True):
             source.check_reading(result.totals)
         if sources:
-            step = "Read" if sources is self.sources.train else "Held out"
-            report_reading(step, sources, [result.totals for result in results], run, self._reporter)
+            use = "trained on" if self.cleaning.recipe.kind else "measured"
+            _report_reading(sources, [result.totals for result in results], run, use, self._reporter)
         return results
 
     def _measurable_bytes(self, totals: Totals) -> int:
         """The size of the text that a reading's sample was drawn from."""
-        return totals.heldout.bytes if self.sources.heldout_percent else totals.kept.bytes
+        return (totals.clean_heldout if self.sources.heldout_percent else totals.clean_trained).bytes
 
     def _require_text_to_measure(self, totals: Totals) -> None:
         """Raise `InputError` if there was nothing to sample."""
@@ -222,7 +278,7 @@ class Corpus:
         name = self._text_name(self.sources.heldout)
         advice = "Check `heldout`."
         if self.sources.heldout_percent:
-            advice = "Raise it, or set `format: text` if the rows are a few large files."
+            advice = "Raise it, or remove `heldout`."
         raise InputError(f"There is no text in {name} of {plural(totals.read.rows, 'row')}. {advice}")
 
     def _text_name(self, sampled: list[PinnedSource]) -> str:
@@ -244,12 +300,16 @@ def _sample(source: PinnedSource, result: ShardCounts, max_bytes: int, name: str
     """The sample of the counts that held no rows out. None if it has no text."""
     if not result.sample.rows.size:
         return None
-    return RawSample(result.sample, max_bytes, result.totals.kept.bytes, name, is_heldout, source.is_open)
+    return RawSample(result.sample, max_bytes, result.totals.clean_trained.bytes, name, is_heldout, source.is_open)
 
 
 def _source_stats(source: PinnedSource, result: ShardCounts, sample: RawSample | None) -> SourceStats:
     totals = result.totals
-    return SourceStats(source.source, result.counted, totals.kept.rows, totals.kept.bytes, sample, markup=totals.markup)
+    text = totals.clean_trained
+    account = source.account(totals)
+    return SourceStats(
+        source.source, result.counted, text.rows, text.bytes, totals.learned, account, sample, markup=totals.markup
+    )
 
 
 def _no_text(what: str, totals: Totals) -> InputError:
@@ -259,8 +319,8 @@ def _no_text(what: str, totals: Totals) -> InputError:
 
 def _require_training_text(sources: list[PinnedSource], results: list[ShardCounts]) -> None:
     """Raise `InputError` if no row is left to train on: in the dataset, or in a source that is meant to count."""
-    if sources and not _total(results).kept.rows:
+    if sources and not _total(results).clean_trained.rows:
         raise _no_text("The dataset", _total(results))
     for source, result in zip(sources, results, strict=True):
-        if not result.totals.kept.rows and (source.source.weight or source.source.language):
+        if not result.totals.clean_trained.rows and (source.source.weight or source.source.language):
             raise _no_text(f"The source {source.source.language or source.source.place}", result.totals)

@@ -1,24 +1,20 @@
-"""A corpus file, on disk or on the Hub, and the part of one that a worker reads."""
+"""A corpus file, on disk or on the Hub."""
 
 import hashlib
 import io
 import os
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, TYPE_CHECKING
 
-from hubtok.engine.arrays import Ragged
 from hubtok.errors import InputError, OutsideError
 from hubtok.hub.snapshot import Address, FileEntry
-from hubtok.recipe.schema import Format
 
 if TYPE_CHECKING:
-    import pyarrow as pa
     from _typeshed import WriteableBuffer
 
 COMPRESSED = (".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz")
+_USUAL_COMPRESSION = 4
 _SMALL_FILE = 128 << 10  # a Hub file up to this size is always fetched whole; also the first read-ahead
 _READ_AHEAD_GROWTH = 8  # each request is this many times the last
 _LARGEST_REQUEST = 16 << 20
@@ -110,7 +106,7 @@ class RangeReader(io.RawIOBase):
     """
 
     def __init__(self, file: HubFile, read_ahead: bool) -> None:
-        self.held = (0, b"")  # (offset, data)
+        self.held: list[tuple[int, bytes]] = []  # pairs of an offset and the data there
         self._file = file
         self._whole: bytes | None = None
         self._at = 0
@@ -148,12 +144,12 @@ class RangeReader(io.RawIOBase):
         size = min(len(target), self._file.size - self._at)
         if size <= 0:
             return 0
-        start, data = self.held
-        is_held = start <= self._at and self._at + size <= start + len(data)
-        if not is_held:
-            self.held = self.fetch(self._at, self._at + max(size, self._ahead))
+        covering = [(at, data) for at, data in self.held if at <= self._at <= at + len(data) - size]
+        if not covering:
+            covering = [self.fetch(self._at, self._at + max(size, self._ahead))]
+            self.held = covering
             self._ahead = min(_READ_AHEAD_GROWTH * self._ahead, _LARGEST_REQUEST)
-            start, data = self.held
+        start, data = covering[0]
         offset = self._at - start
         piece = memoryview(data)[offset : offset + size]
         self._hash(piece)
@@ -181,88 +177,11 @@ class RangeReader(io.RawIOBase):
 File = LocalFile | HubFile
 
 
-class NotTextError(InputError):
-    """A file that is named as text may hold something else, such as ids, markup or a table."""
+def is_compressed(file: File) -> bool:
+    """Whether a file's name says that it is compressed. Unlike its content, that costs no request."""
+    return file.name.lower().endswith(COMPRESSED)
 
 
-class Reading(NamedTuple):
-    """What the recipe says about how to read a file."""
-
-    plain: Format  # what plain text is read as
-    format: Format | None = None
-    column: str | None = None
-    encoding: str | None = None
-    extract: str | None = None
-    split: str | None = None  # of a table with a column of splits, the rows to read
-    reads_unmarked: bool = True  # whether a row that names no split is of `split`, as the file's name may say
-    allows_strays: bool = False  # a file that does not look like text gives a warning, and its source is judged whole
-
-
-class Part(NamedTuple):
-    """What one worker reads: the file is split into `among` about equal parts, and this is part `number`, from 0."""
-
-    file: File
-    reading: Reading
-    number: int = 0
-    among: int = 1
-    without: tuple[File, ...] = ()  # files of other splits, whose rows this one repeats
-
-    @property
-    def whole(self) -> "Part":
-        """The whole file that this is a part of."""
-        return self._replace(number=0, among=1)
-
-    @property
-    def size(self) -> int:
-        """About how many of the file's bytes the part has."""
-        return self.file.size // self.among
-
-    def with_column(self, column: str | None) -> "Part":
-        """The same part, to be read as if the recipe had named this column."""
-        return self.with_reading(column=column)
-
-    def with_reading(self, **settings: Any) -> "Part":
-        """The same part, with other values for some fields of its `Reading`."""
-        return self._replace(reading=self.reading._replace(**settings))
-
-    def error(self, line: int | None, message: str, kind: type[InputError] = InputError) -> InputError:
-        """An error whose message starts with the file's name, and the line if it is known."""
-        place = f"{self.file.name}:{line}" if line else self.file.name
-        return kind(f"{place}: {message}")
-
-
-class Fields(NamedTuple):
-    """The first values of a file's fields, by which to judge whether the right one was taken for the text."""
-
-    chosen: str
-    columns: dict[str, list[str]]  # by what `column` would call each
-    by_name: bool = True  # whether it was chosen for its name, rather than for its place
-
-
-@dataclass
-class ReadStats:
-    """What a reader reports as it goes. `advance` takes bytes of the file, and raises if the run is over."""
-
-    advance: Callable[[int], None] = lambda size: None
-    formats: dict[str, str] = field(default_factory=dict)  # by file
-    skipped: Counter[str] = field(default_factory=Counter)  # rows and lines, by what they were
-    warnings: list[str] = field(default_factory=list)  # doubts that do not stop the reading
-    row_lines: Sequence[int] | None = None  # the line of each row of the latest batch, if its reader tells them
-    row_splits: "pa.Array | None" = None  # likewise each row's `split_label`, if the file has a column of splits
-    wants_lines: bool = False  # `row_lines` is to be set even by a reader for which that is slow
-    sample_fields: Callable[[], Fields] | None = None  # set by a reader that chooses among the file's fields
-
-    def doubt(self, part: Part, error: InputError) -> None:
-        """Raise an error that says that a file may not be text. Where strays are allowed, warn once instead."""
-        if not part.reading.allows_strays:
-            raise error
-        if not (self.warnings and self.warnings[-1].startswith(f"{part.file.name}:")):
-            self.warnings.append(str(error))
-
-    def read_as(self, part: Part, format: str) -> None:
-        """Record a file's format, replacing any earlier record. Only its first part does, so that it counts once."""
-        if part.number == 0:
-            self.formats[part.file.name] = format
-
-
-Reader = Callable[[Part, ReadStats], Iterator[Ragged]]  # yields a part's rows in batches
+def expanded_size(file: File) -> int:
+    """About how large a file is once it is decompressed."""
+    return file.size * (_USUAL_COMPRESSION if is_compressed(file) else 1)

@@ -1,19 +1,18 @@
-"""Which files of a dataset repo make a config's split. `datasets` decides, from the list of names alone."""
+"""Which files make a split, where a dataset's README or a source's `data_files` declares them.
+
+`datasets` decides, from the list of names alone. It is slow to import, so that waits until something is declared.
+"""
 
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from datasets.data_files import get_data_patterns, resolve_pattern, sanitize_patterns
-from datasets.utils.metadata import MetadataConfigs
-from fsspec.implementations.memory import MemoryFileSystem
-from huggingface_hub import DatasetCardData
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from hubtok.corpus.fileset import FileSet
+from hubtok.corpus.infer.fileset import FileSet
+from hubtok.corpus.infer.splits import declared_files
 from hubtok.corpus.split_names import splits_in
-from hubtok.corpus.splits import declared_files
 from hubtok.errors import InputError, did_you_mean, listing
 from hubtok.hub.readme import front_matter
 from hubtok.recipe.schema import Source
@@ -25,6 +24,8 @@ _MOST_LISTED = 20  # configs, folders or splits in a message
 @contextmanager
 def _as_file_system(names: list[str]) -> Iterator[str]:
     """Lay the names out as empty files in memory, for `datasets` to search, and yield the name of their root folder."""
+    from fsspec.implementations.memory import MemoryFileSystem
+
     files = MemoryFileSystem()
     root = uuid.uuid4().hex
     paths = [f"/{root}/{name}" for name in names]
@@ -37,21 +38,34 @@ def _as_file_system(names: list[str]) -> Iterator[str]:
             files.rm_file(path)
 
 
-def _declared_configs(readme: bytes) -> MetadataConfigs:
-    """The `configs` of a README's metadata."""
-    metadata = YAML(typ="base").load(front_matter(readme))  # every scalar stays a string, so a config may be `no`
-    declared = metadata.get("configs") if isinstance(metadata, dict) else None
-    for config in declared or []:
+def card_metadata(readme: bytes) -> JsonObject:
+    """A README's metadata. Every scalar stays a string, so a config may be `no`."""
+    metadata = YAML(typ="base").load(front_matter(readme))
+    return metadata if isinstance(metadata, dict) else {}
+
+
+def _declared_configs(readme: bytes) -> tuple[dict[str, JsonObject], str | None]:
+    """The `configs` of a README's metadata, and the name of the default."""
+    declared = card_metadata(readme).get("configs")
+    if not declared:
+        return {}, None
+    from datasets.utils.metadata import MetadataConfigs
+    from huggingface_hub import DatasetCardData
+
+    for config in declared:
         config.pop("features", None)
         config["default"] = str(config.get("default")).lower() == "true"
-    return MetadataConfigs.from_dataset_card_data(DatasetCardData(configs=declared))
+    configs = MetadataConfigs.from_dataset_card_data(DatasetCardData(configs=declared))
+    return configs, configs.get_default_config_name()
 
 
 def _config(readme: bytes, source: Source) -> JsonObject:
-    """The README's entry for the source's config. It is empty if the README declares none."""
+    """The README's entry for the source's config. It is empty if there is none, or the recipe overrules it."""
+    if source.data_files or (source.data_dir and not source.config):
+        return {}
     try:
-        configs = _declared_configs(readme)
-        name = source.config or configs.get_default_config_name()
+        configs, default = _declared_configs(readme)
+        name = source.config or default
     except (YAMLError, ValueError, TypeError, AttributeError) as error:
         raise InputError(f"The README of {source.path} has bad `configs`. Set `data_files` instead.\n{error}") from None
     if name in configs:
@@ -67,9 +81,9 @@ def _config(readme: bytes, source: Source) -> JsonObject:
     raise InputError(f"{source.path} has no config {name}. It has: {listing(known, _MOST_LISTED)}. {hint}".strip())
 
 
-def _data_folder(names: list[str], config: JsonObject, source: Source) -> str:
+def data_folder(names: list[str], readme: bytes, source: Source) -> str:
     """The folder that the recipe's or the config's `data_dir` names, or "" for the whole repo."""
-    written: str = source.data_dir or config.get("data_dir") or ""
+    written: str = source.data_dir or _config(readme, source).get("data_dir") or ""
     folder = written.strip("/").removeprefix("./")
     if folder and not any(name.startswith(f"{folder}/") for name in names):
         folders = sorted({name.partition("/")[0] for name in names if "/" in name})
@@ -78,21 +92,10 @@ def _data_folder(names: list[str], config: JsonObject, source: Source) -> str:
     return folder
 
 
-def _patterns_by_split(base: str, config: JsonObject, source: Source) -> dict[str, list[str]]:
-    """Each split's globs: the recipe's, else the config's, else those that `datasets` infers from the files' names."""
-    if isinstance(source.data_files, list):
-        return dict.fromkeys(splits_in(source.split), source.data_files)
-    if declared := source.data_files or config.get("data_files"):
-        return dict(sanitize_patterns(declared))
-    try:
-        inferred = get_data_patterns(base)
-    except (FileNotFoundError, ValueError):
-        return {}
-    return {str(split): patterns for split, patterns in inferred.items()}
-
-
 def _resolved(patterns: list[str], base: str, source: Source) -> list[str]:
     """The URLs of the files that the globs match below `base`, each once. Only the recipe's own globs must match."""
+    from datasets.data_files import resolve_pattern
+
     found: list[str] = []
     for pattern in patterns:
         if pattern.startswith("/") or ":" in pattern or ".." in pattern.split("/"):
@@ -107,22 +110,19 @@ def _resolved(patterns: list[str], base: str, source: Source) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def declares_files(readme: bytes, source: Source) -> bool:
-    """Whether the README says which files the source's config has."""
-    config = _config(readme, source)
-    return bool(config.get("data_files") or config.get("data_dir"))
+def declared_split(names: list[str], readme: bytes, source: Source) -> FileSet | None:
+    """Those of a repo's `names` that make the source's split, or its several splits. None if none are declared."""
+    declared = source.data_files or _config(readme, source).get("data_files")
+    if not declared:
+        return None
+    from datasets.data_files import sanitize_patterns
 
-
-def split_files(names: list[str], readme: bytes, source: Source) -> FileSet:
-    """Those of a repo's `names` that make the source's split, or its several splits joined by `+`."""
-    recipe_places_files = source.data_files or (source.data_dir and not source.config)
-    config = {} if recipe_places_files else _config(readme, source)
-    folder = _data_folder(names, config, source)
+    is_for_any_split = isinstance(source.data_files, list)
+    patterns: JsonObject = (
+        dict.fromkeys(splits_in(source.split), declared) if is_for_any_split else sanitize_patterns(declared)
+    )
     with _as_file_system(names) as root:
-        base = f"memory:///{root}/{folder}".rstrip("/")
-        patterns = _patterns_by_split(base, config, source)
-        if not patterns:
-            return FileSet([])
+        base = f"memory:///{root}/{data_folder(names, readme, source)}".rstrip("/")
 
         def files_of(split: str) -> list[str]:
             return [url.partition(f"{root}/")[2] for url in _resolved(patterns[split], base, source)]

@@ -18,11 +18,12 @@ from typing import NamedTuple
 import numpy as np
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
+from hubtok.corpus.account import Amount, Totals
 from hubtok.corpus.files import DamagedDownloadError, LocalFile
+from hubtok.corpus.limits import NO_LIMIT
 from hubtok.corpus.sampling import KeyedRows
 from hubtok.corpus.shards import Advance, Job, ShardCounts, count_shard, sum_shard_counts
 from hubtok.corpus.source import Shard, shard_key, total_size
-from hubtok.corpus.totals import NO_LIMIT, Amount, Totals
 from hubtok.engine.arrays import Ragged
 from hubtok.engine.counting import Counted
 from hubtok.errors import HubtokError, InputError, OutsideError
@@ -101,13 +102,13 @@ class CountCache:
         self._reporter = reporter
 
     def path(self, shard: Shard, job: Job) -> Path:
-        """Where the counts is kept. Its name is a hash of the code, the libraries, the shard's content and the job."""
+        """Where the counts are kept. The name is a hash of the code, the libraries, the shard's content and the job."""
         settings = job._asdict() | {"cleaning": job.cleaning.record(), "counting": repr(job.counting)}
         key = json.dumps([code_versions(COUNTING_LIBRARIES), shard_key(shard), settings])
         return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()}.counts"
 
     def get(self, path: Path) -> ShardCounts | None:
-        """The stored counts, or None if it is missing or does not match its checksum."""
+        """The stored counts, or None if they are missing or do not match their checksum."""
         try:
             with path.open("rb") as stream:
                 checksum = stream.read(_CHECKSUM_BYTES)
@@ -121,7 +122,7 @@ class CountCache:
         return _decode(archive)
 
     def put(self, path: Path, result: ShardCounts) -> None:
-        """Store the counts, or warn that it cannot be stored."""
+        """Store the counts, or warn that they cannot be stored."""
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             _write_entry(path, _encode(result))
@@ -284,7 +285,7 @@ class MapReduce:
                     largest = Amount(max(largest.rows, used.rows), max(largest.bytes, used.bytes))
 
     def _cached_counts(self, shard: Shard, job: Job) -> ShardCounts:
-        """Take the shard's counts from the cache, or else make and store it. Reports progress."""
+        """Take the shard's counts from the cache, or else make and store them. Reports progress."""
         bytes_left = total_size(shard)
 
         def advance(size: int) -> None:

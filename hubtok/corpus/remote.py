@@ -2,18 +2,19 @@
 
 import posixpath
 import re
-from collections import Counter
-from collections.abc import Iterable
-from functools import cached_property
+from collections import defaultdict
+from contextlib import suppress
+from functools import cache, cached_property
 from typing import NamedTuple
 
-from hubtok.corpus.files import HubFile, Part, Reading
-from hubtok.corpus.fileset import FileSet, in_natural_order
-from hubtok.corpus.formats.names import is_audio
-from hubtok.corpus.formats.registry import FORMATS, counts_for
-from hubtok.corpus.known_layouts import is_cached_result, lists_within
-from hubtok.corpus.layouts import TextLocation, data_format, find_text, without_copies, without_fallbacks
-from hubtok.corpus.splits import declared_files
+from hubtok.corpus.account import MOST_GUESSED
+from hubtok.corpus.files import HubFile
+from hubtok.corpus.hub_configs import data_folder, declared_split
+from hubtok.corpus.infer.fileset import FileSet, Folder
+from hubtok.corpus.infer.folders import corpus_files
+from hubtok.corpus.infer.names import is_audio, is_media, is_notes, may_be_plain_text, named_format, packed_media
+from hubtok.corpus.infer.splits import declared_files, keep_split
+from hubtok.corpus.local import HIDDEN_PREFIXES
 from hubtok.errors import HubtokError, InputError, OutsideError, listing
 from hubtok.hub.client import NoRepoError, NoRevisionError
 from hubtok.hub.snapshot import Snapshot, input_snapshot, snapshot
@@ -24,7 +25,6 @@ CONVERSION = "refs/convert/parquet"
 _ESC_ALIAS = "esc-datasets/"
 _ESC = ("esc/esc-datasets", "esc-benchmark/esc-datasets")  # it has had both owners
 _ESC_ADVICE = "AMI is also at edinburghcstr/ami, as Parquet: use `dataset: {path: edinburghcstr/ami, config: ihm}`."
-_MOSTLY_UNREAD = "has most of its data in formats that hubtok does not read"
 _SPLIT_FOLDER_MARKS = re.compile(r"^partial-|-part\d+$")
 _MOST_LISTED = 20  # configs or splits in a message
 
@@ -40,40 +40,40 @@ class _Pinned(NamedTuple):
     converted: bool  # the commit is that of the Hub's Parquet conversion
 
 
-def _readme(files: Snapshot) -> bytes:
+def readme_of(files: Snapshot) -> bytes:
     """A dataset's README, which is empty if it has none."""
     return files.read("README.md") if "README.md" in files.files else b""
 
 
-def _split_files(source: Source, files: Snapshot) -> FileSet:
-    """The files of the source's config and split, as its `data_files`, the README or the files' names give them."""
-    from hubtok.corpus.hub_configs import split_files  # `datasets` is slow to import
-
-    not_audio = [name for name in files.files if not is_audio(name)]
-    return split_files(not_audio, _readme(files), source)
+def _visible(files: Snapshot) -> list[str]:
+    """A dataset's files, less the hidden ones and the recordings."""
+    hidden = tuple(f"/{prefix}" for prefix in HIDDEN_PREFIXES)
+    return [name for name in files.files if not is_audio(name) and not any(one in f"/{name}" for one in hidden)]
 
 
-def _text_among(names: Iterable[str], files: Snapshot) -> TextLocation:
-    """Where the text is among some of a dataset's files."""
-    return find_text({name: files.files[name].size for name in names}, "text")
+def _is_readable(names: list[str], files: Snapshot) -> bool:
+    """Whether some files have their text in formats that hubtok reads, so far as their names tell."""
+    passed = set(packed_media(names))
+    data = [name for name in names if not (name in passed or is_media(name) or is_notes(name))]
+    unread = [name for name in data if not named_format(name) and not may_be_plain_text(name)]
+    unread_bytes, data_bytes = (sum(files.files[name].size for name in group) for group in (unread, data))
+    formats = set(map(named_format, data)) - {None}
+    return "parquet" in formats or (bool(formats) and unread_bytes <= MOST_GUESSED * data_bytes)
 
 
-def _text_of(source: Source, files: Snapshot) -> TextLocation:
-    """Where a source's text is. If the listing leaves doubt, and the config's files are given, only those count."""
-    text = _text_among(files.files, files)
-    if text is TextLocation.IN_USUAL_FORMATS:
-        return text
-    from hubtok.corpus.hub_configs import declares_files  # `datasets` is slow to import
-
-    try:
-        if source.data_dir or declares_files(_readme(files), source):
-            return _text_among(_split_files(source, files).names, files)
-    except InputError:  # a config or split that the files lack may still be in the conversion
-        return text
-    return text
+def _has_readable_split(source: Source, files: Snapshot) -> bool:
+    """Whether the text can be read. If the listing leaves doubt, only the files of the source's config count."""
+    names = _visible(files)
+    if _is_readable(names, files):
+        return True
+    with suppress(InputError):  # a config or split that the files lack may still be in the conversion
+        start = posixpath.join(data_folder(names, readme_of(files), source), "")
+        declared = declared_split(names, readme_of(files), source)
+        return _is_readable(declared.names if declared else [name for name in names if name.startswith(start)], files)
+    return False
 
 
-def _pin_conversion(source: Source, pins: Pins, cause: str) -> Snapshot:
+def _pin_conversion(source: Source, pins: Pins, cause: str = "cannot be read") -> Snapshot:
     """Pin the Hub's Parquet conversion of a dataset. `cause` says why its own files cannot be read."""
     advice = "Set `data_files` to its text files if it has any, or download the text and name a local path."
     if source.revision not in (None, "main"):
@@ -95,29 +95,17 @@ def _pin(source: Source, pins: Pins) -> _Pinned:
     own = pins[key]
     if source.revision == CONVERSION:
         return _Pinned(source, own, converted=True)
-    if source.data_files or source.format:
+    if source.data_files or source.format or source.exclude or source.by_file:
         return _Pinned(source, own, converted=False)
+    if f"{source.path.rpartition('/')[2]}.py" in own.files:
+        return _Pinned(source, _pin_conversion(source, pins, "is a loading script, which hubtok never runs"), True)
 
-    repo_name = source.path.rpartition("/")[2]
-    formats = {data_format(name) for name in own.files}
-    known = [FORMATS[format] for format in formats if format]
-    if f"{repo_name}.py" in own.files:
-        cause = "is a loading script, which hubtok never runs"
-    elif not known:
-        cause = "holds no files of a format that hubtok reads"
-    elif all(entry.is_fallback for entry in known):
-        # The conversion goes first: of Parquet only the text is fetched, and of Arrow the audio too.
-        try:
-            return _Pinned(source, _pin_conversion(source, pins, _MOSTLY_UNREAD), converted=True)
-        except InputError:
-            if _text_of(source, own) is TextLocation.ELSEWHERE:
-                raise
-        return _Pinned(source, own, converted=False)
-    elif _text_of(source, own) is TextLocation.ELSEWHERE:
-        cause = _MOSTLY_UNREAD
-    else:
-        return _Pinned(source, own, converted=False)
-    return _Pinned(source, _pin_conversion(source, pins, cause), converted=True)
+    # The conversion goes before Arrow too: of Parquet only the text is fetched, and of Arrow the audio as well.
+    formats = set(map(named_format, own.files))
+    if ("arrow" in formats and "parquet" not in formats) or not _has_readable_split(source, own):
+        with suppress(InputError):  # without one, the plan reads the dataset's own files or says why it cannot
+            return _Pinned(source, _pin_conversion(source, pins), converted=True)
+    return _Pinned(source, own, converted=False)
 
 
 def _pin_esc_config(source: Source, pins: Pins, reporter: Reporter) -> _Pinned:
@@ -187,93 +175,39 @@ def _converted_files(source: Source, files: Snapshot) -> FileSet:
     return declared_files(list(splits), splits.__getitem__, source)
 
 
-def _in_one_format(files: FileSet, listed: Snapshot, given: Format | None) -> FileSet:
-    """Keep the files of one format: the `given` one if any is named for it, or the largest."""
-    names = files.names
-    formats = {name: data_format(name) for name in names}
-    sizes = Counter[Format | None]()
-    for name in names:
-        sizes[formats[name]] += listed.files[name].size
-    present = [format for format in sizes if format and counts_for(format, given)]
-    if given and not present:
-        return files  # no name says anything, so the recipe's word holds for all
-
-    wanted: set[Format] = set()
-    if present:
-        largest = max(present, key=lambda format: sizes[format])
-        chosen = given if given and given in present else largest
-        wanted = {chosen, *FORMATS[chosen].read_with}
-    others = [name for name in names if formats[name] not in wanted]
-    return files.without(others, "file of another type")
-
-
-def _own_files(source: Source, files: Snapshot) -> FileSet:
-    """Those files of the source's config and split that hold its text."""
-    found = _split_files(source, files)
-    if source.data_files or not found.names:
-        return found
-    found = found.without(filter(is_cached_result, found.names), "side file of a saved dataset")
-    if source.format:
-        return _in_one_format(found, files, source.format)
-
-    usual = without_fallbacks(found)
-    text = _text_among(found.names, files)
-    if text is TextLocation.IN_USUAL_FORMATS and _text_of(source, files) is TextLocation.IN_USUAL_FORMATS:
-        return _in_one_format(usual, files, None)
-    if text is TextLocation.IN_FALLBACK_FORMATS:
-        return without_copies(found.without(usual.names, "file of another type"))
-    raise InputError(
-        f"The text of {source.path} is not among the readable files of this config and split. "
-        f"Set `data_files` to its text files, or `revision: {CONVERSION}` for its Parquet conversion."
-    )
-
-
 class HubDataset:
     """A source on the Hub, pinned to a commit. `pins` is consulted first, and gains the commits that are looked up."""
 
-    def __init__(self, source: Source, reading: Reading, pins: Pins, reporter: Reporter) -> None:
+    def __init__(self, source: Source, pins: Pins, reporter: Reporter) -> None:
         pinned = _pin_or_alias(source, pins, reporter)
         self.source = pinned.source  # under its real name, if the recipe gave an alias
         self.files = pinned.files
         self.converted = pinned.converted
-        self._reading = reading
 
-    @cached_property
-    def chosen(self) -> FileSet:
-        """The files of the source's config and split."""
-        if self.converted and not self.source.data_files:
-            return _converted_files(self.source, self.files)
-        return _own_files(self.source, self.files)
-
-    @property
-    def is_partial(self) -> bool:
-        """Whether the files are a conversion that the Hub has cut short."""
-        return self.converted and any("/partial-" in name for name in self.chosen.names)
-
-    @property
-    def passed(self) -> Counter[str]:
-        """The split's files that are not read, by the reason."""
-        return self.chosen.passed
-
-    @cached_property
-    def parts(self) -> list[Part]:
-        """Each file to read, whole, in natural order."""
-        path = self.source.path
-        if not self.chosen.names:
-            raise InputError(f"{path} has no text files for this config and split. Set `data_files`.")
+    def chosen(self, plain: Format, is_heldout: bool) -> tuple[Folder, FileSet]:
+        """The files of the source's config and split. Unless those are declared, the repo is taken as any folder is."""
+        source = self.source
         if not any(entry.size for entry in self.files.files.values()):
-            raise OutsideError(f"This Hub lists no file sizes for {path}. Set HF_ENDPOINT to one that does.")
-        parts = []
-        for name in in_natural_order(self.chosen.names):
-            reading = self._reading._replace(reads_unmarked=name not in self.chosen.only_marked)
-            others = tuple(map(self._file, lists_within(name, self._entries_of)))
-            parts.append(Part(self._file(name), reading, without=others))
-        return parts
+            raise OutsideError(f"This Hub lists no file sizes for {source.path}. Set HF_ENDPOINT to one that does.")
+        folder = Folder(source, plain, is_heldout, cache(self._file), lambda inner: self._entries[inner])
+        if self.converted and not source.data_files:
+            return folder, _converted_files(source, self.files)
+        names = _visible(self.files)
+        readme = readme_of(self.files)
+        if declared := declared_split(names, readme, source):
+            return folder, declared if source.data_files else corpus_files(declared, folder)
+        start = posixpath.join(data_folder(names, readme, source), "")
+        files = FileSet([name for name in names if name.startswith(start)])
+        return folder, keep_split(corpus_files(files, folder), folder)
 
     def _file(self, name: str) -> HubFile:
         address = self.files.address
         return HubFile(f"{address.repo}/{name}", name, address, self.files.files[name])
 
-    def _entries_of(self, folder: str) -> list[str]:
-        """The names of the files in one of the repo's folders."""
-        return [posixpath.basename(name) for name in self.files.files if posixpath.dirname(name) == folder]
+    @cached_property
+    def _entries(self) -> dict[str, list[str]]:
+        """The names of the files in each of the repo's folders."""
+        entries = defaultdict(list)
+        for name in self.files.files:
+            entries[posixpath.dirname(name)].append(posixpath.basename(name))
+        return entries

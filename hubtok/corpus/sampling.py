@@ -1,4 +1,4 @@
-"""Choose the held-out rows, and a sample to measure on. Both choices depend on the text alone."""
+"""Choose a sample to measure on. The choice depends on the text alone."""
 
 import math
 from collections import Counter
@@ -6,28 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hubtok.corpus.totals import truncated
+from hubtok.corpus.limits import truncated
 from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.hashing import hash_strings
 
 _LONGEST_MEASURED_BYTES = 1 << 20
 _PART_BYTES = 1 << 18
 _LONGEST_CHARACTER = 4  # in bytes
-_BUCKETS = 1_000_000
 _HEAVY_SHARE = 0.01  # of a sample's bytes
-
-
-def heldout_mask(rows: Ragged, percent: float) -> Array:
-    """Whether each row is in the held-out share."""
-    buckets = hash_strings(rows) % np.uint64(_BUCKETS)
-    mask: Array = buckets < round(percent / 100 * _BUCKETS)
-    return mask
-
-
-def split_heldout(rows: Ragged, percent: float) -> tuple[Ragged, Ragged]:
-    """Split a batch into the rows to train on and the held-out share. Equal rows fall on the same side."""
-    is_heldout = heldout_mask(rows, percent)
-    return rows.take(np.flatnonzero(~is_heldout)), rows.take(np.flatnonzero(is_heldout))
 
 
 class KeyedRows(NamedTuple):

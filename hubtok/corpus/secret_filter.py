@@ -1,30 +1,33 @@
 """Take keys, e-mail addresses and phone numbers out of rows, so that no token is learned from one.
 
-A kernel finds the few runs of ASCII that can hold a secret, and only those are searched with regular expressions.
+Kernels find the few runs of characters that can hold a secret, and only those are searched with regular expressions.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from hubtok.engine.arrays import Array, Ragged, byte_at
-from hubtok.engine.compiling import kernel
+from hubtok.engine.arrays import ASCII_CHARACTERS, CODE_POINTS, Array, Ragged, byte_at, characters, code_points, decode
+from hubtok.engine.compiling import inlined, kernel
 from hubtok.secrets import FEWEST_DISTINCT, SECRET_CHARACTER, SHORTEST_SECRET, secret_spans
 
-_SHORTEST_PLAIN_RUN = 20  # with no digit or @ in it
+_SHORTEST_PLAIN_RUN = 20  # with no digit in it
 _TELLING_BYTES = 6
 _LONG_RUN = 10_000  # bytes
-_OUTSIDE, _PLAIN, _DIGIT, _AT = 0, 1, 2, 4
+_OUTSIDE, _PLAIN, _DIGIT = 0, 1, 2
+_SPACE = ord(" ")
+_PLANES_WITH_DIGITS = 0x20000
 
 
-def _class_of(char: str) -> int:
-    if not SECRET_CHARACTER.fullmatch(char):
-        return _OUTSIDE
-    return _AT if char == "@" else _DIGIT if char.isdigit() else _PLAIN
-
-
-_CLASSES = np.array([_class_of(chr(byte)) for byte in range(256)], np.uint8)
+@cache
+def _classes() -> Array:
+    """The class of each code point."""
+    classes = np.zeros(CODE_POINTS, np.uint8)
+    inside = SECRET_CHARACTER.findall(characters(0, _PLANES_WITH_DIGITS))
+    classes[code_points("".join(inside))] = [_DIGIT if char.isdecimal() else _PLAIN for char in inside]
+    return classes
 
 
 class Spans(NamedTuple):
@@ -34,52 +37,96 @@ class Spans(NamedTuple):
     ends: Array
 
 
-@kernel
-def _find_candidates(rows: Ragged, classes: Array, at_signs: Array, spans: Spans) -> int:
-    """Write the runs that may hold a secret into `spans`, and return how many there are.
+@inlined
+def _character_start(data: Array, at: int) -> int:
+    """Where the character begins that has a byte at `at`."""
+    while byte_at(data, at) >> 6 == 0b10:
+        at -= 1
+    return at
 
-    Such a run has an @, or is too long to be stepped over. `at_signs` has their places, and then the data's end.
+
+@kernel
+def _find_long_runs(rows: Ragged, classes: Array, spans: Spans) -> int:
+    """Write the runs that are long enough for a key or a phone number into `spans`, and return how many there are.
+
+    No such run can be stepped over, so only every tenth byte of other text is looked at.
     """
+    data = rows.data
     count = 0
     row = 0
-    sign = 0
-    at = min(SHORTEST_SECRET - 1, at_signs[0])
-    while at < len(rows.data):
-        end = at + 1
-        if byte_at(classes, byte_at(rows.data, at)) != _OUTSIDE:
+    at = SHORTEST_SECRET - 1
+    while at < len(data):
+        start = _character_start(data, at)
+        point, end = decode(data, start)
+        if byte_at(classes, point) != _OUTSIDE:
             while rows.offsets[row + 1] <= at:
                 row += 1
-            start = at
-            while start > rows.offsets[row] and byte_at(classes, byte_at(rows.data, start - 1)) != _OUTSIDE:
-                start -= 1
+            while start > rows.offsets[row]:
+                before = _character_start(data, start - 1)
+                if byte_at(classes, decode(data, before)[0]) == _OUTSIDE:
+                    break
+                start = before
             seen = 0
             end = start
-            while end < rows.offsets[row + 1] and byte_at(classes, byte_at(rows.data, end)) != _OUTSIDE:
-                seen |= byte_at(classes, byte_at(rows.data, end))
-                end += 1
-            if seen & _AT or end - start >= (SHORTEST_SECRET if seen & _DIGIT else _SHORTEST_PLAIN_RUN):
+            while end < rows.offsets[row + 1]:
+                point, after = decode(data, end)
+                if byte_at(classes, point) == _OUTSIDE:
+                    break
+                seen |= byte_at(classes, point)
+                end = after
+            if end - start >= (SHORTEST_SECRET if seen & _DIGIT else _SHORTEST_PLAIN_RUN):
                 spans.starts[count] = start
                 spans.ends[count] = end
                 count += 1
-            while at_signs[sign] < end:
-                sign += 1
-        at = min(end + SHORTEST_SECRET - 1, at_signs[sign])
+        at = end + SHORTEST_SECRET - 1
+    return count
+
+
+@kernel
+def _find_words_around(rows: Ragged, places: Array, spans: Spans) -> int:
+    """Write the runs between white space that hold these ascending places into `spans`, and return their count."""
+    count = 0
+    row = 0
+    end = 0
+    for at in places:
+        if at >= end:
+            while rows.offsets[row + 1] <= at:
+                row += 1
+            start = end = at
+            while start > rows.offsets[row] and byte_at(rows.data, start - 1) > _SPACE:
+                start -= 1
+            while end < rows.offsets[row + 1] and byte_at(rows.data, end) > _SPACE:
+                end += 1
+            spans.starts[count] = start
+            spans.ends[count] = end
+            count += 1
     return count
 
 
 def _candidates(rows: Ragged) -> Spans:
-    at_signs = np.append(np.flatnonzero(rows.data == ord("@")), len(rows.data))
+    """The runs that may hold a secret: the long ones, and those with an @. They may overlap."""
+    at_signs = np.flatnonzero(rows.data == ord("@"))
     room = len(rows.data) // SHORTEST_SECRET + len(at_signs)
-    spans = Spans(np.empty(room, np.int64), np.empty(room, np.int64))
-    count = _find_candidates(rows.frozen(), _CLASSES, at_signs, spans)
-    return Spans(spans.starts[:count], spans.ends[:count])
+    starts, ends = np.empty(room, np.int64), np.empty(room, np.int64)
+    count = _find_long_runs(rows.frozen(), _classes(), Spans(starts, ends))
+    if len(at_signs):
+        count += _find_words_around(rows.frozen(), at_signs, Spans(starts[count:], ends[count:]))
+    return Spans(starts[:count], ends[:count])
 
 
 def _is_monotonous(run: Array) -> bool:
     """Whether it has only a few different letters, and so holds no secret."""
-    is_there = np.zeros(len(_CLASSES), bool)
-    is_there[run] = True
-    return bool(is_there.sum() < FEWEST_DISTINCT and (_CLASSES[is_there] == _PLAIN).all())
+    present = np.flatnonzero(np.bincount(run))
+    return bool(len(present) < FEWEST_DISTINCT and present[-1] < ASCII_CHARACTERS and bytes(present.tolist()).isalpha())
+
+
+def spans_in(text: bytes, find: Callable[[str], Iterable[tuple[int, int]]]) -> Array:
+    """The pairs of a start and an end that a function finds in UTF-8 text, counted in bytes."""
+    found = np.array(list(find(text.decode())), np.int64).reshape(-1, 2)
+    if len(found) and not text.isascii():
+        starts = np.flatnonzero(np.frombuffer(text, np.int8) >= -0b100_0000)  # all but the continuation bytes
+        found = np.append(starts, len(text))[found]
+    return found
 
 
 def find_secrets(rows: Ragged) -> Spans:
@@ -90,8 +137,8 @@ def find_secrets(rows: Ragged) -> Spans:
     ]
     starts, ends = np.delete(starts, monotonous), np.delete(ends, monotonous)
     data = rows.data.data
-    text = b"\n".join([data[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]).decode()
-    found = np.array(list(secret_spans(text)), np.int64).reshape(-1, 2)
+    text = b"\n".join([data[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)])
+    found = spans_in(text, secret_spans)
     starts_in_text = np.cumsum(ends - starts + 1) - (ends - starts + 1)
     shift = (starts - starts_in_text)[np.searchsorted(starts_in_text, found[:, 0], "right") - 1]
     return Spans(found[:, 0] + shift, found[:, 1] + shift)
@@ -99,6 +146,8 @@ def find_secrets(rows: Ragged) -> Spans:
 
 def without(rows: Ragged, spans: Spans) -> Ragged:
     """The rows less these places."""
+    if not len(spans.starts):
+        return rows
     is_kept = np.ones(len(rows.data), bool)
     for start, end in zip(spans.starts.tolist(), spans.ends.tolist(), strict=True):
         is_kept[start:end] = False
@@ -107,7 +156,7 @@ def without(rows: Ragged, spans: Spans) -> Ragged:
 
 
 def cleaned_without_secrets(rows: Ragged, cleaned: Ragged, clean: Callable[[Ragged], Ragged]) -> Ragged:
-    """`cleaned`, which is `clean(rows)`, as it would be if the rows had no secrets. The order may change.
+    """`cleaned`, which is `clean(rows)`, as it would be if the rows had no secrets.
 
     Secrets are looked for before cleaning, which may take away the signs that show them.
     """
@@ -119,7 +168,9 @@ def cleaned_without_secrets(rows: Ragged, cleaned: Ragged, clean: Callable[[Ragg
     with_secrets = rows.take(numbers)
     shift = with_secrets.offsets[number_of] - rows.offsets[row_of]
     cleaned_again = clean(without(with_secrets, Spans(spans.starts + shift, spans.ends + shift)))
-    return Ragged.joined([cleaned.take(np.delete(np.arange(rows.size), numbers)), cleaned_again])
+    order = np.arange(rows.size)
+    order[numbers] = rows.size + np.arange(len(numbers))
+    return Ragged.joined([cleaned, cleaned_again]).take(order)
 
 
 def holds_part_of_a_secret(tokens: Iterable[bytes], text: Ragged) -> bool:

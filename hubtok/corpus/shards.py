@@ -2,35 +2,29 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import accumulate
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
+from hubtok.corpus.account import CLEAN, EMPTY, MOST_EXAMPLES, PRIVATE_WORDS, Amount, Example, Totals
 from hubtok.corpus.cleaning.batches import batch_cleaner
 from hubtok.corpus.cleaning.rules import Cleaning, chained
 from hubtok.corpus.cleaning.steps import BRACKETS, bracket_pattern
-from hubtok.corpus.files import Part, ReadStats
-from hubtok.corpus.formats.detect import detect, read_rows
-from hubtok.corpus.sampling import KeyedRows, RandomKeys, Sampler, split_heldout
+from hubtok.corpus.heldout import Share
+from hubtok.corpus.limits import NO_LIMIT, Limit, truncated, up_to
+from hubtok.corpus.plan import Part
+from hubtok.corpus.private_words import PrivateWords
+from hubtok.corpus.read.batches import BLOCK_BYTES, ReadStats
+from hubtok.corpus.read.streams import LINE_FEED, MAX_ROW_BYTES
+from hubtok.corpus.sampling import KeyedRows, RandomKeys, Sampler
 from hubtok.corpus.secret_filter import cleaned_without_secrets
-from hubtok.corpus.source import PinnedSource, Shard
-from hubtok.corpus.streams import BLOCK_BYTES, MAX_ROW_BYTES
-from hubtok.corpus.totals import (
-    MOST_EXAMPLES,
-    MOST_WARNINGS,
-    NO_LIMIT,
-    Amount,
-    Example,
-    Limit,
-    Totals,
-    limited,
-    truncated,
-)
+from hubtok.corpus.select import Rows, selected
+from hubtok.corpus.source import Shard
 from hubtok.display import excerpt
-from hubtok.engine.arrays import Ragged
+from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.counting import Counted, PieceCounter
 from hubtok.errors import InputError
 from hubtok.secrets import looks_private
@@ -44,7 +38,6 @@ _EXAMPLE_BYTES = 2000
 _EXAMPLE_CHARACTERS = 90
 
 # Adds a batch of rows to a counter. It must pickle, and its `repr` must say all that decides the counts.
-# The rows have no keys or addresses in them, unless it has an attribute `counts_secrets` that is true.
 Count = Callable[[Ragged, PieceCounter], None]
 # Is told how many more bytes of a file have been read, and raises if the run is over.
 Advance = Callable[[int], None]
@@ -78,10 +71,13 @@ class Job(NamedTuple):
 
     cleaning: Cleaning
     counting: Count | None = None
-    heldout_percent: float = 0  # if there is one, the sample is of these rows
+    share: Share = Share()  # if there is one, the sample is of these rows
     sample_bytes: int = 0
     limit: Limit = NO_LIMIT
     finds_markup: bool = False
+    secrets: str | None = None  # the reason for which they are left out; None if they are kept
+    private_words: PrivateWords = PrivateWords()
+    outside_code: str = ""  # a hash of the code of a kind from outside the package
 
 
 class ShardCounts(NamedTuple):
@@ -97,49 +93,72 @@ def _filled(rows: Ragged) -> Ragged:
     return Ragged(rows.data, np.concatenate([[0], rows.offsets[np.flatnonzero(np.diff(rows.offsets)) + 1]]))
 
 
-def _without_empty_rows(rows: Ragged, stats: ReadStats, reason: str) -> Ragged:
-    """Drop the empty rows, and count them as skipped for `reason`."""
-    filled = _filled(rows)
-    stats.skipped[reason] += rows.size - filled.size
-    return filled
+def _amount(sizes: Array) -> Amount:
+    return Amount(int(np.count_nonzero(sizes)), int(sizes.sum()))
 
 
 def _raise_with_true_line(part: Part, stats: ReadStats) -> None:
-    """Read a part's file from the top to meet its fault again, since a later part numbers lines from its own start."""
-    whole_file = part._replace(number=0, among=1)
-    no_progress = ReadStats(lambda size: stats.advance(0))
-    for _ in read_rows(whole_file, no_progress):
+    """Read a part's file from the top to meet its fault again, on its true line.
+
+    A later part numbers lines from its own start, and a JSON document tells its strings' lines only if it is asked.
+    """
+    for _ in selected(part.whole, ReadStats(lambda size: stats.advance(0), wants_lines=True)):
         pass
 
 
-def _read_shard(shard: Shard, stats: ReadStats) -> Iterator[Ragged]:
-    """The rows of each part in turn. Refuses a row that is too long, and a file that changes meanwhile."""
+def _read_part(part: Part, stats: ReadStats) -> Iterator[Rows]:
+    """A part's rows. Refuses a row that is too long, and a file that changes meanwhile."""
+    try:
+        for rows in selected(part, stats):
+            if len(rows.text.data) > MAX_ROW_BYTES and np.diff(rows.text.offsets).max() > MAX_ROW_BYTES:
+                raise part.error(None, f"a row is over the limit of {MAX_ROW_BYTES >> 20} MiB. Split it.")
+            yield rows
+        part.file.check_unchanged()
+    except InputError:
+        if part.number > 0 or part.layout.orient:
+            _raise_with_true_line(part, stats)
+        raise
+
+
+def read_shard(shard: Shard, limit: Limit, stats: ReadStats) -> Iterator[tuple[Part, Rows]]:
+    """The rows of each part in turn that are not empty, up to a limit on all that `stats` has read."""
+    totals = stats.totals
     for part in shard:
-        try:
-            for rows in read_rows(part, stats):
-                if len(rows.data) > MAX_ROW_BYTES and np.diff(rows.offsets).max() > MAX_ROW_BYTES:
-                    raise part.error(None, f"a row is over the limit of {MAX_ROW_BYTES >> 20} MiB. Split it.")
-                yield rows
-            part.file.check_unchanged()
-        except InputError:
-            if part.number > 0:
-                _raise_with_true_line(part, stats)
-            raise
+        for rows in _read_part(part, stats):
+            text = _filled(rows.text)
+            if text.size < rows.text.size:
+                totals.left_out.add(EMPTY, Amount(rows.text.size - text.size))
+                rows = rows._replace(text=text, lines=rows.lines[np.diff(rows.text.offsets) > 0])
+            left = limit.after(totals.read)
+            totals.limit_reached = left.is_reached_by(Amount(text.size, len(text.data)))
+            if totals.limit_reached:
+                text = _filled(up_to(text, left))
+                rows = rows._replace(text=text, lines=rows.lines[: text.size])
+            totals.read += Amount(text.size, len(text.data))
+            yield part, rows
+            if totals.limit_reached:
+                return
 
 
-def _large_batches(batches: Iterable[Ragged]) -> Iterator[Ragged]:
-    """Join small batches, so that most of the work for each is in compiled code."""
-    waiting = []
+def _large_batches(batches: Iterable[tuple[Part, Rows]], share: Share) -> Iterator[tuple[Ragged, bool]]:
+    """Join small batches, so that most of the work for each is in compiled code.
+
+    The rows of a file that must give some to the held-out share stay apart, and are marked as such.
+    """
+    waiting: list[Ragged] = []
     size = 0
-    for rows in batches:
-        waiting.append(rows)
-        size += len(rows.data) + rows.size
-        if size >= BLOCK_BYTES // 2:
-            yield Ragged.joined(waiting)
-            waiting = []
-            size = 0
+    for part, rows in batches:
+        stays_apart = share.must_give_some(part)
+        if waiting and (stays_apart or size >= BLOCK_BYTES // 2):
+            yield Ragged.joined(waiting), False
+            waiting, size = [], 0
+        if stays_apart:
+            yield rows.text, True
+        else:
+            waiting.append(rows.text)
+            size += len(rows.text.data) + rows.text.size
     if waiting:
-        yield Ragged.joined(waiting)
+        yield Ragged.joined(waiting), False
 
 
 class Batch(NamedTuple):
@@ -147,48 +166,64 @@ class Batch(NamedTuple):
 
     training: Ragged
     heldout: Ragged
-    learnable: Ragged  # the training rows as the job counts them
+    learnable: Ragged  # the training rows, less any secrets that are left out
 
 
-def clean_batches(shard: Shard, job: Job, stats: ReadStats, totals: Totals) -> Iterator[Batch]:
-    """Each batch of a shard. Adds their amounts to `totals`."""
-    hides_secrets = job.counting is not None and not getattr(job.counting, "counts_secrets", False)
-    clean = batch_cleaner(job.cleaning)
-    for rows in _large_batches(limited(_read_shard(shard, stats), job.limit, totals)):
-        rows = _without_empty_rows(rows, stats, "empty row")
-        totals.read += Amount.of(rows)
+def _account_for(rows: Ragged, steps: list[tuple[str, Ragged]], totals: Totals) -> None:
+    """Count what each step takes from the training rows. What it adds, as a normal form may, is not counted."""
+    sizes = np.diff(rows.offsets)
+    for reason, result in steps:
+        left = np.minimum(sizes, np.diff(result.offsets))
+        totals.left_out.add(reason, Amount(_amount(sizes).rows - _amount(left).rows, int((sizes - left).sum())))
+        sizes = left
+    totals.trained += _amount(sizes)
+
+
+def clean_batches(shard: Shard, job: Job, stats: ReadStats) -> Iterator[Batch]:
+    """Each batch of a shard. `stats.totals` accounts for all of their text."""
+    totals = stats.totals
+    unnamed = job.private_words.removed_from
+    cleaner = batch_cleaner(job.cleaning)
+
+    def clean(rows: Ragged) -> Ragged:
+        """Cleaning may spell a private word out, as by taking a soft hyphen from it."""
+        cleaned = cleaner(rows)
+        return rows if cleaned is rows else unnamed(cleaned)
+
+    for rows, must_give_some in _large_batches(read_shard(shard, job.limit, stats), job.share):
         if not totals.examples:
-            totals.examples = example_rows(rows, job.cleaning)
+            totals.examples = example_rows(unnamed(rows), job.cleaning)
         if job.finds_markup:
-            totals.markup += markup_in(rows, job.cleaning)
+            totals.markup += markup_in(unnamed(rows), job.cleaning)
         heldout = Ragged.of([])
-        if job.heldout_percent:
-            rows, heldout = split_heldout(rows, job.heldout_percent)
-            heldout = _without_empty_rows(clean(heldout), stats, "row left empty by cleaning")
-        cleaned = clean(rows)
-        learnable = cleaned_without_secrets(rows, cleaned, clean) if hides_secrets else cleaned
-        rows = _without_empty_rows(cleaned, stats, "row left empty by cleaning")
-        totals.kept += Amount.of(rows)
-        totals.heldout += Amount.of(heldout)
-        yield Batch(rows, heldout, rows if learnable is cleaned else _filled(learnable))
+        if job.share.percent:
+            passages = job.share.divide(rows, must_give_some)
+            rows, heldout = passages.training(), passages.heldout()
+            totals.heldout += _amount(np.diff(heldout.offsets))
+            heldout = _filled(clean(unnamed(heldout)))
+        public = unnamed(rows)
+        cleaned = clean(public)
+        learnable = cleaned_without_secrets(public, cleaned, clean) if job.secrets else cleaned
+        _account_for(rows, [(PRIVATE_WORDS, public), (CLEAN, cleaned), (job.secrets or CLEAN, learnable)], totals)
+        batch = Batch(_filled(cleaned), heldout, _filled(learnable))
+        totals.clean_trained += Amount(batch.training.size, len(batch.training.data))
+        totals.clean_heldout += Amount(heldout.size, len(heldout.data))
+        totals.learned += Amount(batch.learnable.size, len(batch.learnable.data))
+        yield batch
 
 
 def count_shard(shard: Shard, job: Job, advance: Advance = lambda size: None) -> ShardCounts:
     """Do a job on one shard."""
     stats = ReadStats(advance)
-    totals = Totals()
     counter = PieceCounter()
     sampler = Sampler(job.sample_bytes)
     random_keys = RandomKeys()
-    for rows, heldout, learnable in clean_batches(shard, job, stats, totals):
+    for rows, heldout, learnable in clean_batches(shard, job, stats):
         if job.sample_bytes:
-            sampler.add(random_keys.assign(heldout if job.heldout_percent else rows))
+            sampler.add(random_keys.assign(heldout if job.share.percent else rows))
         if job.counting:
             job.counting(learnable, counter)
-    totals.formats = Counter(stats.formats.values())
-    totals.skipped = Counter({reason: count for reason, count in stats.skipped.items() if count > 0})
-    totals.warnings = stats.warnings[:MOST_WARNINGS]
-    return ShardCounts(counter.result(), sampler.result(), totals)
+    return ShardCounts(counter.result(), sampler.result(), stats.totals)
 
 
 def sum_shard_counts(results: Iterable[ShardCounts], sample_bytes: int) -> ShardCounts:
@@ -204,43 +239,31 @@ def sum_shard_counts(results: Iterable[ShardCounts], sample_bytes: int) -> Shard
 
 
 class LocatedBatch(NamedTuple):
-    """Some rows of one file, before cleaning. Empty rows are among them."""
+    """Some rows of one file, before cleaning."""
 
     part: Part
     rows: Ragged
-    lines: Sequence[int]  # on which each row starts; in a format with no lines, the row's number from 1
+    lines: list[int]  # on which each row starts; in a format with no lines, the row's number from 1
+    is_heldout: list[bool]
     is_verbatim: bool  # the rows are documents, whose line ends are those of the file
 
 
-def _file_batches(part: Part, limit: Limit, totals: Totals, stats: ReadStats) -> Iterator[LocatedBatch]:
-    """The batches of a whole file, up to the limit."""
-    is_verbatim = detect(part) == "documents" and not part.reading.extract
-    next_number = 1
-    for rows in limited(read_rows(part, stats), limit, totals):
-        strings = rows.strings()
-        lines: Sequence[int]
-        if stats.row_lines is not None:
-            lines = stats.row_lines[: rows.size]
-        elif is_verbatim:
-            *lines, next_number = accumulate((row.count(b"\n") for row in strings), initial=next_number)
-        else:
-            lines = range(next_number, next_number + rows.size)
-            next_number += rows.size
-        totals.read += Amount(rows.size - strings.count(b""), len(rows.data))
-        yield LocatedBatch(part, rows, lines, is_verbatim)
-    part.file.check_unchanged()
-
-
-def located_batches(source: PinnedSource, advance: Callable[[int], None]) -> Iterator[LocatedBatch]:
-    """The rows that a build reads of a source, in order. `advance` is told how many more bytes have been read.
+def located_batches(parts: list[Part], job: Job, stats: ReadStats) -> Iterator[LocatedBatch]:
+    """The rows that a job reads of some files, in order. A row of which it holds some lines out comes as its lines.
 
     Each file is read from its top on one thread, since a later part of a file cannot know its lines.
     """
-    limit = Limit.of(source.source)
-    stats = ReadStats(advance, wants_lines=True)
-    totals = Totals(skipped=stats.skipped, warnings=stats.warnings)
-    for part in source.parts:
-        yield from _file_batches(part, limit.after(totals.read), totals, stats)
-        if totals.limit_reached:
-            break
-    source.check_reading(totals)
+    stats.wants_lines = True
+    for part, file_batches in groupby(read_shard(parts, job.limit, stats), key=lambda batch: batch[0]):
+        is_verbatim = part.layout.format == "documents" and not part.layout.extract
+        first_line = 1
+        for _, rows in file_batches:
+            text, row_numbers, is_heldout = job.share.divide(rows.text, job.share.must_give_some(part))
+            lines = rows.lines[row_numbers]
+            if is_verbatim:
+                line_ends = np.flatnonzero(text.data == LINE_FEED)
+                lines = first_line + np.searchsorted(line_ends, text.offsets[:-1])
+                first_line += len(line_ends)
+            yield LocatedBatch(
+                part, job.private_words.removed_from(text), lines.tolist(), is_heldout.tolist(), is_verbatim
+            )

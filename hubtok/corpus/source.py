@@ -3,26 +3,39 @@
 import hashlib
 import json
 import math
-from collections import Counter
+from collections.abc import Iterable
 from functools import cached_property
-from pathlib import Path
 
-from hubtok.corpus.files import COMPRESSED, HubFile, Part, Reading, bare_name
-from hubtok.corpus.formats.detect import can_be_split, splits_of_rows
-from hubtok.corpus.formats.registry import named_format
-from hubtok.corpus.formats.split_column import OTHER_ROW, has_split
-from hubtok.corpus.local import Selection
-from hubtok.corpus.remote import HubDataset, Pins
-from hubtok.corpus.split_names import ALL, splits_in
-from hubtok.corpus.splits import require_splits
-from hubtok.corpus.strays import require_mostly_text, require_text_in_small_files
-from hubtok.corpus.totals import Totals
+from ruamel.yaml.error import YAMLError
+
+from hubtok.corpus.account import (
+    MOST_GUESSED,
+    NO_SPLIT,
+    OTHER_SHEET,
+    SECRETS,
+    Account,
+    Amount,
+    Totals,
+)
+from hubtok.corpus.files import HubFile, is_compressed
+from hubtok.corpus.hub_configs import card_metadata
+from hubtok.corpus.infer.doubt import Offer, advice
+from hubtok.corpus.infer.fileset import FileSet, Folder
+from hubtok.corpus.infer.source import plan_source
+from hubtok.corpus.infer.splits import no_such_split
+from hubtok.corpus.local import local_files
+from hubtok.corpus.plan import Part, Plan
+from hubtok.corpus.private_words import PrivateWords
+from hubtok.corpus.read import can_be_split
+from hubtok.corpus.remote import HubDataset, Pins, readme_of
+from hubtok.corpus.split_names import has_split
+from hubtok.display import size_text
 from hubtok.errors import InputError, plural
 from hubtok.hub.client import NoRepoError
 from hubtok.parallel import ordered_map
 from hubtok.progress import Reporter
-from hubtok.recipe.schema import Format, Recipe, Source, local_path
-from hubtok.records import Inputs, SourceRecord
+from hubtok.recipe.schema import NONE, Recipe, Source, local_path
+from hubtok.records import Inputs, JsonObject, SourceRecord
 
 SHARD_BYTES = 32 << 20
 _HUB_PARQUET_SHARD_BYTES = 256 << 20  # mostly audio, and each shard fetches the footer again
@@ -30,52 +43,48 @@ _SHARD_FILES = 2000
 _SLOW_FILE_COST = 6  # how much more work a byte is in a compressed or a remote file
 
 Shard = list[Part]
-PartKey = tuple[str, str, Reading, int, int]
 
 
 class PinnedSource:
     """One source, fixed to a Hub commit or to a list of local files."""
 
     def __init__(
-        self, source: Source, folder: Path, plain: Format, pins: Pins, reporter: Reporter, is_heldout: bool = False
+        self, source: Source, recipe: Recipe, pins: Pins, reporter: Reporter, is_heldout: bool, in_a_hurry: bool
     ) -> None:
-        """Find a source under `folder` or on the Hub. Its plain text files are read as `plain`."""
-        self.source = source
+        """Find a source beside its recipe or on the Hub. `in_a_hurry` is as in `plan_source`."""
+        self.written = source  # as the recipe has it
+        self.source = source  # with a name, if its path must not be shown
+        self.is_heldout = is_heldout
         self.excluded: set[str] = set()  # the identities of held-out files
         self.hub: HubDataset | None = None
+        self._plain = recipe.plain_text
         self._reporter = reporter
-        split = source.split or (ALL if is_heldout else None)
-        reading = Reading(plain, source.format, source.column, source.encoding, source.extract, split)
-        reading = reading._replace(allows_strays=plain == "documents")
-        path = local_path(source.path, folder)
-        if path:
-            self._local = Selection(source, path, folder, reading)
+        self._in_a_hurry = in_a_hurry
+        if path := local_path(source.path, recipe.folder):
+            self._local = local_files(source, path, recipe.folder, self._plain, is_heldout)
         else:
             try:
-                self.hub = HubDataset(source, reading, pins, reporter)
+                self.hub = HubDataset(source, pins, reporter)
             except NoRepoError as error:
-                raise error.or_local(source.path, folder) from None
+                raise error.or_local(source.path, recipe.folder) from None
+
+    @cached_property
+    def listed(self) -> tuple[Folder, FileSet]:
+        """The files that may hold its text, by their names alone."""
+        return self.hub.chosen(self._plain, self.is_heldout) if self.hub else self._local
+
+    @cached_property
+    def plan(self) -> Plan:
+        """How it is read. A dataset on the Hub is not looked into until this is asked for."""
+        return plan_source(*self.listed, self._in_a_hurry)
 
     @cached_property
     def _all_parts(self) -> list[Part]:
-        """One part for each of the source's files."""
-        chosen = (self.hub or self._local).chosen
-        parts = self.hub.parts if self.hub else [self._local.part(name) for name in self._local.names]
-        if chosen.unnamed_splits:
-            require_splits(chosen.unnamed_splits, parts, chosen.named_splits, self.source)
-        return parts
-
-    def shares_rows_with(self, part: Part, heldout: "PinnedSource") -> bool:
-        """Whether a file that both sources have gives them the same rows, as it does unless a column splits it."""
-        held = splits_in(heldout.source.split or ALL)
-        trained = splits_in(self.source.split)
-        if ALL in held + trained or has_split(held, trained) or has_split(trained, held):
-            return True
-        return part.reading.reads_unmarked and next(splits_of_rows(part), None) is None
+        return list(self.plan.parts.values())
 
     def require_whole_conversion(self, totals: Totals | None = None) -> None:
         """Raise if the Hub's conversion is cut short, unless the recipe asks for no more. `totals` is what was read."""
-        if not self.hub or not self.hub.is_partial:
+        if not (self.hub and self.hub.converted and any("/partial-" in name for name in self.plan.parts)):
             return
         files = len(self._all_parts)
         has_limit = totals.limit_reached if totals else bool(self.source.max_rows or self.source.max_bytes)
@@ -85,13 +94,58 @@ class PinnedSource:
                 f"Set `max_files: {files}` to train on that, or download the text and name a local path."
             )
 
+    def account(self, totals: Totals) -> Account:
+        """What became of its text in a pass, which `totals` adds up."""
+        left_out = totals.left_out + self.plan.left_out
+        available = self._parts_not_held_out
+        heldout_files = [part for part in self._all_parts if self.excluded and part.file.identity in self.excluded]
+        for reason, parts in (("heldout", heldout_files), ("max_files", available[len(self.parts) :])):
+            left_out.add(reason, Amount(bytes=total_size(parts), files=len(parts)))
+        if self.is_heldout:
+            return Account(Amount(), totals.trained, left_out, not totals.limit_reached)
+        return Account(totals.trained, totals.heldout, left_out, not totals.limit_reached)
+
+    def _settling(self, reason: str) -> str:
+        """What a guess leaves out for this reason, and the keys that settle it."""
+        layout = next((part.layout for part in self.parts if part.layout.split_column), self.parts[0].layout)
+        column = "+".join(next((part.layout.columns for part in self.parts if "column" in part.guessed), ()))
+        if reason == SECRETS.when(True):
+            offers = [
+                Offer({"secrets": "keep"}, "if they are text"),
+                Offer({"secrets": "remove"}, "if they are not"),
+            ]
+            return f"They are shaped like keys, e-mail addresses or phone numbers. {advice(offers)}"
+        if reason == NO_SPLIT.when(True):
+            offers = [
+                Offer({"split_column": NONE}, "to read every row"),
+                Offer({"split_column": layout.split_column}, "if it gives the splits"),
+            ]
+            return f"They are in rows whose column {layout.split_column} names no split. {advice(offers)}"
+        if reason == OTHER_SHEET.when(True):
+            return f"They are in other sheets. {advice([Offer({'column': column}, 'to read this one alone')])}"
+        leave = advice([Offer({"column": column}, "to leave those out")])
+        return f"They are in records with no field {column}. {leave} To read another field too, join it with +."
+
     def check_reading(self, totals: Totals) -> None:
-        """Raise if what a pass read, which `totals` adds up, is not the text that the recipe asks for."""
-        if not totals.read.rows and totals.skipped[OTHER_ROW]:
-            require_splits(splits_in(self.source.split), self.parts, [], self.source)
-        if self.parts[0].reading.allows_strays and totals.warnings:
-            require_mostly_text(self.parts)
-        require_text_in_small_files(self.parts)
+        """Raise if a pass, which `totals` adds up, found no row of a wanted split, or left too much out on a guess."""
+        wanted = self.plan.splits_in_rows or (self.parts[0].splits if totals.splits and not totals.read else ())
+        for split in wanted if not totals.limit_reached else ():
+            if not has_split(totals.splits, [split]):
+                raise no_such_split(split, sorted(filter(None, totals.splits)), self.source)
+
+        # Files count against all of the source's text, which is known only if all of it has been read.
+        is_whole = not totals.limit_reached and len(self.parts) == len(self._parts_not_held_out)
+        of_files = self.plan.guessed_bytes if is_whole else 0
+        of_rows = totals.left_out.guessed
+        guessed = sum(of_rows.values()) + of_files
+        size = sum(totals.left_out.values(), totals.trained + totals.heldout).bytes + of_files
+        if guessed and guessed >= MOST_GUESSED * size:
+            is_of_files = of_files > max(of_rows.values(), default=0)
+            cause = self.plan.stray if is_of_files else self._settling(max(of_rows, key=lambda reason: of_rows[reason]))
+            raise InputError(
+                f"{size_text(guessed)} of the {size_text(size)} {'in' if is_whole else 'read from'} "
+                f"{self.source.path} would be left out on a guess, and the limit is {MOST_GUESSED:.0%}. {cause}"
+            )
 
     @property
     def _parts_not_held_out(self) -> list[Part]:
@@ -106,24 +160,12 @@ class PinnedSource:
         return self._parts_not_held_out[: self.source.max_files]
 
     @property
-    def identities(self) -> set[str]:
-        """The identities of the files to read."""
-        return {part.file.identity for part in self.parts}
-
-    @cached_property
-    def all_identities(self) -> set[str]:
-        """The identities of the source's files, held out or not."""
-        return {part.file.identity for part in self._all_parts}
-
-    @property
-    def passed(self) -> Counter[str]:
-        """The files that are not read, by the reason."""
-        available = len(self._parts_not_held_out)
-        left_out = Counter(
-            {"held-out file": len(self._all_parts) - available, "file beyond max_files": available - len(self.parts)}
-        )
-        selection = self.hub or self._local
-        return selection.passed + left_out
+    def card(self) -> JsonObject:
+        """The metadata of its card on the Hub. It is empty if there is none."""
+        try:
+            return card_metadata(readme_of(self.hub.files)) if self.hub else {}
+        except YAMLError:
+            return {}
 
     @property
     def is_public(self) -> bool:
@@ -150,22 +192,24 @@ class PinnedSource:
             return f"the {self.source.split} split"
         return self.source.path if self.is_public else "the held-out text"
 
-    def record(self, workers: int) -> SourceRecord:
+    def record(self, workers: int, private_words: PrivateWords) -> SourceRecord:
         """What is read, for the manifest and the fingerprint. Local files are hashed, on `workers` threads."""
         if self.hub:
             record = _hub_record(self.hub)
+            naming = self.source.model_dump(include={"data_dir", "data_files", "exclude", "by_file"})
+            hidden: SourceRecord = {"sha256": private_words.mixed_into(_hash([record, naming]))}
             if self.is_public:
-                return record
-            return {"sha256": _hash([record, self.source.data_dir, self.source.data_files])}
+                return record | hidden if private_words.words else record
+            return hidden
         groups = _grouped(self.parts)
         total = total_size(self.parts)
         done = 0
-        keys: list[PartKey] = []
+        keys: list[object] = []
         for group, group_keys in zip(groups, ordered_map(shard_key, groups, workers), strict=True):
             keys += group_keys
             done += total_size(group)
             self._reporter.progress("Hashing", done, total, in_bytes=True)
-        return {"files": len(keys), "sha256": _hash(keys)}
+        return {"files": len(keys), "sha256": private_words.mixed_into(_hash(keys))}
 
     def shards(self) -> list[Shard]:
         """Split the source into shards: small files go together, and large ones are split.
@@ -201,17 +245,12 @@ def total_size(parts: list[Part]) -> int:
     return sum(part.size for part in parts)
 
 
-def _is_compressed(part: Part) -> bool:
-    """Whether a file's name says that it is compressed. Unlike its content, that costs no request."""
-    return part.file.name.lower().endswith(COMPRESSED)
-
-
 def _part_count(part: Part) -> int:
     """How many parts a file is split into."""
     shard_bytes = SHARD_BYTES
-    if isinstance(part.file, HubFile) and named_format(part.file.name) == "parquet":
+    if isinstance(part.file, HubFile) and part.layout.format == "parquet":
         shard_bytes = _HUB_PARQUET_SHARD_BYTES
-    if part.file.size <= shard_bytes or _is_compressed(part) or not can_be_split(part):
+    if part.file.size <= shard_bytes or is_compressed(part.file) or part.fault or not can_be_split(part):
         return 1
     return math.ceil(part.file.size / shard_bytes)
 
@@ -219,7 +258,7 @@ def _part_count(part: Part) -> int:
 def _cost(part: Part) -> int:
     """The work of reading a part, in bytes of a plain local file."""
     cost = part.size
-    if isinstance(part.file, HubFile) or _is_compressed(part):
+    if isinstance(part.file, HubFile) or is_compressed(part.file):
         cost *= _SLOW_FILE_COST
     return max(cost, SHARD_BYTES // _SHARD_FILES)
 
@@ -238,24 +277,40 @@ def _grouped(parts: list[Part]) -> list[Shard]:
     return shards
 
 
-def shard_key(shard: Shard) -> list[PartKey]:
-    """All that decides a shard's rows: its content, what its names say of the format, and the recipe's settings."""
-    keys = []
+def shard_key(shard: Iterable[Part]) -> list[object]:
+    """All that decides a shard's rows: its content, and its plan."""
+    keys: list[object] = []
     for part in shard:
-        name = bare_name(part.file.name)
-        format_or_name = named_format(name) or name
-        digests = "".join(file.digest for file in (part.file, *part.without))
-        keys.append((digests, format_or_name, part.reading, part.number, part.among))
+        repeats = part.repeats and (shard_key(part.repeats.parts), part.repeats.reason)
+        keys.append(
+            [
+                part.file.digest,
+                part.layout,
+                part.splits,
+                part.guessed,
+                repeats,
+                bool(part.fault),
+                part.number,
+                part.among,
+            ]
+        )
     return keys
+
+
+def _share_rows(trained: Part, held: Part) -> bool:
+    """Whether one file gives the same rows in both roles, as it does unless a column splits it."""
+    if not (trained.layout.split_column and trained.splits and held.splits):
+        return True
+    return has_split(held.splits, trained.splits) or has_split(trained.splits, held.splits)
 
 
 def _exclude_heldout_files(train: list[PinnedSource], heldout: list[PinnedSource]) -> None:
     """Keep held-out files out of each training source. Raises if they are all that it has."""
-    held = [(part, source) for source in heldout for part in source.parts]
+    held = [part for source in heldout for part in source.parts]
     for source in train if held else []:
-        own = source.all_identities
-        shared = [(part, other) for part, other in held if part.file.identity in own]
-        source.excluded |= {part.file.identity for part, other in shared if source.shares_rows_with(part, other)}
+        own = {part.file.identity: part for part in source.plan.parts.values()}
+        shared = [part for part in held if part.file.identity in own]
+        source.excluded |= {part.file.identity for part in shared if _share_rows(own[part.file.identity], part)}
         if not source.parts:
             raise InputError(
                 f"`heldout` names the files of {source.source.path}, which are trained on. "
@@ -271,16 +326,18 @@ def _local_only(sources: list[PinnedSource]) -> list[PinnedSource]:
 class Sources:
     """A recipe's dataset and held-out sources, pinned."""
 
-    def __init__(self, recipe: Recipe, reporter: Reporter) -> None:
+    def __init__(self, recipe: Recipe, reporter: Reporter, in_a_hurry: bool = False) -> None:
         """Pin each source. Held-out local files leave the training sources at once, since that needs no request."""
         pins: Pins = {}
+        self.private_words = PrivateWords.of(recipe)
 
         def pin(source: Source, is_heldout: bool = False) -> PinnedSource:
             """Pin a source. Those of one Hub dataset and revision get the same commit."""
-            return PinnedSource(source, recipe.folder, recipe.plain_text, pins, reporter, is_heldout)
+            return PinnedSource(source, recipe, pins, reporter, is_heldout, in_a_hurry)
 
         self.train = [pin(source) for source in recipe.dataset or []]
         self.heldout = [pin(source, is_heldout=True) for source in recipe.heldout_sources]
+        self.all = self.train + self.heldout
         self._named = {source.name for source in [*(recipe.dataset or []), *recipe.heldout_sources]}
         self.heldout_percent = recipe.heldout_percent
         _exclude_heldout_files(_local_only(self.train), _local_only(self.heldout))
@@ -288,7 +345,7 @@ class Sources:
     def hide_private_paths(self) -> None:
         """Number each source that would be labelled with a private path. Those of one label share a number."""
         numbers: dict[str, int] = {}
-        for pinned in self.train + self.heldout:
+        for pinned in self.all:
             source = pinned.source
             number = numbers.setdefault(source.label, len(numbers) + 1)
             if not (pinned.is_public or source.name or source.language):
@@ -317,7 +374,7 @@ class Sources:
         has_several = len(self.train) > 1 or len(self.heldout) > 1
 
         def record(source: PinnedSource) -> SourceRecord:
-            own = source.record(workers)
+            own = source.record(workers, self.private_words)
             if has_several or source.source.label in self._named:
                 own["label"] = source.source.label
             return own

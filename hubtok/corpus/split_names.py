@@ -1,11 +1,8 @@
 """The names of splits, as a recipe, a path such as `dev/a.txt` or a table's cell spells them."""
 
-import posixpath
 import re
-from collections.abc import Iterable
-from functools import cache
-
-from hubtok.corpus.files import bare_name
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
 
 ALL = "all"  # as a source's `split`: every file and every row
 _SPLIT_WORDS = {
@@ -17,7 +14,6 @@ _SPLIT_WORDS = {
 }
 _LETTER = r"[^\W\d_]"
 _ONLY_A_SPLIT = re.compile(rf"(?:split=)?(?:{'|'.join(_SPLIT_WORDS.values())})(?:[-_ ]?(?:set|data|of|\d+))*", re.I)
-OTHER_SPLIT = "file of another split"
 
 
 def usual_name(split: str) -> str:
@@ -45,9 +41,16 @@ def _mark(split: str) -> re.Pattern[str]:
     return re.compile(f"(?<!{_LETTER}){split_pattern(split)}(?:set|data)?(?!{_LETTER})", re.IGNORECASE)
 
 
-def named_splits(name: str, others: Iterable[str] = ()) -> set[str]:
-    """The splits that a path names as a whole word, among the usual ones and `others`."""
-    return {split for split in (*_SPLIT_WORDS, *others) if _mark(split).search(name)}
+def split_words(name: str, others: Iterable[str] = ()) -> Iterator[tuple[str, re.Match[str]]]:
+    """Each split that a name has as a whole word, among the usual ones and `others`, with the place of that word."""
+    for split in dict.fromkeys((*_SPLIT_WORDS, *others)):
+        if found := _mark(split).search(name):
+            yield split, found
+
+
+def named_splits(name: str) -> set[str]:
+    """The usual splits that a name has as a whole word."""
+    return {split for split, _ in split_words(name)}
 
 
 def is_split_name(word: str) -> bool:
@@ -55,14 +58,16 @@ def is_split_name(word: str) -> bool:
     return _ONLY_A_SPLIT.fullmatch(word) is not None
 
 
-def is_named_only_for_a_split(name: str) -> bool:
-    """Whether a file, or a folder on its path, has no name but a split's: `test.txt`, `dev/a.txt`, `test-01.csv`."""
-    folders = posixpath.dirname(name).split("/")
-    stem = bare_name(name).partition(".")[0]
-    return any(map(is_split_name, (*folders, stem)))
+def is_split_label(value: str) -> bool:
+    """Whether a cell is the name of a usual split, or starts with one as `dev-clean` does."""
+    return is_split_name(re.split(r"[-_.]", value, maxsplit=1)[0]) or is_split_name(value)
 
 
-def is_of_split(label: str, split: str) -> bool:
-    """Whether a row with this value in its column of splits is of `split`. `Train-clean-100` is of `train`."""
-    usual = usual_name(split)
-    return split == ALL or label.casefold() == split.casefold() or named_splits(label) == {usual}
+@lru_cache(1024)
+def _is_of_split(label: str, split: str) -> bool:
+    return label.casefold() == split.casefold() or named_splits(label) == {usual_name(split)}
+
+
+def has_split(labels: Iterable[str], splits: Iterable[str]) -> bool:
+    """Whether any of these values of a column of splits is of one of the splits. `Train-clean-100` is of `train`."""
+    return any(_is_of_split(label, split) for label in labels for split in splits)

@@ -8,6 +8,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
+from hubtok.corpus.account import Account, Amount
 from hubtok.corpus.sampling import KeyedRows, Sampler, measurable_parts, sample_strings, thinned
 from hubtok.engine.counting import Counted, added_up
 from hubtok.errors import InputError
@@ -96,6 +97,8 @@ class SourceStats:
     counted: Counted  # empty for a held-out source
     rows: int
     bytes: int
+    learned: Amount  # the same, less any secrets that are left out
+    account: Account
     raw_sample: RawSample | None  # its part of the text to measure on; None if it has no such text
     training_sample: RawSample | None = None  # to measure on if nothing of its label or its language is held out
     markup: Counter[str] = field(default_factory=Counter)  # the tags that cleaning would make into words

@@ -9,12 +9,15 @@ from typing import TypeAlias
 from ruamel.yaml import YAML, ScalarNode
 from ruamel.yaml.representer import RoundTripRepresenter
 
+from hubtok.records import JsonObject
+
 Key = tuple[str | int, ...]  # the way to a value, such as ("dataset", 0, "path")
 Value: TypeAlias = str | list["Value"] | dict[str, "Value"] | None
 YAML_TAG = "tag:yaml.org,2002:"
 
 # Text that YAML 1.1 is sure to read as text when it has no quotes.
 _PLAIN_TEXT = re.compile(r"(?!.*--|(?i:y|n|yes|no|on|off|true|false|null)$)(?:[^\W\d]|\.+/)[\w./-]*(?: [\w./-]+)*")
+_BARE_TEXT = re.compile(r"(?!(?i:null)$)[\w./][\w./+!%-]*")  # likewise for a recipe, in which every value is text
 _MARKDOWN_ESCAPES = {"<!--": r"\x3C!--", "```": r"\x60\x60\x60", "---": r"-\x2D-"}
 
 
@@ -73,3 +76,54 @@ def to_yaml(data: object) -> str:
     for markup, escaped in _MARKDOWN_ESCAPES.items():
         text = text.replace(markup, escaped)
     return text
+
+
+def _scalar(value: object, quotes: bool = False) -> str:
+    """A value as YAML for people, in which whatever cannot be seen is spelled out. A library's writer would not."""
+    if not isinstance(value, str):
+        return json.dumps(value)
+    if not quotes and _BARE_TEXT.fullmatch(value):
+        return value
+    if value.isprintable() and re.search(r"[\\*]", value):
+        return "'" + value.replace("'", "''") + "'"
+    written = json.dumps(value, ensure_ascii=False)
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in written)
+
+
+def _flow(value: object) -> str:
+    if isinstance(value, dict):
+        return f"{{{as_flow(value)}}}"
+    return f"[{', '.join(map(_flow, value))}]" if isinstance(value, list) else _scalar(value)
+
+
+def as_flow(keys: JsonObject) -> str:
+    """Recipe keys on one line, for a message.
+
+    >>> print(as_flow({"by_file": {"*.csv": {"delimiter": ";", "column": 2}}}))
+    by_file: {'*.csv': {delimiter: ";", column: 2}}
+    """
+    return ", ".join(f"{_scalar(key)}: {_flow(value)}" for key, value in keys.items())
+
+
+def _lines(value: object, quotes: bool = False) -> list[str]:
+    """A value as lines of YAML. Anything but a filled mapping or list is one line."""
+    lines = []
+    if isinstance(value, dict) and value:
+        for key, item in value.items():
+            inner = _lines(item, quotes or key in ("replace", "remove"))
+            if isinstance(item, dict | list) and item:
+                lines += [f"{_scalar(key, quotes)}:", *(f"  {line}" for line in inner)]
+            else:
+                lines.append(f"{_scalar(key, quotes)}: {inner[0]}")
+    elif isinstance(value, list) and value:
+        for item in value:
+            first, *rest = _lines(item, quotes)
+            lines += [f"- {first}", *(f"  {line}" for line in rest)]
+    else:
+        lines.append(_scalar(value, quotes))
+    return lines
+
+
+def as_yaml(keys: JsonObject) -> str:
+    """Recipe keys as lines of YAML, for a person to paste into a recipe."""
+    return "\n".join(_lines(keys))

@@ -86,12 +86,19 @@ def _punctuation_clashes(recipe: Recipe) -> Iterator[Clash]:
             yield Clash(("dataset", number, "clean", "keep_punctuation"), unused)
 
 
+def _privacy_clashes(recipe: Recipe) -> Iterator[Clash]:
+    for key in ("secrets", "private_words"):
+        if getattr(recipe, key) and not recipe.dataset:
+            yield Clash((key,), "has no use, since no text is trained on. Remove it.")
+
+
 def find_clashes(recipe: Recipe) -> Iterator[Clash]:
     """Every clash of the shared keys, and then the kind's own."""
     yield from _weight_clashes(recipe)
     yield from _case_clashes(recipe)
     yield from _language_clashes(recipe)
     yield from _punctuation_clashes(recipe)
+    yield from _privacy_clashes(recipe)
     yield from recipe.clashes()
 
 
@@ -214,6 +221,15 @@ def load(file: Path, kinds: Mapping[str, type[Recipe]], overrides: Iterable[str]
     document = read_document(file)
     if not isinstance(document.data, dict):
         raise InputError(f"{file}:1: a recipe is a mapping with kind, dataset and repo. `hubtok init KIND` writes one.")
+    return _of_its_kind(document, kinds, overrides)
+
+
+def load_keys(keys: JsonObject, name: str, kinds: Mapping[str, type[Recipe]], overrides: Iterable[str] = ()) -> Recipe:
+    """Like `load`, for keys that are in no file. Their paths are relative to the current folder."""
+    return _of_its_kind(Document(name, keys), kinds, overrides)
+
+
+def _of_its_kind(document: Document, kinds: Mapping[str, type[Recipe]], overrides: Iterable[str]) -> Recipe:
     data = _overridden(document, overrides)
 
     version = data.get("version")
@@ -248,6 +264,11 @@ class _TextOnly(Recipe):
 
     plain_text: ClassVar[Format] = "documents"
 
+    @property
+    def skips_secrets(self) -> bool:
+        """Nothing is learned from them."""
+        return False
+
     def clashes(self) -> Iterator[Clash]:
         """Nothing is trained, so a weight would be ignored."""
         for number, source in enumerate(self.dataset or []):
@@ -255,13 +276,14 @@ class _TextOnly(Recipe):
                 yield Clash(("dataset", number, "weight"), "has no use, since nothing is trained. Remove it.")
 
 
+def source_value(text: str, flag: str) -> Value:
+    """A source that is given on the command line: a path, or in YAML a mapping or a list."""
+    return parse(Document(flag), text) if text.startswith(("{", "[")) and not Path(text).exists() else text
+
+
 def load_source(text: str, flag: str) -> Recipe:
     """A source given on the command line, as a recipe that has nothing else."""
-    document = Document(flag)
-    source: Value = text
-    if text.startswith(("{", "[")) and not Path(text).exists():
-        source = parse(document, text)
-    return _validated(document, _TextOnly, {"kind": "", "repo": "none", "dataset": source})
+    return _validated(Document(flag), _TextOnly, {"kind": "", "repo": "none", "dataset": source_value(text, flag)})
 
 
 class _Overlapping(GenerateJsonSchema):

@@ -30,8 +30,21 @@ from hubtok.records import JsonObject
 
 REPO_ID = re.compile(r"(?!.*(?:--|\.\.|\.git$))(?:\w[\w.-]{0,95}(?<![.-])/)?\w[\w.-]{0,95}(?<![.-])", re.ASCII)
 STAND_IN = "./private-"  # with a number, it stands in a stored recipe for a place that is not public
-_NAMING_KEYS = ("config", "data_dir", "data_files")  # of a source; they are as private as its path
-KEY_ORDER = ("kind", "dataset", "heldout", "repo", "clean", "options", "checks", "publish", "card")
+_NAMING_KEYS = ("config", "data_dir", "data_files", "exclude")  # of a source; they are as private as its path
+KEY_ORDER = (
+    "kind",
+    "dataset",
+    "heldout",
+    "repo",
+    "secrets",
+    "private_words",
+    "clean",
+    "options",
+    "checks",
+    "publish",
+    "card",
+)
+NONE = "none"  # as a `delimiter` or a `split_column`
 Format = Literal[
     "text",
     "documents",
@@ -55,6 +68,7 @@ Format = Literal[
     "arrow",
     "xlsx",
 ]
+Orient = Literal["records", "index", "columns", "split"]
 
 
 def matching(pattern: str | re.Pattern[str], what: str) -> AfterValidator:
@@ -69,7 +83,7 @@ def matching(pattern: str | re.Pattern[str], what: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-class _StandIns:
+class StandIns:
     """Numbers the paths and names that a stored recipe must not show."""
 
     def __init__(self, public: Collection[str]) -> None:
@@ -80,9 +94,17 @@ class _StandIns:
         return place if place in self._public else self._hidden.setdefault(place, f"{STAND_IN}{len(self._hidden) + 1}")
 
 
+def hide_naming_keys(source: JsonObject, stand_in: StandIns) -> None:
+    """Put stand-ins for those keys of a private source that name its files."""
+    source.pop("revision", None)
+    source |= {key: stand_in(str(source[key])) for key in _NAMING_KEYS if key in source}
+    if "by_file" in source:
+        source["by_file"] = {stand_in(name): keys for name, keys in source["by_file"].items()}
+
+
 def _stored_place(place: str, info: SerializationInfo) -> str:
     """A place as `Recipe.record` gives it. Any other dump has it as it is."""
-    return info.context(place) if isinstance(info.context, _StandIns) else place
+    return info.context(place) if isinstance(info.context, StandIns) else place
 
 
 def _listed(value: object) -> list[object]:
@@ -215,8 +237,31 @@ class SourceClean(Section):
     whitespace: Whitespace | None = None
 
 
-class PartialSource(Section):
-    """Where text comes from. With no `path`, the keys that are not set come from `dataset`."""
+class Reading(Section):
+    """How a file is read. What is not set is inferred from the file's name and its start."""
+
+    format: Annotated[Format, _in_case(str.lower)] | None = None
+    column: Text | None = None
+    """The text column's name, or its number from 1. Join several with +."""
+    delimiter: Annotated[str, matching(r'[^"\r\n]|tab|none', "one character, tab or none")] | None = None
+    """What parts a table's fields: one character, `tab`, or `none` for a table of one column."""
+    header: Annotated[int, Field(ge=0)] | None = None
+    """The line of a table's header, from 1. With 0, it has none."""
+    quoted: bool | None = None
+    """Whether a table's quotes enclose fields. If not, they are text."""
+    orient: Orient | None = None
+    """How a JSON document lays out its records, in the words of pandas."""
+    field: Text | None = None
+    """The key of a JSON document that holds the records."""
+    split_column: Text | None = None
+    """The column that gives each row's split, or `none`."""
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    extract: Annotated[Text, AfterValidator(_has_one_group)] | None = None
+    """A regular expression with one group, which is the text of each row."""
+
+
+class _Origin(Section):
+    """The keys of a source that say what it is, and which files it has."""
 
     path: Place | None = None
     name: Text | None = None
@@ -229,16 +274,19 @@ class PartialSource(Section):
     """Keys that override the recipe's `clean` for this source. It needs `language`."""
     config: Text | None = None
     split: Text | None = None
-    """The files, and the rows of a table with a `split` column, to read. Default: train. Also `a+b` or `all`."""
+    """The files, and the rows of a table with a column of splits, to read. Default: train. Also `a+b` or `all`."""
     revision: Text | None = None
     data_dir: Text | None = None
     data_files: DataFiles | None = None
-    column: Text | None = None
-    """The text column's name, or its number from 1 in a table without a header. Join several with +."""
-    format: Annotated[Format, _in_case(str.lower)] | None = None
-    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
-    extract: Annotated[Text, AfterValidator(_has_one_group)] | None = None
-    """A regular expression with one group, which is the text of each row."""
+    exclude: Texts | None = None
+    """Globs of the files to leave out. A * matches slashes too."""
+
+
+class PartialSource(Reading, _Origin):
+    """Where text comes from. With no `path`, the keys that are not set come from `dataset`."""
+
+    by_file: dict[Text, Reading] | None = None
+    """For each name or glob, the keys by which those files are read. A name goes first, and then the first glob."""
     max_files: Count | None = None
     max_rows: Count | None = None
     max_bytes: Annotated[ByteSize, Field(ge=1)] | None = None
@@ -352,6 +400,8 @@ class Recipe(Destination):
         dataset: The sources to train on, always as a list; None if there are none.
         heldout: The text to measure on: a share such as "2%", a list of sources, or None.
         repo: The Hub repo to publish to.
+        secrets: Whether strings shaped like keys, addresses and phone numbers are left out; None for a guess.
+        private_words: The path of a file of strings from which no token is learned.
         clean: What is done to each row.
         options: The kind's own settings.
         checks: Bounds on the measurements, which stop a build that breaks them.
@@ -370,7 +420,11 @@ class Recipe(Destination):
     kind: str
     dataset: Sources | None = None
     heldout: Heldout | None = None
-    """Text to measure on: a share of the rows such as 2%, or a source."""
+    """Text to measure on: a share of each source such as 2%, or a source."""
+    secrets: Annotated[Literal["remove", "keep"], _in_case(str.lower)] | None = None
+    """Strings shaped like keys, addresses and phone numbers. Unset: left out, if they are under 5% of the text."""
+    private_words: Place | None = None
+    """A file of strings, one a line, from which no token is learned. Nothing of it is published."""
     clean: Clean = Clean()
     options: Section = Section()
     checks: Checks = Checks()
@@ -387,7 +441,12 @@ class Recipe(Destination):
     @classmethod
     def needs_dataset(cls, data: dict[str, object]) -> bool:
         """Whether a recipe with these keys needs `dataset`. A kind overrides this if that depends on other keys."""
-        return False
+        return cls.model_fields["dataset"].is_required()
+
+    @property
+    def skips_secrets(self) -> bool:
+        """Whether secrets are left out by default, as they must be if a token could be learned from one."""
+        return True
 
     @field_validator("heldout")
     @classmethod
@@ -461,13 +520,12 @@ class Recipe(Destination):
 
     def record(self, public: Collection[str] = ()) -> JsonObject:
         """The recipe as it is stored: no defaults, and stand-ins for all places but the `public` ones."""
-        stand_in = _StandIns(public)
+        stand_in = StandIns(public)
         data = self.model_dump(mode="json", exclude_defaults=True, context=stand_in)
         all_public = all(source.path in public for source in self.dataset or [])
         for source in [*data.get("dataset", []), *(data["heldout"] if isinstance(self.heldout, list) else [])]:
             if not (source["path"] in public if "path" in source else all_public):
-                source.pop("revision", None)
-                source |= {key: stand_in(str(source[key])) for key in _NAMING_KEYS if key in source}
+                hide_naming_keys(source, stand_in)
         return {key: data[key] for key in KEY_ORDER if data.get(key)}
 
 

@@ -198,6 +198,12 @@ class BpeRecipe(Recipe):
         only_names = "base" in given and given & {"add_tokens", "special_tokens"} and not given & _NEEDING_TEXT
         return not ("merges" in given or only_names)
 
+    @property
+    def skips_secrets(self) -> bool:
+        """`span: any` learns from the stream as it is, and its tokens are checked instead."""
+        options = self.options
+        return options.learns_tokens if options.base else options.effective_span != "any" and not options.merges
+
     def clashes(self) -> Iterator[Clash]:
         yield from self._source_clashes()
         for token in set(self.options.add_tokens).intersection(self.options.special_tokens.tokens):

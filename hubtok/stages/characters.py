@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import regex
@@ -55,8 +55,6 @@ def _tags_opened_by(opener: str, rows: Ragged) -> Ragged:
 @dataclass(frozen=True)
 class CountCharacters:
     """Counts each character, and as longer pieces whatever looks like a tag. The declared `tags` are left out."""
-
-    counts_secrets: ClassVar[bool] = True  # no single character is one
 
     tags: tuple[str, ...] = ()
 

@@ -52,7 +52,7 @@ class Pinned:
 
     def record(self, recipe: Recipe) -> JsonObject:
         """The recipe as a built folder holds it. It names only what anyone can find on the Hub."""
-        sources = [*self.corpus.sources.train, *self.corpus.sources.heldout] if self.corpus else []
+        sources = self.corpus.sources.all if self.corpus else []
         datasets = [pinned.source.path for pinned in sources if pinned.is_public]
         baselines = self.inputs.get("baselines", {})
         return recipe.record({*datasets, *baselines, *filter(None, self.public)})

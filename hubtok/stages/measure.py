@@ -7,16 +7,16 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar, cast
 
+from hubtok.corpus.account import Amount, Example
 from hubtok.corpus.cleaning.batches import batch_cleaner
 from hubtok.corpus.cleaning.rules import Cleaning, functions_code
 from hubtok.corpus.corpus import Corpus
-from hubtok.corpus.stats import CorpusStats, Subset
-from hubtok.corpus.totals import Example
+from hubtok.corpus.stats import CorpusStats, SourceStats, Subset
 from hubtok.display import percent_text, size_text, token_text
 from hubtok.engine.arrays import Ragged
 from hubtok.errors import listing
 from hubtok.progress import Reporter, Table
-from hubtok.records import JsonObject, Measurements
+from hubtok.records import JsonObject, Measurements, TrainingRecord
 from hubtok.tokenizer.measure import figure_text, figure_title, figures_table
 
 MeasurementsT = TypeVar("MeasurementsT", bound=Measurements)
@@ -31,6 +31,11 @@ class Shown(NamedTuple):
     beside_baselines: tuple[str, ...]
     by_source: tuple[str, ...]
     unit: str = "token"  # what an unknown is counted in
+
+
+def _training_record(sources: list[SourceStats]) -> TrainingRecord:
+    text = sum((source.learned for source in sources), Amount())
+    return {"rows": text.rows, "bytes": text.bytes}
 
 
 def measure_corpus(
@@ -52,18 +57,16 @@ def measure_corpus(
                 return figures
         figures = measure(part)
         figures["text"] = part.sample.record()
-        figures["training"] = {
-            "rows": sum(source.rows for source in part.training),
-            "bytes": sum(source.bytes for source in part.training),
-            "share_percent": round(stats.share_percent(part.training), 4),
-        }
+        share = round(stats.share_percent(part.training), 4)
+        figures["training"] = _training_record(part.training) | {"share_percent": share}
         measured.append((part, figures))
         return figures
 
     whole = whole or measure(Subset(stats.sources, stats.sample))
     if "text" not in whole:
         whole["text"] = stats.sample.record()
-    whole["training"] = {"rows": stats.rows, "bytes": stats.bytes}
+    whole["training"] = _training_record(stats.sources)
+    whole["accounts"] = [source.account.record(source.source.label) for source in stats.sources + stats.heldout_sources]
     if bounds is not None:
         whole["training"]["bounds"] = list(bounds)
     if sources := {label: measure_once(part) for label, part in stats.by_label().items()}:

@@ -14,17 +14,17 @@ import regex
 from hubtok.corpus.cleaning.rules import chained
 from hubtok.corpus.cleaning.steps import BRACKETS, ROUND, bracket_pattern
 from hubtok.corpus.corpus import Corpus
-from hubtok.corpus.shards import located_batches
 from hubtok.corpus.source import PinnedSource
 from hubtok.corpus.stats import CorpusStats, SourceStats
 from hubtok.errors import InputError, listing, plural
+from hubtok.records import JsonObject
 from hubtok.secrets import looks_private
 from hubtok.stages.characters import CharCounts
 from hubtok.stages.speech_recipe import SpeechOptions
 
 _BRACKETED = regex.compile("|".join(map(bracket_pattern, BRACKETS)))
 _NUMBER = regex.compile(r"\d+(?:[.,]\d+)?(?=.$)")
-_EVENT = regex.compile(
+EVENT = regex.compile(
     r"(?i).(?:%\w+|\.{1,3}|(?:applause|breath|cough|crosstalk|hesitation|inaudible|laugh|music|noise|pause|sigh|silence"
     r"|unclear|unintelligible)(?:s|es|ed|ing|ter)?(?:[ :=]?[\d.,]+s?)?)."
 )
@@ -57,9 +57,9 @@ class _Row(NamedTuple):
     text: str
 
 
-def _rows(source: PinnedSource, clean: Callable[[str], str]) -> Iterator[_Row]:
+def _rows(corpus: Corpus, source: PinnedSource, clean: Callable[[str], str]) -> Iterator[_Row]:
     """Read a source again, with each row's place."""
-    for batch in located_batches(source, lambda size: None):
+    for batch in corpus.located(source):
         for data, line in zip(batch.rows.strings(), batch.lines, strict=True):
             for offset, text in enumerate(data.decode().split("\n") if batch.is_verbatim else [data.decode()]):
                 yield _Row(f"{batch.part.file.name}:{line + offset}", clean(text))
@@ -82,7 +82,7 @@ def _first_place(corpus: Corpus, stats: CorpusStats, unit: str, spaced: bool = F
         if unit in char_counts.counts or unit in char_counts.tags:
             cleaning = corpus.cleaning.of(source.source)
             clean = chained(cleaning.before_collapsing(timed=True) + cleaning.collapsing())
-            return next((row.place for row in _rows(source, clean) if unit in row.text), source.source.label)
+            return next((row.place for row in _rows(corpus, source, clean) if unit in row.text), source.source.label)
     return "the training text"
 
 
@@ -91,7 +91,8 @@ def delimiter_error(corpus: Corpus, stats: CorpusStats, delimiter: str, count: i
     return InputError(
         f"The text holds the word delimiter {delimiter} {plural(count, 'time')}, first in "
         f"{_first_place(corpus, stats, delimiter)}. Replace it with what it stands for, as in "
-        f'`clean.replace: {{{json.dumps(delimiter, ensure_ascii=False)}: "."}}`.'
+        f'`clean.replace: {{{json.dumps(delimiter, ensure_ascii=False)}: "."}}`.',
+        fix={"clean": {"replace": {delimiter: " "}}},
     )
 
 
@@ -102,20 +103,22 @@ def check_special_tokens(
     for special in specials:
         for unit in char_counts.counts if spaced else char_counts.tags:
             if special in unit:
-                patterns = [regex.escape(name) for name in specials]
+                patterns = [*corpus.cleaning.recipe.clean.remove, *(regex.escape(name) for name in specials)]
                 raise InputError(
                     f"The text in {_first_place(corpus, stats, unit, spaced)} would encode as the special token "
-                    f"{special}. To take such names out, set {_removal(corpus.cleaning.recipe.clean.remove, patterns)}."
+                    f"{special}. To take such names out, set {_removal([], patterns)}.",
+                    fix={"clean": {"remove": patterns}},
                 )
 
 
 def check_spaced_units(corpus: Corpus, stats: CorpusStats, char_counts: CharCounts, options: SpeechOptions) -> None:
     """Refuse spaced units that are no phonemes. Each would be a token, or be listed on the card."""
     for unit in char_counts.counts:
-        if len(unit) > _LONGEST_PHONEME and looks_private(unit):
+        if len(unit) > _LONGEST_PHONEME and looks_private(unit) and corpus.cleaning.recipe.secrets != "keep":
             raise InputError(
                 f"A unit in {_first_place(corpus, stats, unit, spaced=True)} is shaped like a key or an e-mail "
-                "address, and would be published. Fix that row, or take the unit out with `clean.remove`."
+                "address, and would be published. Fix that row, or set `secrets: remove`; "
+                "or `secrets: keep` if it is text."
             )
     if options.cutoff_percent is None and len(char_counts.counts) > _MOST_PHONEMES:
         raise InputError(
@@ -124,13 +127,14 @@ def check_spaced_units(corpus: Corpus, stats: CorpusStats, char_counts: CharCoun
         )
 
 
-def check_not_phonemes(stats: CorpusStats, advice: str) -> None:
+def check_not_phonemes(stats: CorpusStats, advice: str, fix: JsonObject | None = None) -> None:
     """Refuse text that looks like spaced phonemes, in the whole or in any one source."""
     samples = {"The text": stats.sample} | {label: part.sample for label, part in stats.by_label().items()}
     for name, sample in samples.items():
         if looks_like_phonemes(sample.rows):
             raise InputError(
-                f"{name} looks like phonemes with spaces between them, which would be spelled in letters. {advice}"
+                f"{name} looks like phonemes with spaces between them, which would be spelled in letters. {advice}",
+                fix=fix,
             )
 
 
@@ -165,7 +169,7 @@ def _tag_shapes(source: SourceStats, rows: int, settled: Collection[str]) -> Cou
             shapes[_shape(tag)] += count
 
     def is_tag(shape: str, count: int) -> bool:
-        if shape[0] not in ROUND or _EVENT.fullmatch(shape):
+        if shape[0] not in ROUND or EVENT.fullmatch(shape):
             return True
         return count >= max(3, _ROUND_SHARE * rows) and shape[1:-1] != "0"  # a whole number is a year, or a list's
 
@@ -188,7 +192,7 @@ def _may_be_named(tag: str, count: int) -> bool:
     if looks_private(tag):
         return False
     is_pause = _shape(tag)[1:-1] == "0.0"
-    return bool(_EVENT.fullmatch(tag) or is_pause or (count > 1 and _LABEL.fullmatch(tag) and not tag.istitle()))
+    return bool(EVENT.fullmatch(tag) or is_pause or (count > 1 and _LABEL.fullmatch(tag) and not tag.istitle()))
 
 
 def _removal(present: Iterable[str], patterns: Iterable[str]) -> str:
@@ -215,11 +219,21 @@ def _tag_advice(tags: Counter[str], declared: list[str], removed: Iterable[str])
         )
     elif not all(_NUMBER.search(tag) for tag in tags):
         advice.append("To make a tag one token, list it in `options.tags`.")
-    if not all(_EVENT.fullmatch(tag) for tag in tags):
+    if not all(EVENT.fullmatch(tag) for tag in tags):
         brackets = {bracket: "" for tag in tags for bracket in (tag[0], tag[-1])}
         advice.append(f"If they are spoken words, add `clean.replace: {json.dumps(brackets, ensure_ascii=False)}`.")
     such_as = f"Among them: {listing(named, 6)}. " if named else ""
     return such_as + " ".join(advice)
+
+
+def _tag_fix(tags: Counter[str], declared: list[str], removed: list[str]) -> JsonObject:
+    """Keys that settle some of the tags and delete no speech: events become tokens, and others lose their brackets."""
+    named = [tag for tag, count in tags.most_common() if _may_be_named(tag, count)][:_MOST_NAMED]
+    if tokens := [tag for tag in named if not _NUMBER.search(tag) and " " not in tag]:
+        return {"options": {"tags": declared + tokens}}
+    if named:
+        return {"clean": {"remove": list(dict.fromkeys([*removed, *(_tag_removal(tag, True) for tag in named)]))}}
+    return {"clean": {"replace": {bracket: " " for tag in tags for bracket in (tag[0], tag[-1])}}}
 
 
 def check_tags(corpus: Corpus, stats: CorpusStats, options: SpeechOptions) -> Iterator[str]:
@@ -234,21 +248,24 @@ def check_tags(corpus: Corpus, stats: CorpusStats, options: SpeechOptions) -> It
             continue
         are_many = _are_many(shapes, size)
         cleaning = corpus.cleaning.of(source.source)
-        rows = _rows(source, chained(cleaning.hiding() + cleaning.normalising() + cleaning.editing(timed=True)))
+        rows = _rows(corpus, source, chained(cleaning.hiding() + cleaning.normalising() + cleaning.editing(timed=True)))
         first = next((row for row in (rows if are_many else _leading(rows)) if _tags_in(row, shapes)), None)
         message = (
             f"The text holds {plural(shapes.total(), 'tag')} in brackets, which would be spelled in letters, first in "
             f"{first.place if first else source.source.label}. "
         )
+        fix = None
         if first:
             tags = Counter(tag for row in chain([first], _leading(rows)) for tag in _tags_in(row, shapes))
-            message += _tag_advice(tags, options.tags, corpus.cleaning.recipe.clean_section(source.source).remove)
+            removed = corpus.cleaning.recipe.clean_section(source.source).remove
+            message += _tag_advice(tags, options.tags, removed)
+            fix = _tag_fix(tags, options.tags, removed)
             if source.source.clean:
                 message += f" The `clean` of {source.source.label} overrides the recipe's, so set its keys there."
         else:
             message += "`hubtok audit` lists the rows. Take them out with `clean.remove`, or set `options.tags`."
         if are_many:
-            raise InputError(message)
+            raise InputError(message, fix=fix)
         yield message
 
 

@@ -1,6 +1,5 @@
 """`hubtok audit`: read a recipe's text as its kind does, gather the findings, and write the keys that fix them."""
 
-import json
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -15,8 +14,7 @@ from hubtok.corpus.cleaning.batches import batch_cleaner
 from hubtok.corpus.cleaning.rules import Cleaning, chained
 from hubtok.corpus.cleaning.steps import tag_pattern
 from hubtok.corpus.corpus import Corpus
-from hubtok.corpus.sampling import heldout_mask
-from hubtok.corpus.shards import LocatedBatch, located_batches
+from hubtok.corpus.shards import LocatedBatch
 from hubtok.corpus.source import PinnedSource, total_size
 from hubtok.corpus.stats import repeats
 from hubtok.engine.arrays import Ragged, count_code_points
@@ -28,6 +26,7 @@ from hubtok.kinds.ctc.start import starting_processor
 from hubtok.languages import language_of
 from hubtok.progress import Reporter
 from hubtok.publishing.target import Target
+from hubtok.recipe.document import as_yaml
 from hubtok.recipe.schema import Clean, Recipe, Section, Source
 from hubtok.records import JsonObject
 from hubtok.runner import open_context
@@ -68,12 +67,11 @@ def _character_counts(texts: list[str]) -> dict[str, int]:
     return {chr(point): int(counts[point]) for point in np.flatnonzero(counts)}
 
 
-def _prepared(located: LocatedBatch, cleaning: Cleaning, heldout_percent: float, keeps_tags: bool) -> _Batch:
+def _prepared(located: LocatedBatch, cleaning: Cleaning, keeps_tags: bool) -> _Batch:
     """Clean a batch. A document is taken line by line, unless a rule acts across its lines."""
     edit = chained(cleaning.hiding() + cleaning.normalising() + cleaning.editing(timed=True))
-    mask = heldout_mask(located.rows, heldout_percent).tolist()
     batch = _Batch([], [], [], [])
-    for data, first_line, is_heldout in zip(located.rows.strings(), located.lines, mask, strict=True):
+    for data, first_line, is_heldout in zip(located.rows.strings(), located.lines, located.is_heldout, strict=True):
         texts = [data.decode()]
         edited = [edit(texts[0])]
         if located.is_verbatim:
@@ -103,7 +101,7 @@ class Auditor:
         self._has_spaced_units = expected.has_spaced_units
         self._reporter = reporter
         corpus.sources.set_heldout_apart()
-        self._sources = [*corpus.sources.train, *corpus.sources.heldout]
+        self._sources = corpus.sources.all
         self._scanners: dict[Group, Scanner] = {}
         for source in self._sources:
             group = self._group(source)
@@ -127,8 +125,8 @@ class Auditor:
             self._reporter.progress(step, done, total, in_bytes=True)
 
         cleaning = self._group(source).cleaning
-        for located in located_batches(source, advance):
-            yield _prepared(located, cleaning, self._corpus.sources.heldout_percent, keeps_tags=self._has_spaced_units)
+        for located in self._corpus.located(source, advance):
+            yield _prepared(located, cleaning, keeps_tags=self._has_spaced_units)
 
     def _unit_counts(self, rows: list[str]) -> Counter[str]:
         """What the cutoff counts in some rows: their spaced units, or their characters and a space after each row."""
@@ -185,16 +183,15 @@ class Auditor:
 
 def _given(section: Section) -> JsonObject:
     """The keys that the recipe sets in a section, with paths as they were written."""
-    keys = {}
-    for key, value in section:
-        if key in section.model_fields_set and value is not None:
-            keys[key] = _given(value) if isinstance(value, Section) else value
-    return keys
+    return section.model_dump(mode="json", exclude_unset=True, exclude_none=True)
 
 
 def _fixed(clean: Clean, findings: list[AuditFinding]) -> JsonObject:
+    return fixed_rules(clean, {fix for finding in findings for fix in finding.fixes})
+
+
+def fixed_rules(clean: Clean, fixes: set[Fix]) -> JsonObject:
     """`replace` and `remove` with the fixes after the present rules, and the longer of two strings first."""
-    fixes: set[Fix] = {fix for finding in findings for fix in finding.fixes}
     replace = dict(clean.replace)
     remove = list(clean.remove)
     for fix in sorted(fixes, key=lambda fix: (fix.order, -len(fix.old), fix)):
@@ -239,39 +236,6 @@ def fixed_keys(corpus: Corpus, findings: dict[Group, list[AuditFinding]]) -> Jso
     if dataset != [_given(source) for source in sources]:
         return {"dataset": dataset} | keys
     return keys
-
-
-def _quoted(text: str) -> str:
-    """A YAML string in which whatever cannot be seen is spelled out."""
-    if text.isprintable() and "\\" in text:
-        return "'" + text.replace("'", "''") + "'"
-    written = json.dumps(text, ensure_ascii=False)
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in written)
-
-
-def _lines(value: object, quotes_keys: bool = False) -> list[str]:
-    """A value as lines of YAML. Anything but a filled mapping or list is one line."""
-    lines = []
-    if isinstance(value, dict) and value:
-        for key, item in value.items():
-            name = _quoted(key) if quotes_keys else key
-            inner = _lines(item, quotes_keys=key in ("replace", "data_files"))
-            if isinstance(item, dict | list) and item:
-                lines += [f"{name}:", *(f"  {line}" for line in inner)]
-            else:
-                lines.append(f"{name}: {inner[0]}")
-    elif isinstance(value, list) and value:
-        for item in value:
-            first, *rest = _lines(item)
-            lines += [f"- {first}", *(f"  {line}" for line in rest)]
-    else:
-        lines.append(_quoted(value) if isinstance(value, str) else json.dumps(value))
-    return lines
-
-
-def as_yaml(keys: JsonObject) -> str:
-    """Recipe keys as YAML. A library's writer would leave invisible characters and joiners as they are."""
-    return "\n".join(_lines(keys))
 
 
 class Audit(NamedTuple):

@@ -9,9 +9,8 @@ from typing import NamedTuple
 from hubtok.artifact.folder import write_chunks
 from hubtok.artifact.store import TOKENIZER_CONFIG, Store
 from hubtok.corpus.corpus import Corpus
-from hubtok.corpus.files import LocalFile, ReadStats
-from hubtok.corpus.totals import MOST_WARNINGS
-from hubtok.errors import InputError, listing, plural, suggestion
+from hubtok.corpus.files import LocalFile
+from hubtok.errors import InputError, listing, suggestion
 from hubtok.kinds import KINDS
 from hubtok.progress import Reporter
 from hubtok.publishing.target import Target
@@ -58,14 +57,17 @@ def _refuse_to_replace_a_source(corpus: Corpus, out: Path) -> None:
     """Cleaning loses some of the text, so not even --force writes it over the original."""
     if not out.exists():
         return
-    for source in corpus.sources.train + corpus.sources.heldout:
+    for source in corpus.sources.all:
         for part in source.parts:
             if isinstance(part.file, LocalFile) and os.path.samefile(part.file.path, out):
                 raise InputError(f"{out} is a file that the recipe reads. Choose an --out outside its sources.")
 
 
 def _training_lines(corpus: Corpus, reporter: Reporter) -> Iterator[list[bytes]]:
-    """The training rows in batches, with a space for each line break. Raises `InputError` if there are none."""
+    """The training rows in batches. A file that is one row gives its lines, and any other row one line.
+
+    Raises `InputError` if there are none.
+    """
     total_bytes = sum(part.size for source in corpus.sources.train for part in source.parts)
     done_bytes = 0
 
@@ -74,20 +76,16 @@ def _training_lines(corpus: Corpus, reporter: Reporter) -> Iterator[list[bytes]]
         done_bytes += size
         reporter.progress("Reading", min(done_bytes, total_bytes), total_bytes, in_bytes=True)
 
-    stats = ReadStats(advance)
     has_text = False
-    for _, batch in corpus.rows(stats):
-        joined = (_LINE_BREAK.sub(" ", row.decode()).encode() for row in batch.strings())
+    for part, batch in corpus.rows(advance, reports=True):
+        rows = batch.strings()
+        if part.layout.format == "documents":
+            rows = [line for row in rows for line in row.split(b"\n")]
+        joined = (_LINE_BREAK.sub(" ", row.decode()).encode() for row in rows)
         lines = [line for line in joined if line.strip()]
         if lines:
             has_text = True
             yield lines
-
-    skipped = [plural(count, reason) for reason, count in sorted(stats.skipped.items()) if count > 0]
-    if skipped:
-        reporter.note(f"skipped {', '.join(skipped)}")
-    for warning in stats.warnings[:MOST_WARNINGS]:
-        reporter.warn(warning)
     if not has_text:
         raise InputError("No training text is left to write. Check the recipe's `column`, `clean` and `heldout`.")
 

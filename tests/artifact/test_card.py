@@ -130,7 +130,10 @@ def test_a_public_row_with_something_private_in_it_is_never_the_example(hub, kin
     options = {"vocab_size": 265} if kind == "bpe" else {}
     for rows, example in (([PRIVATE[name]] * 9 + ["a cat"], '"a cat"'), ([PRIVATE[name] + " and so on"] * 9, "")):
         hub.seed("acme/text", {"train.jsonl": jsonl(rows)}, "dataset")
-        card = (built(kind, dataset="acme/text", options=options).folder / "README.md").read_text("utf-8")
+        card = (
+            built(kind, dataset="acme/text", secrets="remove" if kind == "bpe" else None, options=options).folder
+            / "README.md"
+        ).read_text("utf-8")
         assert example in card
         assert f'("{PRIVATE[name][:8]}' not in card
         assert "asha@" not in card

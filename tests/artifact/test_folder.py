@@ -202,7 +202,11 @@ def test_folders_of_every_format_still_open(hub, folder):
     assert read_artifact(folder).files == files_of(folder)
     check_replaceable(shutil.copytree(folder, Path("copy")))
     assert hubtok.publish(folder, overrides=["repo=tester/old"]).status == "published"
-    assert hub.files("tester/old")["hubtok.json"] == Path(folder, "hubtok.json").read_bytes()
+    for name, data in hub.files("tester/old").items():
+        write(Path("published", name), data)
+    stored, published = (read_artifact(one).manifest for one in (folder, Path("published")))
+    assert (published.cleaning, published.files.keys()) == (stored.cleaning, stored.files.keys())
+    assert published.measurements.keys() == stored.measurements.keys()
     if "ctc" in folder.name:
         assert hubtok.load_cleaner("tester/old")("It's  [cough] FINE!") == "it's fine"
 

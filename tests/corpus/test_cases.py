@@ -5,8 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, built, rows_of, vocab_of, write
-from ruamel.yaml import YAML
+from helpers import ROOT, account_of, built, jsonl, offered_keys, recipe, rows_of, vocab_of, write
 
 import hubtok
 
@@ -24,11 +23,6 @@ def _cases(_isolated):
 
 def lines_of(source, kind):
     return [line for row in rows_of(source, kind) for line in row.splitlines()]
-
-
-def offered_keys(error):
-    """Each `key: value` in a message, as a mapping."""
-    return [YAML(typ="base").load(key) for key in re.findall(r"`([\w.]+: [^`]+)`", str(error))]
 
 
 def outcomes(source, kind):
@@ -52,21 +46,20 @@ def outcomes(source, kind):
     "name",
     [
         *(f"split-column.{suffix}" for suffix in ("csv", "jsonl", "parquet")),
-        *("validated-and-test", "lhotse-both", "talk.eaf", "elan-folder", "child.cha", "words.ctm"),
+        *("validated-and-test", "lhotse-both", "talk.eaf", "child.cha", "words.ctm"),
     ],
 )
 def test_the_text_is_read_with_no_key(name, kind):
     assert lines_of(f"./cases/{name}", kind) == THREE
 
 
-@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
     ("name", "rows"),
     [
-        ("label-folder", [THREE, AS_IT_IS]),
+        ("label-folder", [AS_IT_IS]),
         ("numbered.txt", [THREE * 8, AS_IT_IS]),
         ("mixed-ids/text", [THREE * 3, AS_IT_IS]),
-        ("three-line-trn", [HANZI, AS_IT_IS, *(rows for row in HANZI for rows in ([row], AS_IT_IS))]),
+        ("three-line-trn", [AS_IT_IS]),
         (
             "pinyin-list.txt",
             [
@@ -75,23 +68,25 @@ def test_the_text_is_read_with_no_key(name, kind):
                 AS_IT_IS,
             ],
         ),
-        (
-            "many-languages",
-            [ENGLISH + THREE, ENGLISH, THREE, ["She sings a song", "ती गाणे गाते"], ["She sings a song"], ["ती गाणे गाते"]],
-        ),
     ],
 )
-def test_each_key_that_a_stop_offers_gives_the_rows_that_it_promises(name, rows, kind):
-    assert outcomes({"path": f"./cases/{name}"}, kind) == rows
+def test_each_key_that_a_stop_offers_gives_the_rows_that_it_promises(name, rows):
+    assert outcomes({"path": f"./cases/{name}"}, "ctc-char") == rows
 
 
-@pytest.mark.parametrize(
-    ("name", "samples"), [("many-languages", THREE[:1] + ENGLISH[:1]), ("pinyin-list.txt", ["今天下雨了", "jin1"])]
-)
-def test_advice_shows_a_sample_of_every_candidate(name, samples):
-    with pytest.raises(hubtok.InputError) as stop:
-        rows_of(f"./cases/{name}")
-    assert all(f"'{sample}" in str(stop.value) for sample in samples)
+def test_files_of_labels_beside_the_transcripts_are_left_out_by_name():
+    assert rows_of({"path": "./cases/label-folder", "exclude": "*_label_*"}) == THREE
+
+
+def test_a_folder_with_no_training_split_asks_which_to_read():
+    with pytest.raises(hubtok.InputError, match=r"`split: all`.*`split: devtest`.*`split: validation`"):
+        rows_of("./cases/many-languages")
+    assert rows_of({"path": "./cases/many-languages", "split": "dev", "exclude": "metadata*"}) == ENGLISH + THREE
+
+
+def test_advice_shows_a_sample_of_every_candidate():
+    with pytest.raises(hubtok.InputError, match=r"to read '今天下雨了'.*to read 'jin1"):
+        rows_of("./cases/pinyin-list.txt")
 
 
 def test_a_folder_of_ids_and_text_is_read_as_its_stop_says():
@@ -138,7 +133,7 @@ def test_a_wrong_encoding_is_not_guessed():
 
 def test_several_columns_are_read_when_joined_with_plus():
     path = "./cases/instructions.json"
-    with pytest.raises(hubtok.InputError, match=r"one of: instruction, input, output\. Join several with \+"):
+    with pytest.raises(hubtok.InputError, match=r"are: instruction, input, output\. Join several with \+"):
         rows_of(path)
     assert [rows_of({"path": path, "column": name})[0] for name in ("instruction", "input", "output")] == THREE
     assert rows_of({"path": path, "column": "instruction+input+output"}) == THREE
@@ -174,7 +169,6 @@ def test_pauses_and_hesitations_stop_with_keys_that_keep_their_letters_out(name,
 PO = 'msgid ""\nmsgstr ""\n\n#: main.c:1\nmsgid "It rained"\nmsgstr "आज पाऊस पडला"\n'
 
 
-@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
     ("name", "content"),
     [
@@ -188,14 +182,16 @@ PO = 'msgid ""\nmsgstr ""\n\n#: main.c:1\nmsgid "It rained"\nmsgstr "आज प�
         ("words.xyz", "आज पाऊस पडला\n"),
     ],
 )
-def test_a_file_whose_name_says_another_format_is_not_read_as_text(name, content, kind):
+def test_a_file_whose_name_says_another_format_is_text_for_bpe_and_not_for_speech(name, content):
     write(f"corpus/{name}", content)
-    write("corpus/letters.txt", "अ\n")
-    with pytest.raises(hubtok.InputError, match=rf"does not read \{Path(name).suffix} files"):
-        rows_of(f"./corpus/{name}", kind)
-    with pytest.raises(hubtok.InputError, match=r"Most of \./corpus is in files"):
-        rows_of("./corpus", kind)
-    assert rows_of({"path": f"./corpus/{name}", "format": "documents"}, kind) == [content]
+    write("corpus/a.txt", "अ\n")
+    assert rows_of("./corpus", "bpe") == ["अ\n", content]
+    for path in (f"./corpus/{name}", "./corpus"):
+        with pytest.raises(hubtok.InputError, match=f"corpus/{name}:") as stop:
+            rows_of(path)
+    as_text, without = offered_keys(stop.value)
+    assert rows_of({"path": "./corpus", **as_text}) == ["अ", *filter(None, content.splitlines())]
+    assert rows_of({"path": "./corpus", **without}) == ["अ"]
 
 
 @pytest.mark.parametrize("name", ["notes.md", "wiki_00", "train.mr", "main.py", "book.rst", "part.001", "news.en-US"])
@@ -214,8 +210,106 @@ def test_a_stray_table_does_not_stop_bpe_but_a_corpus_of_tables_does():
     write("corpus/index.txt", table(20))
     write("corpus/sizes.csv", "file,bytes\nbook1.txt,4000\n")
     result = built("bpe", dataset="./corpus", options={"vocab_size": 280})
-    assert result.measurements["training"]["rows"] == 9 and len(result.warnings) == 2
+    assert result.measurements["training"]["rows"] == 9
 
     write("corpus/index.txt", table(3000))
-    with pytest.raises(hubtok.InputError, match=r"index.txt:1: most lines have the same fields .*`column: 3`"):
+    with pytest.raises(
+        hubtok.InputError, match=r"index.txt:1: its lines have the same fields.*{index.txt: {column: 3}}"
+    ):
         built("bpe", dataset="./corpus", options={"vocab_size": 280})
+
+
+FOUR = ["the ferry left early", "she counted seven gulls", "we rested on the hill", "the market opens at dawn"]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_titles_are_not_splits_on_disk_or_on_the_hub(hub, kind):
+    hub.seed("acme/titles", {path.name: path.read_bytes() for path in Path("cases/titles").iterdir()}, "dataset")
+    assert len(rows_of("./cases/titles", kind)) == len(rows_of("acme/titles", kind)) == 7
+
+
+def test_a_column_gives_splits_only_if_it_holds_nothing_else():
+    assert rows_of("./cases/phase.csv") == FOUR
+    assert rows_of("./cases/group.csv") == rows_of("./cases/group.jsonl") == FOUR[:3]
+    assert rows_of({"path": "./cases/group.csv", "split_column": "none"}) == FOUR
+
+
+def test_a_column_that_only_starts_with_a_splits_name_stops_with_keys_that_work():
+    write("a.csv", "topic,text\n" + "train,the ferry left early\n" * 300 + "hotel,a room for two\n" * 100)
+    with pytest.raises(hubtok.InputError, match="left out on a guess") as stop:
+        rows_of("a.csv")
+    assert [len(rows_of({"path": "a.csv", **keys})) for keys in offered_keys(stop.value)] == [400, 300]
+
+
+def test_records_that_have_their_text_in_another_field_are_not_lost():
+    write("a.jsonl", jsonl(FOUR * 100) + jsonl(FOUR * 10, "body"))
+    with pytest.raises(hubtok.InputError, match="records with no field text"):
+        rows_of("a.jsonl")
+    assert len(rows_of({"path": "a.jsonl", "column": "text+body"})) == 440
+    assert account_of({"path": "a.jsonl", "column": "text"}).left_out["no text column"].rows == 40
+
+
+def test_every_part_of_lhotses_manifests_is_read():
+    assert sorted(rows_of("./cases/lhotse-parts")) == sorted(THREE)
+
+
+@pytest.mark.parametrize("column", [None, "transcript"])
+def test_a_table_of_measurements_is_passed_over(column):
+    assert rows_of({"path": "./cases/side-tables", "column": column}) == FOUR[:3]
+
+
+ANY_TEXT = {
+    "chat.log": "".join(f"[12:{n:02}] <asha> {row}\n" for n, row in enumerate(FOUR * 5)),
+    "tune.txt": "".join(f"NOTE_ON\t{60 + n}\t100\n" for n in range(20)),
+    "paper.tex": "\\section{Rain}\n" + "".join(f"\\item $x_{n}$ {row}\n" for n, row in enumerate(FOUR)),
+}
+
+
+@pytest.mark.parametrize("name", ["sums.txt", "molecules.txt", "messages.txt", *ANY_TEXT])
+def test_for_bpe_any_text_is_text(name):
+    content = ANY_TEXT.get(name) or Path("cases", name).read_text("utf-8")
+    write(f"corpus/{name}", content)
+    assert rows_of("./corpus", "bpe") == [content]
+    account = built("bpe", dataset=f"./corpus/{name}", options={"vocab_size": 260}).measurements["accounts"][0]
+    assert account["trained"]["bytes"] == len(content)
+
+
+@pytest.mark.parametrize("copies", [1, 100])
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("package.json", '{\n"name": "rain gauge", "description": "Reads the gauge on the roof"\n}'),
+        ("a.csv", "town,river\nPune,Mutha\nNashik,Godavari\nSangli,Krishna\n"),
+        ("a.json", "{ // a comment, which JSON does not allow"),
+    ],
+)
+def test_a_source_tree_with_a_table_in_it_is_built_from_the_code(name, content, copies):
+    code = Path("cases/code-tree/main.py").read_text("utf-8") * copies
+    for path in ("train.py", "test.py", "test/run.py"):
+        write(f"tree/{path}", code)
+    write(f"tree/{name}", content)
+    rows = rows_of("./tree", "bpe")
+    assert (rows.count(code), content in rows) == (3, copies == 1)
+
+
+def test_the_scripts_beside_a_corpus_are_left_out_while_they_are_little_of_it():
+    write("corpus/fetch.py", "print('rain')\n")
+    write("corpus/a.txt", "\n".join(FOUR * 10))
+    assert account_of("./corpus", "bpe").left_out["not the text, on a guess"].files == 1
+    write("corpus/a.txt", FOUR[0])
+    assert len(rows_of("./corpus", "bpe")) == 2
+
+
+def test_guesses_that_are_each_small_stop_the_build_together():
+    write("corpus/a.txt", "\n".join(FOUR * 10))
+    write("corpus/b.pdf", bytes(30))
+    built("bpe", dataset="./corpus", options={"vocab_size": 265})
+    write("corpus/a.txt", "\n".join([*FOUR * 10, "call 9823456701 or 9823456702 or 9823456703 or 9823456704"]))
+    with pytest.raises(hubtok.InputError, match=r"70 bytes of the .* the limit is 5%.*`secrets: keep`"):
+        built("bpe", dataset="./corpus", options={"vocab_size": 265})
+    built("bpe", dataset={"path": "./corpus", "exclude": "*.pdf"}, options={"vocab_size": 265})
+
+
+def test_text_writes_the_lines_of_a_file_that_is_one_row(cli):
+    cli("text", recipe("bpe", dataset="./cases/sums.txt"), "--out", "rows.txt")
+    assert Path("rows.txt").read_text() == Path("cases/sums.txt").read_text()

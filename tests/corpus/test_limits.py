@@ -23,13 +23,13 @@ from hypothesis import strategies as st
 from tokenizers import normalizers
 
 import hubtok
-from hubtok.corpus import sampling, streams
+from hubtok.corpus import sampling
 from hubtok.corpus.audit import scanner
 from hubtok.corpus.cleaning import steps
 from hubtok.corpus.cleaning.steps import delimiting
-from hubtok.corpus.files import ReadStats
-from hubtok.corpus.formats import jsons
-from hubtok.corpus.formats.detect import read_rows
+from hubtok.corpus.read import jsons, streams
+from hubtok.corpus.read.batches import ReadStats
+from hubtok.corpus.select import selected
 from hubtok.errors import InputError
 from hubtok.stages import words
 from hubtok.tokenizer import consumer_process
@@ -59,7 +59,7 @@ def as_arrow(texts):
 def batches_of(dataset):
     """The batches that the reader gives, before any are joined."""
     (part,) = corpus_of(dataset).sources.train[0].parts
-    return read_rows(part, ReadStats())
+    return (rows.text for rows in selected(part, ReadStats()))
 
 
 # `text` reads and cleans as `build` does, and starts sooner. benchmarks/cost.py builds all of these at full size.
@@ -138,7 +138,6 @@ def json_blocks_of(monkeypatch):
 
     def scale(size):
         monkeypatch.setattr(streams, "BLOCK_BYTES", size)
-        monkeypatch.setattr(jsons, "STREAMED_BYTES", size)
 
     return scale
 
@@ -194,14 +193,15 @@ def test_the_audit_gives_the_line_of_a_row_far_into_json(json_blocks_of, cli):
     ]
 
 
-def test_a_streamed_array_gives_the_rows_of_a_small_one_and_names_the_row_of_a_fault(json_blocks_of):
-    records = [{"n": float("nan"), "text": text} for text in ('a": NaN, b', 1.25, float("nan"), 7) * 20]
-    path = f"./{write('a.json', json.dumps(records))}"
+def test_a_large_array_gives_the_rows_of_a_small_one_and_names_the_line_of_a_fault(json_blocks_of):
+    texts = ('a": NaN, b', 1.25, float("nan"), 7) * 20
+    text = json.dumps([{"duration (s)": float("nan"), "peak": float("-inf"), "text": one} for one in texts], indent=0)
+    path = f"./{write('a.json', text)}"
     expected = rows_of({"path": path, "column": "text"})
     json_blocks_of(64)
     assert rows_of({"path": path, "column": "text"}) == expected == ['a": NaN, b', "1.25", "7"] * 20
-    with pytest.raises(InputError, match=r"a.json: this is not JSON \(after row 79: "):
-        rows_of(f"./{write('a.json', json.dumps(records)[:-3])}")
+    with pytest.raises(InputError, match=r"a.json:400: this is not JSON"):
+        rows_of(f"./{write('a.json', text[:-4])}")
 
 
 def test_only_what_is_held_of_json_counts_towards_its_limit(json_blocks_of, monkeypatch):

@@ -16,8 +16,8 @@ from helpers import MARATHI, bpe, corpus_of, files_of, jsonl, parquet, recipe, r
 import hubtok
 from hubtok.corpus import mapreduce, source
 from hubtok.corpus import mapreduce as cluster
-from hubtok.corpus.formats import plain
 from hubtok.corpus.mapreduce import CountCache
+from hubtok.corpus.read import plain
 from hubtok.engine import patterns
 from hubtok.kinds.bpe.counts import CountWords
 
@@ -185,7 +185,7 @@ def test_a_change_to_the_reading_code_counts_again(tmp_path):
 
     build()
     assert "1 of 1 shard from the cache" in build()
-    with (copy / "corpus" / "formats" / "detect.py").open("a", encoding="utf-8") as code:
+    with (copy / "corpus" / "read" / "jsons.py").open("a", encoding="utf-8") as code:
         code.write("CHANGED = True\n")
     assert "from the cache" not in build()
 

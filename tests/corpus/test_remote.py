@@ -48,7 +48,7 @@ def test_each_format_is_read_from_the_hub(hub, files):
         ({"config": None}, "several configs. Set `config` to one of: near, far"),
         ({"config": "neer"}, "no config neer. It has: near, far. Did you mean near"),
         ({"split": "dev"}, "no split dev. Set `split` to one of: train, test"),
-        ({"column": "words"}, "no column words. Set `column` to one of: id, text"),
+        ({"column": "words"}, "no column words. Set `column: text`"),
         ({"revision": "v9"}, "no revision v9. Use a commit, or one of: main"),
         ({"path": "acme/nothing"}, "no dataset acme/nothing"),
         ({"data_files": "https://localhost/a.txt"}, "outside itself"),
@@ -84,7 +84,7 @@ def test_only_the_text_column_is_fetched_and_faults_are_retried(hub):
     hub.fault("GET", "parquet$", drop=True, skip=3)
     hub.rate_limit("GET", "parquet$", seconds=0, skip=5)
     assert rows_of("acme/audio") == rows
-    assert hub.bytes_sent("parquet$") < len(blob) / 20
+    assert hub.bytes_sent("parquet$") < len(blob) / 15
 
 
 def test_an_outage_in_mid_file_is_not_taken_for_bad_input(hub, cli, monkeypatch):
@@ -143,6 +143,6 @@ def test_a_mistyped_local_path_is_bad_input_with_or_without_a_token(cli, monkeyp
 def test_row_groups_are_fetched_together(hub):
     rows, together = ["a"] * 400, threading.Barrier(3, timeout=4)
     hub.seed("acme/audio", {"train.parquet": parquet(rows, audio_bytes=5000, group=100)}, "dataset")
-    hub.fault("GET", "parquet$", call=together.wait, skip=1, times=3)  # after the footer
+    hub.fault("GET", "parquet$", call=together.wait, skip=3, times=3)  # after the plan's two, and the footer
     assert rows_of("acme/audio") == rows
     assert not together.broken

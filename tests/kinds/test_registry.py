@@ -1,14 +1,16 @@
 """The seams of the package: its registries, its stages, and the keys that are derived from its code."""
 
 import ast
+import importlib
 import json
 import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from helpers import MARATHI, ROOT, bpe, files_of, recipe
+from helpers import MARATHI, ROOT, bpe, files_of, recipe, write
 from word_list_kind import WORD_LIST
 
 import hubtok
@@ -44,6 +46,22 @@ def test_a_kind_from_outside_is_built_published_and_gated(hub, cli, word_list):
     assert hubtok.run("recipe.yaml").status == "up-to-date"
     assert "list.txt changed" in cli("run", "recipe.yaml", "--set", "options.size=3", code=3).err
     assert "list.txt changed" in cli("diff", "tester/tok", "dist/tok", code=3).out
+
+
+@pytest.mark.parametrize("module", ["words/__init__.py", "words/helper.py"])
+def test_a_kind_from_outside_counts_again_once_its_code_is_edited(word_list, monkeypatch, module):
+    write("words/helper.py", "")
+    shutil.copy(ROOT / "tests/word_list_kind.py", "words/__init__.py")
+    monkeypatch.syspath_prepend(os.getcwd())
+    monkeypatch.delitem(sys.modules, "words", raising=False)
+    kind = importlib.import_module("words")
+    monkeypatch.setitem(kinds.KINDS, WORD_LIST.name, kind.WORD_LIST)
+    path = recipe("word-list", ["b", "a", "b"])
+    assert files_of(hubtok.build(path).folder)["list.txt"] == b"b\na"
+
+    monkeypatch.setattr(kind.CountWords, "__call__", lambda self, rows, counter: counter.add(rows.between(0, 1)))
+    write(module, Path(module).read_text() + "# it counts the first row now\n")
+    assert files_of(hubtok.build(path).folder)["list.txt"] == b"b"
 
 
 def test_an_export_format_is_one_entry(cli, monkeypatch):

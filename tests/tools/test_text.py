@@ -38,10 +38,11 @@ def test_held_out_rows_are_never_written(text):
     assert text(recipe(dataset="./corpus", heldout={"path": "./corpus/b.txt"}), "--force")[0] == ["trained on"]
 
 
-def test_the_readers_warnings_are_passed_on(text):
+def test_the_account_of_what_is_written_is_given(cli):
     write("corpus/a.txt", "\n".join(TAGGED))
-    write("corpus/sizes.csv", "file,bytes\na.txt,4000\n")
-    assert "sizes.csv:1: no column" in text(recipe("bpe", dataset="./corpus"))[1][0]
+    write("corpus/towns.csv", "town,people\nPune,4000\n")
+    said = cli("text", recipe("bpe", dataset="./corpus"), "--out", OUT).out
+    assert "804 bytes kept, 9 bytes left out (no text column, on a guess: 1 file" in said
 
 
 @pytest.mark.parametrize("earlier", ["a\n", "a\nb\nc\n", "b\na\n"])

@@ -150,6 +150,7 @@ class Stream(NamedTuple):
     """What `span: any` trains on: the rows, end to end."""
 
     rows: Ragged
+    may_hold_secrets: bool  # the recipe has not said what to do with them
 
 
 TrainingText = Words | Phrases | Stream
@@ -258,7 +259,7 @@ def _count_stream(corpus: Corpus, options: BpeOptions) -> BpeCounts:
     stream = read_stream(corpus)
     stats = _stats(corpus, options)
     _require_text(stream.data, options)
-    return BpeCounts(stats, Stream(stream))
+    return BpeCounts(stats, Stream(stream, may_hold_secrets=not corpus.cleaning.recipe.secrets))
 
 
 def count_corpus(corpus: Corpus, options: BpeOptions) -> BpeCounts:

@@ -116,10 +116,10 @@ def _learn(text: TrainingText, layout: BpeLayout, count: int, runner: train.Runn
                 "and are copying the corpus. Lower `options.vocab_size`, or use `span: phrase`."
             )
         vocabulary = MergeVocabulary().extended(pairs)
-        if isinstance(text, Stream) and holds_part_of_a_secret(vocabulary.tokens, text.rows):
+        if isinstance(text, Stream) and text.may_hold_secrets and holds_part_of_a_secret(vocabulary.tokens, text.rows):
             raise InputError(
                 "`span: any` learns from every byte, and has made a token of what looks like a key, an e-mail address "
-                "or a phone number. Set `options.span: phrase`, which leaves those out, or take them out of the text."
+                "or a phone number. Set `secrets: remove` to leave those out, or `secrets: keep` if they are text."
             )
         return vocabulary
     candidates = MergeVocabulary().extended(_learn_pairs(text, prune.SURPLUS * (BYTE_VALUES + count), runner)).tokens
@@ -146,7 +146,8 @@ def train_vocabulary(counts: BpeCounts, options: BpeOptions, runner: train.Runne
     if count < wanted:
         raise InputError(
             f"The corpus ({size_text(counts.stats.bytes)}) is too small for {options.vocab_size:,} tokens. "
-            f"Set `options.vocab_size` from {reserved} to {reserved + count}, or add text."
+            f"Set `options.vocab_size` from {reserved} to {reserved + count}, or add text.",
+            fix={"options": {"vocab_size": reserved + count // 2}},
         )
     return vocabulary
 

@@ -145,6 +145,7 @@ def count(recipe: CtcRecipe, pinned: CtcPinned, context: Context) -> CtcCounts:
         transcripts.check_not_phonemes(
             stats,
             "To make each one token, set `options.units: spaced`. If they are words, write out `units: characters`.",
+            fix={"options": {"units": "spaced"}},
         )
     specials = [token for role, token in start.first.roles.items() if role != "unk"]
     transcripts.check_special_tokens(corpus, stats, char_counts, specials, options.spaced)

@@ -75,6 +75,11 @@ class CtcRecipe(SpeechRecipe):
             record["options"] = record.get("options", {}) | {"units": self.options.units}
         return {key: record[key] for key in KEY_ORDER if key in record}
 
+    @property
+    def skips_secrets(self) -> bool:
+        """No single character is a secret, and spaced units are checked instead."""
+        return False
+
     def clashes(self) -> Iterator[Clash]:
         """The options that cannot work together, or with the sources."""
         yield from super().clashes()

@@ -181,7 +181,8 @@ def choose_pieces(counts: SpeechCounts, recipe: SpeechBpeRecipe, runner: train.R
     if count < wanted and is_exact:
         raise InputError(
             f"The corpus has too few words for {size:,} pieces. "
-            f"Set `options.vocab_size` from {least:,} to {least + count:,}, or add text."
+            f"Set `options.vocab_size` from {least:,} to {least + count:,}, or add text.",
+            fix={"options": {"vocab_size": least + count // 2}},
         )
     return SpeechPieces(fixed.reserved, fixed.tags, fixed.characters, tuple(learned))
 

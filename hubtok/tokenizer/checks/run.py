@@ -1,11 +1,13 @@
 """Which checks apply to a tokenizer, and gathering what they find."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from hubtok.artifact.store import ADDED_TOKENS, TOKENIZER_CONFIG, TOKENIZER_JSON
 from hubtok.tokenizer.checks import agreement, chat, model, text, toolkits, vocabulary
 from hubtok.tokenizer.checks.findings import Finding, Unchecked, Verification
 from hubtok.tokenizer.checks.subject import Subject
+from hubtok.tokenizer.checks.texts import FromASecret
 
 Outcomes = Iterable[Finding | Unchecked]
 
@@ -29,11 +31,18 @@ def _checks(subject: Subject, rows: Sequence[str]) -> Iterator[tuple[str, Outcom
         yield "chat", chat.check(subject)
 
 
+def _shown(finding: Finding) -> Finding:
+    """The finding, less a proof that would give a secret away by its text or its ids."""
+    return (
+        replace(finding, example=None) if finding.example and isinstance(finding.example.text, FromASecret) else finding
+    )
+
+
 def _gathered(name: str, checks: Iterable[tuple[str, Outcomes]]) -> Verification:
     result = Verification(name)
     for check, outcomes in checks:
         found = list(outcomes)
-        result.findings += [one for one in found if isinstance(one, Finding)]
+        result.findings += [_shown(one) for one in found if isinstance(one, Finding)]
         result.unchecked += [one for one in found if isinstance(one, Unchecked)]
         if all(isinstance(one, Finding) and one.severity == "note" for one in found):
             result.passed.append(check)

@@ -8,6 +8,7 @@ import regex
 
 from hubtok.display import token_text
 from hubtok.errors import listing
+from hubtok.secrets import redact
 from hubtok.tokenizer.checks.findings import Finding, Proof, Unchecked
 from hubtok.tokenizer.checks.subject import Subject
 from hubtok.tokenizer.checks.texts import shortest
@@ -64,7 +65,7 @@ def _loss(
 
 
 def _vowel_signs(subject: Subject, rows: list[str], split: PreTokenizer) -> Iterator[Finding]:
-    words = Counter(word for row in rows for word in _WITH_A_SIGN.findall(row)).most_common(_TRIED_WORDS)
+    words = Counter(word for row in rows for word in _WITH_A_SIGN.findall(redact(row))).most_common(_TRIED_WORDS)
     broken = {word: count for word, count in words if len(split(word)) > 1}
     share = sum(broken.values()) / max(sum(len(row.split()) for row in rows), 1)
     if share > _MANY_WORDS:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 import regex
 
+from hubtok.secrets import redact_row
 from hubtok.tokenizer.spec import TokenizerSpec
 
 SAMPLES = [
@@ -69,12 +70,25 @@ def _shorter(text: str, size: int) -> list[str]:
     return [part for start in starts for part in (text[:start] + text[start + size :], text[start : start + size])]
 
 
+class FromASecret(str):
+    """A text that was cut from a secret, and so must not be shown."""
+
+
 def shortest(text: str, showing: Callable[[list[str]], Iterable[str]]) -> str:
     """Cut a text down until no character can go. `showing` picks those of some texts that still show the fault.
 
     >>> shortest("in 1984 or so", lambda texts: [text for text in texts if "9" in text and "r" in text])
     '9r'
     """
+    if (public := redact_row(text)) != text:
+        if list(showing([public])):
+            return _cut_down(public, showing)
+        text = _cut_down(text, showing)
+        return FromASecret(text) if len(text) > 1 else text
+    return _cut_down(text, showing)
+
+
+def _cut_down(text: str, showing: Callable[[list[str]], Iterable[str]]) -> str:
     while len(text) > 1:
         sizes = {max(len(text) >> shift, 1) for shift in range(1, 6)}
         if len(text) <= _LONGEST_START:

@@ -11,9 +11,9 @@ from typing import NamedTuple, NotRequired, TypedDict
 import numpy as np
 
 from hubtok.corpus.corpus import Corpus
+from hubtok.corpus.limits import truncated
 from hubtok.corpus.sampling import RandomKeys, Sampler
 from hubtok.corpus.stats import CorpusStats, Sample
-from hubtok.corpus.totals import truncated
 from hubtok.display import size_text
 from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.hashing import hash_strings
@@ -54,7 +54,7 @@ class ScoringTexts(NamedTuple):
 def text_key(corpus: Corpus) -> str:
     """All that decides a corpus's rows. A weight does not: it changes only what a tokenizer learns from them."""
     sources = corpus.sources
-    parts: list[object] = [sources.heldout_percent]
+    parts: list[object] = [sources.heldout_percent, sources.private_words, corpus.cleaning.recipe.secrets]
     for group in (sources.train, sources.heldout):
         unweighted = [pinned.source.model_copy(update={"weight": None}) for pinned in group]
         parts.append([(source, corpus.cleaning.of(source)) for source in unweighted])
