@@ -99,6 +99,12 @@ def scale() -> Rows:
     return scale_rows()
 
 
+def init() -> Rows:
+    from scale import init_rows
+
+    return init_rows()
+
+
 def memory() -> Rows:
     from scale import other_rows
 
@@ -288,6 +294,7 @@ SECTIONS = {
         sampling,
         scale,
         memory,
+        init,
         sweep,
         cost,
         python,

@@ -5,6 +5,7 @@ As a script, this is `hubtok` with no limit on distinct words.
 
 import sys
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -97,6 +98,20 @@ def other_rows() -> Rows:
     yield ["Unspaced, `ctc-char`", *_figures(once(build("ctc-char", growing_text(False, SIZES[0]))))]
     sweep = ["-m", "hubtok", "sweep", *_build(True, SIZES[0])[3:], "--vary", "options.vocab_size=8000,32000"]
     yield ["Spaced, a sweep of two sizes", *_figures(once(sweep, lines=True))]
+
+
+def init_rows() -> Rows:
+    yield ["`init --dataset`", "1 MB, seconds", "1 GB", "Ratio"]
+    for kind in ("bpe", "speech-bpe", "ctc-char"):
+        seconds = []
+        for megabytes in (1, 1000):
+            out = Path(WORK.name, f"{kind}-{megabytes}.yaml")
+            source = Path(WORK.name, f"start-{megabytes}.jsonl")
+            if not source.exists():
+                with growing_text(True, megabytes).open("rb") as whole, source.open("wb") as start:
+                    start.writelines(takewhile(lambda _, most=megabytes * 1e6: start.tell() < most, whole))
+            seconds.append(once(["-m", "hubtok", "init", kind, "--dataset", source, "--out", out, "--json"]).seconds)
+        yield [f"`{kind}`", *seconds, seconds[1] / seconds[0]]
 
 
 if __name__ == "__main__":

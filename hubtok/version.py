@@ -1,4 +1,4 @@
 """What marks hubtok's own output."""
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 MANIFEST = "hubtok.json"

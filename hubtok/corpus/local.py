@@ -14,6 +14,7 @@ from hubtok.corpus.files import LocalFile
 from hubtok.corpus.hub_configs import declared_split
 from hubtok.corpus.infer.fileset import FileSet, Folder
 from hubtok.corpus.infer.folders import corpus_files, is_kaldi_folder, kaldi_transcripts, media
+from hubtok.corpus.infer.names import named_format
 from hubtok.corpus.infer.splits import keep_split
 from hubtok.corpus.split_names import ALL, splits_in
 from hubtok.errors import InputError, did_you_mean, listing
@@ -66,7 +67,10 @@ def _walk(root: _Root, start: str = "") -> FileSet:
             if entry.name.startswith(HIDDEN_PREFIXES):
                 passed["hidden item"] += 1
             elif not entry.is_dir():
-                yield name
+                if entry.is_file() or named_format(name):  # which stops the run, if it is to be read
+                    yield name
+                else:
+                    passed["broken link or device"] += 1
             elif has_copies_below or os.path.realpath(entry) in ancestors:
                 passed["repeated folder"] += 1
             else:

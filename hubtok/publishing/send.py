@@ -194,7 +194,7 @@ class _Publication:
             if any(_WORD.search(_ESCAPE.sub(" ", rule)) for section in sections for rule in section.get(key, [])):
                 self.target.reporter.warn(
                     f"The rules of `clean.{key}` are published with the tokenizer, and {self.target.repo} is public. "
-                    "Take anything private, such as a name, out of the text itself and not by a rule."
+                    "List anything private, such as a name, in `private_words` and not in a rule."
                 )
 
     def _propose(self, base: Snapshot, plan: CommitPlan) -> Outcome:

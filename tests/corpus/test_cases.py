@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, account_of, built, jsonl, offered_keys, recipe, rows_of, vocab_of, write
+from helpers import ROOT, account_of, built, jsonl, offered_keys, posix_only, recipe, rows_of, vocab_of, write
 
 import hubtok
 
@@ -313,3 +313,22 @@ def test_guesses_that_are_each_small_stop_the_build_together():
 def test_text_writes_the_lines_of_a_file_that_is_one_row(cli):
     cli("text", recipe("bpe", dataset="./cases/sums.txt"), "--out", "rows.txt")
     assert Path("rows.txt").read_text() == Path("cases/sums.txt").read_text()
+
+
+@posix_only("a link needs a privilege")
+def test_a_broken_link_stops_the_run_only_if_it_is_to_be_read():
+    write("corpus/train.txt", "so we go")
+    for name in ("test.txt", "latest"):
+        Path("corpus", name).symlink_to("gone")
+    assert rows_of("./corpus") == ["so we go"]
+    with pytest.raises(hubtok.InputError, match=r"test\.txt is a broken link"):
+        rows_of({"path": "./corpus", "split": "test"})
+
+
+@pytest.mark.parametrize("path", ["./corpus", "./corpus/*"])
+def test_a_name_that_only_resembles_a_side_files_is_read(path):
+    names = ["Copying.txt", "news.pt", "news.so", "Requirements_analysis.txt"]
+    for name, row in zip(names, FOUR, strict=True):
+        write(f"corpus/{name}", row)
+    write("corpus/model.pt", bytes(999))
+    assert rows_of(path) == FOUR

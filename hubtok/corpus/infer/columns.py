@@ -155,10 +155,13 @@ def _orientation(document: JsonObject, wanted: str | None) -> tuple[Orient, str 
         return "split", None
     if named := candidates(document, wanted):
         return "columns" if isinstance(document[named[0]], dict | list) else "records", None
-    if wanted and wanted.partition(".")[0] in document:
+    if (wanted and wanted.partition(".")[0] in document) or any(
+        name.partition(".")[0] in document for name in _LIST_COLUMNS
+    ):
         return "records", None
     lists = {key: value for key, value in document.items() if isinstance(value, list) and value}
-    wrapped = [key for key, rows in lists.items() if _has_text(rows[0], wanted)] or [*lists] * (len(document) == 1)
+    tables = [key for key, rows in lists.items() if isinstance(rows[0], dict) or len(document) == 1]
+    wrapped = [key for key in tables if any(_has_text(row, wanted) for row in lists[key][:FIRST_RECORDS])] or tables
     if len(wrapped) == 1:
         return "records", wrapped[0]
     values = list(document.values())

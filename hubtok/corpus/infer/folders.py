@@ -16,7 +16,17 @@ from hubtok.corpus.account import OTHER_SPLIT, REPEATED
 from hubtok.corpus.files import bare_name
 from hubtok.corpus.infer.fileset import FileSet, Folder, Repeated
 from hubtok.corpus.infer.formats import MLS_LINE, MLS_TRANSCRIPTS
-from hubtok.corpus.infer.names import ENDINGS, is_audio, is_media, is_notes, is_script, named_format, packed_media
+from hubtok.corpus.infer.names import (
+    ENDINGS,
+    is_audio,
+    is_language,
+    is_media,
+    is_notes,
+    is_script,
+    named_format,
+    packed_media,
+    suffix_of,
+)
 from hubtok.corpus.split_names import ALL, named_splits, split_pattern, splits_in, usual_name
 from hubtok.errors import InputError, listing
 
@@ -44,9 +54,11 @@ _CACHED_RESULT = re.compile(r"cache-\w+\.arrow|indices\.arrow")  # `map` and `fi
 
 
 def media(files: FileSet, folder: Folder) -> FileSet:
-    """Pass over recordings, pictures and arrays."""
+    """Pass over recordings, pictures and arrays. `train.pt` may be Portuguese instead, so that is looked into."""
     files = files.without(filter(is_audio, files.names), "audio file")
-    return files.without([*filter(is_media, files.names), *packed_media(files.names)], "media file")
+    named = filter(is_media, files.names)
+    found = [name for name in named if not (is_language(suffix_of(name)) and folder.first_lines(name))]
+    return files.without([*found, *packed_media(files.names)], "media file")
 
 
 def notes(files: FileSet, folder: Folder) -> FileSet:

@@ -32,8 +32,8 @@ ENDINGS: dict[str, Format] = {
 }
 _WHOLE_NAMES: dict[str, Format] = {"txt.done.data": "festival", "data.list": "wenet"}
 _NOTES = re.compile(
-    r"(?:readme|licen[sc]e|copying)(?:\.txt|\.md|\.text|\.rst)?|requirements[\w-]*\.txt|~\$.*\.xlsx"
-    r"|dataset_(?:infos?|dict)\.json|.*\.(?:cff|scp|md5|sha256)"
+    r"(?:(?i:readme|licen[sc]e)|COPYING)(?i:\.txt|\.md|\.text|\.rst)?|requirements(?:[-_](?:dev|test|docs?))?\.txt"
+    r"|~\$.*\.xlsx|dataset_(?:infos?|dict)\.json|.*\.(?:cff|scp|md5|sha256)"
 )
 _ARCHIVE = re.compile(r"zip|tar|tgz|7z|rar")
 _OF_RECORDINGS = re.compile(r"audio|wav|flac|mp3|clip|image|video", re.IGNORECASE)
@@ -62,7 +62,7 @@ def named_format(name: str) -> Format | None:
 
 def is_notes(name: str) -> bool:
     """Whether the name is that of a README, a licence, a checksum or the like, which is about the text."""
-    return _NOTES.fullmatch(bare_name(name)) is not None
+    return _NOTES.fullmatch(os.path.basename(name)) is not None
 
 
 def packed_media(names: list[str]) -> list[str]:

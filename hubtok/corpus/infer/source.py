@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from random import Random
 
@@ -304,7 +305,8 @@ class _Planner:
                 )
         left_out = LeftOut()
         for name, reason in files.left.items():
-            left_out.add(reason, Amount(bytes=round(self.folder.file(name).size * self._text_share(name)), files=1))
+            with suppress(InputError):  # a broken link holds nothing
+                left_out.add(reason, Amount(0, round(self.folder.file(name).size * self._text_share(name)), files=1))
         has_split_column = any(part.layout.split_column for part in parts.values()) and not unsure
         split = (
             source.split or files.split or ("train" if has_split_column and files.named_splits == ("train",) else None)

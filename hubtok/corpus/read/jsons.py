@@ -146,6 +146,20 @@ class _JsonStream:
         self._at += 1
         return sign
 
+    def _items_in_hand(self) -> Iterator[tuple[int, object, bool]]:
+        """The next items of an array that are held whole, each with its comma. This is `value` without its care."""
+        text = self._text
+        while not self._locates and (start := _SPACE.match(text, self._at)):
+            try:
+                value, end = _DECODER.raw_decode(text, start.end())
+            except (ValueError, RecursionError):
+                return
+            if text[end : end + 1] != ",":
+                return
+            line = self._line + text.count("\n", self._at, start.end())
+            self._move_to(end + 1)
+            yield line, value, True
+
     def values(self) -> Iterator[tuple[int, object, bool]]:
         """Each value with its line. An array gives its items instead, which are marked as such."""
         while sign := self.peek():
@@ -155,6 +169,7 @@ class _JsonStream:
             self._take("[")
             sign = self._take("]") if self.peek() == "]" else ","
             while sign == ",":
+                yield from self._items_in_hand()
                 yield *self.value(), True
                 sign = self._take(",]")
 
@@ -187,8 +202,11 @@ def _laid_out(part: Part, document: Any) -> Iterable[object]:
 def json_records(part: Part, values: Iterable[tuple[int, object, bool]]) -> Records:
     """The records among a file's values."""
     for line, value, is_item in values:
+        if is_item:
+            yield line, value
+            continue
         try:
-            records = [value] if is_item else _laid_out(part, value)
+            records = _laid_out(part, value)
         except (LookupError, TypeError, AttributeError):
             raise part.error(line, "the records are not where `orient` and `field` say. Correct those keys.") from None
         for record in records:
@@ -210,9 +228,6 @@ def _values_of(part: Part, record: object, stats: ReadStats) -> list[list[object
     names = part.layout.names
     if not isinstance(record, dict):
         return [list(fields_of({"": record})[""]), *([] for _ in names[1:])]
-    plain = [record.get(name) for name in names]
-    if all(isinstance(value, str) for value in plain):
-        return [[value] for value in plain]
     fields = fields_of(record)
     found = [[name] if name in fields else spellings(fields, name) for name in names]
     if not any(
@@ -252,10 +267,15 @@ def _column_batches(part: Part, records: Records, stats: ReadStats) -> Iterator[
     cells: list[list[tuple[bytes, int, int]]] = [[] for _ in names]  # each value, with its line and its record
     size = number = 0
     for line, record in records:
-        for name, own, values in zip(names, cells, _values_of(part, record, stats), strict=True):
+        plain = [record.get(name) for name in names] if type(record) is dict else [None]
+        is_plain = set(map(type, plain)) == {str}  # as most records are
+        for name, own, values in zip(
+            names, cells, zip(plain) if is_plain else _values_of(part, record, stats), strict=True
+        ):
             for value in values:
-                own.append((_encoded(part, value, name, line), getattr(value, "line", line), number))
-                size += len(own[-1][0])
+                text = _encoded(part, value, name, line)
+                own.append((text, line if is_plain else getattr(value, "line", line), number))
+                size += len(text)
         number += 1
         if size >= BLOCK_BYTES or number == ROWS_AT_ONCE:
             yield batch()

@@ -204,7 +204,9 @@ def planned(cli, kind, keys):
 
 
 def check_pasted_plan(cli, monkeypatch, path, kind):
-    options = {"bpe": {"vocab_size": 262}, "ctc-char": {"keep": "[(<{", "units": "characters"}}[kind]
+    options = {"bpe": {"vocab_size": 262}, "ctc-char": {"keep": "[(<{", "units": "characters", "word_delimiter": " "}}[
+        kind
+    ]
     keys, plan = planned(cli, kind, {"dataset": {"path": str(path)}, "options": options})
     before = hubtok.build(recipe(kind, **keys), "before")
     for guess in ("head", "named_format"):  # which every look at a file starts with
