@@ -158,7 +158,7 @@ def python() -> Rows:
     from hubtok.engine.counting import PieceCounter
     from hubtok.engine.train import Runner, train_stream
     from hubtok.kinds.prefix.tokens import TokenSource
-    from hubtok.stages.characters import CountCharacters
+    from hubtok.kinds.speech.characters import CountCharacters
     from hubtok.tokenizer.prefixes import GPT2, prefix_table
 
     sys.path.append(str(ROOT / "tests"))

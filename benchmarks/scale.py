@@ -116,7 +116,7 @@ def init_rows() -> Rows:
 
 if __name__ == "__main__":
     from hubtok.cli import main
-    from hubtok.stages import words
+    from hubtok.engine import words
 
     words.MAX_DISTINCT = words.MAX_DISTINCT_BYTES = sys.maxsize
     main()

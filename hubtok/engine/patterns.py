@@ -1,5 +1,10 @@
 """The built-in splitting patterns, as they are published. `split.py` has kernels that match the same text."""
 
+import os
+import re
+from functools import lru_cache
+from itertools import groupby
+
 JOINERS = "\u200c\u200d"  # the zero-width non-joiner and joiner, which stand inside words
 LETTER = rf"\p{{L}}\p{{M}}{JOINERS}"
 MARATHI_SUFFIXES = ("चा", "ची", "चे", "ला", "ले", "नी")
@@ -55,3 +60,20 @@ BLOOM = r" ?[^\s(|.,!?…。，、।۔،)]+"
 # SuperBPE's splitter: numbers stand alone, and ASCII digits go in threes from the right, as in 1|234|567.
 THOUSANDS = r"\P{N}+|\p{N}(?:(?!(?:[0-9]{3})+(?![0-9]))\p{N})*"
 BLANK_BEFORE_TEXT = r"(?= [^\x00- ])"
+
+
+def _prefix_tree(strings: list[str]) -> str:
+    """A regular expression for the longest of some sorted, distinct strings, with each shared prefix written once."""
+    if len(strings) == 1:
+        return re.escape(strings[0])
+    prefix = os.path.commonprefix(strings)  # noqa: RUF071  # these are not paths
+    rests = [string.removeprefix(prefix) for string in strings]
+    branches = [_prefix_tree(list(group)) for _, group in groupby(rests, key=lambda rest: rest[:1])]
+    branches.reverse()  # an empty rest sorts first, and must be tried last
+    return f"{re.escape(prefix)}(?:{'|'.join(branches)})"
+
+
+@lru_cache(maxsize=4)
+def special_pattern(specials: tuple[str, ...]) -> str:
+    """A regular expression that matches any special token, the longest first. It stays fast with thousands."""
+    return _prefix_tree(sorted(set(specials))) if specials else ""

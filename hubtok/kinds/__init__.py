@@ -6,12 +6,12 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from hubtok.kinds.ctc.recipe import CtcRecipe
 from hubtok.kinds.prefix.recipe import PrefixRecipe
-from hubtok.kinds.speech_bpe.recipe import SpeechBpeRecipe
+from hubtok.kinds.speech.bpe.recipe import SpeechBpeRecipe
+from hubtok.kinds.speech.ctc.recipe import CtcRecipe
+from hubtok.kinds.subword.recipe import BpeRecipe, MarathiRecipe
 from hubtok.recipe.load import load
 from hubtok.recipe.schema import Recipe
-from hubtok.stages.bpe_recipe import BpeRecipe, MarathiRecipe
 from hubtok.stages.kind import AnyStages, Kind, read_template
 
 
@@ -21,12 +21,12 @@ def _stages_in(package: str) -> Callable[[Recipe], AnyStages]:
 
 
 def _bpe_stages(recipe: BpeRecipe) -> AnyStages:
-    return _stages_in("extension" if recipe.options.base else "bpe")(recipe)
+    return _stages_in("subword.adapt" if recipe.options.base else "subword.new")(recipe)
 
 
 def _kind(name: str, recipe: type[Recipe], package: str, stored: str, *tags: str, **more: Any) -> Kind:
     """A kind whose code is in a package of this one. `stored` names a value of `hubtok.tokenizer.stored`."""
-    stages = _bpe_stages if package == "bpe" else _stages_in(package)
+    stages = _bpe_stages if package == "subword" else _stages_in(package)
     example = read_template(f"{__name__}.{package}", "example.yaml.j2")
     return Kind(
         name, recipe, stages, lambda: resolve_name(f"hubtok.tokenizer.stored:{stored}"), example, tags=tags, **more
@@ -36,10 +36,10 @@ def _kind(name: str, recipe: type[Recipe], package: str, stored: str, *tags: str
 KINDS: dict[str, Kind] = {
     kind.name: kind
     for kind in (
-        _kind("ctc-char", CtcRecipe, "ctc", "CTC", "tokenizer", "ctc", "wav2vec2"),
-        _kind("speech-bpe", SpeechBpeRecipe, "speech_bpe", "SUBWORDS", "tokenizer", "sentencepiece", "speech"),
-        _kind("marathi-bpe", MarathiRecipe, "bpe", "SUBWORDS", "tokenizer", "bpe"),
-        _kind("bpe", BpeRecipe, "bpe", "SUBWORDS", "tokenizer", "bpe"),
+        _kind("ctc-char", CtcRecipe, "speech.ctc", "CTC", "tokenizer", "ctc", "wav2vec2"),
+        _kind("speech-bpe", SpeechBpeRecipe, "speech.bpe", "SUBWORDS", "tokenizer", "sentencepiece", "speech"),
+        _kind("marathi-bpe", MarathiRecipe, "subword", "SUBWORDS", "tokenizer", "bpe"),
+        _kind("bpe", BpeRecipe, "subword", "SUBWORDS", "tokenizer", "bpe"),
         _kind("prefix-table", PrefixRecipe, "prefix", "PREFIX_TABLE", "prefix-table", library="safetensors"),
     )
 }

@@ -8,8 +8,8 @@ from jinja2 import Environment, nodes
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 
+from hubtok.engine.patterns import special_pattern
 from hubtok.tokenizer.consumer import Chat, Loaded
-from hubtok.tokenizer.pre_tokenizer import special_pattern
 
 _QUESTIONS = ("What day is it?", "And the day after?")
 _ANSWERS = ("It is Monday.", "Tuesday.")

@@ -1,11 +1,8 @@
 """What a pre-tokenizer does to text: as patterns that other code can run, and widened to keep more words whole."""
 
-import os
-import re
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache, lru_cache
-from itertools import groupby
+from functools import cache
 from typing import NamedTuple
 
 import regex
@@ -20,23 +17,6 @@ _MOST_SPLIT = 0.01  # the share of words that a pre-tokenizer may split and stil
 _ANY_SIGN = r"[^\r\n\p{L}\p{N}]?"  # Llama 3 and Qwen let one such character lead a word, where GPT-2 lets a blank
 _NO_MORE_DIGITS = 0x20000  # the planes from here on hold ideographs, tags and private characters
 _SURROGATES = range(0xD800, 0xE000)
-
-
-def _prefix_tree(strings: list[str]) -> str:
-    """A regular expression for the longest of some sorted, distinct strings, with each shared prefix written once."""
-    if len(strings) == 1:
-        return re.escape(strings[0])
-    prefix = os.path.commonprefix(strings)  # noqa: RUF071  # these are not paths
-    rests = [string.removeprefix(prefix) for string in strings]
-    branches = [_prefix_tree(list(group)) for _, group in groupby(rests, key=lambda rest: rest[:1])]
-    branches.reverse()  # an empty rest sorts first, and must be tried last
-    return f"{re.escape(prefix)}(?:{'|'.join(branches)})"
-
-
-@lru_cache(maxsize=4)
-def special_pattern(specials: tuple[str, ...]) -> str:
-    """A regular expression that matches any special token, the longest first. It stays fast with thousands."""
-    return _prefix_tree(sorted(set(specials))) if specials else ""
 
 
 class AsPatterns(NamedTuple):

@@ -20,9 +20,11 @@ from hubtok.corpus.stats import repeats
 from hubtok.engine.arrays import Ragged, count_code_points
 from hubtok.errors import InputError
 from hubtok.kinds import KINDS
-from hubtok.kinds.ctc.processor import Processor
-from hubtok.kinds.ctc.recipe import CtcRecipe
-from hubtok.kinds.ctc.start import starting_processor
+from hubtok.kinds.speech.characters import SourceCounts, choose_units
+from hubtok.kinds.speech.ctc.processor import Processor
+from hubtok.kinds.speech.ctc.recipe import CtcRecipe
+from hubtok.kinds.speech.ctc.start import starting_processor
+from hubtok.kinds.speech.recipe import SpeechRecipe
 from hubtok.languages import language_of
 from hubtok.progress import Reporter
 from hubtok.publishing.target import Target
@@ -30,8 +32,6 @@ from hubtok.recipe.document import as_yaml
 from hubtok.recipe.schema import Clean, Recipe, Section, Source
 from hubtok.records import JsonObject
 from hubtok.runner import open_context
-from hubtok.stages.characters import SourceCounts, choose_units
-from hubtok.stages.speech_recipe import SpeechRecipe
 
 # For each training source: its language, its counts, and how many times its weight makes it count.
 TrainingCounts = list[tuple[str | None, Counter[str], int]]

@@ -18,6 +18,8 @@ from hubtok.corpus.infer.language import source_language
 from hubtok.corpus.source import Sources
 from hubtok.errors import InputError
 from hubtok.kinds import KINDS, recipe_models
+from hubtok.kinds.speech.recipe import SpeechRecipe
+from hubtok.kinds.speech.transcripts import EVENT, looks_like_phonemes
 from hubtok.progress import Reporter
 from hubtok.publishing.target import Target
 from hubtok.recipe.document import as_yaml
@@ -25,8 +27,6 @@ from hubtok.recipe.load import load_keys, source_value
 from hubtok.recipe.schema import KEY_ORDER, Recipe, local_path
 from hubtok.records import JsonObject
 from hubtok.runner import open_context
-from hubtok.stages.speech_recipe import SpeechRecipe
-from hubtok.stages.transcripts import EVENT, looks_like_phonemes
 from hubtok.tools.audit import audit_recipe, fixed_rules
 
 _START_BYTES = 1 << 19

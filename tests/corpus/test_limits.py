@@ -30,8 +30,8 @@ from hubtok.corpus.cleaning.steps import delimiting
 from hubtok.corpus.read import jsons, streams
 from hubtok.corpus.read.batches import ReadStats
 from hubtok.corpus.select import selected
+from hubtok.engine import words
 from hubtok.errors import InputError
-from hubtok.stages import words
 from hubtok.tokenizer import consumer_process
 
 MARKS = "\u0301\u0316"  # out of canonical order

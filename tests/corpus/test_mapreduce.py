@@ -19,7 +19,7 @@ from hubtok.corpus import mapreduce as cluster
 from hubtok.corpus.mapreduce import CountCache
 from hubtok.corpus.read import plain
 from hubtok.engine import patterns
-from hubtok.kinds.bpe.counts import CountWords
+from hubtok.kinds.subword.new.counts import CountWords
 
 WORDS = " ".join(MARATHI).split()
 ROWS = [" ".join(random.Random(number).choices(WORDS, k=8)) for number in range(600)]
@@ -271,8 +271,8 @@ def test_a_cache_that_cannot_be_written_is_a_warning(cli, monkeypatch):
 
 
 def test_the_report_says_when_a_bound_applied(cli, monkeypatch):
-    monkeypatch.setattr("hubtok.stages.words.MAX_DISTINCT", 150)
-    monkeypatch.setattr("hubtok.kinds.bpe.counts.PHRASE_SAMPLE_BYTES", 15_000)
+    monkeypatch.setattr("hubtok.engine.words.MAX_DISTINCT", 150)
+    monkeypatch.setattr("hubtok.kinds.subword.new.counts.PHRASE_SAMPLE_BYTES", 15_000)
     assert "the 150 most frequent of" in cli("build", bpe(ROWS)).out
     assert "hash-chosen sample" in cli("build", bpe(ROWS, span="phrase")).out
     assert "hash-chosen sample" in Path("dist/tok/README.md").read_text("utf-8")

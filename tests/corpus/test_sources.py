@@ -30,7 +30,7 @@ from hypothesis import strategies as st
 import hubtok
 from hubtok.corpus.stats import repeats
 from hubtok.engine import patterns
-from hubtok.kinds.bpe.counts import CountWords
+from hubtok.kinds.subword.new.counts import CountWords
 
 GREEK = ["καλημέρα σε όλους", "η βροχή πέφτει ψιλή"]
 GREEK_LETTERS = set("".join(GREEK)) - {" "}
@@ -150,7 +150,7 @@ def test_a_new_mix_counts_nothing_again_and_moves_the_figures(monkeypatch, span)
         sources = hubtok.build(bpe(None, keys={"dataset": dataset}, span=span)).measurements["sources"]
         return [figures["bytes_per_token"] for figures in sources.values()]
 
-    monkeypatch.setattr("hubtok.kinds.bpe.counts.PHRASE_SAMPLE_BYTES", 20_000)
+    monkeypatch.setattr("hubtok.kinds.subword.new.counts.PHRASE_SAMPLE_BYTES", 20_000)
     marathi_first = build(0.1)
     monkeypatch.setattr("hubtok.corpus.mapreduce.count_shard", None)
     english_first = build(10)

@@ -18,7 +18,7 @@ from hubtok.engine.regex import scan
 from hubtok.engine.regex.oniguruma import split_with_tokenizers
 from hubtok.engine.regex.scan import split_with_automaton
 from hubtok.engine.splitters import splitter, why_slow
-from hubtok.kinds.extension.merges import byte_level_pieces
+from hubtok.kinds.subword.adapt.merges import byte_level_pieces
 from hubtok.tokenizer import llama_cpp
 from hubtok.tokenizer.pre_tokenizer import PreTokenizer
 from hubtok.tokenizer.spec import byte_level

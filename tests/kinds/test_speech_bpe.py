@@ -140,7 +140,7 @@ def test_verification_catches(cli, spoil, name, change, message):
 
 
 def test_verification_catches_scores_that_do_not_give_the_fewest_pieces(cli, monkeypatch):
-    monkeypatch.setattr("hubtok.kinds.speech_bpe.files._COST", -8.0)
+    monkeypatch.setattr("hubtok.kinds.speech.bpe.files._COST", -8.0)
     assert "fewest pieces" in cli("build", speech(), code=3).err
 
 

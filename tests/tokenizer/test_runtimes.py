@@ -23,7 +23,7 @@ from hubtok.engine import patterns
 from hubtok.engine.arrays import Ragged
 from hubtok.engine.counting import Counted
 from hubtok.engine.splitters import splitter
-from hubtok.stages.words import without_strings
+from hubtok.engine.words import without_strings
 from hubtok.tokenizer import llama_cpp
 from hubtok.tokenizer.consumer import PROBES
 from hubtok.tokenizer.runtimes import single_pattern, unshared_with_javascript, unshared_with_tiktoken

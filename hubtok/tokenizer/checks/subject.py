@@ -12,6 +12,7 @@ from tokenizers import Tokenizer, normalizers
 from hubtok.artifact.manifest import json_bytes
 from hubtok.artifact.store import LOADED_FILES, MODEL_CONFIG, TOKENIZER_CONFIG, TOKENIZER_JSON, Store
 from hubtok.display import shortened
+from hubtok.engine.patterns import special_pattern
 from hubtok.errors import InputError, LoadError, UnreadableError
 from hubtok.tokenizer.chat import ChatTrial
 from hubtok.tokenizer.checks.findings import Finding, Unchecked
@@ -20,7 +21,6 @@ from hubtok.tokenizer.consumer import Consumer, Loaded
 from hubtok.tokenizer.ctc import CHARACTER_CLASS, VOCAB_JSON, language_vocabularies
 from hubtok.tokenizer.files import read_spec
 from hubtok.tokenizer.gguf_file import PROGRAM, GgufTokenizer
-from hubtok.tokenizer.pre_tokenizer import special_pattern
 from hubtok.tokenizer.sentencepiece_model import PIECE, id_shift, is_lone_model, model_file, read_model
 from hubtok.tokenizer.spec import Bpe, TokenizerSpec, WordLevel, WordPiece
 from hubtok.tokenizer.steps import Metaspace, NamedStep

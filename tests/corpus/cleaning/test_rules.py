@@ -18,8 +18,8 @@ from hubtok.corpus.cleaning import patterns
 from hubtok.corpus.cleaning.batches import batch_cleaner
 from hubtok.corpus.cleaning.rules import Cleaning, chained, functions_code, rule_problems
 from hubtok.engine.arrays import Ragged
+from hubtok.kinds.speech.recipe import SpeechClean
 from hubtok.recipe.schema import Clean
-from hubtok.stages.speech_recipe import SpeechClean
 
 AWKWARD = (
     "aeIİıiΣß '’\"`\\<!-.[]\t\n\0\x1f\x85\xa0\ufeff\u0301\u0323\u093c\u094d\u0928\u0958\u09c7\u09be\u1100\u1161ﬁ\u200d"

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hubtok
-from hubtok.kinds.bpe import training
+from hubtok.kinds.subword.new import training
 
 AWKWARD = ["<0x41>", "<0xE0><0xA4><0x95>", "▁", "\0", "\r\n", "👩🏽\u200d💻", " ", "मराठी", " आहे.", "<|pad|>", "ा", "।"]
 STRINGS = st.lists(st.sampled_from(AWKWARD) | st.text(max_size=4), max_size=12).map("".join)
@@ -105,7 +105,7 @@ def test_a_text_of_special_tokens_only_is_refused(cli, span, segmentation, rows)
 
 
 def test_a_sample_that_ends_inside_a_special_token_is_refused_too(cli, monkeypatch):
-    monkeypatch.setattr("hubtok.kinds.bpe.counts.HELDOUT_SAMPLE_BYTES", 10)
+    monkeypatch.setattr("hubtok.kinds.subword.new.counts.HELDOUT_SAMPLE_BYTES", 10)
     keys = {"heldout": str(write("held.txt", "<|pad|>" * 3))}
     assert "white space in a sample of the held-out text" in cli("build", bpe(keys=keys), code=2).err
 
@@ -206,7 +206,7 @@ def test_a_bad_pair_table_is_refused(cli, table, message):
 
 
 def test_too_long_a_stream_is_refused_with_the_alternatives(cli, monkeypatch):
-    monkeypatch.setattr("hubtok.kinds.bpe.counts.MAX_STREAM_BYTES", 1000)
+    monkeypatch.setattr("hubtok.kinds.subword.new.counts.MAX_STREAM_BYTES", 1000)
     assert "`span: phrase`" in cli("build", bpe(span="any"), code=2).err
 
 

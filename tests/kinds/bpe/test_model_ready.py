@@ -13,10 +13,10 @@ from tokenizers import Tokenizer, processors
 
 import hubtok
 from hubtok.engine.arrays import Ragged
-from hubtok.kinds.bpe.counts import split_by
-from hubtok.stages.bpe_options import BpeOptions
-from hubtok.stages.bpe_recipe import choose_layout
-from hubtok.tokenizer.pre_tokenizer import special_pattern
+from hubtok.engine.patterns import special_pattern
+from hubtok.kinds.subword.new.counts import split_by
+from hubtok.kinds.subword.options import BpeOptions
+from hubtok.kinds.subword.recipe import choose_layout
 from hubtok.tokenizer.steps import Split
 
 REPO = "tester/tok"
@@ -83,7 +83,7 @@ def test_digits_on_a_built_in_pattern_export_to_tiktoken_with_a_note_of_the_eos(
 
 
 def test_verification_finds_a_token_with_too_many_digits(cli, monkeypatch):
-    monkeypatch.setattr("hubtok.kinds.bpe.counts._split_further", lambda counted, layout: counted)
+    monkeypatch.setattr("hubtok.kinds.subword.new.counts._split_further", lambda counted, layout: counted)
     assert "more than `digits: single`" in cli("build", bpe(rows_with_numbers(), digits="single"), code=3).err
 
 

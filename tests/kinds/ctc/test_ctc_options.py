@@ -11,7 +11,7 @@ from speech_tokenizers import PHONEMES, w2v_bert_extractor
 from transformers import AutoProcessor, AutoTokenizer
 
 import hubtok
-from hubtok.stages.transcripts import looks_like_phonemes
+from hubtok.kinds.speech.transcripts import looks_like_phonemes
 from hubtok.torch.grow import grow_model
 
 SPECIALS = ["<pad>", "<s>", "</s>", "<unk>"]

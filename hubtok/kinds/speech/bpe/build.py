@@ -1,0 +1,139 @@
+"""The stages of a `speech-bpe` build."""
+
+from functools import partial
+from pathlib import Path
+
+from hubtok.artifact.card import CardParts
+from hubtok.artifact.store import Store
+from hubtok.corpus.audit.scanner import Expected, audit_notice
+from hubtok.display import token_text
+from hubtok.engine.precompile import precompile
+from hubtok.engine.train import Runner
+from hubtok.errors import plural
+from hubtok.kinds.speech import transcripts
+from hubtok.kinds.speech.bpe.files import blank_id, tokenizer_files
+from hubtok.kinds.speech.bpe.pieces import (
+    SPEECH_SHOWN,
+    SpeechCounts,
+    SpeechMeasurements,
+    SpeechPieces,
+    SpeechPinned,
+    TrainedSpeechBpe,
+    choose_pieces,
+    count_speech,
+)
+from hubtok.kinds.speech.bpe.recipe import SpeechBpeRecipe
+from hubtok.kinds.speech.bpe.verify import verify
+from hubtok.kinds.speech.characters import (
+    character_chart,
+    character_facts,
+    character_table,
+    dropped_letters,
+    example_row,
+)
+from hubtok.stages.kind import Context, Stages, Sweeping, options_except, read_template
+from hubtok.stages.measure import card_facts
+from hubtok.stages.text import baseline_inputs, open_baselines, open_corpus
+from hubtok.stages.verify import load_written
+from hubtok.tokenizer.toolkits import TOOLKITS
+
+_METRICS = {
+    "vocab_size": "Vocabulary size",
+    "tokens_per_word": "Tokens per word",
+    "unknown_percent": "Unknown characters (%)",
+}
+_IMPORTS = (
+    "from huggingface_hub import hf_hub_download",
+    "from sentencepiece import SentencePieceProcessor",
+    "from transformers import AutoTokenizer",
+)
+
+
+def card(trained: TrainedSpeechBpe, measurements: SpeechMeasurements, folder: Path, context: Context) -> CardParts:
+    """The card's facts: an example with its cleaning, the ids that a model needs, the figures and the characters."""
+    options = trained.recipe.options
+    pieces = trained.model
+    stats = trained.counts.stats
+    char_counts = trained.counts.char_counts
+    choose_example = partial(example_row, known=pieces.known, char_counts=char_counts)
+    facts = card_facts(trained.pinned.corpus, stats, measurements, SPEECH_SHOWN, choose_example, *_IMPORTS)
+    (example_ids,) = load_written(trained.recipe, folder, context).encode([facts["example"].cleaned]).ids
+    names = pieces.names
+    facts |= character_facts(measurements, options) | {
+        "pieces": pieces,
+        "toolkit": options.toolkit,
+        "blank_id": blank_id(pieces),
+        "example_tokens": [token_text(names[number]) for number in example_ids],
+        "characters": character_table(char_counts, pieces.known),
+    }
+    chart = character_chart(char_counts, pieces.known, options.cutoff_percent if stats.is_pooled else None)
+    template = read_template(__package__, "card.md.j2")
+    return CardParts(template, facts, _METRICS, chart, {"vocab_size": len(names)})
+
+
+def pin(recipe: SpeechBpeRecipe, context: Context) -> SpeechPinned:
+    """Pin the corpus and the baselines."""
+    corpus = open_corpus(recipe, context, keep=recipe.options.keep, tags=recipe.options.whole)
+    baselines = open_baselines(recipe)
+    return SpeechPinned(corpus.inputs | baseline_inputs(baselines), corpus, baselines)
+
+
+def count(recipe: SpeechBpeRecipe, pinned: SpeechPinned, context: Context) -> SpeechCounts:
+    """Count the corpus's characters and words, and sample it."""
+    corpus = pinned.corpus
+    precompile(context.workers)
+    counts = count_speech(corpus, recipe.options.whole)
+    stats = counts.stats
+    for warning in [
+        *transcripts.check_tags(corpus, stats, recipe.options),
+        *transcripts.check_turkish_case(corpus, stats),
+    ]:
+        context.reporter.warn(warning)
+    return counts
+
+
+def train(recipe: SpeechBpeRecipe, pinned: SpeechPinned, counts: SpeechCounts, context: Context) -> SpeechPieces:
+    """Keep the characters that pass the cutoff, and choose the longer pieces."""
+    reporter = context.reporter
+    if recipe.options.vocab_size is None:
+        transcripts.check_not_phonemes(
+            counts.stats,
+            "To make each one token, use `kind: ctc-char` with `options.units: spaced`. If they are words, set "
+            "`options.vocab_size`.",
+        )
+    pieces = choose_pieces(counts, recipe, Runner(context.workers, reporter.progress))
+    characters = plural(len(pieces.characters), "character")
+    dropped = counts.char_counts.dropped(pieces.known)
+    reporter.done("Built", f"{plural(len(pieces.names), 'piece')} of {characters}, {len(dropped):,} dropped")
+    for bound in counts.bounds:
+        reporter.note(bound)
+    for warning in dropped_letters(dropped, recipe.options):
+        reporter.warn(warning)
+    notice = audit_notice(
+        pinned.corpus, counts.stats, counts.char_counts.counts, dropped, Expected(recipe.options.keep)
+    )
+    if notice:
+        reporter.note(notice)
+    return pieces
+
+
+def write(trained: TrainedSpeechBpe) -> dict[str, bytes]:
+    """The SentencePiece model, tokens.txt, and tokenizer.json with its config."""
+    return tokenizer_files(trained.model, TOOLKITS[trained.recipe.options.toolkit])
+
+
+def _count_key(recipe: SpeechBpeRecipe) -> str:
+    return options_except(recipe, "vocab_size", "cutoff_percent")
+
+
+def _learned_ids(pieces: SpeechPieces) -> range:
+    size = len(pieces.names)
+    return range(size - len(pieces.learned), size)
+
+
+def _baselines(pinned: SpeechPinned) -> dict[str, Store]:
+    return {store.name: store for store in pinned.baselines.values()}
+
+
+SWEEPING = Sweeping(_count_key, _learned_ids, _baselines)
+STAGES = Stages(pin, count, train, write, verify, card, SWEEPING)

@@ -1,0 +1,158 @@
+"""A tokenizer that is made from a base, by adding tokens or by dropping them, and where each of its ids comes from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, TypedDict
+
+from hubtok.artifact.store import Store
+from hubtok.corpus.corpus import Corpus
+from hubtok.errors import InputError
+from hubtok.kinds.subword.adapt.base import Base, PinnedBase
+from hubtok.kinds.subword.adapt.plan import BaseCounts, ExtensionPlan
+from hubtok.kinds.subword.options import BpeOptions
+from hubtok.kinds.subword.recipe import BpeRecipe
+from hubtok.kinds.subword.shared import SubwordMeasurements
+from hubtok.stages.kind import Pinned, Trained
+from hubtok.tokenizer.spec import AddedToken, TokenizerSpec, WordPiece, from_byte_level
+
+_WHISPER_END = "<|endoftext|>"
+
+
+class Learned(NamedTuple):
+    """The tokens that a corpus adds to a base, spelled as its vocabulary is."""
+
+    tokens: list[str]
+    merges: Sequence[tuple[str, str]] = ()
+    scores: Mapping[str, float] = {}
+    longest_word: int | None = None  # in characters, if a WordPiece base's limit is raised
+
+
+@dataclass(frozen=True)
+class Adapted:
+    """The result, and what it was made from."""
+
+    base: Base
+    spec: TokenizerSpec
+    roles: dict[str, str]
+    plan: ExtensionPlan
+    learned: Learned = field(default_factory=lambda: Learned([]))
+    named: tuple[str, ...] = ()  # the tokens that the recipe lists
+    is_trimmed: bool = False
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        """By token."""
+        return {token: number for number, token in self.spec.tokens.items()}
+
+    @property
+    def moves_ids(self) -> bool:
+        """Whether a token of the base is gone, or has another id."""
+        return any(self.ids.get(token) != number for number, token in enumerate(self.base.tokens))
+
+    def base_ids(self) -> list[int | list[int]]:
+        """For each id, that token's id in the base. For a new token, the base's ids for its text; none if special."""
+        old = self.base.ids
+        tokens = (self.spec.tokens[number] for number in range(len(self.ids)))
+        return [old[token] if token in old else self._in_base_tokens(token) for token in tokens]
+
+    def _in_base_tokens(self, token: str) -> list[int]:
+        base = self.base
+        if token in self.named:
+            is_special = self.spec.added[self.ids[token]].special
+            return [] if is_special else list(base.compiled.encode(token, add_special_tokens=False).ids)
+        if isinstance(base.spec.model, WordPiece):
+            return _longest_first(token, base.spec.model)
+        return [part.id for part in base.compiled.model.tokenize(token)]
+
+    @cached_property
+    def shared_ranges(self) -> list[range]:
+        """The code points outside the plan's scripts whose ids can change all the same."""
+        scripts = self.plan.scripts
+        if scripts is None:
+            return []
+        if self.base.spec.is_byte_level:
+            return scripts.shared_ranges(map(from_byte_level, self.learned.tokens))
+        texts = (token.removeprefix(self.spec.word_marks[0]) for token in self.learned.tokens)
+        signs = sorted({ord(text) for text in texts if len(text) == 1 and not scripts.is_in(text)})
+        return [range(point, point + 1) for point in signs]
+
+
+def _longest_first(token: str, model: WordPiece) -> list[int]:
+    """A WordPiece token in the model's own tokens. Each character that it lacks is the unknown token."""
+    mark = model.continuing_subword_prefix
+    prefix = mark if token.startswith(mark) else ""
+    text = token.removeprefix(prefix)
+    ids = []
+    while text:
+        size = next((size for size in range(len(text), 0, -1) if prefix + text[:size] in model.vocab), 0)
+        ids.append(model.vocab[prefix + text[:size] if size else str(model.unk_token)])
+        text, prefix = text[size or 1 :], mark
+    return ids
+
+
+def named_tokens(base: Base, options: BpeOptions) -> dict[str, bool]:
+    """The tokens that the recipe lists, and whether each is special."""
+    specials = options.special_tokens.tokens if "special_tokens" in options.model_fields_set else ()
+    roles = base.loaded.description.roles
+    if specials and base.is_whisper:
+        raise InputError("Whisper reads its special tokens by their places. Remove `options.special_tokens`.")
+    pad = options.special_tokens.pad if specials else None
+    if pad and roles.get("pad", pad) not in (pad, roles.get("eos")):
+        raise InputError(
+            f"{base.pinned.store.name} pads with {roles['pad']}, and its model relies on that. "
+            "Remove `options.special_tokens.pad`."
+        )
+    return dict.fromkeys(specials, True) | dict.fromkeys(options.add_tokens, False)
+
+
+def extended(base: Base, plan: ExtensionPlan, learned: Learned, options: BpeOptions) -> Adapted:
+    """The base with the learned tokens, and then the named ones.
+
+    They follow its last id. Whisper takes every id below <|endoftext|> for text, so there they go before that token.
+    """
+    named = named_tokens(base, options)
+    taken = {*base.tokens, *learned.tokens}
+    new = [*learned.tokens, *(token for token in named if token not in taken)]
+    at = base.ids[_WHISPER_END] if base.is_whisper else len(base.tokens)
+    tokens = [*base.tokens[:at], *new, *base.tokens[at:]]
+    own = {token.content for token in base.spec.added_tokens}
+    added = [AddedToken(0, token, special=is_special) for token, is_special in named.items() if token not in own]
+    spec = base.spec.with_tokens(tokens, learned.merges, learned.scores, added)
+    spec = replace(spec, pre_tokenizer=plan.pre_tokenizer)
+    if learned.longest_word and isinstance(spec.model, WordPiece):
+        spec = replace(spec, model=replace(spec.model, max_input_chars_per_word=learned.longest_word))
+    pad = options.special_tokens.pad if "special_tokens" in options.model_fields_set else None
+    roles = base.loaded.description.roles | ({"pad": pad} if pad else {})
+    return Adapted(base, spec, roles, plan, learned, tuple(named))
+
+
+@dataclass(frozen=True)
+class ExtensionPinned(Pinned):
+    corpus: Corpus
+    base: PinnedBase
+    baselines: dict[str, Store]
+    chat_template: str | None  # the recipe's own, which replaces the base's
+
+
+TrainedExtension = Trained[BpeRecipe, ExtensionPinned, BaseCounts, Adapted]
+
+
+class BaseRecord(TypedDict):
+    """The base, and what the result may change. `hubtok.torch` reads the first three."""
+
+    name: str
+    size: int
+    model_rows: int | None  # as its config.json gives them
+    commit: str | None  # if it is public
+    scripts: list[str]  # every new token holds one of these; empty if a new token may be any text
+    widened: bool
+    shared_ranges: list[str]  # of other characters whose ids can change
+    other_text_changed_percent: float  # of the base's tokens on a sample of other text
+    auto_tokenizer_differs: bool  # it gives the base other ids than its tokenizer.json, which the result follows
+
+
+class ExtensionMeasurements(SubwordMeasurements, total=False):
+    """`baselines` has the base's figures first."""
+
+    base: BaseRecord

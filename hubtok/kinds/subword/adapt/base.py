@@ -1,0 +1,237 @@
+"""Open the pretrained tokenizer that a recipe extends or trims, and refuse one that cannot be adapted."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from tokenizers import Tokenizer
+
+from hubtok.artifact.store import CHAT_TEMPLATE, EXTRACTOR_CONFIG, MODEL_CONFIG, TOKENIZER_CONFIG, TOKENIZER_JSON, Store
+from hubtok.errors import InputError, UnreadableError
+from hubtok.hub.snapshot import Snapshot
+from hubtok.kinds.subword.recipe import BpeRecipe
+from hubtok.records import JsonObject
+from hubtok.tokenizer.checks.model import text_config
+from hubtok.tokenizer.checks.subject import GENERATION_CONFIG
+from hubtok.tokenizer.consumer import Consumer, Loaded
+from hubtok.tokenizer.files import read_spec
+from hubtok.tokenizer.sentencepiece_model import model_file
+from hubtok.tokenizer.spec import Bpe, TokenizerSpec, WordLevel
+from hubtok.tokenizer.steps import TemplateProcessing
+
+DEFAULT_TEMPLATE = "default"
+_MORE_TEMPLATES = "additional_chat_templates"
+_WHISPER_TOKEN = "<|notimestamps|>"
+# A class with one of these does more than its tokenizer.json says: it switches languages, fills in the middle, takes
+# boxes or entities, or decodes in its own way. An extension loads as a plain tokenizer, and would lose that.
+_CLASS_BEHAVIOUR = {"__call__", "_encode_plus", "_decode", "_switch_to_target_mode", "post_process_generation"}
+_WHISPER_FILES = ("normalizer.json", EXTRACTOR_CONFIG)
+_ADVICE = "Name another tokenizer in `options.base`, or train a new one without it."
+
+
+class PinnedBase(NamedTuple):
+    """The base's files, fixed to one commit or content."""
+
+    name: str  # as the card gives it
+    store: Store
+    templates: dict[str, str]  # the chat templates that lie in files of their own, by name
+
+    @property
+    def public_snapshot(self) -> Snapshot | None:
+        """The repo and the commit that were read, if anyone can find them on the Hub."""
+        return self.store.snapshot if self.store.public_name else None
+
+    def hash(self) -> str:
+        """A hash of all that the build takes from the base."""
+        model_config = self.store.subset([MODEL_CONFIG, GENERATION_CONFIG, *_WHISPER_FILES])
+        return hashlib.sha256(repr((self.store.tokenizer_hash(), model_config, self.templates)).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Base:
+    """A tokenizer that can be extended or trimmed."""
+
+    pinned: PinnedBase
+    loaded: Loaded  # as AutoTokenizer gives it, beside its own config.json
+    spec: TokenizerSpec  # its tokenizer.json, with every added token; transformers may split otherwise than this
+
+    @property
+    def model(self) -> Bpe:
+        assert isinstance(self.spec.model, Bpe)
+        return self.spec.model
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        """By id, as the file spells them."""
+        return [self.spec.tokens[number] for number in range(len(self.spec.tokens))]
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        """By token."""
+        return {token: number for number, token in enumerate(self.tokens)}
+
+    @cached_property
+    def compiled(self) -> Tokenizer:
+        """Its tokenizer.json, as `tokenizers` alone runs it."""
+        return self.spec.compile()
+
+    @property
+    def is_whisper(self) -> bool:
+        """Whether its processor and its language tokens need `WhisperTokenizer`, which has GPT-2's pattern."""
+        return _WHISPER_TOKEN in self.ids
+
+    @property
+    def processor_files(self) -> dict[str, bytes]:
+        """The files besides the tokenizer's that Whisper's processor loads."""
+        return self.pinned.store.subset(_WHISPER_FILES if self.is_whisper else ())
+
+    @property
+    def model_file(self) -> str | None:
+        """The name of its SentencePiece model, if it has one."""
+        return None if self.spec.is_byte_level else model_file(self.pinned.store)
+
+    @property
+    def config(self) -> JsonObject:
+        """Its tokenizer_config.json."""
+        return self.pinned.store.json(TOKENIZER_CONFIG)
+
+    @property
+    def model_rows(self) -> int | None:
+        """How many rows its model's embeddings have, if a config.json says so."""
+        rows = text_config(self.pinned.store).get("vocab_size")
+        return rows if isinstance(rows, int) else None
+
+    @property
+    def auto_class(self) -> str:
+        """The class of transformers that loads the whole of its model."""
+        config = self.pinned.store.json(MODEL_CONFIG)
+        if config.get("vision_config") or config.get("model_type") == "vision-encoder-decoder":
+            return "AutoModelForImageTextToText"
+        if config.get("is_encoder_decoder"):
+            return "AutoModelForSeq2SeqLM"
+        is_masked = any(name.endswith("ForMaskedLM") for name in config.get("architectures") or [])
+        return "AutoModelForMaskedLM" if is_masked else "AutoModelForCausalLM"
+
+
+def _fault(spec: TokenizerSpec) -> str | None:
+    """Why a tokenizer cannot be adapted. None if it can."""
+    model = spec.model
+    if len(set(spec.tokens.values())) < len(spec.tokens):
+        return "one of its tokens has two ids"
+    if isinstance(model, WordLevel):
+        return "it has whole words only"
+    if not isinstance(model, Bpe):
+        return "its pieces are bytes, not characters" if spec.is_byte_level else None
+    if any(spec.word_marks):
+        return "its merges carry marks for a token's place in a word"
+    if not (spec.is_byte_level or model.byte_fallback):
+        return "it is neither byte-level nor falls back on bytes, so it loses the characters that it does not know"
+    if model.dropout:
+        return "it leaves out merges at random (`dropout`), so a text has no fixed ids"
+    return None
+
+
+def _refusal(name: str, fault: str) -> InputError:
+    return InputError(f"{name} cannot be extended or trimmed, since {fault}. {_ADVICE}")
+
+
+def _require_extensible(name: str, spec: TokenizerSpec) -> None:
+    if fault := _fault(spec):
+        raise _refusal(name, fault)
+
+
+def numbers_in(config: JsonObject) -> Iterator[tuple[str, int]]:
+    """Each whole number in a config and in those inside it, with its key."""
+    for key, value in config.items():
+        if isinstance(value, dict):
+            yield from numbers_in(value)
+        for number in value if isinstance(value, list) else [value]:
+            if isinstance(number, int):
+                yield key, number
+
+
+def _model_fault(base: Base) -> str | None:
+    """Why the base's model or processor could not use an extension. None if it could."""
+    if not base.is_whisper and not _CLASS_BEHAVIOUR.isdisjoint(base.loaded.own_methods()):
+        class_name = base.loaded.description.class_name
+        return f"its model needs what a {class_name} does, and the result would be a plain tokenizer"
+    spare_rows = range(len(base.tokens), base.model_rows or 0)
+    for key, number in numbers_in(base.pinned.store.json(MODEL_CONFIG)):
+        if key == "vocab_offset":
+            return f"its model reads every id from {number:,} up as a part of an image or a sound"
+        if key.endswith(("token_id", "token_ids", "token_index")) and number in spare_rows:
+            return f"its {MODEL_CONFIG} has id {number:,} as `{key}`, and a new token would take that id"
+    return None
+
+
+def _template_files(store: Store, recipe: BpeRecipe) -> dict[str, bytes]:
+    files = {DEFAULT_TEMPLATE: store.read(CHAT_TEMPLATE)} if CHAT_TEMPLATE in store.names else {}
+    if store.snapshot:
+        paths = [path for path in sorted(store.names) if path.startswith(f"{_MORE_TEMPLATES}/")]
+        more = {path.partition("/")[2]: store.read(path) for path in paths}
+    else:
+        folder = recipe.folder / os.path.expanduser(store.name) / _MORE_TEMPLATES
+        more = {path.name: path.read_bytes() for path in sorted(folder.glob("*.jinja"))}
+    return files | {name.removesuffix(".jinja"): data for name, data in more.items() if name.endswith(".jinja")}
+
+
+def pin_base(recipe: BpeRecipe) -> PinnedBase:
+    """Open `options.base`, and refuse it now if its tokenizer.json shows that it cannot be extended."""
+    place = recipe.options.base
+    assert place
+    store = Store.open(place, recipe.folder)
+    if store.snapshot and place.lower() == recipe.repo.lower():
+        raise InputError(
+            f"`options.base` is the repo that this recipe publishes to, so each run would extend the last one's "
+            f"result. Pin it, as in `base: {place}@{store.snapshot.commit}`, or change `repo`."
+        )
+    if not store.has_tokenizer:
+        raise InputError(f"{store.name} holds no tokenizer. Correct `options.base`.")
+    if TOKENIZER_JSON in store.names:
+        _require_extensible(store.name, read_spec(store))
+    try:
+        templates = {name: data.decode() for name, data in _template_files(store, recipe).items()}
+    except (OSError, UnicodeError) as error:
+        raise UnreadableError(f"Cannot read a chat template of {store.name}: {error}. Get it again.") from None
+    return PinnedBase(store.public_name or "the base", store, templates)
+
+
+def load_base(pinned: PinnedBase, consumer: Consumer) -> Base:
+    """Read the base. Its tokenizer.json is taken as the truth, but tokens that other files add are its tokens too."""
+    name = pinned.store.name
+    loaded = consumer.load(pinned.store)
+    spec = loaded.backend_in_file or loaded.backend
+    if spec is None:
+        raise _refusal(name, f"transformers runs it in Python, as a {loaded.description.class_name}")
+    _require_extensible(name, spec)
+
+    added = (loaded.backend or spec).added | spec.added
+    base = Base(pinned, loaded, replace(spec, added_tokens=tuple(added[number] for number in sorted(added))))
+    ids = base.spec.tokens.keys()
+    if max(ids) >= len(ids):
+        missing = min(set(range(len(ids))) - ids)
+        raise InputError(
+            f"{name} cannot be extended, since no token has the id {missing:,}, and libraries then disagree on the ids "
+            "after it. Give each unused id a token in a copy of its tokenizer.json, and name that in `options.base`."
+        )
+    fault = _model_fault(base)
+    if fault:
+        raise _refusal(name, fault)
+    return base
+
+
+def without_bos(base: Base) -> Base:
+    """The base with a post-processor that adds no bos, for `add_bos: false`."""
+    bos = base.loaded.description.roles.get("bos")
+    steps = base.spec.post_processor
+    for step in steps:
+        if "cls" in step.settings:
+            raise InputError(
+                f"{base.pinned.store.name} puts {step.settings['cls'][0]} before every text, and its model needs that. "
+                "Remove `options.add_bos`, and write no bos in a chat template."
+            )
+    steps = tuple(step.without(bos) if isinstance(step, TemplateProcessing) else step for step in steps)
+    return replace(base, spec=replace(base.spec, post_processor=steps))

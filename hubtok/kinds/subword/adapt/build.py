@@ -1,0 +1,208 @@
+"""The stages of a build that extends or trims a base."""
+
+from pathlib import Path
+
+from hubtok.artifact.card import CardParts
+from hubtok.artifact.markup import line_chart
+from hubtok.artifact.store import Store
+from hubtok.display import size_text, token_text
+from hubtok.engine.precompile import precompile
+from hubtok.engine.train import Runner
+from hubtok.engine.words import without_strings
+from hubtok.errors import InputError, plural
+from hubtok.kinds.subword.adapt.adapted import (
+    Adapted,
+    ExtensionMeasurements,
+    ExtensionPinned,
+    Learned,
+    TrainedExtension,
+    extended,
+    named_tokens,
+)
+from hubtok.kinds.subword.adapt.base import Base, load_base, pin_base, without_bos
+from hubtok.kinds.subword.adapt.files import adapted_files
+from hubtok.kinds.subword.adapt.merges import learn_merges_after
+from hubtok.kinds.subword.adapt.pieces import learn_unigram, learn_word_pieces
+from hubtok.kinds.subword.adapt.plan import BaseCounts, ExtensionPlan, count_chunks, make_plan
+from hubtok.kinds.subword.adapt.trim import count_tokens, trim
+from hubtok.kinds.subword.adapt.verify import check, measure_extension
+from hubtok.kinds.subword.chat import check_chat_template, read_chat_template, template_inputs
+from hubtok.kinds.subword.options import BpeOptions
+from hubtok.kinds.subword.recipe import BpeRecipe
+from hubtok.kinds.subword.shared import METRICS, check_runtimes, subword_facts
+from hubtok.stages.kind import Context, Stages, Sweeping, options_except, read_template
+from hubtok.stages.text import baseline_inputs, open_baselines, open_corpus
+from hubtok.stages.verify import load_written
+from hubtok.tokenizer.measure import HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES
+from hubtok.tokenizer.pre_tokenizer import spelled_out
+from hubtok.tokenizer.spec import Bpe
+
+_LEARNERS = {"BPE": learn_merges_after, "Unigram": learn_unigram, "WordPiece": learn_word_pieces}
+
+
+def card(trained: TrainedExtension, measurements: ExtensionMeasurements, folder: Path, context: Context) -> CardParts:
+    """The card's facts: an example as the base and the result split it, and the figures of both."""
+    base = trained.model.base
+    loaded = load_written(trained.recipe, folder, context)
+    facts = subword_facts(trained.recipe, trained.pinned.corpus, trained.counts.stats, measurements, loaded)
+    (example_ids,) = loaded.encode([facts["example"].cleaned]).ids
+    (base_ids,) = base.loaded.encode([facts["example"].cleaned]).ids
+    snapshot = base.pinned.public_snapshot
+
+    facts |= {
+        "base_repo": snapshot.address.repo if snapshot else None,
+        "base_commit": snapshot.commit if snapshot else None,
+        "base_figures": measurements.get("baselines", {}).get(base.pinned.name, {}),
+        "adapted": trained.model,
+        "is_appended_bpe": isinstance(base.spec.model, Bpe) and not (trained.model.moves_ids or trained.model.named),
+        "auto_class": base.auto_class,
+        "example_tokens": [token_text(loaded.spec.bytes_of(number)) for number in example_ids],
+        "base_example_size": len(base_ids),
+    }
+    by_new_tokens = [(size - len(base.tokens), reached) for size, reached in measurements.get("curve", [])]
+    return CardParts(
+        template=read_template(__package__, "card.md.j2"),
+        facts=facts,
+        metrics={key: title for key, title in METRICS.items() if key in measurements},
+        chart=line_chart("Bytes per token", "new tokens", by_new_tokens) if by_new_tokens else None,
+        options={"base": f"{snapshot.address.repo}@{snapshot.commit}"} if snapshot else {},
+    )
+
+
+def _only_named(base: Base, options: BpeOptions) -> Adapted:
+    return extended(base, ExtensionPlan(None, base.spec.pre_tokenizer, is_widened=False), Learned([]), options)
+
+
+def pin(recipe: BpeRecipe, context: Context) -> ExtensionPinned:
+    """Pin the base, the corpus and the baselines."""
+    base = pin_base(recipe)
+    chat_template = read_chat_template(recipe)
+    if chat_template is not None:
+        tokenizer = base.store
+        if recipe.options.names_tokens:
+            named = _only_named(load_base(base, context.consumer), recipe.options)
+            tokenizer = Store.of(tokenizer.name, adapted_files(named, recipe.options, None))
+        check_chat_template(chat_template, recipe.options, tokenizer, context.consumer)
+    corpus = open_corpus(recipe, context, by_tokenizers=True)
+    baselines = open_baselines(recipe)
+    inputs = corpus.inputs | template_inputs(chat_template) | baseline_inputs(baselines)
+    inputs["base"] = base.hash()
+    public = (base.store.public_name,)
+    return ExtensionPinned(inputs, corpus, base, baselines, chat_template, public=public, inherited=base.store)
+
+
+def count(recipe: BpeRecipe, pinned: ExtensionPinned, context: Context) -> BaseCounts:
+    """Count what the options need of the corpus, and sample it."""
+    corpus = pinned.corpus
+    if recipe.options.learns_tokens:
+        precompile(context.workers)
+        return count_chunks(corpus)
+    if not (corpus.sources.train or corpus.sources.heldout):
+        return BaseCounts()
+    stats = corpus.count(None, HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES)
+    if not recipe.options.trim:
+        return BaseCounts(stats)
+    base = load_base(pinned.base, context.consumer)
+    return BaseCounts(stats, uses=count_tokens(base, corpus, stats.bytes, context.reporter))
+
+
+def _wanted(base: Base, options: BpeOptions) -> int:
+    size = len(base.ids.keys() | named_tokens(base, options).keys())
+    if not options.new_tokens and options.vocab_size <= size:
+        raise InputError(
+            f"`options.vocab_size` counts the {size:,} tokens of {base.pinned.store.name} too. Set it above that, or "
+            f"write `new_tokens: {options.vocab_size}` in its place. For fewer tokens, add `trim: true`."
+        )
+    return options.new_tokens or options.vocab_size - size
+
+
+def _extend(base: Base, counts: BaseCounts, options: BpeOptions, context: Context) -> Adapted:
+    """Learn exactly the tokens that the recipe asks for. If the corpus is too small, say what number works."""
+    assert counts.stats and counts.chunks
+    wanted = _wanted(base, options)
+    plan = make_plan(base, counts.stats, counts.chunks, options, context.reporter)
+    if "transformers.js" in options.runtimes:
+        plan = plan._replace(pre_tokenizer=spelled_out(plan.pre_tokenizer))
+    added = [*(token.content for token in base.spec.added_tokens), *named_tokens(base, options)]
+    chunks = without_strings(counts.chunks, tuple(added))  # a tokenizer splits at those before anything else
+    runner = Runner(context.workers, context.reporter.progress)
+    learned = _LEARNERS[base.spec.model.type](base, plan, chunks, wanted, runner)
+    most = len(learned.tokens)
+    if most == wanted:
+        return extended(base, plan, learned, options)
+    advice = f"Set `options.new_tokens` to {most} or fewer, or add text." if most else "Add text that it serves badly."
+    if options.base_pattern == "keep":
+        advice += " `base_pattern: widen` may make room for more."
+    raise InputError(
+        f"The corpus ({size_text(counts.stats.bytes)}) has only {plural(most, 'new token')} for "
+        f"{base.pinned.store.name}, not {wanted:,}. {advice}"
+    )
+
+
+def _summary(adapted: Adapted) -> str:
+    size = len(adapted.base.tokens)
+    if adapted.is_trimmed:
+        return f"{len(adapted.ids):,} of the base's {plural(size, 'token')}"
+    place = "among" if adapted.base.is_whisper else "after"
+    summary = f"{plural(len(adapted.ids) - size, 'new token')} {place} the base's {size:,}"
+    if adapted.plan.scripts:
+        summary += f", for {' and '.join(adapted.plan.scripts.names)}"
+    return summary + ("; the pre-tokenizer is widened" if adapted.plan.is_widened else "")
+
+
+def train(recipe: BpeRecipe, pinned: ExtensionPinned, counts: BaseCounts, context: Context) -> Adapted:
+    """Trim the base, or learn its new tokens and add the named ones."""
+    options = recipe.options
+    base = load_base(pinned.base, context.consumer)
+    if options.add_bos is False:
+        base = without_bos(base)
+    if counts.uses is not None:
+        adapted = trim(base, counts.uses, options.vocab_size if "vocab_size" in options.model_fields_set else None)
+    else:
+        adapted = _extend(base, counts, options, context) if options.learns_tokens else _only_named(base, options)
+    context.reporter.done("Built", _summary(adapted))
+    for bound in counts.bounds:
+        context.reporter.note(bound)
+    return adapted
+
+
+def write(trained: TrainedExtension) -> dict[str, bytes]:
+    """The files that consumers load."""
+    return adapted_files(trained.model, trained.recipe.options, trained.pinned.chat_template)
+
+
+def verify(trained: TrainedExtension, folder: Path, context: Context) -> ExtensionMeasurements:
+    """Check the written files against the base, and measure both."""
+    measurements = measure_extension(trained, check(trained, folder, context), context)
+    check_runtimes(trained.recipe, folder, context)
+    record = measurements["base"]
+    if record["auto_tokenizer_differs"]:
+        context.reporter.note(
+            "it follows the base's tokenizer.json; AutoTokenizer gives the base other ids on some text"
+        )
+    if record["shared_ranges"] and trained.model.base.spec.is_byte_level:
+        context.reporter.warn(
+            f"Other characters from {' and '.join(record['shared_ranges'])} can get other ids too, since their UTF-8 "
+            f"begins like that of {' or '.join(record['scripts'])}. They decode as before."
+        )
+    if trained.model.learned.tokens and not record["scripts"]:
+        changed = record["other_text_changed_percent"]
+        context.reporter.note(f"the new tokens replace {changed:.1f}% of the base's on a sample of other text")
+    return measurements
+
+
+def _count_key(recipe: BpeRecipe) -> str:
+    return options_except(recipe, "vocab_size", "new_tokens", "base_pattern")
+
+
+def _learned_ids(adapted: Adapted) -> range:
+    first = adapted.ids[adapted.learned.tokens[0]] if adapted.learned.tokens else 0
+    return range(first, first + (len(adapted.learned.tokens) or len(adapted.ids)))
+
+
+def _baselines(pinned: ExtensionPinned) -> dict[str, Store]:
+    return {store.name: store for store in (pinned.base.store, *pinned.baselines.values())}
+
+
+SWEEPING = Sweeping(_count_key, _learned_ids, _baselines)
+STAGES = Stages(pin, count, train, write, verify, card, SWEEPING)
