@@ -119,11 +119,12 @@ def hubtok() -> Trainer:
     from hubtok.engine import train as bpe
     from hubtok.engine.arrays import Ragged
     from hubtok.engine.counting import Counted, PieceCounter
-    from hubtok.engine.split import word_splitter
+    from hubtok.engine.patterns import MARATHI
+    from hubtok.engine.splitters import splitter
     from hubtok.engine.vocabulary import MergeVocabulary
     from hubtok.parallel import ordered_map
 
-    split = word_splitter("marathi")
+    split = splitter((MARATHI,))
 
     def count_words(texts: list[str]) -> Counted:
         counter = PieceCounter()

@@ -6,11 +6,11 @@ The first symbols are the bytes. Each character of more than one byte follows, i
 import numpy as np
 
 from hubtok.engine import BYTE_VALUES
-from hubtok.engine.arrays import ASCII_CHARACTERS, CODE_POINTS, Array, Ragged, count_code_points, decode
+from hubtok.engine.arrays import ASCII_CHARACTERS, CODE_POINTS, Array, Ragged, as_code_points, count_code_points, decode
 from hubtok.engine.compiling import kernel
 from hubtok.engine.counting import Counted
 from hubtok.engine.merge import SYMBOL, UNSPELLED
-from hubtok.engine.split import SPACE, character_classes
+from hubtok.engine.regex.oniguruma import members
 
 
 @kernel
@@ -43,25 +43,6 @@ def _add_weights(sequences: Ragged, weights: Array, totals: Array) -> None:
             totals[sequences.data[at]] += weights[n]
 
 
-@kernel
-def _count_words(tokens: Ragged, classes: Array, table: Array) -> None:
-    """Fill in `words`, `opens` and `closes` of a zeroed symbol table. No token may be empty.
-
-    " of the" -> 2 words; it does not open inside a word, but it closes inside one
-    """
-    for n in range(len(table)):
-        symbol = table[n]
-        at = tokens.offsets[n]
-        first_point, _ = decode(tokens.data, at)
-        symbol.opens = not classes[first_point] & SPACE
-        while at < tokens.offsets[n + 1]:
-            point, at = decode(tokens.data, at)
-            in_word = not classes[point] & SPACE
-            if in_word and not symbol.closes:
-                symbol.words += 1
-            symbol.closes = in_word
-
-
 def frequencies(sequences: Ragged, weights: Array, symbols: int) -> Array:
     """Count the occurrences of each of so many symbols, each sequence by its weight.
 
@@ -75,7 +56,7 @@ def frequencies(sequences: Ragged, weights: Array, symbols: int) -> Array:
 
 
 def symbols_of(tokens: list[str]) -> Array:
-    """Make a symbol table in which symbol `n` is the token `tokens[n]`.
+    """Make a symbol table in which symbol `n` is the token `tokens[n]`. No token may be empty.
 
     >>> symbols_of([" of the"])[["size", "words", "opens", "closes"]].tolist()
     [(7, 2, False, True)]
@@ -84,7 +65,12 @@ def symbols_of(tokens: list[str]) -> Array:
     table = np.zeros(len(tokens), SYMBOL)
     table["id"] = np.arange(len(tokens))
     table["size"] = np.diff(text.offsets)
-    _count_words(text.frozen(), character_classes(text.data), table)
+    points, offsets = as_code_points(text)
+    in_word = ~np.isin(points, np.flatnonzero(members(r"\s", 0)))
+    starts_word = in_word & ~np.roll(in_word, 1)
+    table["opens"] = starts_word[offsets[:-1]] = in_word[offsets[:-1]]
+    table["closes"] = in_word[offsets[1:] - 1]
+    table["words"] = np.diff(np.append(0, np.cumsum(starts_word))[offsets])
     return table
 
 

@@ -251,3 +251,10 @@ def as_code_points(text: Ragged) -> Ragged:
     """
     starts = np.flatnonzero(text.data.view(np.int8) >= -0b100_0000)  # all but the continuation bytes
     return Ragged(code_points(str(text.data.data, "utf-8")), np.searchsorted(starts, text.offsets))
+
+
+def room_for_cuts(rows: Ragged) -> Array:
+    """Make an array that begins with 0 and has room for a split after every byte."""
+    cuts = np.empty(len(rows.data) + 1, np.int64)  # pages that are never written cost no memory
+    cuts[0] = 0
+    return cuts

@@ -7,13 +7,12 @@ import numpy as np
 
 from hubtok.engine import BYTE_VALUES
 from hubtok.engine.alphabet import Alphabet
-from hubtok.engine.arrays import Array, Ragged, byte_at
+from hubtok.engine.arrays import Array, Ragged, byte_at, room_for_cuts
 from hubtok.engine.compiling import helper, inlined, int64, kernel
 from hubtok.engine.counting import number_pieces
 from hubtok.engine.hashing import empty_keys, find_slot, pack, unpack
 from hubtok.engine.heap import ENTRY, pop, push
 from hubtok.engine.merge import LEFT, RESULT, RIGHT
-from hubtok.engine.split import room_for_cuts
 from hubtok.parallel import ordered_map
 
 _GONE = -1  # in place of a symbol that was merged into the one on its left

@@ -1,4 +1,4 @@
-"""The built-in splitting patterns, as they are published. `split.py` has kernels that match the same text."""
+"""The built-in splitting patterns, as they are published."""
 
 import os
 import re
@@ -25,8 +25,7 @@ UNICODE = "|".join(
 MARATHI = f"['’](?:{'|'.join(MARATHI_SUFFIXES)})(?![{LETTER}])|{UNICODE}"
 BUILT_IN = {"unicode": UNICODE, "marathi": MARATHI}
 
-# For each value of `options.digits`: the most digits in a piece, and the pattern of such a piece.
-MOST_DIGITS = {"single": 1, "triple": 3}
+# For each value of `options.digits`: the pattern of a piece of digits.
 DIGITS = {"single": r"\p{N}", "triple": r"\p{N}{1,3}"}
 # By a built-in pattern's name and `digits`: one pattern that splits as that pattern followed by `DIGITS` does.
 BUILT_IN_WITH_DIGITS = {
@@ -50,7 +49,7 @@ _MAY_END = rf"\r\n{DOTS}{STOPS}"  # the characters that a sentence's end can sta
 # Its matches are the pieces that splitting after each end makes. It takes other characters a run at a time, since
 # `tokenizers` gives up on a match that has taken some millions of them one by one.
 SENTENCE = rf"(?=[\s\S])(?:[^{_MAY_END}]+|(?!{SENTENCE_END})[{_MAY_END}])*(?:{SENTENCE_END})?"
-LAZY_SENTENCE = rf"[\s\S]*?(?:{SENTENCE_END})|[\s\S]+"  # the same, spelled the plain way
+LAZY_SENTENCE = rf"[\s\S]*?(?:{SENTENCE_END})|[\s\S]+"  # the same, as an automaton takes it
 
 # The pattern that the ByteLevel pre-tokenizer of `tokenizers` applies when `use_regex` is on.
 GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"

@@ -1,26 +1,21 @@
-"""Split text by any published patterns: with a hand-written scanner where there is one, and else as `regex/` does."""
+"""Split UTF-8 text into the pieces that the published tokenizer will see, by any patterns.
 
+Most run as `regex/` compiles them. The few built-in ones that look too far ahead for that are spelled another way here.
+"""
+
+import string
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from hubtok.engine import patterns
-from hubtok.engine.arrays import Array, Ragged, byte_at, decode
-from hubtok.engine.compiling import inlined, kernel
+from hubtok.engine.arrays import Ragged
 from hubtok.engine.regex.scan import split_by_pattern, why_no_automaton
-from hubtok.engine.split import (
-    NUMBER,
-    Splitter,
-    character_classes,
-    room_for_cuts,
-    split_digits,
-    split_sentences,
-    word_splitter,
-)
+
+Splitter = Callable[[Ragged], Ragged]
 
 _BLANK = ord(" ")
-_ZERO = ord("0")
-_NINE = ord("9")
 _GROUP = 3  # digits
 
 
@@ -36,50 +31,23 @@ def with_prefix_space(rows: Ragged) -> Ragged:
     return Ragged(np.insert(rows.data, starts[lacks_one], _BLANK), rows.offsets + np.append(0, np.cumsum(lacks_one)))
 
 
-@inlined
-def _ascii_digits_end(data: Array, at: int, end: int) -> int:
-    """Skip the ASCII digits, no further than `end`: "12a" from 0 -> 2."""
-    while at < end and _ZERO <= byte_at(data, at) <= _NINE:
-        at += 1
-    return at
+def split_sentences(rows: Ragged) -> Ragged:
+    """Split after each match of `patterns.SENTENCE_END`.
 
-
-@kernel
-def _scan_thousands(rows: Ragged, classes: Array, cuts: Array) -> int:
-    """Write the end of each match of `patterns.THOUSANDS` to `cuts`, after its leading 0.
-
-    Returns how many items `cuts` then has. The pieces cover the rows, and none is empty or crosses rows.
-
-    ["a 1234."] -> [0, 2, 3, 6, 7]
+    >>> split_sentences(Ragged.of([b"It is 3.14. Yes"])).strings()
+    [b'It is 3.14.', b' Yes']
     """
-    count = 1
-    for row in range(len(rows.offsets) - 1):
-        start = rows.offsets[row]
-        end = rows.offsets[row + 1]
-        at = start
-        digits_end = start  # of the latest run of ASCII digits
-        was_number = False
-        while at < end:
-            point, after = decode(rows.data, at)
-            if at >= digits_end:
-                digits_end = _ascii_digits_end(rows.data, at, end)
-            is_number = (byte_at(classes, point) & NUMBER) != 0
-            begins_group = at < digits_end and (digits_end - at) % _GROUP == 0
-            if at > start and (is_number != was_number or begins_group):
-                cuts[count] = at
-                count += 1
-            was_number = is_number
-            at = after
-        if end > start:
-            cuts[count] = end
-            count += 1
-    return count
+    return split_by_pattern(rows, patterns.LAZY_SENTENCE)
 
 
 def _split_thousands(rows: Ragged) -> Ragged:
-    cuts = room_for_cuts(rows)
-    count = _scan_thousands(rows.frozen(), character_classes(rows.data), cuts)
-    return Ragged(rows.data, cuts[:count])
+    """Split round each number, and then before each ASCII digit that is the third, sixth... from its run's end."""
+    is_cut = np.zeros(len(rows.data) + 1, bool)
+    is_cut[split_by_pattern(rows, r"\p{N}+|\P{N}+").offsets] = True
+    digits = np.flatnonzero(rows.data - ord("0") < len(string.digits))  # lower bytes wrap round
+    ends = digits[(np.diff(digits, append=-1) != 1) | is_cut[digits + 1]] + 1
+    is_cut[digits[(ends[np.searchsorted(ends, digits, "right")] - digits) % _GROUP == 0]] = True
+    return Ragged(rows.data, np.flatnonzero(is_cut))
 
 
 def split_chunks(rows: Ragged) -> Ragged:
@@ -94,23 +62,17 @@ def split_chunks(rows: Ragged) -> Ragged:
     return Ragged(rows.data, np.flatnonzero(is_cut))
 
 
-def _in_turn(rows: Ragged, steps: list[Splitter]) -> Ragged:
-    for step in steps:
-        rows = step(rows)
-    return rows
-
-
-_SCANNERS: dict[str, list[Splitter]] = {
-    patterns.SENTENCE: [split_sentences],
-    patterns.THOUSANDS: [_split_thousands],
-    patterns.BLANK_BEFORE_TEXT: [split_chunks],
-    **{pattern: [word_splitter(name)] for name, pattern in patterns.BUILT_IN.items()},
-    **{pattern: [partial(split_digits, digits=digits)] for digits, pattern in patterns.DIGITS.items()},
-    **{
-        pattern: [word_splitter(name), partial(split_digits, digits=digits)]
-        for (name, digits), pattern in patterns.BUILT_IN_WITH_DIGITS.items()
-    },
+_RESPELLED: dict[str, Splitter] = {
+    patterns.SENTENCE: split_sentences,
+    patterns.THOUSANDS: _split_thousands,
+    patterns.BLANK_BEFORE_TEXT: split_chunks,
 }
+
+
+def _in_turn(rows: Ragged, splits: tuple[str, ...]) -> Ragged:
+    for pattern in splits:
+        rows = _RESPELLED[pattern](rows) if pattern in _RESPELLED else split_by_pattern(rows, pattern)
+    return rows
 
 
 def splitter(splits: tuple[str, ...]) -> Splitter:
@@ -119,10 +81,7 @@ def splitter(splits: tuple[str, ...]) -> Splitter:
     >>> splitter((r" ?\S+", patterns.THOUSANDS))(Ragged.of([b"We owe 1500!"])).strings()
     [b'We', b' owe', b' ', b'1', b'500', b'!']
     """
-    steps: list[Splitter] = []
-    for pattern in splits:
-        steps += _SCANNERS.get(pattern, [partial(split_by_pattern, pattern=pattern)])
-    return partial(_in_turn, steps=steps)
+    return partial(_in_turn, splits=splits)
 
 
 def why_slow(pattern: str) -> str | None:
@@ -131,4 +90,4 @@ def why_slow(pattern: str) -> str | None:
     >>> why_slow(patterns.SENTENCE), why_slow(r"\S+|\s+"), why_slow(r"(?>\S+)")
     (None, None, 'has `(?>`')
     """
-    return None if pattern in _SCANNERS else why_no_automaton(pattern)
+    return None if pattern in _RESPELLED else why_no_automaton(pattern)

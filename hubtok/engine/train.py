@@ -13,7 +13,7 @@ from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.counting import Counted, added_up
 from hubtok.engine.encode import apply_merges, encode_text
 from hubtok.engine.merge import LEFT, RIGHT, MergeCorpus, MergeRules, learn_merges
-from hubtok.engine.split import Splitter
+from hubtok.engine.splitters import Splitter
 from hubtok.engine.vocabulary import Pair
 
 MAX_TOKEN_BYTES = 128

@@ -1,4 +1,4 @@
-"""What the subword kinds share in counting: the limits of size, and strings that no token may hold."""
+"""Counted words as training takes them: within the limits of size, and less the strings that no token may hold."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -9,8 +9,8 @@ import numpy as np
 from hubtok.display import excerpt, size_text
 from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.counting import Counted, added_up
-from hubtok.engine.patterns import special_pattern
-from hubtok.engine.split import word_splitter
+from hubtok.engine.patterns import UNICODE, special_pattern
+from hubtok.engine.splitters import splitter
 from hubtok.errors import InputError
 
 MAX_WORD_BYTES = 16 << 20
@@ -42,7 +42,7 @@ def refuse_long_word(words: Ragged) -> None:
 def refuse_long_word_in(rows: Ragged) -> None:
     """Like `refuse_long_word`, for rows that training does not split into words."""
     if _is_too_long(rows):
-        refuse_long_word(word_splitter("unicode")(rows))
+        refuse_long_word(splitter((UNICODE,))(rows))
 
 
 def split_some(block: Counted, numbers: Array, split: Callable[[bytes], Iterable[bytes]]) -> Counted:

@@ -17,16 +17,16 @@ from hubtok.engine.alphabet import Alphabet
 from hubtok.engine.arrays import Ragged
 from hubtok.engine.counting import Counted, PieceCounter, number_pieces
 from hubtok.engine.encode import apply_merges, encode_text
-from hubtok.engine.split import split_sentences, word_splitter
-from hubtok.engine.splitters import splitter
+from hubtok.engine.splitters import split_sentences, splitter
 from hubtok.engine.vocabulary import MergeVocabulary
 
 RUNNER = train.Runner(workers=2)
 WORDS = st.dictionaries(st.text("aab कखाि्éè😀😁ঁ", min_size=1, max_size=9), st.integers(1, 6), min_size=1, max_size=12)
-AWKWARD = [*" \t\r\n\xa0\u3000\x85\x1c'’\"”)).!।。a1१-_\u200d\u200cा😀𐐀", "चा", "ले", "नी", "  "]
+AWKWARD = [*" \t\r\n\xa0\u3000\x85\x1c'’\"”)).!।。a1१-_\u200d\u200cा😀𐐀", "चा", "ले", "नी", "  ", "12", "345"]
 SPLITS = {
-    "unicode": (word_splitter("unicode"), patterns.UNICODE, "isolated"),
-    "marathi": (word_splitter("marathi"), patterns.MARATHI, "isolated"),
+    "unicode": (splitter((patterns.UNICODE,)), patterns.UNICODE, "isolated"),
+    "marathi": (splitter((patterns.MARATHI,)), patterns.MARATHI, "isolated"),
+    "thousands": (splitter((patterns.THOUSANDS,)), patterns.THOUSANDS, "isolated"),
     "sentences": (split_sentences, patterns.SENTENCE, "isolated"),
     "sentence ends": (split_sentences, patterns.SENTENCE_END, "merged_with_previous"),
 }
@@ -54,12 +54,12 @@ def assert_splits_alike(name, rows):
 @given(
     st.lists(st.lists(st.sampled_from(AWKWARD) | st.characters(codec="utf-8"), max_size=30).map("".join), max_size=5)
 )
-def test_the_scanner_splits_as_the_published_tokenizer(name, rows):
+def test_a_built_in_pattern_splits_as_the_published_tokenizer(name, rows):
     assert_splits_alike(name, rows)
 
 
 @pytest.mark.parametrize("name", ["unicode", "marathi", "sentences"])
-def test_the_scanner_knows_every_code_point(name):
+def test_a_built_in_pattern_knows_every_code_point(name):
     chance = random.Random(0)
     chars = [chr(point) for point in range(0x110000) if not 0xD800 <= point <= 0xDFFF]
     # Beside a letter and a digit, each of the four classes splits differently. Unassigned planes go in runs.
@@ -79,7 +79,7 @@ def test_the_scanner_knows_every_code_point(name):
     ],
 )
 def test_marathi_words_stay_whole(text, parts):
-    assert pieces([text], word_splitter("marathi")) == parts
+    assert pieces([text], splitter((patterns.MARATHI,))) == parts
 
 
 def test_a_sentence_of_millions_of_characters_is_one_piece():
@@ -122,7 +122,7 @@ def test_word_merges_are_the_plain_trainers(words, count):
 
 @given(WORDS, st.integers(0, 60))
 def test_phrase_merges_are_the_plain_trainers(sentences, count):
-    words = train.words_in(counted(sentences), word_splitter("unicode"))
+    words = train.words_in(counted(sentences), splitter((patterns.UNICODE,)))
     plain = dict(zip((word.decode() for word in words.pieces.strings()), words.counts.tolist(), strict=True))
     first = reference.train_pieces(plain, int(count * train.WORD_SHARE))
     expected = reference.train_pieces(sentences, count, most_words=4, start=first)

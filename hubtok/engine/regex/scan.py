@@ -5,12 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from hubtok.engine.arrays import Array, Ragged, byte_at, decode, planes_in
+from hubtok.engine.arrays import Array, Ragged, byte_at, decode, planes_in, room_for_cuts
 from hubtok.engine.compiling import inlined, kernel
 from hubtok.engine.regex.automaton import DEAD, EDGE, MATCHES, Automaton, compile_pattern
 from hubtok.engine.regex.oniguruma import split_with_tokenizers
 from hubtok.engine.regex.syntax import UnsupportedPatternError
-from hubtok.engine.split import room_for_cuts
 
 _NO_MATCH = -1
 _GAVE_UP = -1

@@ -18,8 +18,7 @@ from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.counting import Counted, PieceCounter
 from hubtok.engine.hashing import hash_strings
 from hubtok.engine.patterns import special_pattern
-from hubtok.engine.split import split_sentences
-from hubtok.engine.splitters import splitter, why_slow, with_prefix_space
+from hubtok.engine.splitters import split_sentences, splitter, why_slow, with_prefix_space
 from hubtok.engine.words import refuse_long_word, refuse_long_word_in, within_limits, without_strings
 from hubtok.errors import InputError
 from hubtok.kinds.subword.options import BpeOptions

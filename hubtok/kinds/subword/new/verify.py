@@ -14,9 +14,8 @@ from hubtok.corpus.cleaning.rules import chained
 from hubtok.corpus.stats import CorpusStats
 from hubtok.display import excerpt
 from hubtok.engine.arrays import Array, Ragged
-from hubtok.engine.patterns import special_pattern
+from hubtok.engine.patterns import DIGITS, special_pattern
 from hubtok.engine.prune import token_counter
-from hubtok.engine.split import split_digits
 from hubtok.engine.unigram import BYTE_COST, cheapest_paths
 from hubtok.engine.vocabulary import MergeVocabulary, UnigramVocabulary, Vocabulary
 from hubtok.errors import VerificationError
@@ -146,7 +145,7 @@ def _check_digits(vocabulary: Vocabulary, digits: str) -> None:
     """Check that no token holds more digits than `digits` allows, or digits with other text."""
     whole_characters = [token.decode("utf-8", "ignore").encode() for token in vocabulary.tokens]
     tokens = Ragged.of(token for token in whole_characters if token)
-    if split_digits(tokens, digits).size != tokens.size:
+    if split_by(tokens, (DIGITS[digits],)).size != tokens.size:
         raise VerificationError(f"a token holds more than `digits: {digits}` allows")
 
 
