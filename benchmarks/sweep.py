@@ -41,7 +41,7 @@ def _recipe(name: str, pattern: str) -> Path:
 
 
 def _hubtok(*arguments: object) -> list[object]:
-    return ["-m", "hubtok", *arguments, "--out", WORK.name, "--json", "--quiet"]
+    return ["-m", "hubtok", *arguments, "--json", "--quiet"]
 
 
 def sweep_rows() -> Rows:
@@ -60,7 +60,7 @@ def sweep_rows() -> Rows:
     cache = str(Path(WORK.name, "cache-of-builds"))
     for size, segmentation in product(SIZES, SEGMENTATIONS):
         settings = ["--set", f"options.vocab_size={size}", "--set", f"options.segmentation={segmentation}"]
-        built = once(_hubtok("build", recipe, *settings), HUBTOK_CACHE=cache)
+        built = once(_hubtok("build", recipe, "--out", WORK.name, *settings), HUBTOK_CACHE=cache)
         scored = once([__file__, recipe, built.output["folder"]], HUBTOK_CACHE=cache)
         if scored.output["bits_per_byte"] != scores[str(size), segmentation]:
             sys.exit(f"{size} tokens, {segmentation}: the sweep's score is not the build's.")

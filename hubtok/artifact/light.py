@@ -1,13 +1,10 @@
 """Read a folder or a Hub repo from training code, where hubtok may be installed without its dependencies.
 
-With them, the files come from a `Store`, which retries and checks each download. Without them, they come from
-`hf_hub_download`, of whichever huggingface_hub the installed transformers brought.
+The files come through the cache of whichever huggingface_hub the installed transformers brought.
 """
 
 import json
 import os
-from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Protocol
 
@@ -17,7 +14,6 @@ from hubtok.records import JsonObject
 from hubtok.version import MANIFEST
 
 BASE_IDS = "base_ids.json"  # for each id of an adapted tokenizer, its id in the base, or the ids of its parts there
-_OLDEST_HUB_CLIENT = 2  # the major version of huggingface_hub that `Store` needs
 
 
 class Files(Protocol):
@@ -72,25 +68,8 @@ class _Repo:
         return path.read_bytes()
 
 
-@cache
-def has_full_install() -> bool:
-    """Whether the libraries that `Store` needs are installed."""
-    try:
-        major = import_module("huggingface_hub").__version__.partition(".")[0]
-        if int(major) < _OLDEST_HUB_CLIENT:
-            return False
-        import_module("hubtok.artifact.store")
-    except ImportError:
-        return False
-    return True
-
-
 def open_files(place: str | os.PathLike[str], revision: str | None = None) -> Files:
     """Open a folder, or a Hub id with an optional `@revision`."""
-    if has_full_install():
-        from hubtok.artifact.store import Store
-
-        return Store.open(place, Path(), revision)
     name = os.fspath(place)
     path = os.path.expanduser(name)
     if os.path.isdir(path):

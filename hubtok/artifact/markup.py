@@ -104,13 +104,6 @@ def markdown_templates() -> Environment:
     return environment
 
 
-@cache
-def svg_templates() -> Environment:
-    """The environment for charts."""
-    loader = PackageLoader("hubtok.artifact")
-    return Environment(loader=loader, undefined=StrictUndefined, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-
-
 class Bar(NamedTuple):
     label: str  # an empty one is not drawn
     value: float  # above zero
@@ -156,7 +149,7 @@ def _render(title: str, x_title: str, y_axis: _Axis, unit: str = "", **marks: ob
     frame = {"left": _LEFT, "right": _RIGHT, "top": _TOP, "bottom": _BOTTOM}
     y_ticks = [(y_axis.place(tick), _number(tick) + unit) for tick in y_axis.ticks]
     all_marks = {"bars": [], "points": [], "rule": None, **marks}
-    template = svg_templates().get_template("chart.svg.j2")
+    template = markdown_templates().overlay(autoescape=True, finalize=None, cache_size=0).get_template("chart.svg.j2")
     return template.render(title=inert(title), x_title=x_title, y_ticks=y_ticks, **frame, **all_marks).encode() + b"\n"
 
 

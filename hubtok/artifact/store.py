@@ -74,9 +74,8 @@ class Store:
 
     @classmethod
     def of_snapshot(cls, snapshot: Snapshot, name: str = "") -> "Store":
-        """A Hub repo at one commit. Other people's repos are read through the Hub client's cache."""
-        read = snapshot.read if snapshot.address.own else snapshot.download
-        return cls(name or snapshot.address.repo, frozenset(snapshot.files), read, snapshot)
+        """A Hub repo at one commit."""
+        return cls(name or snapshot.address.repo, frozenset(snapshot.files), snapshot.read, snapshot)
 
     @classmethod
     def open(cls, place: str | os.PathLike[str], folder: Path = Path(), revision: str | None = None) -> "Store":

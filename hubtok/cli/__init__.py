@@ -9,6 +9,7 @@ import typer
 
 from hubtok.cli import inspect, recipes, release, sweep, text, verify
 from hubtok.cli.signals import heed_stop_signals
+from hubtok.cli.terminal import with_terminal
 from hubtok.version import __version__
 
 app = typer.Typer(
@@ -36,7 +37,7 @@ for command in (
     inspect.export,
     text.text,
 ):
-    app.command()(command)
+    app.command()(command if command is recipes.schema else with_terminal(command))
 
 
 def _print_version(asked: bool) -> None:

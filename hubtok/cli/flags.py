@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 Recipes = Annotated[list[Path], Argument(metavar="RECIPE", help="YAML recipes.", readable=False)]
+Recipe = Annotated[Path, Argument(metavar="RECIPE", help="A YAML recipe.", readable=False)]
 Tokenizer = Annotated[str, Argument(metavar="TOKENIZER", help="A folder, or a Hub id with an optional @REVISION.")]
 Out = Annotated[Path, Option("--out", metavar="DIR", help="Build into DIR/<repo name>/.")]
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key: options.vocab_size=8000.")]

@@ -46,11 +46,9 @@ def _given_text(argument: str) -> str:
 
 
 def show(
+    terminal: Terminal,
     tokenizer: flags.Tokenizer,
     text: Annotated[str, typer.Argument(metavar="TEXT", help="The text, or - to read it from stdin.")],
-    as_json: flags.Json = False,
-    quiet: flags.Quiet = False,
-    debug: flags.Debug = False,
 ) -> None:
     """Show a text's tokens, with their ids."""
     from hubtok.artifact.store import Store
@@ -58,8 +56,7 @@ def show(
     from hubtok.tokenizer.consumer import Consumer
     from hubtok.tokenizer.measure import lost_in
 
-    terminal = Terminal(as_json, quiet, debug)
-    with terminal.command(), Consumer() as consumer:
+    with Consumer() as consumer:
         text = _given_text(text)
         loaded = consumer.load(Store.open(tokenizer))
         encoded = loaded.encode([text])
@@ -69,7 +66,7 @@ def show(
         terminal.json(
             {"tokenizer": tokenizer, "text": text, "ids": ids, "tokens": tokens, "round_trips": not encoded.changed}
         )
-        if not as_json:
+        if not terminal.as_json:
             _print_tokens(terminal, tokens, ids)
             size = len(text.encode())
             lost = lost_in([text], encoded)
@@ -101,6 +98,7 @@ def _print_comparison(terminal: Terminal, comparison: "Comparison") -> None:
 
 
 def compare(
+    terminal: Terminal,
     tokenizers: Annotated[list[str], typer.Argument(metavar="TOKENIZER", help="Folders or Hub ids.")],
     texts: Annotated[
         list[str],
@@ -111,38 +109,30 @@ def compare(
         ),
     ],
     workers: flags.Workers = None,
-    as_json: flags.Json = False,
-    quiet: flags.Quiet = False,
-    debug: flags.Debug = False,
 ) -> None:
     """Measure tokenizers, in a table for each text."""
     from hubtok.tools.compare import compare as compare_tokenizers
 
-    terminal = Terminal(as_json, quiet, debug)
-    with terminal.command():
-        for comparison in compare_tokenizers(tokenizers, texts, workers, terminal):
-            if as_json:
-                for name in comparison.figures:
-                    terminal.json(_comparison_record(comparison, name))
-            else:
-                for part in (comparison, *comparison.sources.values()):
-                    _print_comparison(terminal, part)
+    for comparison in compare_tokenizers(tokenizers, texts, workers, terminal):
+        if terminal.as_json:
+            for name in comparison.figures:
+                terminal.json(_comparison_record(comparison, name))
+        else:
+            for part in (comparison, *comparison.sources.values()):
+                _print_comparison(terminal, part)
 
 
 def diff(
+    terminal: Terminal,
     old: Annotated[str, typer.Argument(metavar="OLD", help="A folder, or a Hub id with an optional @REVISION.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="Likewise.")],
-    as_json: flags.Json = False,
-    quiet: flags.Quiet = False,
-    debug: flags.Debug = False,
 ) -> None:
     """Say whether a model trained on OLD survives NEW."""
     from hubtok.artifact.store import Store
     from hubtok.tokenizer.consumer import Consumer
     from hubtok.tools.compare import difference
 
-    terminal = Terminal(as_json, quiet, debug)
-    with terminal.command(), Consumer() as consumer:
+    with Consumer() as consumer:
         breaks, notices, _ = difference(Store.open(old), Store.open(new), consumer)
         terminal.json({"old": old, "new": new, "survives": not breaks, "breaks": breaks, "notices": notices})
         if breaks:
@@ -157,6 +147,7 @@ def diff(
 
 
 def export(
+    terminal: Terminal,
     tokenizer: Annotated[str, typer.Argument(metavar="FOLDER", help="A folder, or a Hub id.")],
     format: Annotated[str, typer.Option("--format", metavar="FORMAT", help=_FORMAT_HELP)],
     out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The file to write, or for a model the folder.")],
@@ -177,24 +168,19 @@ def export(
     model: Annotated[
         str | None, typer.Option("--model", metavar="ID", help="For --format model: a model with the base's tokenizer.")
     ] = None,
-    as_json: flags.Json = False,
-    quiet: flags.Quiet = False,
-    debug: flags.Debug = False,
 ) -> None:
     """Write a tokenizer, or its whole model, in another format."""
     from hubtok.tools.export import Request
     from hubtok.tools.export import export as write
 
-    terminal = Terminal(as_json, quiet, debug)
-    with terminal.command():
-        exported = write(Request(tokenizer, format, out, force, language, inexact, converter, model), terminal)
-        size = sum(path.stat().st_size for path in [out, *out.rglob("*")] if path.is_file())
-        terminal.done("Wrote", f"{out}  {size_text(size)}")
-        for name, value in exported.details.items():
-            terminal.line("", "", f"{name}={value!r}", wrap=False)
-        warnings = [*exported.faults, *exported.notes]
-        for warning in warnings:
-            terminal.warn(warning)
-        terminal.json(
-            {"tokenizer": tokenizer, "format": format, "file": str(out), **exported.details, "warnings": warnings}
-        )
+    exported = write(Request(tokenizer, format, out, force, language, inexact, converter, model), terminal)
+    size = sum(path.stat().st_size for path in [out, *out.rglob("*")] if path.is_file())
+    terminal.done("Wrote", f"{out}  {size_text(size)}")
+    for name, value in exported.details.items():
+        terminal.line("", "", f"{name}={value!r}", wrap=False)
+    warnings = [*exported.faults, *exported.notes]
+    for warning in warnings:
+        terminal.warn(warning)
+    terminal.json(
+        {"tokenizer": tokenizer, "format": format, "file": str(out), **exported.details, "warnings": warnings}
+    )

@@ -24,17 +24,14 @@ def _show_plan(terminal: Terminal, plan: JsonObject, keys: JsonObject) -> None:
 
 
 def check(
+    terminal: Terminal,
     recipes: flags.Recipes,
     online: Annotated[
         bool, typer.Option("--online", help="Also show how each source is read, and check write access.")
     ] = False,
     overrides: flags.Set = None,
-    as_json: flags.Json = False,
-    quiet: flags.Quiet = False,
-    debug: flags.Debug = False,
 ) -> None:
     """Validate recipes."""
-    terminal = Terminal(as_json, quiet, debug)
     for path in recipes:
         terminal.warnings = []
         plan: JsonObject = {}
@@ -54,10 +51,10 @@ def check(
             terminal.json(
                 result.record() | {"status": "valid", "repo": recipe.repo} | ({"plan": plan} if online else {})
             )
-    raise typer.Exit(terminal.exit_code)
 
 
 def init(
+    terminal: Terminal,
     kind: Annotated[
         str, typer.Argument(metavar="KIND", help="ctc-char, speech-bpe, marathi-bpe, bpe or prefix-table.")
     ],
@@ -66,38 +63,33 @@ def init(
         str | None, typer.Option("--dataset", metavar="SOURCE", help="Fit the recipe to this text, as in a recipe.")
     ] = None,
     overrides: flags.Set = None,
-    as_json: flags.Json = False,
-    quiet: flags.Quiet = False,
-    debug: flags.Debug = False,
 ) -> None:
     """Write a commented recipe, or with --dataset one that fits that text."""
     from jinja2 import Template
 
     from hubtok.kinds import KINDS
 
-    terminal = Terminal(as_json, quiet, debug)
     path = out or Path(f"{kind}.yaml")
     to_stdout = str(path) == "-"
-    with terminal.command():
-        if kind not in KINDS:
-            raise InputError(f"There is no kind {kind}. {suggestion(kind, KINDS)}")
-        if not to_stdout and path.exists():
-            raise InputError(f"{path} exists, and is not replaced. Choose another name with --out.")
-        if dataset is not None:
-            from hubtok.tools.init import draft_recipe
+    if kind not in KINDS:
+        raise InputError(f"There is no kind {kind}. {suggestion(kind, KINDS)}")
+    if not to_stdout and path.exists():
+        raise InputError(f"{path} exists, and is not replaced. Choose another name with --out.")
+    if dataset is not None:
+        from hubtok.tools.init import draft_recipe
 
-            text = draft_recipe(kind, dataset, overrides or [], None if to_stdout else path, terminal)
-        elif overrides:
-            raise InputError("--set goes with --dataset. Add that, or edit the recipe that is written.")
-        else:
-            text = Template(KINDS[kind].example).render(kind=kind, file="RECIPE" if to_stdout else path.name) + "\n"
-        if to_stdout:
-            print(text, end="")
-            return
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, "utf-8")
-        terminal.result("Wrote", f"{path}. {'Read' if dataset else 'Edit'} it, then: hubtok build {path}")
-        terminal.json({"recipe": str(path), "kind": kind})
+        text = draft_recipe(kind, dataset, overrides or [], None if to_stdout else path, terminal)
+    elif overrides:
+        raise InputError("--set goes with --dataset. Add that, or edit the recipe that is written.")
+    else:
+        text = Template(KINDS[kind].example).render(kind=kind, file="RECIPE" if to_stdout else path.name) + "\n"
+    if to_stdout:
+        print(text, end="")
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, "utf-8")
+    terminal.result("Wrote", f"{path}. {'Read' if dataset else 'Edit'} it, then: hubtok build {path}")
+    terminal.json({"recipe": str(path), "kind": kind})
 
 
 def schema(as_json: Annotated[bool, typer.Option("--json", help="On one line.")] = False) -> None:

@@ -42,7 +42,7 @@ def _report(terminal: Terminal, recipe: str | None, work: Callable[[], Result]) 
 def _each(
     terminal: Terminal, paths: list[Path], overrides: list[str] | None, work: Callable[["hubtok.Recipe"], Result]
 ) -> None:
-    """Do the work for each recipe, and exit with the highest code. One failed recipe does not stop the others."""
+    """Do the work for each recipe. One failed recipe does not stop the others."""
     first_to_build: dict[str, Path] = {}  # by the folder's name
 
     def load_and_work(path: Path) -> Result:
@@ -58,10 +58,10 @@ def _each(
         if len(paths) > 1:
             terminal.heading(f"\n{path}" if number else str(path))
         _report(terminal, str(path), partial(load_and_work, path))
-    raise typer.Exit(terminal.exit_code)
 
 
 def run(
+    terminal: Terminal,
     recipes: flags.Recipes,
     out: flags.Out = Path("dist"),
     overrides: flags.Set = None,
@@ -70,12 +70,8 @@ def run(
     allow_id_change: flags.AllowIdChange = False,
     workers: flags.Workers = None,
     scheduler: flags.Scheduler = None,
-    as_json: flags.Json = False,
-    quiet: flags.Quiet = False,
-    debug: flags.Debug = False,
 ) -> None:
     """Build, then publish; or do nothing, if up to date."""
-    terminal = Terminal(as_json, quiet, debug)
 
     def work(recipe: hubtok.Recipe) -> Result:
         return hubtok.run(
@@ -93,18 +89,15 @@ def run(
 
 
 def build(
+    terminal: Terminal,
     recipes: flags.Recipes,
     out: flags.Out = Path("dist"),
     overrides: flags.Set = None,
     force: Annotated[bool, typer.Option("--force", help="Discard edits to the files of an earlier build.")] = False,
     workers: flags.Workers = None,
     scheduler: flags.Scheduler = None,
-    as_json: flags.Json = False,
-    quiet: flags.Quiet = False,
-    debug: flags.Debug = False,
 ) -> None:
     """Build and verify, with no account."""
-    terminal = Terminal(as_json, quiet, debug)
     _each(
         terminal,
         recipes,
@@ -114,18 +107,15 @@ def build(
 
 
 def publish(
+    terminal: Terminal,
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A folder that hubtok built.", readable=False)],
     overrides: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override repo or publish.*.")
     ] = None,
     dry_run: flags.DryRun = False,
     allow_id_change: flags.AllowIdChange = False,
-    as_json: flags.Json = False,
-    quiet: flags.Quiet = False,
-    debug: flags.Debug = False,
 ) -> None:
     """Publish a built folder, after checking its hashes."""
-    terminal = Terminal(as_json, quiet, debug)
 
     def work() -> Result:
         return hubtok.publish(
@@ -133,4 +123,3 @@ def publish(
         )
 
     _report(terminal, None, work)
-    raise typer.Exit(terminal.exit_code)

@@ -7,8 +7,11 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import update_wrapper
+from inspect import Signature, signature
+from typing import Any
 
 import typer
 from rich import box
@@ -18,6 +21,7 @@ from rich.progress import BarColumn, Progress, TimeRemainingColumn
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from hubtok.cli import flags
 from hubtok.display import inert, size_text
 from hubtok.errors import HubtokError, OutsideError
 from hubtok.progress import Reporter, Table, reporting_to
@@ -60,7 +64,7 @@ class Terminal(Reporter):
         super().__init__()
         self.as_json = as_json
         self.exit_code = 0
-        self._quiet = quiet
+        self.quiet = quiet
         self._debug = debug
         self.errors = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self.output = self.errors if as_json else Console(markup=False, highlight=False, emoji=False)
@@ -82,25 +86,25 @@ class Terminal(Reporter):
 
     def result(self, step: str, summary: str) -> None:
         """Like `done`, for a line that --quiet keeps."""
-        if not (self._quiet and self.as_json):
+        if not (self.quiet and self.as_json):
             self.line(f"✓ {step}".ljust(_INDENT), "green", summary)
 
     def done(self, step: str, summary: str) -> None:
-        if not self._quiet:
+        if not self.quiet:
             self.result(step, summary)
 
     def note(self, message: str) -> None:
-        if not self._quiet:
+        if not self.quiet:
             self.line(" " * _INDENT, "", message)
 
     def block(self, text: str) -> None:
         """Print lines for a person to copy, as they are."""
-        if not self._quiet:
+        if not self.quiet:
             self.line("", "", f"\n{text}\n", wrap=False)
 
     def heading(self, text: str) -> None:
         """Print the name of the recipe whose lines follow."""
-        if not self._quiet:
+        if not self.quiet:
             self.output.print(Text(safe(text), "bold"), soft_wrap=True)
 
     def warned(self, message: str) -> None:
@@ -111,7 +115,7 @@ class Terminal(Reporter):
 
     def table(self, table: Table, always: bool = False) -> None:
         """Print a table, less its empty columns. With `always`, it is a result that --quiet keeps."""
-        if self._quiet and not always:
+        if self.quiet and not always:
             return
         self._end_bar()
         used = [n for n in range(len(table.header)) if any(row[n] for row in table.rows)]
@@ -134,7 +138,7 @@ class Terminal(Reporter):
 
     def progress(self, step: str, done: int, total: int, in_bytes: bool = False) -> None:
         amount = f"{size_text(done)} of {size_text(total)}" if in_bytes else f"{done:,} of {total:,}"
-        if self._quiet:
+        if self.quiet:
             return
         if not self.errors.is_terminal:
             if time.monotonic() - self._logged > _LOG_SECONDS:
@@ -163,7 +167,7 @@ class Terminal(Reporter):
             if bar:
                 bar.stop()
 
-    def _say_interrupted(self) -> None:
+    def say_interrupted(self) -> None:
         """End the progress bar, which gives the cursor back, and say what is left."""
         self._end_bar()
         self.line("✗ ", "red", "Interrupted. Earlier output is intact, and finished counts are cached.", self.errors)
@@ -173,15 +177,9 @@ class Terminal(Reporter):
         """Report an error and go on. The list that is yielded holds it afterwards."""
         caught: list[HubtokError] = []
         try:
-            with reporting_to(self), on_forced_stop(self._say_interrupted):
-                yield caught
-        except BrokenPipeError:  # as in `hubtok ... | head`; typer ends quietly
+            yield caught
+        except (BrokenPipeError, SystemExit, GeneratorExit, KeyboardInterrupt):  # typer ends `hubtok | head` quietly
             raise
-        except (SystemExit, GeneratorExit):
-            raise
-        except KeyboardInterrupt:
-            self._say_interrupted()
-            raise typer.Exit(130) from None
         except BaseException as error:  # Rust's panics are not Exceptions
             caught.append(_explained(error))
             self._end_bar()
@@ -192,14 +190,25 @@ class Terminal(Reporter):
         finally:
             self._end_bar()
 
-    @contextmanager
-    def command(self) -> Iterator[None]:
-        """The whole of a command that has one result."""
-        with self.catching() as caught:
-            yield
+
+def with_terminal(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command --json, --quiet and --debug in place of its first argument, a `Terminal`, and catch its errors."""
+
+    def run(as_json: flags.Json = False, quiet: flags.Quiet = False, debug: flags.Debug = False, **given: Any) -> None:
+        terminal = Terminal(as_json, quiet, debug)
+        try:
+            with reporting_to(terminal), on_forced_stop(terminal.say_interrupted), terminal.catching() as caught:
+                command(terminal, **given)
+        except KeyboardInterrupt:
+            terminal.say_interrupted()
+            raise typer.Exit(130) from None
         for error in caught:
-            self.json({"status": "failed", "error": str(error)})
-        raise typer.Exit(self.exit_code)
+            terminal.json({"status": "failed", "error": str(error)})
+        raise typer.Exit(terminal.exit_code)
+
+    _, *own, _ = [*signature(command).parameters.values(), *signature(run).parameters.values()]
+    vars(run)["__signature__"] = Signature(own)
+    return update_wrapper(run, command, ("__name__", "__doc__"))
 
 
 def _explained(error: BaseException) -> HubtokError:

@@ -47,51 +47,43 @@ def _print_finding(terminal: Terminal, finding: AuditFinding) -> None:
 
 
 def audit(
-    recipe: Annotated[Path, typer.Argument(metavar="RECIPE", help="A YAML recipe.", readable=False)],
+    terminal: Terminal,
+    recipe: flags.Recipe,
     overrides: flags.Set = None,
     rows: Annotated[int, typer.Option("--rows", min=0, metavar="N", help="Rows to show for each finding.")] = 5,
     workers: flags.Workers = None,
-    as_json: flags.Json = False,
-    quiet: flags.Quiet = False,
-    debug: flags.Debug = False,
 ) -> None:
     """List what is odd in the text, and the rules that fix it."""
-    terminal = Terminal(as_json, quiet, debug)
-    with terminal.command():
-        from hubtok.tools.audit import audit_recipe
+    from hubtok.tools.audit import audit_recipe
 
-        result = audit_recipe(hubtok.load_recipe(recipe, overrides or ()), rows, workers, terminal)
-        found = plural(len(result.findings), "finding") if result.findings else "nothing odd"
-        terminal.result("Audited", f"{plural(result.rows, 'row')}, {found}")
-        terminal.json(result.record())
-        if as_json:
-            return
-        for finding in result.findings:
-            _print_finding(terminal, finding)
-        if result.block:
-            terminal.line("", "", "\nTo fix what cleaning can, put this in the recipe, in place of the same keys:\n")
-            terminal.line("", "", result.block, wrap=False)
+    result = audit_recipe(hubtok.load_recipe(recipe, overrides or ()), rows, workers, terminal)
+    found = plural(len(result.findings), "finding") if result.findings else "nothing odd"
+    terminal.result("Audited", f"{plural(result.rows, 'row')}, {found}")
+    terminal.json(result.record())
+    if terminal.as_json:
+        return
+    for finding in result.findings:
+        _print_finding(terminal, finding)
+    if result.block:
+        terminal.line("", "", "\nTo fix what cleaning can, put this in the recipe, in place of the same keys:\n")
+        terminal.line("", "", result.block, wrap=False)
 
 
 def text(
-    recipe: Annotated[Path, typer.Argument(metavar="RECIPE", help="A YAML recipe.", readable=False)],
+    terminal: Terminal,
+    recipe: flags.Recipe,
     out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The file to write.")],
     format: Annotated[str, typer.Option("--format", metavar="FORMAT", help=_FORMAT_HELP)] = "rows",
     overrides: flags.Set = None,
     force: Annotated[bool, typer.Option("--force", help="Replace FILE if it holds something else.")] = False,
     workers: flags.Workers = None,
     scheduler: flags.Scheduler = None,
-    as_json: flags.Json = False,
-    quiet: flags.Quiet = False,
-    debug: flags.Debug = False,
 ) -> None:
     """Write the cleaned text for an n-gram model, or a lexicon."""
     from hubtok.tools.text import write_text
 
-    terminal = Terminal(as_json, quiet, debug)
-    with terminal.command():
-        loaded = hubtok.load_recipe(recipe, overrides or ())
-        written = write_text(loaded, out, format, force, workers, scheduler, terminal)
-        terminal.done("Wrote", f"{out}  {plural(written.lines, 'line')}, {size_text(written.bytes)}")
-        record = {"recipe": str(recipe), "format": format, "file": str(out)}
-        terminal.json({**record, **written._asdict(), "warnings": terminal.warnings})
+    loaded = hubtok.load_recipe(recipe, overrides or ())
+    written = write_text(loaded, out, format, force, workers, scheduler, terminal)
+    terminal.done("Wrote", f"{out}  {plural(written.lines, 'line')}, {size_text(written.bytes)}")
+    record = {"recipe": str(recipe), "format": format, "file": str(out)}
+    terminal.json({**record, **written._asdict(), "warnings": terminal.warnings})

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import hubtok
-from hubtok.cli import flags
 from hubtok.cli.terminal import Terminal
 from hubtok.display import python_literal, shortened
 from hubtok.errors import OutsideError, RefusedError, listing, plural
@@ -41,6 +40,7 @@ def _print_report(terminal: Terminal, result: "Verification", with_notes: bool) 
 
 
 def verify(
+    terminal: Terminal,
     target: Annotated[str, typer.Argument(metavar="TARGET", help="A folder, a Hub id, a tokenizer's file or a GGUF.")],
     text: Annotated[
         str | None, typer.Option("--text", metavar="SOURCE", help="Text that it must be able to write, as in a recipe.")
@@ -48,17 +48,10 @@ def verify(
     against: Annotated[
         str | None, typer.Option("--against", metavar="TOKENIZER", help="A tokenizer that must give the same ids.")
     ] = None,
-    as_json: flags.Json = False,
-    quiet: flags.Quiet = False,
-    debug: flags.Debug = False,
 ) -> None:
     """Check anyone's tokenizer, model folder or GGUF."""
-    terminal = Terminal(as_json, quiet, debug)
-    with terminal.command():
-        result = hubtok.verify(target, text, against, reporter=terminal)
-        terminal.json(result.record())
-        if not (as_json and quiet):
-            _print_report(terminal, result, with_notes=not quiet)
-        terminal.exit_code = (
-            RefusedError.exit_code if result.errors else OutsideError.exit_code * bool(result.unchecked)
-        )
+    result = hubtok.verify(target, text, against, reporter=terminal)
+    terminal.json(result.record())
+    if not (terminal.as_json and terminal.quiet):
+        _print_report(terminal, result, with_notes=not terminal.quiet)
+    terminal.exit_code = RefusedError.exit_code if result.errors else OutsideError.exit_code * bool(result.unchecked)

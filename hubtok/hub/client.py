@@ -19,10 +19,8 @@ from huggingface_hub.errors import (
 from hubtok.errors import HubtokError, InputError, OutsideError, did_you_mean, listing, plural
 from hubtok.hub import trusted
 from hubtok.hub.guard import Transient, guarded, refusal, translated
-from hubtok.progress import announce_wait, reporting_to
+from hubtok.progress import announce_wait
 from hubtok.version import __version__
-
-__all__ = ["Transient", "api", "call", "read_token", "refusal", "reporting_to", "timeout", "write_token"]
 
 T = TypeVar("T")
 ATTEMPTS = 5

@@ -3,25 +3,22 @@
 `huggingface_hub` retries some requests and not others, never times out, and sleeps for as long as a 429 asks. Inside
 `guarded`, a transient error on its session raises `Transient`, which its own retry loops let through.
 
-The session and the progress-bar switch belong to the whole process. They are wrapped while any thread is inside
-`guarded`, and each wrapper acts only for such a thread.
+The session belongs to the whole process, so its wrapper acts only for a thread that is inside `guarded`.
 """
 
 import re
 import threading
-from collections import UserDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
-from importlib import import_module
 from json import JSONDecodeError
 from typing import Any
 
 import httpx2
-from huggingface_hub import get_session
+from huggingface_hub import get_session, utils
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
-from huggingface_hub.utils import parse_ratelimit_headers  # type: ignore[attr-defined]
+from huggingface_hub.utils import disable_progress_bars, parse_ratelimit_headers  # type: ignore[attr-defined]
 
 from hubtok.errors import OutsideError
 from hubtok.hub import trusted
@@ -32,6 +29,7 @@ _XET_STATUS = re.compile(r"HTTP status client error \((4\d\d) ([^)]*)\)")
 Send = Callable[..., httpx2.Response]
 
 _timeout = ContextVar[httpx2.Timeout | None]("timeout", default=None)  # None outside `guarded`
+_wrapping = threading.Lock()
 
 
 class Transient(Exception):
@@ -94,17 +92,14 @@ def translated(error: Exception) -> Exception | None:
 def transferring() -> Iterator[None]:
     """Enclose one call in which the client may move large files. It reports their failures with Python's own errors."""
     try:
-        yield
+        with disable_progress_bars():
+            yield
     except (RuntimeError, ConnectionError, TimeoutError) as error:
         raise _failed_transfer(error) or error from error.__cause__
     except ValueError as error:
         if str(error).startswith("LFS batch API returned errors"):
             raise OutsideError(f"The Hub refused to take a large file. {error}") from None
         raise
-
-
-def _is_guarded() -> bool:
-    return _timeout.get() is not None
 
 
 def _asked_wait(headers: httpx2.Headers) -> int:
@@ -142,71 +137,25 @@ def _guarded_send(session: httpx2.Client, send: Send, request: httpx2.Request, *
 
 def _guarded_thread_map(thread_map: Callable[..., Any], function: Any, *arguments: Any, **options: Any) -> Any:
     """The client's `hf_thread_map`, whose upload threads are guarded if the thread that starts them is."""
-    if _is_guarded():
-        function = in_this_context(function)
-    return thread_map(function, *arguments, **options)
+    return thread_map(in_this_context(function) if _timeout.get() else function, *arguments, **options)
 
 
-class _ProgressBarStates(UserDict[str, bool]):
-    """A view of the client's progress-bar switches, in which a guarded thread finds each of them off."""
-
-    def __init__(self, states: dict[str, bool]) -> None:
-        self.data = states
-
-    def get(self, key: str, default: Any = None) -> Any:
-        return False if _is_guarded() else self.data.get(key, default)
-
-    def __getitem__(self, key: str) -> bool:
-        return False if _is_guarded() else self.data[key]
-
-
-class _Wrappers:
-    """Puts the wrappers in place for the first user, and after the last one puts back what was there."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._undo: dict[tuple[object, str], Callable[[], None]] = {}
-
-    def __enter__(self) -> None:
-        session = get_session()
-        utilities = import_module("huggingface_hub.utils")
-        progress_bars = import_module("huggingface_hub.utils.tqdm")
-        with self._lock:
-            self._wrap(session, "send", lambda send: partial(_guarded_send, session, send))
-            self._wrap(utilities, "hf_thread_map", lambda thread_map: partial(_guarded_thread_map, thread_map))
-            self._wrap(progress_bars, "progress_bar_states", _ProgressBarStates)
-            self._users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if self._users == 0:
-                for undo in self._undo.values():
-                    undo()
-                self._undo.clear()
-
-    def _wrap(self, owner: object, name: str, wrapper: Callable[[Any], object]) -> None:
-        """Replace an attribute with `wrapper(attribute)`, unless that is done or this client has no such attribute."""
-        if (owner, name) in self._undo or not hasattr(owner, name):
-            return
-        original = getattr(owner, name)
-        if name in vars(owner):
-            self._undo[owner, name] = partial(setattr, owner, name, original)
-        else:
-            self._undo[owner, name] = partial(delattr, owner, name)
-        setattr(owner, name, wrapper(original))
-
-
-_wrappers = _Wrappers()
+def _wrap(owner: object, name: str, wrapper: Callable[..., Any], *first: object) -> None:
+    """Put `wrapper` round a function of the client's, unless it is there."""
+    function = getattr(owner, name)
+    if getattr(function, "func", None) is not wrapper:
+        setattr(owner, name, partial(wrapper, *first, function))
 
 
 @contextmanager
 def guarded(timeout: httpx2.Timeout) -> Iterator[None]:
-    """Guard the requests that this thread makes through `huggingface_hub`, and hide its progress bars."""
+    """Guard the requests that this thread makes through `huggingface_hub`."""
+    with _wrapping:
+        session = get_session()
+        _wrap(session, "send", _guarded_send, session)
+        _wrap(utils, "hf_thread_map", _guarded_thread_map)
     before = _timeout.set(timeout)
     try:
-        with _wrappers:
-            yield
+        yield
     finally:
         _timeout.reset(before)

@@ -15,14 +15,12 @@ from huggingface_hub.hf_api import RepoSibling
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
 from hubtok.errors import listing
-from hubtok.hub.client import NoRepoError, NoRevisionError, api, call, explained, read_token, write_token
+from hubtok.hub.client import NoRevisionError, api, call, explained, read_token, write_token
 from hubtok.hub.guard import Transient, transferring
 from hubtok.progress import announce_warning
 
 T = TypeVar("T")
 LISTING_TIMEOUT_FACTOR = 5  # the Hub can be slow to list a large repo
-
-__all__ = ["Address", "Digest", "FileEntry", "NoRepoError", "NoRevisionError", "Snapshot", "input_snapshot", "snapshot"]
 
 # The `siblings` in a large repo's info are cut short, with no sign of it. The Hub promises no size up to which they
 # are whole, so they are trusted only below a number that is far under the cuts that have been seen.
@@ -227,16 +225,6 @@ class Snapshot:
             return entry.hash == expected
         return Digest.of(self.read(name)).sha256 == digest.sha256
 
-    def download(self, name: str) -> bytes:
-        """Like `read`, through the Hub client's cache wherever a listed hash can vouch for what that holds."""
-        entry = self.files.get(name, _UNLISTED)
-        if entry.has_hash:
-            for refresh in (False, True):
-                data = self._through_cache(name, refresh)
-                if data is not None and entry.matches(data):
-                    return data
-        return self.read(name)
-
     def download_all(self, patterns: list[str]) -> Path:
         """The folder in the Hub client's cache that holds the files which match, for those too large to hold."""
         address = self.address
@@ -247,22 +235,6 @@ class Snapshot:
             return client.snapshot_download(address.repo, revision=self.commit, allow_patterns=patterns)
 
         return Path(address.ask(download))
-
-    def _through_cache(self, name: str, refresh: bool) -> bytes | None:
-        """What the client gives for a file, unchecked. None if it fails, since `read` then fixes or explains that."""
-        address = self.address
-        client = api(address.token())
-
-        @transferring()
-        def download() -> str:
-            return client.hf_hub_download(
-                address.repo, name, repo_type=address.kind, revision=self.commit, force_download=refresh
-            )
-
-        try:
-            return Path(call(download)).read_bytes()
-        except (OSError, ValueError):  # the client's errors for a refusal, a wrong size and missing headers
-            return None
 
     def check_access(self) -> None:
         """Find out now whether the files can be read: a gated repo lists them to all."""

@@ -213,22 +213,6 @@ def unreachable(folder: str, raw_bytes: dict[str, int]) -> tuple[int, int] | Non
     return count, sum(len(model.tokenize(token)) > 1 for token in vocab.keys() - added - raw_bytes.keys())
 
 
-_FUNCTIONS = (
-    describe,
-    backend_in_file,
-    attributes,
-    own_methods,
-    chat_template,
-    chat,
-    processor,
-    ids,
-    encode,
-    encode_pairs,
-    token_starts,
-    unreachable,
-)
-
-
 def main() -> None:
     """Answer requests until the input ends."""
     answers = os.fdopen(os.dup(1), "w")
@@ -239,9 +223,8 @@ def main() -> None:
 
     for line in sys.stdin:
         name, *arguments = json.loads(line)
-        function: Any = {f.__name__: f for f in _FUNCTIONS}[name]
         try:
-            answer = json.dumps({"result": function(*arguments)}, separators=(",", ":"))
+            answer = json.dumps({"result": globals()[name](*arguments)}, separators=(",", ":"))
         except BaseException as error:  # Rust's panics are not Exceptions
             answer = json.dumps({"error": f"{type(error).__name__}: {error}"})
         print(answer, file=answers, flush=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from hubtok.artifact.light import has_full_install, open_files, read_manifest
+from hubtok.artifact.light import open_files, read_manifest
 from hubtok.errors import InputError, UnreadableError
 from hubtok.tokenizer.prefixes import GPT2, TokenBytes, encoding_bytes, prefix_table, read_table, token_bytes
 from hubtok.tokenizer.spec import TokenizerSpec
@@ -42,13 +42,13 @@ def load_prefix_table(
 
 
 def _named_token_bytes(place: str | os.PathLike[str]) -> TokenBytes:
-    if not has_full_install():
+    try:
+        from hubtok.kinds.prefix.tokens import TokenSource
+    except ImportError:
         raise InputError(
             f"Reading the tokenizer {place} by name needs hubtok's dependencies. Pass a loaded one, such as "
             "AutoTokenizer.from_pretrained(...), or install hubtok without --no-deps."
-        )
-    from hubtok.kinds.prefix.tokens import TokenSource
-
+        ) from None
     return TokenSource(place).tokens
 
 

@@ -4,18 +4,16 @@ import gzip
 import json
 import random
 import threading
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import httpx2
 import pytest
 from helpers import built, files_of, parquet, recipe, rows_of, vocab_of, write
-from huggingface_hub import HfApi, constants, get_session, hf_hub_download, utils
+from huggingface_hub import HfApi, constants, utils
 from huggingface_hub.errors import HfHubHTTPError
 from mockhub import OIDC_PREFIX, RO_TOKEN, RW_TOKEN
 
 import hubtok
-from hubtok.hub.client import call
+from hubtok.hub.guard import transferring
 from hubtok.hub.snapshot import TRUSTED_SIBLINGS, Digest, snapshot
 
 REPO = "tester/tok"
@@ -77,27 +75,10 @@ def test_a_download_that_never_matches_stops_the_publish(hub, cli):
     assert hub.history(REPO)[0].sha == before
 
 
-@pytest.mark.parametrize("lists_hashes", [True, False])
-def test_a_poisoned_cache_entry_is_not_trusted(hub, cli, tokenizer, lists_hashes):
-    hub.lists_hashes = lists_hashes
-    cached = Path(hf_hub_download("acme/tok", "vocab.json"))
-    cached.write_bytes(tokenizer["vocab.json"].replace(b'"a"', b'"z"'))
-    assert cli("show", "acme/tok", "a b", "--json").json["tokens"] == ["a", "|", "b"]
-    if lists_hashes:
-        assert cached.read_bytes() == tokenizer["vocab.json"]
-
-
-def test_a_sound_cache_entry_is_used(hub, tokenizer):
-    hf_hub_download("acme/tok", "vocab.json")
-    hub.log.clear()
-    assert snapshot("acme/tok").download("vocab.json") == tokenizer["vocab.json"]
-    assert not hub.bytes_sent("resolve")
-
-
-@pytest.mark.parametrize(("method", "fault"), [("HEAD", PAGE), ("GET", PAGE), ("GET", {"spoil": swap_a_for_z})])
-def test_a_bad_answer_for_an_input_tokenizer_is_fetched_again(hub, tokenizer, method, fault):
-    hub.fault(method, "vocab.json$", times=3, **fault)
-    assert snapshot("acme/tok").download("vocab.json") == tokenizer["vocab.json"]
+@pytest.mark.parametrize("fault", [PAGE, {"spoil": swap_a_for_z}])
+def test_a_bad_answer_for_an_input_tokenizer_is_fetched_again(hub, tokenizer, fault):
+    hub.fault("GET", "vocab.json$", times=3, **fault)
+    assert snapshot("acme/tok").read("vocab.json") == tokenizer["vocab.json"]
 
 
 @pytest.mark.parametrize("lists_hashes", [True, False])
@@ -241,16 +222,13 @@ def test_another_thread_is_untouched(hub):
     hubtok.run(recipe(rows=["a"]))
     assert isinstance(seen["error"], HfHubHTTPError)
     assert seen["error"].response.request.extensions["timeout"] == httpx2.Timeout(None).as_dict()
-    assert "send" not in vars(get_session())
 
 
-def test_progress_bars_are_hidden_from_hubtoks_thread_alone(monkeypatch):
-    def in_both_threads():
-        with ThreadPoolExecutor(1) as pool:
-            return utils.are_progress_bars_disabled(), pool.submit(utils.are_progress_bars_disabled).result()
-
+def test_progress_bars_are_hidden_only_while_files_move(monkeypatch):
     monkeypatch.setitem(utils.are_progress_bars_disabled.__globals__, "HF_HUB_DISABLE_PROGRESS_BARS", None)
-    assert call(in_both_threads) == (True, False)
+    utils.enable_progress_bars()
+    with transferring():
+        assert utils.are_progress_bars_disabled()
     assert not utils.are_progress_bars_disabled()
 
 

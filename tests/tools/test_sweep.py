@@ -6,7 +6,6 @@ import shlex
 import shutil
 from collections import Counter
 from pathlib import Path
-from xml.etree import ElementTree
 
 import bases
 import numpy as np
@@ -181,8 +180,6 @@ def test_it_prints_a_ranked_table_and_advice_that_builds_and_touches_nothing_els
     labels = [", ".join(record["overrides"].values()) for record in records]
     assert sorted(labels, key=out.index) == labels
     assert out.endswith(TRUST + "\n")
-    drawn = [element.text for element in ElementTree.parse("dist/tok-sweep.svg").iter()]
-    assert [text for text in drawn if text in labels] == labels
     assert files_of("dist/tok") == before
     assert not hub.repos
 
@@ -275,15 +272,6 @@ def test_it_never_scores_on_training_text(cli):
     sweep(cli, path, SIZES, flags=["--set", "heldout=5%"])
 
 
-def test_the_chart_holds_no_path(cli):
-    first = write("clients/acme.jsonl", jsonl(TRAINING)).resolve()
-    second = write("acme-too.jsonl", jsonl(TRAINING[1:]))
-    sweep(cli, swept_recipe(), f"dataset={first},./{second}", "vocab_size=400")
-    chart = Path("dist/tok-sweep.svg").read_text("utf-8")
-    assert "#1, 400" in chart and "#2, 400" in chart
-    assert "acme" not in chart and str(first)[:10] not in chart
-
-
 def test_the_ngram_models_text_is_a_sample_of_bounded_size(cli, monkeypatch):
     monkeypatch.setattr(texts, "MAX_TRAINING_BYTES", 2000)
     monkeypatch.setattr(texts, "_LONGEST_ROW", 200)
@@ -336,14 +324,11 @@ def test_combinations_that_clash_or_are_too_large_are_reported_and_the_rest_are_
         ("--vary runtimes=[tiktoken,null", "is not closed"),
         ("--vary vocab_size=400 --vary options.vocab_size=500", "Give each key once"),
         ("--vary vocab_size=400 --set options.vocab_size=500", "would undo --set"),
-        ("--vary vocab_size=400 --out held.jsonl/charts", "held.jsonl is a file"),
-        ("--vary vocab_size=400 --out earlier", "is a built folder"),
         ("--vary dataset=./recipe.jsonl,./absent.jsonl", "absent.jsonl"),
         ("--vary cutoff_percent=0,1 --set kind=ctc-char --set options={}", "nothing to sweep"),
     ],
 )
 def test_a_mistake_stops_it_before_any_text_is_read(cli, arguments, message):
-    write("earlier/hubtok.json", "{}")
     run = cli("sweep", swept_recipe(), *arguments.split(), code=2)
     assert message in run.err
     assert not run.out

@@ -92,11 +92,6 @@ def assert_refused(model, folder, message):
     assert_same(model, before)
 
 
-@pytest.fixture(params=["full", "light"])
-def _either_install(request, monkeypatch):
-    monkeypatch.setattr(light, "has_full_install", lambda: request.param == "full")
-
-
 @pytest.mark.parametrize("rows", [8, 10, 12, 20])
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_new_rows_are_means_and_all_else_stays_through_a_save(layout, rows):
@@ -159,7 +154,6 @@ def test_a_layer_as_wide_as_the_vocabulary_is_left_alone():
     assert (model.lm_head.in_features, model.lm_head.out_features) == (8, SIZE)
 
 
-@pytest.mark.usefixtures("_either_install")
 @pytest.mark.parametrize("kind", ["bpe", "ctc-char"])
 def test_a_checkpoint_that_was_saved_after_growing_changes_nothing(kind):
     if kind == "bpe":
@@ -241,7 +235,6 @@ def test_layers_that_cannot_be_grown_are_refused():
     assert_refused(torch.nn.Linear(2, 2), folder, "not a transformers model")
 
 
-@pytest.mark.usefixtures("_either_install")
 def test_a_folder_with_no_base_or_with_other_files_is_refused():
     assert_refused(speech_model(8), built(rows=["abc"]).folder, "not built on a base")
     write("plain/tokenizer.json", "{}")
@@ -250,7 +243,6 @@ def test_a_folder_with_no_base_or_with_other_files_is_refused():
     assert_refused(tiny("tied", 8), "extended", "does not match its hubtok.json")
 
 
-@pytest.mark.usefixtures("_either_install")
 @pytest.mark.parametrize(
     ("manifest", "message"), [('{"format": 99}', "Upgrade hubtok"), ("{", "damaged"), ('{"format": 2}', "damaged")]
 )
@@ -263,7 +255,6 @@ def test_a_newer_or_damaged_manifest_is_refused(manifest, message):
         load_prefix_table("folder")
 
 
-@pytest.mark.usefixtures("_either_install")
 def test_a_repo_is_read_at_one_commit(hub):
     hubtok.run(recipe(rows=["abc"]))
     config = hub.files("tester/tok")["tokenizer_config.json"]

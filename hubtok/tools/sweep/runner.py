@@ -38,11 +38,6 @@ class SweepPlan(NamedTuple):
     combinations: list[Combination]
     failures: list[Failure]
 
-    @property
-    def name(self) -> str:
-        """The name of the recipe's repo."""
-        return self.combinations[0].recipe.name
-
 
 class Results(NamedTuple):
     """What a sweep found."""
