@@ -30,7 +30,7 @@ LAYERS = [
     {"artifact"},
     {"corpus"},
     {"engine", "hub"},
-    {"recipe"},
+    {"recipe", "families"},
     {"languages", "parallel", "display", "progress"},
     {"provenance"},
     {"errors", "version", "records", "stopping"},
@@ -87,14 +87,31 @@ def test_no_reader_imports_the_guessing_however_indirectly():
 
 
 def test_no_kind_imports_another():
+    """A kind imports from its own folder and from its family's, and a family from its own."""
     kinds = ROOT / "hubtok/kinds"
     for path in kinds.glob("*/**/*.py"):
-        others = [other for other in imported_modules(path) if kinds in other.parents and other.parent != path.parent]
+        others = [one for one in imported_modules(path) if kinds in one.parents and one.parent not in path.parents]
         assert not others, path
 
 
+def test_stages_holds_only_the_contract():
+    assert sum(len(path.read_text("utf-8").splitlines()) for path in MODULES if part_of(path) == "stages") < 800
+
+
+def test_no_stage_of_a_subword_job_asks_which_keys_were_set():
+    stages = [*ROOT.glob("hubtok/kinds/subword/*/*.py")]
+    assert len(stages) > 10
+    assert not [path for path in stages if "model_fields_set" in path.read_text("utf-8")]
+
+
+def test_only_its_family_names_whisper():
+    assert [name for name, path in BY_NAME.items() if "whisper" in path.read_text("utf-8").lower()] == [
+        "hubtok.families.whisper"
+    ]
+
+
 def test_no_code_outside_the_kinds_names_one():
-    for path in (path for path in MODULES if part_of(path) != "kinds" and path.stem not in ("upgrade", "bpe_recipe")):
+    for path in (path for path in MODULES if part_of(path) != "kinds" and path.stem != "upgrade"):
         assert not {node.value for node in nodes_of(path) if isinstance(node, ast.Constant)} & KINDS.keys(), path
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from hubtok.kinds.prefix.recipe import PrefixRecipe
 from hubtok.kinds.speech.bpe.recipe import SpeechBpeRecipe
 from hubtok.kinds.speech.ctc.recipe import CtcRecipe
+from hubtok.kinds.subword.jobs import New
 from hubtok.kinds.subword.recipe import BpeRecipe, MarathiRecipe
 from hubtok.recipe.load import load
 from hubtok.recipe.schema import Recipe
@@ -20,27 +22,26 @@ def _stages_in(package: str) -> Callable[[Recipe], AnyStages]:
     return lambda recipe: resolve_name(f"{__name__}.{package}.build:STAGES")
 
 
-def _bpe_stages(recipe: BpeRecipe) -> AnyStages:
-    return _stages_in("subword.adapt" if recipe.options.base else "subword.new")(recipe)
+def _subword_stages(recipe: BpeRecipe) -> AnyStages:
+    return _stages_in("subword.new" if isinstance(recipe.job, New) else "subword.adapt")(recipe)
 
 
-def _kind(name: str, recipe: type[Recipe], package: str, stored: str, *tags: str, **more: Any) -> Kind:
-    """A kind whose code is in a package of this one. `stored` names a value of `hubtok.tokenizer.stored`."""
-    stages = _bpe_stages if package == "subword" else _stages_in(package)
+def _kind(name: str, recipe: type[Recipe], package: str, gate: str, *tags: str, **more: Any) -> Kind:
+    """A kind whose code is in a package of this one. `gate` is the package whose rules compare its files."""
+    stages = _subword_stages if package == "subword" else _stages_in(package)
     example = read_template(f"{__name__}.{package}", "example.yaml.j2")
-    return Kind(
-        name, recipe, stages, lambda: resolve_name(f"hubtok.tokenizer.stored:{stored}"), example, tags=tags, **more
-    )
+    stored = partial(resolve_name, f"{__name__}.{gate}.gate:STORED")
+    return Kind(name, recipe, stages, stored, example, tags=tags, **more)
 
 
 KINDS: dict[str, Kind] = {
     kind.name: kind
     for kind in (
-        _kind("ctc-char", CtcRecipe, "speech.ctc", "CTC", "tokenizer", "ctc", "wav2vec2"),
-        _kind("speech-bpe", SpeechBpeRecipe, "speech.bpe", "SUBWORDS", "tokenizer", "sentencepiece", "speech"),
-        _kind("marathi-bpe", MarathiRecipe, "subword", "SUBWORDS", "tokenizer", "bpe"),
-        _kind("bpe", BpeRecipe, "subword", "SUBWORDS", "tokenizer", "bpe"),
-        _kind("prefix-table", PrefixRecipe, "prefix", "PREFIX_TABLE", "prefix-table", library="safetensors"),
+        _kind("ctc-char", CtcRecipe, "speech.ctc", "speech", "tokenizer", "ctc", "wav2vec2"),
+        _kind("speech-bpe", SpeechBpeRecipe, "speech.bpe", "subword", "tokenizer", "sentencepiece", "speech"),
+        _kind("marathi-bpe", MarathiRecipe, "subword", "subword", "tokenizer", "bpe"),
+        _kind("bpe", BpeRecipe, "subword", "subword", "tokenizer", "bpe"),
+        _kind("prefix-table", PrefixRecipe, "prefix", "prefix", "prefix-table", library="safetensors"),
     )
 }
 

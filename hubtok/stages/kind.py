@@ -76,15 +76,13 @@ class Trained(Generic[RecipeT, PinnedT, CountsT, ModelT]):
 
 
 @dataclass(frozen=True)
-class Sweeping(Generic[RecipeT, PinnedT, ModelT]):
-    """What `hubtok sweep` needs to know of a kind. Its counts must have a `stats`, and its files a tokenizer.json."""
+class Sweeping(Generic[RecipeT, ModelT]):
+    """For `hubtok sweep`. The kind must pin a `TextPinned`, count `stats`, and write tokenizer.json."""
 
     count_key: Callable[[RecipeT], str]
     """All of the options that `pin` and `count` depend on. Recipes that differ in no more share their results."""
     learned_ids: Callable[[ModelT], range]
     """The ids of the tokens that training chose."""
-    baselines: Callable[[PinnedT], dict[str, Store]]
-    """The tokenizers to score beside the recipe's own, by name."""
 
 
 def options_except(recipe: Recipe, *names: str) -> str:
@@ -111,7 +109,7 @@ class Stages(Generic[RecipeT, PinnedT, CountsT, ModelT, MeasurementsT]):
     """Load the files from the folder as a consumer does, check them, and measure them."""
     card: Callable[[Trained[RecipeT, PinnedT, CountsT, ModelT], MeasurementsT, Path, Context], CardParts]
     """What the model card shows."""
-    sweeping: Sweeping[RecipeT, PinnedT, ModelT] | None = None
+    sweeping: Sweeping[RecipeT, ModelT] | None = None
     """None for a kind that has nothing to sweep."""
 
 

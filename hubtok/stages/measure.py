@@ -4,9 +4,10 @@ A kind supplies a function that measures one sample, and a `Shown` that names it
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, TypeVar, cast
 
+from hubtok.artifact.store import Store
 from hubtok.corpus.account import Amount, Example
 from hubtok.corpus.cleaning.batches import batch_cleaner
 from hubtok.corpus.cleaning.rules import Cleaning, functions_code
@@ -17,7 +18,8 @@ from hubtok.engine.arrays import Ragged
 from hubtok.errors import listing
 from hubtok.progress import Reporter, Table
 from hubtok.records import JsonObject, Measurements, TrainingRecord
-from hubtok.tokenizer.measure import figure_text, figure_title, figures_table
+from hubtok.tokenizer.consumer import Consumer, Encoded, Loaded
+from hubtok.tokenizer.measure import figure_text, figure_title, figures_table, measure, measure_baseline
 
 MeasurementsT = TypeVar("MeasurementsT", bound=Measurements)
 
@@ -74,6 +76,24 @@ def measure_corpus(
     if languages := {language: measure_once(part) for language, part in stats.by_language().items()}:
         whole["languages"] = languages
     return whole
+
+
+class SubwordMeasurements(Measurements, total=False):
+    """With text to measure on, it also has the other keys of `Figures`."""
+
+    tokens: int
+    tokens_per_word: float
+    lost_percent: float
+    curve: list[list[float]]  # pairs of a vocabulary size and the bytes per token that it reaches
+
+
+def measure_subwords(
+    loaded: Loaded, baselines: Mapping[str, Store], consumer: Consumer, rows: list[str], encoded: Encoded | None = None
+) -> SubwordMeasurements:
+    """The figures of a tokenizer and its baselines on some rows. Pass `encoded` if it has encoded them already."""
+    figures = cast(SubwordMeasurements, measure(loaded, rows, encoded))
+    figures["baselines"] = {name: measure_baseline(consumer.load(store), rows) for name, store in baselines.items()}
+    return figures
 
 
 def _beside_baselines(name: str, measurements: Measurements, shown: Shown) -> Table:

@@ -1,5 +1,8 @@
 """Open what a recipe names, for the kinds that read text: its corpus and its baselines."""
 
+from dataclasses import dataclass
+from typing import Any, Self
+
 from hubtok.artifact.store import Store
 from hubtok.corpus.cleaning.by_source import CleaningPlan
 from hubtok.corpus.corpus import Corpus
@@ -7,24 +10,27 @@ from hubtok.corpus.source import Sources
 from hubtok.errors import InputError
 from hubtok.recipe.schema import Recipe
 from hubtok.records import Inputs
-from hubtok.stages.kind import Context
+from hubtok.stages.kind import Context, Pinned
 
 
-def open_baselines(recipe: Recipe) -> dict[str, Store]:
-    """Open each of `card.baselines`, by the name that the card gives it: a public id, or a number."""
-    opened = [Store.open(place, recipe.folder) for place in recipe.card.baselines]
-    stores = {store.public_name or f"baseline {number}": store for number, store in enumerate(opened, 1)}
-    for store in stores.values():
-        if not store.has_tokenizer:
-            raise InputError(f"{store.name} holds no tokenizer. Correct `card.baselines`.")
-    return stores
+@dataclass(frozen=True)
+class TextPinned(Pinned):
+    """The inputs of a kind that reads text, and is measured beside `card.baselines`."""
 
+    corpus: Corpus
+    baselines: dict[str, Store]  # by the name that the card gives each: a public id, or a number
 
-def baseline_inputs(baselines: dict[str, Store]) -> Inputs:
-    """The baselines' hashes, since their figures are on the card."""
-    if not baselines:
-        return {}
-    return {"baselines": {name: store.tokenizer_hash() for name, store in baselines.items()}}
+    @classmethod
+    def of(cls, recipe: Recipe, corpus: Corpus, inputs: Inputs, *fields: Any, **keywords: Any) -> Self:
+        """Pin the baselines too. `inputs` and the rest are the kind's own."""
+        opened = [Store.open(place, recipe.folder) for place in recipe.card.baselines]
+        stores = {store.public_name or f"baseline {number}": store for number, store in enumerate(opened, 1)}
+        for store in opened:
+            if not store.has_tokenizer:
+                raise InputError(f"{store.name} holds no tokenizer. Correct `card.baselines`.")
+        if stores:
+            inputs = inputs | {"baselines": {name: store.tokenizer_hash() for name, store in stores.items()}}
+        return cls(corpus.inputs | inputs, corpus, stores, *fields, **keywords)
 
 
 def open_corpus(

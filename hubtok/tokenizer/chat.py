@@ -1,14 +1,19 @@
 """What a chat template makes of trial conversations: where a turn ends, and what it writes that it should not."""
 
 import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from functools import cached_property
 from itertools import takewhile
+from typing import Literal, NamedTuple
 
-from jinja2 import Environment, nodes
+from jinja2 import Environment, TemplateSyntaxError, nodes
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 
+from hubtok.display import shortened
 from hubtok.engine.patterns import special_pattern
+from hubtok.errors import listing
 from hubtok.tokenizer.consumer import Chat, Loaded
 
 _QUESTIONS = ("What day is it?", "And the day after?")
@@ -59,10 +64,17 @@ def written_roles(template: str) -> list[str]:
     return [found[1] for found in map(_ROLE_VARIABLE.fullmatch, sorted(written)) if found]
 
 
+class ChatFault(NamedTuple):
+    name: Literal["no token", "fails", "drops", "markers", "written twice", "added twice"]
+    what: str  # follows "The chat template"
+    detail: str = ""  # the role, or what was raised
+
+
 class ChatTrial:
     """A loaded tokenizer's template, tried on a few short conversations."""
 
-    def __init__(self, loaded: Loaded) -> None:
+    def __init__(self, loaded: Loaded, known: Collection[str] = ()) -> None:
+        self._known = known  # markers that its model has seen as text, as Llama 2 has [INST]
         self._loaded = loaded
         self.template = loaded.chat_template()
 
@@ -85,11 +97,6 @@ class ChatTrial:
     def failure(self) -> str | None:
         """What the template raises, if it accepts none of them."""
         return self._chats[0].failure if self._chats and not self.texts else None
-
-    @property
-    def drops_questions(self) -> bool:
-        """Whether it leaves out what the user says."""
-        return not any(question in text for question in _QUESTIONS for text in self.texts)
 
     def _markers(self, text: str) -> list[str]:
         """The added tokens in a text, and whatever else looks like a special token."""
@@ -122,13 +129,28 @@ class ChatTrial:
         eos = description.roles.get("eos")
         return eos if eos in tokens else next(reversed(tokens), None)
 
-    def writes_twice(self, role: str) -> bool:
-        """Whether a conversation starts with two bos tokens, or ends with two eos tokens, as it is written."""
-        return self._has_twice(role, add_special_tokens=False)
-
-    def gets_twice(self, role: str) -> bool:
-        """Whether it does so once the written conversation is tokenized like any other text."""
-        return self._has_twice(role, add_special_tokens=True)
+    def faults(self) -> Iterator[ChatFault]:
+        """All that is wrong with the template, for a build and for `verify` alike. The gravest comes first."""
+        roles = self._loaded.description.roles
+        with suppress(TemplateSyntaxError):  # which is a failure
+            for role in written_roles(self.template or ""):
+                if role not in roles:
+                    yield ChatFault("no token", f"writes `{role}_token`, and the tokenizer has none", role)
+        if self.failure:
+            yield ChatFault("fails", f"fails on a short conversation: {shortened(self.failure, 200)}", self.failure)
+            return
+        if not any(question in text for question in _QUESTIONS for text in self.texts):
+            yield ChatFault("drops", "leaves out what the user says, if a message's `content` is plain text")
+            return
+        if markers := [marker for marker in self.split_markers if marker not in self._known]:
+            what = f"writes what looks like a special token, but is split up as text: {listing(markers)}"
+            yield ChatFault("markers", what)
+        for role in ("bos", "eos"):
+            if self._has_twice(role, add_special_tokens=False):
+                yield ChatFault("written twice", f"writes {roles[role]} twice", role)
+            elif self._has_twice(role, add_special_tokens=True):
+                what = f"writes {roles[role]}, and the tokenizer adds it too, so a tokenized chat has it twice"
+                yield ChatFault("added twice", what, role)
 
     def _has_twice(self, role: str, add_special_tokens: bool) -> bool:
         description = self._loaded.description

@@ -1,7 +1,7 @@
 """The files of a CTC tokenizer, whoever made it: its vocabularies, its word delimiter and its feature extractor."""
 
 from hubtok.artifact.manifest import json_bytes
-from hubtok.artifact.store import EXTRACTOR_CONFIG, PROCESSOR_CONFIG, TOKENIZER_CONFIG, Store
+from hubtok.artifact.store import EXTRACTOR_CONFIG, PROCESSOR_CONFIG, TOKENIZER_CONFIG, TOKENIZER_JSON, Store
 from hubtok.errors import UnreadableError
 from hubtok.records import JsonObject
 
@@ -61,3 +61,11 @@ def language_vocabularies(store: Store) -> dict[str, dict[str, int]]:
         if not all(isinstance(number, int) for number in vocab.values()):
             raise UnreadableError(f"In the vocab.json of {store.name}, {language} does not map tokens to ids.")
     return nested
+
+
+def holds_ctc(store: Store) -> bool:
+    """A vocab.json is a CTC vocabulary if the config says so, or if no subword tokenizer's file goes with it."""
+    if VOCAB_JSON not in store.names:
+        return False
+    class_name = str(store.json(TOKENIZER_CONFIG).get("tokenizer_class"))
+    return "Wav2Vec2" in class_name or store.names.isdisjoint({"merges.txt", TOKENIZER_JSON})

@@ -18,6 +18,7 @@ from hubtok.artifact.markup import code
 from hubtok.artifact.store import EXTRACTOR_CONFIG, MODEL_CONFIG, PROCESSOR_CONFIG, Store
 from hubtok.display import shortened
 from hubtok.errors import InputError, UnreadableError, VerificationError, listing
+from hubtok.families import family_of
 from hubtok.hub.readme import README
 from hubtok.progress import Reporter
 from hubtok.stages.verify import check_written
@@ -122,10 +123,8 @@ def _output(model: Any, ids: list[int], columns: list[int]) -> torch.Tensor | No
     """What the model makes of some ids: its hidden states, or these `columns` of its logits. None if it reads none."""
     config = model.config
     inputs = {"input_ids": torch.tensor([ids])}
-    if config.model_type == "whisper":
-        inputs = {
-            "input_features": torch.zeros(1, config.num_mel_bins, 2 * config.max_source_positions, dtype=model.dtype)
-        }
+    if shapes := family_of(config.to_dict()).encoder_inputs():
+        inputs = {name: torch.zeros(shape, dtype=model.dtype) for name, shape in shapes.items()}
     elif model.main_input_name != "input_ids" or hasattr(config, "ctc_loss_reduction"):
         return None
     if config.is_encoder_decoder and model.can_generate():

@@ -30,7 +30,7 @@ def grow_model(
 
     In a language model's embeddings, output layer and biases, a new row is the mean of the rows of the base tokens
     that spell it. In a CTC head, it has the mean weight and the least bias. Call this before making the optimizer.
-    Whisper's special tokens move up, and the ids in its configs with them.
+    Where special tokens move up, the ids in the model's configs move with them.
 
     The model's config records the growth, so a second call changes nothing, also on a saved and trained checkpoint.
 

@@ -1,12 +1,13 @@
 """The layers of a model that have a row for each token: finding them, and giving them another tokenizer's rows."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 
 from hubtok.errors import InputError
+from hubtok.families import family_of
 from hubtok.torch.extension import StoredExtension
 
 
@@ -41,39 +42,6 @@ def _with_rows(tensor: torch.Tensor, axis: int, base_ids: list[int | list[int]],
             parts = [part for part in origin if part < kept] if isinstance(origin, list) else []
             new[number] = combine(old[parts]) if parts else average  # type: ignore[assignment]
     return result
-
-
-def renumbered(settings: Mapping[str, Any], new_ids: Mapping[int, int]) -> dict[str, Any]:
-    """Those of a config's settings that name ids, with the new ones. A token that is gone need not be suppressed.
-
-    >>> renumbered({"eos_token_id": [5, 7], "suppress_tokens": [5, 6], "forced_decoder_ids": [[7, 5]]}, {5: 0, 7: 1})
-    {'eos_token_id': [0, 1], 'suppress_tokens': [0], 'forced_decoder_ids': [[7, 0]]}
-    """
-
-    def moved(key: str, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: moved(key, number) for name, number in value.items()}
-        if isinstance(value, list | tuple):
-            return [moved(key, item) for item in value]
-        if not isinstance(value, int) or isinstance(value, bool) or value < 0:
-            return value
-        if value not in new_ids:
-            raise InputError(f"The model's `{key}` has the id {value:,}, which the tokenizer no longer has.")
-        return new_ids[value]
-
-    changed: dict[str, Any] = {}
-    for key, value in ((key, value) for key, value in settings.items() if value is not None):
-        if key.endswith("suppress_tokens"):
-            changed[key] = [new_ids[number] for number in value if number in new_ids]
-        elif key == "bad_words_ids":
-            changed[key] = [moved(key, word) for word in value if new_ids.keys() >= set(word)] or None
-        elif key == "forced_decoder_ids":
-            changed[key] = [[place, moved(key, number)] for place, number in value]
-        elif key == "sequence_bias":
-            changed[key] = [[moved(key, word), bias] for word, bias in value]
-        elif key.endswith(("token_id", "token_ids", "token_index", "_to_id", "words_ids")):
-            changed[key] = moved(key, value)
-    return changed
 
 
 def _cannot_grow(name: str) -> InputError:
@@ -209,7 +177,8 @@ class TokenLayers:
             raise InputError(f"The model counts positions from its pad id, {pad}, and that id would move.")
         generation = getattr(self._model, "generation_config", None)
         configs = [*_configs(self._model.config), *([generation] if generation else [])]
-        changes = [(config, renumbered(vars(config), new_ids)) for config in configs]
+        family = family_of(vars(self._model.config), set(self._extension.tokens.values()))
+        changes = [(config, family.renumbered(vars(config), new_ids)) for config in configs]
         self._rebuild(self._extension.base_ids, kept)
         for config, values in changes:
             vars(config).update(values)

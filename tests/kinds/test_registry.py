@@ -99,7 +99,7 @@ def test_changing_a_default_in_a_copy_of_the_package_rebuilds(hub, tmp_path):
     published = hubtok.run(recipe(rows=MARATHI))
     shutil.copytree(ROOT / "hubtok", "copy/hubtok")
     assert run()["status"] == "up-to-date"
-    options = tmp_path / "copy/hubtok/stages/characters.py"
+    options = tmp_path / "copy/hubtok/kinds/speech/characters.py"
     options.write_text(options.read_text("utf-8").replace("OTHER_PERCENT = 0.01", "OTHER_PERCENT = 50"), "utf-8")
     rebuilt = run()
     assert rebuilt["status"] == "published"

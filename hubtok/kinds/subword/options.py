@@ -7,14 +7,13 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
-from hubtok.engine import BYTE_VALUES
+from hubtok.engine import BYTE_VALUES, MAX_VOCAB_SIZE
 from hubtok.engine.patterns import BUILT_IN
 from hubtok.errors import suggestion
 from hubtok.recipe.schema import Place, Section, Text, Texts, one_or_more
 from hubtok.tokenizer.llama_cpp import BLOOM, QWEN35
 from hubtok.tokenizer.runtimes import RuntimeName
 
-MAX_VOCAB_SIZE = 1_000_000
 _MOST_RESERVED = 10_000
 _ROLES = ("eos", "pad", "bos", "cls", "sep", "mask", "unk")
 _PATTERN_NAMES = (QWEN35.name, *BUILT_IN, BLOOM.name)
@@ -188,16 +187,6 @@ class BpeOptions(Section):
     def named_tokens(self) -> tuple[str, ...]:
         """The tokens that the recipe names, in the order of their ids. They follow the learned ones."""
         return tuple(dict.fromkeys([*self.special_tokens.tokens, *self.add_tokens]))
-
-    @property
-    def names_tokens(self) -> bool:
-        """Whether the recipe lists tokens of its own."""
-        return bool(self.add_tokens or ("special_tokens" in self.model_fields_set and self.special_tokens.tokens))
-
-    @property
-    def learns_tokens(self) -> bool:
-        """Whether a base is to gain tokens from the corpus."""
-        return not self.trim and bool(self.new_tokens or "vocab_size" in self.model_fields_set)
 
     @property
     def unlearned_tokens(self) -> tuple[str, ...]:

@@ -1,10 +1,10 @@
 """What a new subword tokenizer and an extended one share in measuring, in serving, and on the card."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import filterfalse, islice
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,9 +23,9 @@ from hubtok.stages.measure import Shown, card_facts
 from hubtok.stages.verify import load_written
 from hubtok.tokenizer import llama_cpp
 from hubtok.tokenizer.chat import ChatTrial
-from hubtok.tokenizer.consumer import Encoded, Loaded
+from hubtok.tokenizer.consumer import Loaded
 from hubtok.tokenizer.exports import export_format
-from hubtok.tokenizer.measure import RENYI_ORDER, SUBWORD_FIGURES, leading, measure, measure_baseline
+from hubtok.tokenizer.measure import RENYI_ORDER, SUBWORD_FIGURES, leading
 from hubtok.tokenizer.runtimes import RUNTIMES, Obstacle, Runtime, Traits, traits_of
 
 _POINTS = 24
@@ -53,29 +53,6 @@ def tokens_by_merges_kept(merges: Sequence[Merge], ids: Array, vocab_size: int) 
 
 
 SHOWN = Shown(SUBWORD_FIGURES, by_source=("bytes_per_token", "tokens_per_word"))
-
-
-class SubwordMeasurements(Measurements, total=False):
-    """With text to measure on, it also has the other keys of `Figures`."""
-
-    tokens: int
-    tokens_per_word: float
-    lost_percent: float
-    curve: list[list[float]]  # pairs of a vocabulary size and the bytes per token that it reaches
-
-
-def measure_subwords(
-    loaded: Loaded, baselines: Mapping[str, Loaded], rows: list[str], encoded: Encoded | None = None
-) -> SubwordMeasurements:
-    """The figures of a tokenizer and its baselines on some rows. Pass `encoded` if it has encoded them already."""
-    figures = cast(SubwordMeasurements, measure(loaded, rows, encoded))
-    figures["baselines"] = {name: measure_baseline(baseline, rows) for name, baseline in baselines.items()}
-    return figures
-
-
-def load_baselines(baselines: Mapping[str, Store], context: Context) -> dict[str, Loaded]:
-    """The baselines as a consumer loads them, by name."""
-    return {name: context.consumer.load(store) for name, store in baselines.items()}
 
 
 class RuntimeRow(NamedTuple):

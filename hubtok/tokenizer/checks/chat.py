@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from hubtok.artifact.store import CHAT_TEMPLATE, TOKENIZER_CONFIG, TOKENIZER_JSON
-from hubtok.display import shortened
-from hubtok.errors import listing
 from hubtok.tokenizer.checks.findings import Finding, Proof, Unchecked
 from hubtok.tokenizer.checks.model import generates, stop_ids
 from hubtok.tokenizer.checks.subject import GENERATION_CONFIG, Subject
+
+_ADDED_TWICE = f"Take it out of the post_processor of {TOKENIZER_JSON}, or pass `add_special_tokens=False` for chats."
 
 
 def _template_file(subject: Subject) -> str:
@@ -46,40 +46,24 @@ def _stopping(subject: Subject) -> Iterator[Finding]:
         yield Finding("note", "chat", message)
 
 
-def _doubled_bos(subject: Subject) -> Iterator[Finding]:
-    trial = subject.chat
-    if not trial.gets_twice("bos"):  # llama.cpp takes the template's off, where it adds its own
-        return
-    bos = subject.loaded.description.roles["bos"]
-    number = subject.loaded.description.vocab[bos]
-    if trial.writes_twice("bos"):
-        message = f"The chat template writes {bos} twice. Correct {_template_file(subject)}."
-        yield Finding("error", "chat", message, Proof(bos * 2, {"the template": [number] * 2, "meant": [number]}))
-        return
-    yield Finding(
-        "error",
-        "chat",
-        f"The chat template writes {bos}, and the tokenizer adds it too, so a chat that is written out and then "
-        f"tokenized starts with two. Take it out of the post_processor of {TOKENIZER_JSON}, or always tokenize chats "
-        "with `add_special_tokens=False`.",
-        Proof(bos, {"tokenizer(text)": [number] * 2, "apply_chat_template": [number]}),
-    )
-
-
 def check(subject: Subject) -> Iterator[Finding | Unchecked]:
-    """Try the template on short conversations."""
-    trial = subject.chat
-    if trial.failure:
-        cause = shortened(trial.failure, 160)
-        if trial.failure.startswith(("TemplateSyntaxError", "TemplateAssertionError", "UndefinedError")):
-            yield Finding("error", "chat", f"The chat template fails: {cause}. Correct {_template_file(subject)}.")
-        else:
-            yield Unchecked("chat", f"The chat template refuses a plain conversation: {cause}")
-        return
-    if trial.drops_questions:
-        yield Unchecked("chat", "The chat template leaves out a message's `content` when that is plain text.")
-        return
+    """Say how grave each fault of the template is, and whether generation stops at the end of a turn."""
+    correct = f"Correct {_template_file(subject)}."
+    for name, what, detail in subject.chat.faults():
+        message = f"The chat template {what}."
+        if name == "fails" and detail.startswith(("TemplateSyntaxError", "TemplateAssertionError", "UndefinedError")):
+            yield Finding("error", "chat", f"{message} {correct}")
+            return
+        if name in ("fails", "drops"):
+            yield Unchecked("chat", message)
+            return
+        if name.endswith("twice") and detail == "bos":  # llama.cpp takes the template's off, where it adds its own
+            bos = subject.loaded.description.roles["bos"]
+            number = subject.loaded.description.vocab[bos]
+            advice = correct if name == "written twice" else _ADDED_TWICE
+            yield Finding(
+                "error", "chat", f"{message} {advice}", Proof(bos, {"a chat": [number] * 2, "meant": [number]})
+            )
+        elif name == "markers":
+            yield Finding("note", "chat", message)
     yield from _stopping(subject)
-    yield from _doubled_bos(subject)
-    if split := [marker for marker in trial.split_markers if marker not in trial.turn_ends]:
-        yield Finding("note", "chat", f"The chat template writes {listing(split, 4)} as plain text, in several tokens.")

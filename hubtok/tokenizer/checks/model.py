@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from hubtok.artifact.store import MODEL_CONFIG, TOKENIZER_CONFIG, Store
 from hubtok.errors import UnreadableError, listing, plural
+from hubtok.families import family_of
 from hubtok.records import JsonObject
 from hubtok.tokenizer.checks.findings import Finding, Proof, Unchecked
 from hubtok.tokenizer.checks.subject import GENERATION_CONFIG, Subject
@@ -20,8 +21,6 @@ _LARGEST_HEADER = 100_000_000  # as the format has it
 _LFS_POINTER = b"version "
 _PLACEHOLDERS = ("image_token", "video_token", "audio_token")  # a processor fills their places, so they need no row
 _GENERATING = re.compile("CausalLM|LMHead|ConditionalGeneration|EncoderDecoder")
-# Their pad id only keeps one row from being trained. Other models find positions, labels or the blank by it.
-_PAD_IS_IDLE = ("bert", "distilbert", "electra", "albert")
 
 
 def text_config(store: Store) -> JsonObject:
@@ -137,7 +136,7 @@ def _harms(subject: Subject, file: str, role: str, ids: list[int]) -> bool:
         return True
     if role == "pad":
         is_causal = generates(store) and not store.json(MODEL_CONFIG).get("is_encoder_decoder")
-        return not (is_causal or store.json(MODEL_CONFIG).get("model_type") in _PAD_IS_IDLE)
+        return not (is_causal or family_of(store.json(MODEL_CONFIG)).pad_is_idle)
     return role == "eos" and file == stop_ids(store)[0] and not subject.chat.turn_ends  # which `chat` checks
 
 

@@ -6,15 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hubtok.artifact.store import Store
-from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.stats import CorpusStats
 from hubtok.errors import InputError
 from hubtok.kinds import KINDS
 from hubtok.progress import Reporter
 from hubtok.publishing.target import Target
 from hubtok.runner import open_context
-from hubtok.stages.kind import AnyStages, Context, Pinned, Sweeping, Trained
+from hubtok.stages.kind import AnyStages, Context, Sweeping, Trained
+from hubtok.stages.text import TextPinned
 from hubtok.tools.sweep.combinations import Combination, Failure, Overrides, describe, load_combinations, read_varied
 from hubtok.tools.sweep.encoders import Encoder, encoder_of_files, encoder_of_loaded
 from hubtok.tools.sweep.scoring import (
@@ -52,13 +51,12 @@ class _CountGroup:
     """Combinations that share their inputs and one count."""
 
     stages: AnyStages
-    sweeping: Sweeping[Any, Any, Any]
-    pinned: Pinned
-    corpus: Corpus
+    sweeping: Sweeping[Any, Any]
+    pinned: TextPinned
     combinations: list[Combination] = field(default_factory=list)
 
 
-def _sweeping(combination: Combination) -> Sweeping[Any, Any, Any]:
+def _sweeping(combination: Combination) -> Sweeping[Any, Any]:
     """What the combination's kind tells a sweep. Raises `InputError` if there is nothing to sweep."""
     recipe = combination.recipe
     sweeping = KINDS[recipe.kind].stages(recipe).sweeping
@@ -109,7 +107,7 @@ def _pin_groups(combinations: list[Combination], context: Context) -> list[_Coun
             stages = KINDS[recipe.kind].stages(recipe)
             pinned = stages.pin(recipe, context)
             pinned.corpus.sources.set_heldout_apart()
-            groups[key] = _CountGroup(stages, sweeping, pinned, pinned.corpus)
+            groups[key] = _CountGroup(stages, sweeping, pinned)
         groups[key].combinations.append(combination)
     return list(groups.values())
 
@@ -168,9 +166,9 @@ def _build_each(group: _CountGroup, context: Context) -> Iterator[_Built | Failu
 
 def _rank(groups: list[_CountGroup], context: Context) -> tuple[Ranking | None, list[Failure]]:
     """Score the combinations of groups that have the same text, and their baselines. With none built, no ranking."""
-    stores: dict[str, Store] = {}
-    for group in groups:
-        stores |= group.sweeping.baselines(group.pinned)
+    stores = {
+        one.name: one for group in groups for one in (group.pinned.inherited, *group.pinned.baselines.values()) if one
+    }
     # They are loaded first, so that a broken one stops the sweep before its work and not after.
     baselines = {name: encoder_of_loaded(context.consumer.load(store)) for name, store in stores.items()}
 
@@ -183,7 +181,7 @@ def _rank(groups: list[_CountGroup], context: Context) -> tuple[Ranking | None, 
                     failures.append(built)
                     continue
                 if scorer is None:
-                    texts = read_texts(group.corpus, built.stats, context.reporter)
+                    texts = read_texts(group.pinned.corpus, built.stats, context.reporter)
                     scorer = _Scorer(texts, pool, context.workers)
                 scorer.add(built.overrides, None, built.encoder, built.learned)
         if scorer is None:
@@ -205,7 +203,7 @@ def run_sweep(plan: SweepPlan, workers: int | None, scheduler: str | None, repor
     with open_context(Target(plan.combinations[0].recipe, reporter), workers, scheduler) as context:
         by_text: dict[str, list[_CountGroup]] = {}
         for group in _pin_groups(plan.combinations, context):
-            by_text.setdefault(text_key(group.corpus), []).append(group)
+            by_text.setdefault(text_key(group.pinned.corpus), []).append(group)
         for groups in by_text.values():
             ranking, failed = _rank(groups, context)
             failures += failed

@@ -4,7 +4,6 @@ from functools import partial
 from pathlib import Path
 
 from hubtok.artifact.card import CardParts
-from hubtok.artifact.store import Store
 from hubtok.corpus.audit.scanner import Expected, audit_notice
 from hubtok.display import token_text
 from hubtok.engine.precompile import precompile
@@ -17,7 +16,6 @@ from hubtok.kinds.speech.bpe.pieces import (
     SpeechCounts,
     SpeechMeasurements,
     SpeechPieces,
-    SpeechPinned,
     TrainedSpeechBpe,
     choose_pieces,
     count_speech,
@@ -33,7 +31,7 @@ from hubtok.kinds.speech.characters import (
 )
 from hubtok.stages.kind import Context, Stages, Sweeping, options_except, read_template
 from hubtok.stages.measure import card_facts
-from hubtok.stages.text import baseline_inputs, open_baselines, open_corpus
+from hubtok.stages.text import TextPinned, open_corpus
 from hubtok.stages.verify import load_written
 from hubtok.tokenizer.toolkits import TOOLKITS
 
@@ -71,14 +69,12 @@ def card(trained: TrainedSpeechBpe, measurements: SpeechMeasurements, folder: Pa
     return CardParts(template, facts, _METRICS, chart, {"vocab_size": len(names)})
 
 
-def pin(recipe: SpeechBpeRecipe, context: Context) -> SpeechPinned:
+def pin(recipe: SpeechBpeRecipe, context: Context) -> TextPinned:
     """Pin the corpus and the baselines."""
-    corpus = open_corpus(recipe, context, keep=recipe.options.keep, tags=recipe.options.whole)
-    baselines = open_baselines(recipe)
-    return SpeechPinned(corpus.inputs | baseline_inputs(baselines), corpus, baselines)
+    return TextPinned.of(recipe, open_corpus(recipe, context, keep=recipe.options.keep, tags=recipe.options.whole), {})
 
 
-def count(recipe: SpeechBpeRecipe, pinned: SpeechPinned, context: Context) -> SpeechCounts:
+def count(recipe: SpeechBpeRecipe, pinned: TextPinned, context: Context) -> SpeechCounts:
     """Count the corpus's characters and words, and sample it."""
     corpus = pinned.corpus
     precompile(context.workers)
@@ -92,7 +88,7 @@ def count(recipe: SpeechBpeRecipe, pinned: SpeechPinned, context: Context) -> Sp
     return counts
 
 
-def train(recipe: SpeechBpeRecipe, pinned: SpeechPinned, counts: SpeechCounts, context: Context) -> SpeechPieces:
+def train(recipe: SpeechBpeRecipe, pinned: TextPinned, counts: SpeechCounts, context: Context) -> SpeechPieces:
     """Keep the characters that pass the cutoff, and choose the longer pieces."""
     reporter = context.reporter
     if recipe.options.vocab_size is None:
@@ -122,18 +118,12 @@ def write(trained: TrainedSpeechBpe) -> dict[str, bytes]:
     return tokenizer_files(trained.model, TOOLKITS[trained.recipe.options.toolkit])
 
 
-def _count_key(recipe: SpeechBpeRecipe) -> str:
-    return options_except(recipe, "vocab_size", "cutoff_percent")
-
-
 def _learned_ids(pieces: SpeechPieces) -> range:
     size = len(pieces.names)
     return range(size - len(pieces.learned), size)
 
 
-def _baselines(pinned: SpeechPinned) -> dict[str, Store]:
-    return {store.name: store for store in pinned.baselines.values()}
-
-
-SWEEPING = Sweeping(_count_key, _learned_ids, _baselines)
+SWEEPING: Sweeping[SpeechBpeRecipe, SpeechPieces] = Sweeping(
+    lambda recipe: options_except(recipe, "vocab_size", "cutoff_percent"), _learned_ids
+)
 STAGES = Stages(pin, count, train, write, verify, card, SWEEPING)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
-from hubtok.artifact.store import Store
 from hubtok.corpus.cleaning.steps import punctuation_pattern
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.stats import CorpusStats, sum_counts
@@ -19,9 +18,9 @@ from hubtok.engine.words import refuse_long_word, split_some, within_limits, wit
 from hubtok.errors import InputError, plural
 from hubtok.kinds.speech.bpe.recipe import WORD_START, SpeechBpeRecipe
 from hubtok.kinds.speech.characters import CharCounts, CountCharacters, choose_units, source_counts
-from hubtok.kinds.subword.shared import SubwordMeasurements
-from hubtok.stages.kind import Pinned, Trained
-from hubtok.stages.measure import Shown
+from hubtok.stages.kind import Trained
+from hubtok.stages.measure import Shown, SubwordMeasurements
+from hubtok.stages.text import TextPinned
 from hubtok.tokenizer.exports.speech import BLANK_NAMES
 
 _SAMPLE_BYTES = 4 << 20
@@ -187,13 +186,7 @@ def choose_pieces(counts: SpeechCounts, recipe: SpeechBpeRecipe, runner: train.R
     return SpeechPieces(fixed.reserved, fixed.tags, fixed.characters, tuple(learned))
 
 
-@dataclass(frozen=True)
-class SpeechPinned(Pinned):
-    corpus: Corpus
-    baselines: dict[str, Store]
-
-
-TrainedSpeechBpe = Trained[SpeechBpeRecipe, SpeechPinned, SpeechCounts, SpeechPieces]
+TrainedSpeechBpe = Trained[SpeechBpeRecipe, TextPinned, SpeechCounts, SpeechPieces]
 
 
 class SpeechMeasurements(SubwordMeasurements):

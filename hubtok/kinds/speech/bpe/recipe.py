@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator, model_validator
 
+from hubtok.engine import MAX_VOCAB_SIZE
 from hubtok.kinds.speech.recipe import SpeechOptions, SpeechRecipe
-from hubtok.kinds.subword.options import MAX_VOCAB_SIZE
 from hubtok.recipe.schema import Clash, Texts
 from hubtok.tokenizer.runtimes import UNKNOWN_PIECE
 from hubtok.tokenizer.toolkits import TOOLKITS, ToolkitName

@@ -25,9 +25,8 @@ from hubtok.kinds.speech.bpe.pieces import (
     split_words,
 )
 from hubtok.kinds.speech.characters import CharCounts, coverage
-from hubtok.kinds.subword.shared import SubwordMeasurements, load_baselines, measure_subwords
 from hubtok.stages.kind import Context
-from hubtok.stages.measure import measure_corpus, report
+from hubtok.stages.measure import SubwordMeasurements, measure_corpus, measure_subwords, report
 from hubtok.stages.verify import check_vocabulary, load_written
 from hubtok.tokenizer.consumer import PROBES, Consumer, Encoded, Loaded
 from hubtok.tokenizer.exports.tokens import write_tokens
@@ -122,18 +121,13 @@ def verify(trained: TrainedSpeechBpe, folder: Path, context: Context) -> SpeechM
     _check_ids(pieces, processor, loaded, _probes(pieces), context.workers)
     encoded = _check_ids(pieces, processor, loaded, stats.sample.rows, context.workers)
     _check_tags(pieces, loaded)
-    baselines = load_baselines(trained.pinned.baselines, context)
 
     def measure(part: Subset, encoded: Encoded | None = None) -> SpeechMeasurements:
-        return _with_coverage(measure_subwords(loaded, baselines, part.sample.rows, encoded), pieces, part)
+        figures = measure_subwords(loaded, trained.pinned.baselines, context.consumer, part.sample.rows, encoded)
+        return _with_coverage(figures, pieces, part)
 
     figures = measure_corpus(stats, measure, measure(Subset(stats.sources, stats.sample), encoded), counts.bounds)
-    summary = f"{figures['tokens_per_word']:.2f} tokens a word and {percent_text(figures['unknown_percent'])} unknown"
-    report(
-        context.reporter,
-        trained.recipe.name,
-        f"SentencePiece and AutoTokenizer agree; {summary}",
-        figures,
-        SPEECH_SHOWN,
-    )
+    summary = f"SentencePiece and AutoTokenizer agree; {figures['tokens_per_word']:.2f} tokens a word"
+    summary += f" and {percent_text(figures['unknown_percent'])} unknown"
+    report(context.reporter, trained.recipe.name, summary, figures, SPEECH_SHOWN)
     return figures

@@ -36,7 +36,7 @@ from hubtok.kinds.speech.ctc.start import in_base_case, starting_processor, word
 from hubtok.kinds.speech.ctc.verify import verify
 from hubtok.records import Inputs
 from hubtok.stages.kind import Context, Stages
-from hubtok.stages.text import baseline_inputs, open_baselines, open_corpus
+from hubtok.stages.text import open_corpus
 from hubtok.tokenizer.ctc import VOCAB_JSON, extractor_settings
 
 SAMPLE_BYTES = 5 << 20
@@ -126,9 +126,7 @@ def pin(recipe: CtcRecipe, context: Context) -> CtcPinned:
     delimiter = word_delimiter(options, base)
     cased = in_base_case(recipe, base, own_inputs.get("base") == OWN_REPO) if base else recipe
     corpus = open_corpus(cased, context, keep=options.keep, tags=options.whole, delimiter=delimiter)
-    baselines = open_baselines(recipe)
-    inputs = corpus.inputs | own_inputs | baseline_inputs(baselines)
-    return CtcPinned(inputs, corpus, baselines, base, extractor, public=tuple(public), inherited=base)
+    return CtcPinned.of(recipe, corpus, own_inputs, base, extractor, public=tuple(public), inherited=base)
 
 
 def count(recipe: CtcRecipe, pinned: CtcPinned, context: Context) -> CtcCounts:

@@ -11,7 +11,7 @@ from hubtok.kinds.speech.ctc.processor import (
     OWN_REPO,
     CtcMeasurements,
     TrainedCtc,
-    family_of,
+    encoders_for,
     shown_figures,
     split_units,
 )
@@ -54,7 +54,7 @@ def _languages_table(trained: TrainedCtc, measurements: CtcMeasurements) -> Tabl
 def _checkpoint(trained: TrainedCtc) -> str:
     """The pretrained model that the card starts from."""
     named = trained.recipe.options.feature_extractor
-    family = family_of(trained.model.extractor)
+    family = encoders_for(trained.model.extractor)
     if named and named in trained.pinned.public:
         return named.partition("@")[0]
     return _MMS if _has_adapters(trained) else family.checkpoint
@@ -62,7 +62,7 @@ def _checkpoint(trained: TrainedCtc) -> str:
 
 def _has_adapters(trained: TrainedCtc) -> bool:
     """Whether the model is trained as MMS is, with an adapter for each language."""
-    return trained.model.per_language and family_of(trained.model.extractor).prefix == "Wav2Vec2"
+    return trained.model.per_language and encoders_for(trained.model.extractor).prefix == "Wav2Vec2"
 
 
 def card(trained: TrainedCtc, measurements: CtcMeasurements, folder: Path, context: Context) -> CardParts:
@@ -82,7 +82,7 @@ def card(trained: TrainedCtc, measurements: CtcMeasurements, folder: Path, conte
         "unit": unit,
         "tags": options.tags,
         "sampling_rate": processor.extractor.get("sampling_rate"),
-        "family": family_of(processor.extractor),
+        "family": encoders_for(processor.extractor),
         "checkpoint": _checkpoint(trained),
         "has_adapters": _has_adapters(trained),
         "target_lang": next(iter(processor.layouts)),

@@ -11,7 +11,6 @@ import regex
 from hubtok.artifact.manifest import json_bytes
 from hubtok.artifact.store import EXTRACTOR_CONFIG, TOKENIZER_CONFIG, Store
 from hubtok.corpus.cleaning.steps import tag_pattern
-from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.stats import CorpusStats
 from hubtok.engine.arrays import Ragged
 from hubtok.engine.counting import PieceCounter
@@ -20,8 +19,9 @@ from hubtok.kinds.speech.characters import CharCounts, Unknowns, unknowns_in
 from hubtok.kinds.speech.ctc.recipe import ROLES, CtcOptions, CtcRecipe
 from hubtok.languages import language_of
 from hubtok.records import JsonObject, Measurements
-from hubtok.stages.kind import Pinned, Trained
+from hubtok.stages.kind import Trained
 from hubtok.stages.measure import Shown
+from hubtok.stages.text import TextPinned
 from hubtok.tokenizer.ctc import (
     CHARACTER_CLASS,
     EXTRACTOR_DEFAULTS,
@@ -42,7 +42,7 @@ _MISSING_STAND_IN = "\U0010ffff"  # likewise, for a tag that has no id
 OWN_REPO = "this repo"  # stands in the inputs for a base that is the recipe's own repo
 
 
-class Family(NamedTuple):
+class Encoders(NamedTuple):
     """The models that take one kind of audio features."""
 
     name: str
@@ -50,15 +50,15 @@ class Family(NamedTuple):
     checkpoint: str  # a pretrained model to start from
 
 
-_FAMILIES = {
-    WAV2VEC2_EXTRACTOR: Family("wav2vec 2.0", "Wav2Vec2", "facebook/wav2vec2-xls-r-300m"),
-    "SeamlessM4TFeatureExtractor": Family("w2v-BERT", "Wav2Vec2Bert", "facebook/w2v-bert-2.0"),
+_ENCODERS = {
+    WAV2VEC2_EXTRACTOR: Encoders("wav2vec 2.0", "Wav2Vec2", "facebook/wav2vec2-xls-r-300m"),
+    "SeamlessM4TFeatureExtractor": Encoders("w2v-BERT", "Wav2Vec2Bert", "facebook/w2v-bert-2.0"),
 }
 
 
-def family_of(settings: JsonObject) -> Family:
+def encoders_for(settings: JsonObject) -> Encoders:
     """The models that a feature extractor is for."""
-    return _FAMILIES.get(str(settings.get(EXTRACTOR_TYPE)), _FAMILIES[WAV2VEC2_EXTRACTOR])
+    return _ENCODERS.get(str(settings.get(EXTRACTOR_TYPE)), _ENCODERS[WAV2VEC2_EXTRACTOR])
 
 
 def fresh_extractor(options: CtcOptions) -> JsonObject:
@@ -81,10 +81,10 @@ def named_extractor(store: Store, options: CtcOptions) -> JsonObject:
     settings = extractor_settings(store)
     if settings is None or "image_processor_type" in settings:
         raise InputError(f"{store.name} has no {EXTRACTOR_CONFIG} for audio. {advice}")
-    if str(settings[EXTRACTOR_TYPE]) not in _FAMILIES:
+    if str(settings[EXTRACTOR_TYPE]) not in _ENCODERS:
         raise InputError(
             f"{store.name} has a {settings[EXTRACTOR_TYPE]}, and a CTC processor takes a "
-            f"{' or a '.join(_FAMILIES)}. {advice}"
+            f"{' or a '.join(_ENCODERS)}. {advice}"
         )
     if "auto_map" in settings:
         raise InputError(f"The feature extractor of {store.name} needs that repo's own code. {advice}")
@@ -151,7 +151,7 @@ class Processor(NamedTuple):
     @property
     def processor_class(self) -> str:
         """The name of the processor's class in transformers."""
-        return f"{family_of(self.extractor).prefix}Processor"
+        return f"{encoders_for(self.extractor).prefix}Processor"
 
     def unsteady_tokens(self) -> list[str]:
         """The special tokens and the tags whose ids differ from one language to another."""
@@ -239,9 +239,7 @@ def unknown_units(rows: list[str], known: set[str], options: CtcOptions) -> Unkn
 
 
 @dataclass(frozen=True)
-class CtcPinned(Pinned):
-    corpus: Corpus
-    baselines: dict[str, Store]
+class CtcPinned(TextPinned):
     base: Store | None
     extractor: JsonObject | None  # the settings of `options.feature_extractor`
 

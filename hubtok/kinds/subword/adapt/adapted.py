@@ -5,18 +5,15 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, TypedDict
 
-from hubtok.artifact.store import Store
-from hubtok.corpus.corpus import Corpus
 from hubtok.errors import InputError
 from hubtok.kinds.subword.adapt.base import Base, PinnedBase
 from hubtok.kinds.subword.adapt.plan import BaseCounts, ExtensionPlan
-from hubtok.kinds.subword.options import BpeOptions
+from hubtok.kinds.subword.jobs import Extension
 from hubtok.kinds.subword.recipe import BpeRecipe
-from hubtok.kinds.subword.shared import SubwordMeasurements
-from hubtok.stages.kind import Pinned, Trained
+from hubtok.stages.kind import Trained
+from hubtok.stages.measure import SubwordMeasurements
+from hubtok.stages.text import TextPinned
 from hubtok.tokenizer.spec import AddedToken, TokenizerSpec, WordPiece, from_byte_level
-
-_WHISPER_END = "<|endoftext|>"
 
 
 class Learned(NamedTuple):
@@ -91,30 +88,25 @@ def _longest_first(token: str, model: WordPiece) -> list[int]:
     return ids
 
 
-def named_tokens(base: Base, options: BpeOptions) -> dict[str, bool]:
-    """The tokens that the recipe lists, and whether each is special."""
-    specials = options.special_tokens.tokens if "special_tokens" in options.model_fields_set else ()
+def check_named(base: Base, job: Extension) -> None:
+    """Refuse special tokens that the base's model could not use."""
     roles = base.loaded.description.roles
-    if specials and base.is_whisper:
-        raise InputError("Whisper reads its special tokens by their places. Remove `options.special_tokens`.")
-    pad = options.special_tokens.pad if specials else None
-    if pad and roles.get("pad", pad) not in (pad, roles.get("eos")):
+    if any(job.named.values()) and base.family.first_special:
+        family = type(base.family).__name__
+        raise InputError(f"{family} reads its special tokens by their places. Remove `options.special_tokens`.")
+    if job.pad and roles.get("pad", job.pad) not in (job.pad, roles.get("eos")):
         raise InputError(
             f"{base.pinned.store.name} pads with {roles['pad']}, and its model relies on that. "
             "Remove `options.special_tokens.pad`."
         )
-    return dict.fromkeys(specials, True) | dict.fromkeys(options.add_tokens, False)
 
 
-def extended(base: Base, plan: ExtensionPlan, learned: Learned, options: BpeOptions) -> Adapted:
-    """The base with the learned tokens, and then the named ones.
-
-    They follow its last id. Whisper takes every id below <|endoftext|> for text, so there they go before that token.
-    """
-    named = named_tokens(base, options)
+def extended(base: Base, plan: ExtensionPlan, learned: Learned, job: Extension) -> Adapted:
+    """The base with the learned tokens, and then the named ones. They follow its last id, if its family allows."""
+    named = job.named
     taken = {*base.tokens, *learned.tokens}
     new = [*learned.tokens, *(token for token in named if token not in taken)]
-    at = base.ids[_WHISPER_END] if base.is_whisper else len(base.tokens)
+    at = base.ids[base.family.first_special] if base.family.first_special else len(base.tokens)
     tokens = [*base.tokens[:at], *new, *base.tokens[at:]]
     own = {token.content for token in base.spec.added_tokens}
     added = [AddedToken(0, token, special=is_special) for token, is_special in named.items() if token not in own]
@@ -122,16 +114,13 @@ def extended(base: Base, plan: ExtensionPlan, learned: Learned, options: BpeOpti
     spec = replace(spec, pre_tokenizer=plan.pre_tokenizer)
     if learned.longest_word and isinstance(spec.model, WordPiece):
         spec = replace(spec, model=replace(spec.model, max_input_chars_per_word=learned.longest_word))
-    pad = options.special_tokens.pad if "special_tokens" in options.model_fields_set else None
-    roles = base.loaded.description.roles | ({"pad": pad} if pad else {})
+    roles = base.loaded.description.roles | ({"pad": job.pad} if job.pad else {})
     return Adapted(base, spec, roles, plan, learned, tuple(named))
 
 
 @dataclass(frozen=True)
-class ExtensionPinned(Pinned):
-    corpus: Corpus
+class ExtensionPinned(TextPinned):
     base: PinnedBase
-    baselines: dict[str, Store]
     chat_template: str | None  # the recipe's own, which replaces the base's
 
 

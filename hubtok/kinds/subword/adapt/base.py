@@ -2,15 +2,16 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from tokenizers import Tokenizer
 
-from hubtok.artifact.store import CHAT_TEMPLATE, EXTRACTOR_CONFIG, MODEL_CONFIG, TOKENIZER_CONFIG, TOKENIZER_JSON, Store
+from hubtok.artifact.store import CHAT_TEMPLATE, MODEL_CONFIG, TOKENIZER_CONFIG, TOKENIZER_JSON, Store
 from hubtok.errors import InputError, UnreadableError
+from hubtok.families import family_of
+from hubtok.families.family import Family
 from hubtok.hub.snapshot import Snapshot
 from hubtok.kinds.subword.recipe import BpeRecipe
 from hubtok.records import JsonObject
@@ -24,11 +25,6 @@ from hubtok.tokenizer.steps import TemplateProcessing
 
 DEFAULT_TEMPLATE = "default"
 _MORE_TEMPLATES = "additional_chat_templates"
-_WHISPER_TOKEN = "<|notimestamps|>"
-# A class with one of these does more than its tokenizer.json says: it switches languages, fills in the middle, takes
-# boxes or entities, or decodes in its own way. An extension loads as a plain tokenizer, and would lose that.
-_CLASS_BEHAVIOUR = {"__call__", "_encode_plus", "_decode", "_switch_to_target_mode", "post_process_generation"}
-_WHISPER_FILES = ("normalizer.json", EXTRACTOR_CONFIG)
 _ADVICE = "Name another tokenizer in `options.base`, or train a new one without it."
 
 
@@ -46,7 +42,8 @@ class PinnedBase(NamedTuple):
 
     def hash(self) -> str:
         """A hash of all that the build takes from the base."""
-        model_config = self.store.subset([MODEL_CONFIG, GENERATION_CONFIG, *_WHISPER_FILES])
+        carried = (name for family in Family.__subclasses__() for name in family.processor_files)
+        model_config = self.store.subset([MODEL_CONFIG, GENERATION_CONFIG, *carried])
         return hashlib.sha256(repr((self.store.tokenizer_hash(), model_config, self.templates)).encode()).hexdigest()
 
 
@@ -78,15 +75,9 @@ class Base:
         """Its tokenizer.json, as `tokenizers` alone runs it."""
         return self.spec.compile()
 
-    @property
-    def is_whisper(self) -> bool:
-        """Whether its processor and its language tokens need `WhisperTokenizer`, which has GPT-2's pattern."""
-        return _WHISPER_TOKEN in self.ids
-
-    @property
-    def processor_files(self) -> dict[str, bytes]:
-        """The files besides the tokenizer's that Whisper's processor loads."""
-        return self.pinned.store.subset(_WHISPER_FILES if self.is_whisper else ())
+    @cached_property
+    def family(self) -> Family:
+        return family_of(self.pinned.store.json(MODEL_CONFIG), self.ids)
 
     @property
     def model_file(self) -> str | None:
@@ -103,17 +94,6 @@ class Base:
         """How many rows its model's embeddings have, if a config.json says so."""
         rows = text_config(self.pinned.store).get("vocab_size")
         return rows if isinstance(rows, int) else None
-
-    @property
-    def auto_class(self) -> str:
-        """The class of transformers that loads the whole of its model."""
-        config = self.pinned.store.json(MODEL_CONFIG)
-        if config.get("vision_config") or config.get("model_type") == "vision-encoder-decoder":
-            return "AutoModelForImageTextToText"
-        if config.get("is_encoder_decoder"):
-            return "AutoModelForSeq2SeqLM"
-        is_masked = any(name.endswith("ForMaskedLM") for name in config.get("architectures") or [])
-        return "AutoModelForMaskedLM" if is_masked else "AutoModelForCausalLM"
 
 
 def _fault(spec: TokenizerSpec) -> str | None:
@@ -141,30 +121,6 @@ def _refusal(name: str, fault: str) -> InputError:
 def _require_extensible(name: str, spec: TokenizerSpec) -> None:
     if fault := _fault(spec):
         raise _refusal(name, fault)
-
-
-def numbers_in(config: JsonObject) -> Iterator[tuple[str, int]]:
-    """Each whole number in a config and in those inside it, with its key."""
-    for key, value in config.items():
-        if isinstance(value, dict):
-            yield from numbers_in(value)
-        for number in value if isinstance(value, list) else [value]:
-            if isinstance(number, int):
-                yield key, number
-
-
-def _model_fault(base: Base) -> str | None:
-    """Why the base's model or processor could not use an extension. None if it could."""
-    if not base.is_whisper and not _CLASS_BEHAVIOUR.isdisjoint(base.loaded.own_methods()):
-        class_name = base.loaded.description.class_name
-        return f"its model needs what a {class_name} does, and the result would be a plain tokenizer"
-    spare_rows = range(len(base.tokens), base.model_rows or 0)
-    for key, number in numbers_in(base.pinned.store.json(MODEL_CONFIG)):
-        if key == "vocab_offset":
-            return f"its model reads every id from {number:,} up as a part of an image or a sound"
-        if key.endswith(("token_id", "token_ids", "token_index")) and number in spare_rows:
-            return f"its {MODEL_CONFIG} has id {number:,} as `{key}`, and a new token would take that id"
-    return None
 
 
 def _template_files(store: Store, recipe: BpeRecipe) -> dict[str, bytes]:
@@ -217,8 +173,8 @@ def load_base(pinned: PinnedBase, consumer: Consumer) -> Base:
             f"{name} cannot be extended, since no token has the id {missing:,}, and libraries then disagree on the ids "
             "after it. Give each unused id a token in a copy of its tokenizer.json, and name that in `options.base`."
         )
-    fault = _model_fault(base)
-    if fault:
+    spare_rows = range(len(ids), base.model_rows or 0)
+    if fault := base.family.why_not_adapted(loaded.description.class_name, loaded.own_methods(), spare_rows):
         raise _refusal(name, fault)
     return base
 

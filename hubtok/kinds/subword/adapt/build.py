@@ -1,5 +1,7 @@
 """The stages of a build that extends or trims a base."""
 
+from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 
 from hubtok.artifact.card import CardParts
@@ -16,8 +18,8 @@ from hubtok.kinds.subword.adapt.adapted import (
     ExtensionPinned,
     Learned,
     TrainedExtension,
+    check_named,
     extended,
-    named_tokens,
 )
 from hubtok.kinds.subword.adapt.base import Base, load_base, pin_base, without_bos
 from hubtok.kinds.subword.adapt.files import adapted_files
@@ -27,11 +29,11 @@ from hubtok.kinds.subword.adapt.plan import BaseCounts, ExtensionPlan, count_chu
 from hubtok.kinds.subword.adapt.trim import count_tokens, trim
 from hubtok.kinds.subword.adapt.verify import check, measure_extension
 from hubtok.kinds.subword.chat import check_chat_template, read_chat_template, template_inputs
-from hubtok.kinds.subword.options import BpeOptions
+from hubtok.kinds.subword.jobs import Extension, Trim
 from hubtok.kinds.subword.recipe import BpeRecipe
 from hubtok.kinds.subword.shared import METRICS, check_runtimes, subword_facts
 from hubtok.stages.kind import Context, Stages, Sweeping, options_except, read_template
-from hubtok.stages.text import baseline_inputs, open_baselines, open_corpus
+from hubtok.stages.text import open_corpus
 from hubtok.stages.verify import load_written
 from hubtok.tokenizer.measure import HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES
 from hubtok.tokenizer.pre_tokenizer import spelled_out
@@ -55,7 +57,7 @@ def card(trained: TrainedExtension, measurements: ExtensionMeasurements, folder:
         "base_figures": measurements.get("baselines", {}).get(base.pinned.name, {}),
         "adapted": trained.model,
         "is_appended_bpe": isinstance(base.spec.model, Bpe) and not (trained.model.moves_ids or trained.model.named),
-        "auto_class": base.auto_class,
+        "auto_class": base.family.auto_class,
         "example_tokens": [token_text(loaded.spec.bytes_of(number)) for number in example_ids],
         "base_example_size": len(base_ids),
     }
@@ -69,8 +71,8 @@ def card(trained: TrainedExtension, measurements: ExtensionMeasurements, folder:
     )
 
 
-def _only_named(base: Base, options: BpeOptions) -> Adapted:
-    return extended(base, ExtensionPlan(None, base.spec.pre_tokenizer, is_widened=False), Learned([]), options)
+def _only_named(base: Base, job: Extension) -> Adapted:
+    return extended(base, ExtensionPlan(None, base.spec.pre_tokenizer, is_widened=False), Learned([]), job)
 
 
 def pin(recipe: BpeRecipe, context: Context) -> ExtensionPinned:
@@ -79,59 +81,60 @@ def pin(recipe: BpeRecipe, context: Context) -> ExtensionPinned:
     chat_template = read_chat_template(recipe)
     if chat_template is not None:
         tokenizer = base.store
-        if recipe.options.names_tokens:
-            named = _only_named(load_base(base, context.consumer), recipe.options)
+        if isinstance(job := recipe.job, Extension) and job.named:
+            named = _only_named(load_base(base, context.consumer), job)
             tokenizer = Store.of(tokenizer.name, adapted_files(named, recipe.options, None))
         check_chat_template(chat_template, recipe.options, tokenizer, context.consumer)
     corpus = open_corpus(recipe, context, by_tokenizers=True)
-    baselines = open_baselines(recipe)
-    inputs = corpus.inputs | template_inputs(chat_template) | baseline_inputs(baselines)
-    inputs["base"] = base.hash()
+    inputs = template_inputs(chat_template) | {"base": base.hash()}
     public = (base.store.public_name,)
-    return ExtensionPinned(inputs, corpus, base, baselines, chat_template, public=public, inherited=base.store)
+    return ExtensionPinned.of(recipe, corpus, inputs, base, chat_template, public=public, inherited=base.store)
 
 
 def count(recipe: BpeRecipe, pinned: ExtensionPinned, context: Context) -> BaseCounts:
     """Count what the options need of the corpus, and sample it."""
     corpus = pinned.corpus
-    if recipe.options.learns_tokens:
+    if recipe.learns:
         precompile(context.workers)
         return count_chunks(corpus)
     if not (corpus.sources.train or corpus.sources.heldout):
         return BaseCounts()
     stats = corpus.count(None, HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES)
-    if not recipe.options.trim:
+    if not isinstance(recipe.job, Trim):
         return BaseCounts(stats)
     base = load_base(pinned.base, context.consumer)
     return BaseCounts(stats, uses=count_tokens(base, corpus, stats.bytes, context.reporter))
 
 
-def _wanted(base: Base, options: BpeOptions) -> int:
-    size = len(base.ids.keys() | named_tokens(base, options).keys())
-    if not options.new_tokens and options.vocab_size <= size:
+def _wanted(base: Base, job: Extension) -> int:
+    size = len(base.ids.keys() | job.named.keys())
+    wanted = job.new_tokens or (job.size or 0) - size
+    if wanted <= 0:
         raise InputError(
             f"`options.vocab_size` counts the {size:,} tokens of {base.pinned.store.name} too. Set it above that, or "
-            f"write `new_tokens: {options.vocab_size}` in its place. For fewer tokens, add `trim: true`."
+            f"write `new_tokens: {job.size}` in its place. For fewer tokens, add `trim: true`."
         )
-    return options.new_tokens or options.vocab_size - size
+    return wanted
 
 
-def _extend(base: Base, counts: BaseCounts, options: BpeOptions, context: Context) -> Adapted:
+def _extend(base: Base, counts: BaseCounts, job: Extension, runtimes: Collection[str], context: Context) -> Adapted:
     """Learn exactly the tokens that the recipe asks for. If the corpus is too small, say what number works."""
-    assert counts.stats and counts.chunks
-    wanted = _wanted(base, options)
-    plan = make_plan(base, counts.stats, counts.chunks, options, context.reporter)
-    if "transformers.js" in options.runtimes:
+    check_named(base, job)
+    if not (counts.stats and counts.chunks):
+        return _only_named(base, job)
+    wanted = _wanted(base, job)
+    plan = make_plan(base, counts.stats, counts.chunks, job, "llama.cpp" in runtimes, context.reporter)
+    if "transformers.js" in runtimes:
         plan = plan._replace(pre_tokenizer=spelled_out(plan.pre_tokenizer))
-    added = [*(token.content for token in base.spec.added_tokens), *named_tokens(base, options)]
+    added = [*(token.content for token in base.spec.added_tokens), *job.named]
     chunks = without_strings(counts.chunks, tuple(added))  # a tokenizer splits at those before anything else
     runner = Runner(context.workers, context.reporter.progress)
     learned = _LEARNERS[base.spec.model.type](base, plan, chunks, wanted, runner)
     most = len(learned.tokens)
     if most == wanted:
-        return extended(base, plan, learned, options)
+        return extended(base, plan, learned, job)
     advice = f"Set `options.new_tokens` to {most} or fewer, or add text." if most else "Add text that it serves badly."
-    if options.base_pattern == "keep":
+    if job.widens is False:
         advice += " `base_pattern: widen` may make room for more."
     raise InputError(
         f"The corpus ({size_text(counts.stats.bytes)}) has only {plural(most, 'new token')} for "
@@ -143,7 +146,7 @@ def _summary(adapted: Adapted) -> str:
     size = len(adapted.base.tokens)
     if adapted.is_trimmed:
         return f"{len(adapted.ids):,} of the base's {plural(size, 'token')}"
-    place = "among" if adapted.base.is_whisper else "after"
+    place = "among" if adapted.base.family.first_special else "after"
     summary = f"{plural(len(adapted.ids) - size, 'new token')} {place} the base's {size:,}"
     if adapted.plan.scripts:
         summary += f", for {' and '.join(adapted.plan.scripts.names)}"
@@ -156,10 +159,10 @@ def train(recipe: BpeRecipe, pinned: ExtensionPinned, counts: BaseCounts, contex
     base = load_base(pinned.base, context.consumer)
     if options.add_bos is False:
         base = without_bos(base)
-    if counts.uses is not None:
-        adapted = trim(base, counts.uses, options.vocab_size if "vocab_size" in options.model_fields_set else None)
+    if isinstance(job := recipe.job, Extension):
+        adapted = _extend(base, counts, job, options.runtimes, context)
     else:
-        adapted = _extend(base, counts, options, context) if options.learns_tokens else _only_named(base, options)
+        adapted = trim(base, counts.uses or Counter(), job.size)
     context.reporter.done("Built", _summary(adapted))
     for bound in counts.bounds:
         context.reporter.note(bound)
@@ -200,9 +203,4 @@ def _learned_ids(adapted: Adapted) -> range:
     return range(first, first + (len(adapted.learned.tokens) or len(adapted.ids)))
 
 
-def _baselines(pinned: ExtensionPinned) -> dict[str, Store]:
-    return {store.name: store for store in (pinned.base.store, *pinned.baselines.values())}
-
-
-SWEEPING = Sweeping(_count_key, _learned_ids, _baselines)
-STAGES = Stages(pin, count, train, write, verify, card, SWEEPING)
+STAGES = Stages(pin, count, train, write, verify, card, Sweeping(_count_key, _learned_ids))

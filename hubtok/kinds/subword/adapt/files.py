@@ -1,9 +1,8 @@
 """Write an extended or a trimmed tokenizer: the base's own files with other tokens, and where each id comes from."""
 
-from dataclasses import replace
-
 from hubtok.artifact.light import BASE_IDS
 from hubtok.artifact.manifest import json_bytes
+from hubtok.families.family import PLAIN_CLASS
 from hubtok.kinds.subword.adapt.adapted import Adapted
 from hubtok.kinds.subword.adapt.base import DEFAULT_TEMPLATE, Base
 from hubtok.kinds.subword.options import BpeOptions
@@ -52,8 +51,8 @@ def _settings(adapted: Adapted, options: BpeOptions, chat_template: str | None) 
     own = {*adapted.roles.values(), *adapted.base.loaded.description.specials}
     if extra := [token for token in adapted.named if token not in own and token not in options.add_tokens]:
         settings["additional_special_tokens"] = [*settings.get("additional_special_tokens", []), *extra]
-    if base.is_whisper:
-        settings["processor_class"] = "WhisperProcessor"
+    if base.family.processor_class:
+        settings["processor_class"] = base.family.processor_class
     return settings | config_settings(options, chat_template)
 
 
@@ -61,10 +60,11 @@ def adapted_files(adapted: Adapted, options: BpeOptions, chat_template: str | No
     """The tokenizer's files, any SentencePiece model, and the map to the base's ids that a model is adapted by."""
     base = adapted.base
     spec = adapted.spec
-    config = TokenizerConfig(adapted.roles, spec.added_tokens, settings=_settings(adapted, options, chat_template))
-    files = base.processor_files | {BASE_IDS: json_bytes(adapted.base_ids(), indent=None)}
-    if base.is_whisper:
-        config = replace(config, class_name="WhisperTokenizer")
+    settings = _settings(adapted, options, chat_template)
+    config = TokenizerConfig(adapted.roles, spec.added_tokens, (), settings, base.family.tokenizer_class)
+    files = base.pinned.store.subset(base.family.processor_files)
+    files[BASE_IDS] = json_bytes(adapted.base_ids(), indent=None)
+    if config.class_name != PLAIN_CLASS:
         files |= write_merges(spec)
     if base.model_file:
         model, _ = read_model(base.pinned.store, base.model_file)

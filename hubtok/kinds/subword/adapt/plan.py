@@ -11,9 +11,10 @@ from hubtok.engine.arrays import Ragged
 from hubtok.engine.counting import Counted, PieceCounter
 from hubtok.engine.splitters import split_chunks
 from hubtok.engine.words import refuse_long_word, within_limits
+from hubtok.families.family import PLAIN_CLASS
 from hubtok.kinds.subword.adapt.base import Base
 from hubtok.kinds.subword.adapt.scripts import LATIN, Scripts, letters_by_script
-from hubtok.kinds.subword.options import BpeOptions
+from hubtok.kinds.subword.jobs import Extension
 from hubtok.progress import Reporter
 from hubtok.tokenizer.llama_cpp import QWEN35
 from hubtok.tokenizer.measure import HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES
@@ -76,13 +77,9 @@ def _common_words(counted: Counted, scripts: Scripts) -> Counter[str]:
     return words
 
 
-def _widened(base: Base, scripts: Scripts, sources: list[Counted], options: BpeOptions) -> Steps | None:
-    """The base's pre-tokenizer, widened for the words of every source. None if it splits those of none.
-
-    llama.cpp has only one widened pre-tokenizer, Qwen's. If it is among the runtimes, no other is widened unasked.
-    """
+def _widened(base: Base, scripts: Scripts, sources: list[Counted], may_branch: bool) -> Steps | None:
+    """The base's pre-tokenizer, widened for the words of every source. None if it splits those of none."""
     steps = base.spec.pre_tokenizer
-    may_branch = "llama.cpp" not in options.runtimes or "base_pattern" in options.model_fields_set
     for counted in sources:
         words = _common_words(counted, scripts)
         wider = widened_for_qwen(steps, words)
@@ -94,7 +91,7 @@ def _widened(base: Base, scripts: Scripts, sources: list[Counted], options: BpeO
 
 
 def make_plan(
-    base: Base, stats: CorpusStats, chunks: Counted, options: BpeOptions, reporter: Reporter
+    base: Base, stats: CorpusStats, chunks: Counted, job: Extension, for_llama_cpp: bool, reporter: Reporter
 ) -> ExtensionPlan:
     """Keep the new tokens to the corpus's own scripts, unless much of it is in Latin letters and nothing is widened."""
     sources = [source.counted for source in stats.sources]
@@ -105,8 +102,10 @@ def make_plan(
 
     letters = letters_by_script(characters[0] if chunks is sources[0] else character_counts(chunks))
     latin_share = letters[LATIN] / max(letters.total(), 1)
-    may_widen = options.base_pattern == "widen" and isinstance(base.spec.model, Bpe) and not base.is_whisper
-    wider = _widened(base, scripts, sources, options) if may_widen else None
+    may_widen = job.widens is not False and isinstance(base.spec.model, Bpe)
+    may_widen &= base.family.tokenizer_class == PLAIN_CLASS
+    # llama.cpp has only one widened pre-tokenizer, Qwen's. So for it no other is widened unasked.
+    wider = _widened(base, scripts, sources, job.widens or not for_llama_cpp) if may_widen else None
     if wider is None:
         return ExtensionPlan(scripts if latin_share < _MUCH_LATIN else None, base.spec.pre_tokenizer, is_widened=False)
     if latin_share >= _MUCH_LATIN:

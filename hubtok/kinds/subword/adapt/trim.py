@@ -11,7 +11,7 @@ from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.sampling import measurable_parts
 from hubtok.errors import InputError
 from hubtok.kinds.subword.adapt.adapted import Adapted
-from hubtok.kinds.subword.adapt.base import Base, numbers_in
+from hubtok.kinds.subword.adapt.base import Base
 from hubtok.kinds.subword.adapt.plan import ExtensionPlan
 from hubtok.kinds.subword.adapt.scripts import SHARED_SCRIPTS
 from hubtok.progress import Reporter
@@ -72,7 +72,7 @@ def _always_kept(base: Base, uses: Counter[int]) -> set[str]:
     model = base.spec.model
     ids = set(base.spec.added)
     for file in (MODEL_CONFIG, GENERATION_CONFIG):
-        ids |= {number for key, number in numbers_in(base.pinned.store.json(file)) if key.endswith("token_id")}
+        ids |= {number for _, number in base.family.named_ids(base.pinned.store.json(file))}
     ids.update(chain.from_iterable(one.ids for one in base.compiled.encode_batch(ChatTrial(base.loaded).frames)))
     tokens = {base.tokens[number] for number in ids if 0 <= number < len(base.tokens)}
     tokens |= base.ids.keys() & {model.unk_token, base.spec.space_mark or None}

@@ -16,16 +16,10 @@ from hubtok.engine.vocabulary import Merge
 from hubtok.errors import InputError, RefusedError, VerificationError
 from hubtok.kinds.subword.adapt.adapted import Adapted, BaseRecord, ExtensionMeasurements, TrainedExtension
 from hubtok.kinds.subword.adapt.files import CLASS_SETTINGS
-from hubtok.kinds.subword.shared import (
-    SHOWN,
-    config_settings,
-    curve_sizes,
-    load_baselines,
-    measure_subwords,
-    tokens_by_merges_kept,
-)
+from hubtok.kinds.subword.jobs import Extension
+from hubtok.kinds.subword.shared import SHOWN, config_settings, curve_sizes, tokens_by_merges_kept
 from hubtok.stages.kind import Context
-from hubtok.stages.measure import measure_corpus, report
+from hubtok.stages.measure import measure_corpus, measure_subwords, report
 from hubtok.stages.verify import check_settings, check_vocabulary, load_written
 from hubtok.tokenizer.checks.texts import SAMPLES
 from hubtok.tokenizer.consumer import PROBES, Encoded, Loaded
@@ -60,13 +54,13 @@ def _beside_model_config(trained: TrainedExtension, folder: Path, context: Conte
     if _splits_alike(loaded.spec, loaded.backend_in_file):
         return loaded
     if trained.model.plan.is_widened:
-        options = trained.recipe.options
+        job = trained.recipe.job
         cause = (
             f"Beside the {MODEL_CONFIG} of {base.pinned.store.name}, transformers loads any tokenizer as a "
             f"{loaded.description.class_name}, which throws the widened pre-tokenizer away."
         )
         loading = "load it as a PreTrainedTokenizerFast, or from a folder of its own"
-        if "llama.cpp" in options.runtimes or "base_pattern" in options.model_fields_set:
+        if "llama.cpp" in trained.recipe.options.runtimes or (isinstance(job, Extension) and job.widens):
             context.reporter.warn(f"{cause} Always {loading}.")
             return load_written(trained.recipe, folder, context)
         raise RefusedError(
@@ -85,7 +79,7 @@ def _check_kept(trained: TrainedExtension, loaded: Loaded) -> None:
     old = base.description
     new = loaded.description
     check_vocabulary(loaded, adapted.ids, adapted.roles)
-    if not (adapted.is_trimmed or adapted.base.is_whisper) and not old.vocab.items() <= new.vocab.items():
+    if not (adapted.is_trimmed or adapted.base.family.first_special) and not old.vocab.items() <= new.vocab.items():
         raise VerificationError("a token of the base has another id")
     if not set(old.specials) <= set(new.specials):
         raise VerificationError("the special tokens differ from the base's")
@@ -166,7 +160,7 @@ def _check_file(trained: TrainedExtension, folder: Path) -> Tokenizer:
     _check_reachable(adapted, result)
     stats = trained.counts.stats
     rows = stats.sample.rows if stats else []
-    keeps_all_used = adapted.is_trimmed and "vocab_size" not in trained.recipe.options.model_fields_set
+    keeps_all_used = adapted.is_trimmed and trained.recipe.job.size is None
     unchanged = set(rows) if keeps_all_used and not trained.recipe.heldout else set()
     _check_texts(adapted, result, probes + rows, unchanged)
     return result
@@ -236,10 +230,12 @@ def measure_extension(trained: TrainedExtension, checked: Checked, context: Cont
     if stats is None:
         context.reporter.done("Verified", "AutoTokenizer loads it with the base's ids; there is no text to measure on")
         return {"vocab_size": len(adapted.ids), "unknown_percent": 0.0, "base": _base_record(adapted, checked)}
-    baselines = {base.pinned.name: base.loaded} | load_baselines(trained.pinned.baselines, context)
+    baselines = {base.pinned.name: base.pinned.store} | trained.pinned.baselines
 
     def measure(rows: list[str], encoded: Encoded | None = None) -> ExtensionMeasurements:
-        figures = cast(ExtensionMeasurements, measure_subwords(checked.loaded, baselines, rows, encoded))
+        figures = cast(
+            ExtensionMeasurements, measure_subwords(checked.loaded, baselines, context.consumer, rows, encoded)
+        )
         if "lost_percent" in figures and adapted.learned.tokens and figures["unknown_percent"] > _MANY_UNKNOWN:
             raise InputError(
                 f"{figures['unknown_percent']:.1f}% of this text's tokens would still be unknown. Raise "

@@ -16,6 +16,7 @@ from hubtok.engine.train import Runner
 from hubtok.engine.vocabulary import MergeVocabulary, PieceVocabulary, Vocabulary
 from hubtok.errors import InputError, plural
 from hubtok.kinds.subword.chat import check_chat_template, read_chat_template, template_inputs
+from hubtok.kinds.subword.layout import choose_layout
 from hubtok.kinds.subword.new.counts import (
     MAX_STREAM_BYTES,
     BpeCounts,
@@ -28,12 +29,13 @@ from hubtok.kinds.subword.new.files import tokenizer_files
 from hubtok.kinds.subword.new.training import BpeModel, BpePinned, TrainedBpe, parse_pairs, train_vocabulary
 from hubtok.kinds.subword.new.verify import verify
 from hubtok.kinds.subword.options import BpeOptions
-from hubtok.kinds.subword.recipe import BpeRecipe, choose_layout
-from hubtok.kinds.subword.shared import METRICS, SubwordMeasurements, subword_facts
+from hubtok.kinds.subword.recipe import BpeRecipe
+from hubtok.kinds.subword.shared import METRICS, subword_facts
 from hubtok.progress import Table
 from hubtok.secrets import looks_private
 from hubtok.stages.kind import Context, Stages, Sweeping, options_except, read_template
-from hubtok.stages.text import baseline_inputs, open_baselines, open_corpus
+from hubtok.stages.measure import SubwordMeasurements
+from hubtok.stages.text import open_corpus
 from hubtok.stages.verify import load_written
 
 _TOKENS_PER_ROW = 6
@@ -137,12 +139,11 @@ def pin(recipe: BpeRecipe, context: Context) -> BpePinned:
     corpus = open_corpus(recipe, context, by_tokenizers=True)
     if options.span == "any" and not options.merges and corpus.sources.local_bytes() > MAX_STREAM_BYTES:
         read_stream(corpus)  # refuses a large corpus now, before all of it is hashed
-    baselines = open_baselines(recipe)
     pair_table = _read_pair_table(recipe)
-    inputs = corpus.inputs | template_inputs(chat_template)
+    inputs = template_inputs(chat_template)
     if options.merges:
         inputs["merges"] = hashlib.sha256(pair_table).hexdigest()
-    return BpePinned(inputs | baseline_inputs(baselines), corpus, baselines, pair_table, chat_template)
+    return BpePinned.of(recipe, corpus, inputs, pair_table, chat_template)
 
 
 def count(recipe: BpeRecipe, pinned: BpePinned, context: Context) -> BpeCounts:
@@ -156,10 +157,10 @@ def count(recipe: BpeRecipe, pinned: BpePinned, context: Context) -> BpeCounts:
     return counts
 
 
-def _wrap(pair_table: bytes, name: str, options: BpeOptions) -> MergeVocabulary:
+def _wrap(pair_table: bytes, name: str, recipe: BpeRecipe) -> MergeVocabulary:
     vocabulary = parse_pairs(pair_table, name)
-    size = len(vocabulary.tokens) + len(options.named_tokens)
-    if "vocab_size" in options.model_fields_set and options.vocab_size != size:
+    size = len(vocabulary.tokens) + len(recipe.options.named_tokens)
+    if recipe.job.size not in (None, size):
         raise InputError(
             f"{name} and the special tokens make {size:,} tokens. Remove `options.vocab_size`, or set it to that."
         )
@@ -172,7 +173,7 @@ def train(recipe: BpeRecipe, pinned: BpePinned, counts: BpeCounts, context: Cont
     reporter = context.reporter
     specials = options.named_tokens
     if options.merges:
-        model = BpeModel.of(_wrap(pinned.pair_table, options.merges, options), specials)
+        model = BpeModel.of(_wrap(pinned.pair_table, options.merges, recipe), specials)
     else:
         model = BpeModel.of(train_vocabulary(counts, options, Runner(context.workers, reporter.progress)), specials)
     mode = f"span: {options.effective_span}, segmentation: {choose_layout(options).segmentation}"
@@ -199,9 +200,4 @@ def _learned_ids(model: BpeModel) -> range:
     return range(model.vocabulary.first_learned, len(model.vocabulary.tokens))
 
 
-def _baselines(pinned: BpePinned) -> dict[str, Store]:
-    return {store.name: store for store in pinned.baselines.values()}
-
-
-SWEEPING = Sweeping(_count_key, _learned_ids, _baselines)
-STAGES = Stages(pin, count, train, write, verify, card, SWEEPING)
+STAGES = Stages(pin, count, train, write, verify, card, Sweeping(_count_key, _learned_ids))

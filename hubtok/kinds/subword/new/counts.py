@@ -21,8 +21,8 @@ from hubtok.engine.patterns import special_pattern
 from hubtok.engine.splitters import split_sentences, splitter, why_slow, with_prefix_space
 from hubtok.engine.words import refuse_long_word, refuse_long_word_in, within_limits, without_strings
 from hubtok.errors import InputError
+from hubtok.kinds.subword.layout import BpeLayout, choose_layout
 from hubtok.kinds.subword.options import BpeOptions
-from hubtok.kinds.subword.recipe import BpeLayout, choose_layout
 from hubtok.tokenizer.measure import HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES
 
 _GAVE_UP = "Onig: Regex search error"  # how tokenizers panics when a match has backtracked past its limit

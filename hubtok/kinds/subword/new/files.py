@@ -5,9 +5,9 @@ from dataclasses import replace
 from hubtok.engine.arrays import ASCII_CHARACTERS
 from hubtok.engine.unigram import COST_PER_NAT
 from hubtok.engine.vocabulary import MOST_CREDIT, MergeVocabulary, PieceVocabulary, UnigramVocabulary, credits
+from hubtok.kinds.subword.layout import BpeLayout, choose_layout
 from hubtok.kinds.subword.new.training import BpeModel
 from hubtok.kinds.subword.options import BpeOptions
-from hubtok.kinds.subword.recipe import BpeLayout, choose_layout
 from hubtok.kinds.subword.shared import config_settings
 from hubtok.tokenizer.files import PLAIN_SETTINGS, TokenizerConfig, write_tokenizer
 from hubtok.tokenizer.runtimes import BYTE_PIECES, UNKNOWN_PIECE

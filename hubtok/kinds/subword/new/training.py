@@ -4,13 +4,12 @@ import json
 import re
 from dataclasses import dataclass, replace
 
-from hubtok.artifact.store import Store
-from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.secret_filter import holds_part_of_a_secret
 from hubtok.display import size_text
-from hubtok.engine import BYTE_VALUES, prune, train, unigram
+from hubtok.engine import BYTE_VALUES, MAX_VOCAB_SIZE, prune, train, unigram
 from hubtok.engine.vocabulary import Merge, MergeVocabulary, Pair, Vocabulary
 from hubtok.errors import InputError
+from hubtok.kinds.subword.layout import BpeLayout, choose_layout, least_vocab_size
 from hubtok.kinds.subword.new.counts import (
     BpeCounts,
     Phrases,
@@ -18,9 +17,10 @@ from hubtok.kinds.subword.new.counts import (
     TrainingText,
     Words,
 )
-from hubtok.kinds.subword.options import MAX_VOCAB_SIZE, BpeOptions
-from hubtok.kinds.subword.recipe import BpeLayout, BpeRecipe, choose_layout, least_vocab_size
-from hubtok.stages.kind import Pinned, Trained
+from hubtok.kinds.subword.options import BpeOptions
+from hubtok.kinds.subword.recipe import BpeRecipe
+from hubtok.stages.kind import Trained
+from hubtok.stages.text import TextPinned
 
 MAX_VOCABULARY_BYTES = 256 << 20
 _PAIR = re.compile(r"[(\[]? *(\d{1,9}) *[, ] *(\d{1,9}) *[)\]]?")
@@ -153,9 +153,7 @@ def train_vocabulary(counts: BpeCounts, options: BpeOptions, runner: train.Runne
 
 
 @dataclass(frozen=True)
-class BpePinned(Pinned):
-    corpus: Corpus
-    baselines: dict[str, Store]
+class BpePinned(TextPinned):
     pair_table: bytes  # empty unless `options.merges` names one
     chat_template: str | None
 

@@ -19,24 +19,15 @@ from hubtok.engine.prune import token_counter
 from hubtok.engine.unigram import BYTE_COST, cheapest_paths
 from hubtok.engine.vocabulary import MergeVocabulary, UnigramVocabulary, Vocabulary
 from hubtok.errors import VerificationError
+from hubtok.kinds.subword.layout import choose_layout
 from hubtok.kinds.subword.new.counts import pattern_errors, split_by
 from hubtok.kinds.subword.new.files import describe
 from hubtok.kinds.subword.new.training import TrainedBpe
-from hubtok.kinds.subword.recipe import choose_layout
-from hubtok.kinds.subword.shared import (
-    SHOWN,
-    SubwordMeasurements,
-    check_runtimes,
-    config_settings,
-    curve_sizes,
-    load_baselines,
-    measure_subwords,
-    tokens_by_merges_kept,
-)
+from hubtok.kinds.subword.shared import SHOWN, check_runtimes, config_settings, curve_sizes, tokens_by_merges_kept
 from hubtok.progress import Reporter
 from hubtok.records import Measurements
 from hubtok.stages.kind import Context
-from hubtok.stages.measure import measure_corpus, report
+from hubtok.stages.measure import SubwordMeasurements, measure_corpus, measure_subwords, report
 from hubtok.stages.verify import check_settings, check_vocabulary, load_written
 from hubtok.tokenizer.consumer import PROBES, Encoded, Loaded
 from hubtok.tokenizer.measure import Figures
@@ -168,7 +159,7 @@ def _warn_of_spelled_sources(measurements: Measurements, stats: CorpusStats, rep
 def _measure(trained: TrainedBpe, stats: CorpusStats, loaded: Loaded, context: Context) -> SubwordMeasurements:
     """Check the sample's ids, and measure the tokenizer and its baselines on it."""
     rows = stats.sample.rows
-    measure = partial(measure_subwords, loaded, load_baselines(trained.pinned.baselines, context))
+    measure = partial(measure_subwords, loaded, trained.pinned.baselines, context.consumer)
     with pattern_errors(trained.recipe.options.pattern), ThreadPoolExecutor(1) as pool:
         encoded = loaded.encode(rows)
         whole = pool.submit(measure, rows, encoded)  # it mostly waits for the consumer
