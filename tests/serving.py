@@ -1,7 +1,7 @@
 """The table of docs/serving.md, worked out from `RUNTIMES`. Run this file to print it."""
 
-from hubtok.kinds.subword.options import BpeOptions
 from hubtok.kinds.subword.layout import choose_layout, runtimes_problem
+from hubtok.kinds.subword.options import BpeOptions
 from hubtok.tokenizer.runtimes import RUNTIMES, Traits
 
 SAME = "same"

@@ -10,7 +10,7 @@ from hubtok.corpus.limits import truncated
 from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.hashing import hash_strings
 
-_LONGEST_MEASURED_BYTES = 1 << 20
+LONGEST_MEASURED_BYTES = 1 << 20
 _PART_BYTES = 1 << 18
 _LONGEST_CHARACTER = 4  # in bytes
 _HEAVY_SHARE = 0.01  # of a sample's bytes
@@ -98,10 +98,10 @@ def measurable_parts(row: str) -> list[str]:
 
     A part ends after a line or before a blank, if its second half has either.
     """
-    if _LONGEST_CHARACTER * len(row) <= _LONGEST_MEASURED_BYTES:
+    if _LONGEST_CHARACTER * len(row) <= LONGEST_MEASURED_BYTES:
         return [row]
     data = row.encode()
-    if len(data) <= _LONGEST_MEASURED_BYTES:
+    if len(data) <= LONGEST_MEASURED_BYTES:
         return [row]
     parts = []
     start = 0

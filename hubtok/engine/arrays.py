@@ -1,7 +1,7 @@
 """Text as flat arrays: many strings in one buffer, and their UTF-8 characters."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -74,6 +74,13 @@ class Ragged(NamedTuple):
         """The sequences as byte strings."""
         whole = self.data.tobytes()
         return [whole[start:end] for start, end in pairwise(self.offsets.tolist())]
+
+    def texts(self) -> list[str]:
+        return [string.decode() for string in self.strings()]
+
+    def batches(self, size: int) -> Iterator["Ragged"]:
+        """The sequences in order, about `size` items of data at a time."""
+        return (self.between(first, last) for first, last in self.parts(len(self.data) // size + 1) if first < last)
 
     def take(self, indices: Array) -> "Ragged":
         """A copy of the sequences with these numbers.

@@ -21,8 +21,6 @@ from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.matching import NO_TOKEN, build_automaton, match
 from hubtok.engine.paths import Graph, Worth
 
-__all__ = ["Costs", "Lattice", "Worth"]
-
 Result = TypeVar("Result")
 
 _BLOCK = 1 << 18  # positions that are assessed together, so that they stay in the processor's cache

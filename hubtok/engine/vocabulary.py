@@ -1,4 +1,4 @@
-"""A trained vocabulary as a value. Every id is explicit, so nothing else need know where the learned tokens start."""
+"""A trained vocabulary as a value."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -45,12 +45,7 @@ class MergeVocabulary:
 
     tokens: tuple[bytes, ...] = BYTE_TOKENS  # by id
     merges: tuple[Merge, ...] = ()
-    first_learned: int = BYTE_VALUES  # the tokens below this id were given, not learned
-    byte_ids: tuple[int, ...] = tuple(range(BYTE_VALUES))  # the id of each byte's token
-
-    @property
-    def learned_merges(self) -> list[Merge]:
-        return [merge for merge in self.merges if merge.result >= self.first_learned]
+    first_learned = BYTE_VALUES
 
     def extended(self, pairs: Iterable[Pair]) -> "MergeVocabulary":
         """This vocabulary with one more token for each pair."""
@@ -59,7 +54,7 @@ class MergeVocabulary:
         for left, right in pairs:
             merges.append(Merge(left, right, len(tokens)))
             tokens.append(tokens[left] + tokens[right])
-        return MergeVocabulary(tuple(tokens), tuple(merges), self.first_learned, self.byte_ids)
+        return MergeVocabulary(tuple(tokens), tuple(merges))
 
     def extended_size(self, pairs: Iterable[Pair], limit: int) -> int:
         """How many bytes the pairs' tokens would add, without making them. Counting stops once `limit` is passed."""
@@ -74,7 +69,7 @@ class MergeVocabulary:
 
     def encode(self, pieces: Ragged, workers: int) -> Array:
         """The ids of all the pieces, end to end. No merge crosses from one piece to the next."""
-        symbols = np.array(self.byte_ids, np.int32)[pieces.data]
+        symbols = pieces.data.astype(np.int32)
         merges = np.array(self.merges, np.int64).reshape(-1, 3)
         return apply_merges(Ragged(symbols, pieces.offsets), merges, workers).data
 

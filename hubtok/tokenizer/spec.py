@@ -311,3 +311,8 @@ class TokenizerSpec:
             return {token: _BYTE_OF_CHAR[ord(token)] for token in self.tokens.values() if token in _ALPHABET}
         matches = map(BYTE_TOKEN.fullmatch, self.tokens.values() if self.has_byte_fallback else ())
         return {match[0]: int(match[1], 16) for match in matches if match}
+
+
+def plain_ids(tokenizer: "Tokenizer", texts: list[str]) -> list[list[int]]:
+    """The ids of each text, with no special tokens round it."""
+    return [encoding.ids for encoding in tokenizer.encode_batch_fast(texts, add_special_tokens=False)]

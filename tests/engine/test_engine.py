@@ -253,11 +253,3 @@ def test_the_most_frequent_do_not_depend_on_the_order_of_counting():
     kept = [counted(dict(order)).most_frequent(40, 10**6) for order in (words.items(), reversed(words.items()))]
     assert set(kept[0].pieces.strings()) == set(kept[1].pieces.strings())
     assert sorted(kept[0].counts) == [2] * 10 + [3] * 30
-
-
-def test_a_vocabulary_may_number_its_bytes_and_start_its_own_tokens_anywhere():
-    backwards = tuple(reversed(range(256)))
-    base = MergeVocabulary((*(bytes([byte]) for byte in backwards), b"<s>"), (), 257, backwards)
-    vocabulary = base.extended([(backwards[97], backwards[98])])
-    assert (vocabulary.tokens[257], vocabulary.learned_merges[0].result) == (b"ab", 257)
-    assert vocabulary.encode(Ragged.of([b"abc", b"a", b"b"]), 1).tolist() == [257, 156, 158, 157]

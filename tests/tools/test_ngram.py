@@ -7,7 +7,12 @@ import numpy as np
 import pytest
 import reference
 
-from hubtok.tools.sweep.ngram import FALLBACK_DISCOUNTS, KneserNey, TokenRows
+from hubtok.engine.arrays import Ragged
+from hubtok.tools.sweep.ngram import FALLBACK_DISCOUNTS, KneserNey
+
+
+def rows_of_ids(rows):
+    return Ragged.sized(np.array([token for row in rows for token in row], np.int32), np.array([*map(len, rows)], int))
 
 
 def random_rows(rng, tokens, count):
@@ -25,10 +30,10 @@ def test_the_model_equals_a_plain_one(vocab_size):
             tokens = [vocab_size - 1, *rng.sample(range(vocab_size), min(vocab_size, 150))]
             training = random_rows(rng, tokens, row_count)
             heldout = random_rows(rng, tokens, 15) + training[:3]
-            model = KneserNey(TokenRows.of(training), vocab_size, order)
+            model = KneserNey(rows_of_ids(training), vocab_size, order)
             expected = reference.kneser_ney(training, heldout, vocab_size, order)
-            assert model.probabilities(TokenRows.of(heldout)).tolist() == pytest.approx(expected, rel=1e-12)
-            assert model.bits(TokenRows.of(heldout)) == pytest.approx(-np.log2(expected).sum())
+            assert model.probabilities(rows_of_ids(heldout)).tolist() == pytest.approx(expected, rel=1e-12)
+            assert model.bits(rows_of_ids(heldout)) == pytest.approx(-np.log2(expected).sum())
 
 
 def test_discounts_are_estimated_from_enough_text():
@@ -39,7 +44,7 @@ def test_discounts_are_estimated_from_enough_text():
     assert tuple(discounts.values()) != FALLBACK_DISCOUNTS
 
     taken = 5 * 5 / 9 + 2 * 7 / 6 + 2 * 7 / 9
-    unseen = KneserNey(TokenRows.of([row]), 9, order=1).probabilities(TokenRows.of([[8]]))[0]
+    unseen = KneserNey(rows_of_ids([row]), 9, order=1).probabilities(rows_of_ids([[8]]))[0]
     assert unseen == pytest.approx(taken / 16 / 10)
 
 
@@ -48,11 +53,11 @@ def test_the_probabilities_after_any_context_sum_to_one(seed):
     rng = random.Random(seed)
     vocab_size = 40
     training = random_rows(rng, list(range(30)), rng.choice([1, 20, 400]))
-    model = KneserNey(TokenRows.of(training), vocab_size)
+    model = KneserNey(rows_of_ids(training), vocab_size)
     for context in [[], [39], [0, 0, 39], *(row[:5] for row in training[:10])]:
-        continued = model.probabilities(TokenRows.of([[*context, token] for token in range(vocab_size)]))
+        continued = model.probabilities(rows_of_ids([[*context, token] for token in range(vocab_size)]))
         of_each_token = continued.reshape(vocab_size, -1)[:, len(context)]
-        of_the_end = model.probabilities(TokenRows.of([context]))[-1]
+        of_the_end = model.probabilities(rows_of_ids([context]))[-1]
         assert of_each_token.min() > 0
         assert of_each_token.sum() + of_the_end == pytest.approx(1, abs=1e-12)
 
@@ -60,10 +65,9 @@ def test_the_probabilities_after_any_context_sum_to_one(seed):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        (TokenRows.of([[3]]), "from 0 to 2"),
-        (TokenRows.of([[-1]]), "from 0 to 2"),
-        (TokenRows.of([]), "no rows"),
-        (TokenRows(np.array([0, 1]), np.array([1])), "do not add up"),
+        (rows_of_ids([[3]]), "from 0 to 2"),
+        (rows_of_ids([[-1]]), "from 0 to 2"),
+        (rows_of_ids([]), "no rows"),
     ],
 )
 def test_rows_that_would_give_a_wrong_score_are_refused(rows, message):

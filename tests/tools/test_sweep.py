@@ -161,9 +161,9 @@ def test_combinations_share_one_count_and_one_cut_of_the_text(cli, monkeypatch):
 
     counting(Corpus, "count")
     counting(Corpus, "rows")
-    counting(encoders, "pre_tokenize")
+    counting(encoders.BackendEncoder, "_pre_tokenize")
     sweep(cli, swept_recipe(), SIZES, "segmentation=merges,shortest")
-    assert calls == {"count": 1, "rows": 1, "pre_tokenize": 2}  # the training text and the held-out text
+    assert calls == {"count": 1, "rows": 1, "_pre_tokenize": 2}  # the training text and the held-out text
 
 
 def test_it_prints_a_ranked_table_and_advice_that_builds_and_touches_nothing_else(cli, hub):
@@ -274,7 +274,8 @@ def test_it_never_scores_on_training_text(cli):
 
 def test_the_ngram_models_text_is_a_sample_of_bounded_size(cli, monkeypatch):
     monkeypatch.setattr(texts, "MAX_TRAINING_BYTES", 2000)
-    monkeypatch.setattr(texts, "_LONGEST_ROW", 200)
+    for name in ("tools.sweep.scoring.LONGEST_MEASURED", "corpus.sampling.LONGEST_MEASURED", "corpus.sampling._PART"):
+        monkeypatch.setattr(f"hubtok.{name}_BYTES", 200)
     samples = []
     draw = texts._training_rows
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import ClassVar, Literal, NotRequired, Protocol, TypedDict, cast, get_args
+from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict, cast, get_args
 
 import regex
 
@@ -26,6 +26,9 @@ from hubtok.corpus.cleaning.steps import (
 )
 from hubtok.errors import InputError
 from hubtok.languages import language_of
+
+if TYPE_CHECKING:  # training code has no pydantic
+    from hubtok.recipe.schema import Clean
 
 UnicodeForm = Literal["NFC", "NFKC", "none"]
 Case = Literal["keep", "lower", "upper"]
@@ -69,30 +72,19 @@ class CleaningRecord(TypedDict):
     delimiter: NotRequired[str]
 
 
-def _is_replacement(pair: object) -> bool:
-    """Whether a value is two strings, of which the first is not empty."""
-    if not isinstance(pair, list) or len(pair) != 2:
-        return False
-    old, new = pair
-    return isinstance(old, str) and isinstance(new, str) and old != ""
-
-
-def _is_pattern(pattern: object) -> bool:
-    """Whether a value is a regular expression."""
-    if not isinstance(pattern, str):
-        return False
+def _is_pattern(pattern: Any) -> bool:
     try:
-        regex.compile(pattern)
-    except (regex.error, ValueError, OverflowError, RecursionError):
+        return isinstance(regex.compile(pattern).pattern, str)
+    except (regex.error, TypeError, ValueError, OverflowError, RecursionError):
         return False
-    return True
 
 
-def _are_tags(tags: object) -> bool:
-    """Whether a value is a list of strings that are not empty, and not too many of them."""
-    if not isinstance(tags, list) or len(tags) > MOST_TAGS:
-        return False
-    return all(isinstance(tag, str) and tag != "" for tag in tags)
+def _is_list(value: object, holds: Callable[[Any], object]) -> bool:
+    return isinstance(value, list) and all(map(holds, value))
+
+
+def _is_replacement(pair: Any) -> bool:
+    return _is_list(pair, lambda text: isinstance(text, str)) and len(pair) == 2 and pair[0] != ""
 
 
 class RuleNotUnderstoodError(InputError):
@@ -108,12 +100,11 @@ class RuleNotUnderstoodError(InputError):
 
 def checked_record(stored: Mapping[str, object]) -> CleaningRecord:
     """Check stored JSON. Raises `InputError` if a rule is missing or not understood."""
-    replace = stored.get("replace")
-    remove = stored.get("remove")
+    tags: Any = stored.get("tags", [])
     validity = {
         "unicode": stored.get("unicode") in get_args(UnicodeForm),
-        "replace": isinstance(replace, list) and all(_is_replacement(pair) for pair in replace),
-        "remove": isinstance(remove, list) and all(_is_pattern(pattern) for pattern in remove),
+        "replace": _is_list(stored.get("replace"), _is_replacement),
+        "remove": _is_list(stored.get("remove"), _is_pattern),
         "case": stored.get("case") in get_args(Case),
         "punctuation": stored.get("punctuation") in get_args(Punctuation),
         "whitespace": stored.get("whitespace") in get_args(Whitespace),
@@ -122,55 +113,18 @@ def checked_record(stored: Mapping[str, object]) -> CleaningRecord:
         "drops_dot": isinstance(stored.get("drops_dot", False), bool),
         "keep_punctuation": isinstance(stored.get("keep_punctuation", ""), str),
         "stripped": stored.get("punctuation") != "strip" or _is_pattern(stored.get("stripped")),
-        "tags": _are_tags(stored.get("tags", [])),
+        "tags": _is_list(tags, lambda tag: isinstance(tag, str) and tag) and len(tags) <= MOST_TAGS,
         "delimiter": isinstance(stored.get("delimiter", ""), str),
     }
-    for key, is_valid in validity.items():
-        if not is_valid:
-            raise RuleNotUnderstoodError(key)
-    for key in stored:
-        if key not in validity and key != "sources":  # a newer release's rule, without which the text would be wrong
+    for key in [*validity, *stored]:
+        if key != "sources" and not validity.get(key):  # without a newer release's rule, the text would be wrong
             raise RuleNotUnderstoodError(key)
     return cast(CleaningRecord, stored)
 
 
-class CleanSection(Protocol):
-    """The `clean` section of a recipe."""
-
-    removes_invisible: ClassVar[bool]
-
-    @property
-    def unicode(self) -> UnicodeForm:
-        """The normal form."""
-
-    @property
-    def replace(self) -> Mapping[str, str]:
-        """Literal strings and what replaces them, in order."""
-
-    @property
-    def remove(self) -> Sequence[str]:
-        """Regular expressions to remove."""
-
-    @property
-    def case(self) -> Case:
-        """The case to change to."""
-
-    @property
-    def punctuation(self) -> Punctuation:
-        """Whether punctuation becomes spaces."""
-
-    @property
-    def keep_punctuation(self) -> str:
-        """Marks that do not."""
-
-    @property
-    def whitespace(self) -> Whitespace:
-        """Whether runs of white space become one space."""
-
-
 @dataclass(frozen=True)
 class CleaningRules:
-    """What is done to each row, in this order. The fields mean what they do in `CleanSection`."""
+    """What is done to each row, in this order. The fields mean what they do in a recipe's `clean`."""
 
     unicode: UnicodeForm = "none"
     replace: tuple[tuple[str, str], ...] = ()
@@ -181,7 +135,7 @@ class CleaningRules:
     whitespace: Whitespace = "keep"
 
 
-def rule_problems(section: CleanSection, tags: Sequence[str]) -> Iterator[tuple[str, str]]:
+def rule_problems(section: "Clean", tags: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Each key of a section with a rule that could never act, and the reason, which follows the key's name."""
     for old, new in section.replace.items():
         held = [tag for tag in tags if tag in old]
@@ -193,7 +147,7 @@ def rule_problems(section: CleanSection, tags: Sequence[str]) -> Iterator[tuple[
         yield error.key, error.problem
 
 
-def _normal_rules(section: CleanSection) -> tuple[tuple[tuple[str, str], ...], tuple[str, ...]]:
+def _normal_rules(section: "Clean") -> tuple[tuple[tuple[str, str], ...], tuple[str, ...]]:
     """`replace` and `remove`, spelled as the normalised text is. Raises `CannotActError` if one cannot be."""
     if section.unicode == "none":
         return tuple(section.replace.items()), tuple(section.remove)
@@ -231,7 +185,7 @@ class Cleaning:
     drops_dot: bool = False  # lower-case İ to a plain i
 
     @classmethod
-    def of(cls, section: CleanSection, codes: Sequence[str], by_tokenizers: bool = False, keep: str = "") -> "Cleaning":
+    def of(cls, section: "Clean", codes: Sequence[str], by_tokenizers: bool = False, keep: str = "") -> "Cleaning":
         """The cleaning that a recipe asks for, for text that is in one of the languages that `codes` name.
 
         A language's own rules apply only if they suit all of those. No default removes a character of `keep`.

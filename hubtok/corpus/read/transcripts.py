@@ -25,9 +25,8 @@ _STM_PRONUNCIATION = re.compile(r"(?<=\w)\(\d\)(?!\S)")  # the(2)
 _CTM_WORD = re.compile(rf"(?P<recording>\S+\s+\S+)\s+{_SECONDS}\s+{_SECONDS}\s+(?P<word>\S+)(?:\s.*)?")
 _CTM_SILENCES = ("<eps>", "<sil>")
 
-_FESTIVAL_PROMPT = re.compile(r'\(\s*[^\s"()]+\s*"(?P<text>.*)"\s*\)')
+_FESTIVAL_PROMPT = re.compile(r'\(\s*[^\s"()]+\s*"(?P<text>(?:(?!(?<!\\)"\s*\)\s*\().)*)"\s*\)')  # and no second one
 _FESTIVAL_COMMENT = ";"
-_NEXT_PROMPT = re.compile(r'(?<!\\)"\s*\)\s*\(')
 _FESTIVAL_ESCAPE = re.compile(r'\\(["\\])')
 
 _WORD_LINE = re.compile(r"\d+(?:[-.]\d+)?(?:\t[^\t]*){9}")
@@ -44,67 +43,44 @@ def _stm_words(text: str, recording: str) -> str:
     return " ".join(words)
 
 
+def _records(part: Part, stats: ReadStats, pattern: re.Pattern[str], what: str) -> Iterator[tuple[int, re.Match[str]]]:
+    """Each line that is no comment, with its number. One that does not match is refused as not being `what`."""
+    comment = _FESTIVAL_COMMENT if pattern is _FESTIVAL_PROMPT else _STM_COMMENT
+    for number, text in stripped_lines(part, stats):
+        if text and not text.startswith(comment):
+            if not (found := pattern.fullmatch(text)):
+                raise part.error(number, f"the line is not {what}. Fix it, or set `format` if this is another format.")
+            yield number, found
+
+
 def _stm_texts(part: Part, stats: ReadStats) -> Iterator[Line]:
-    """The text of each segment that is not marked to be ignored."""
-    for line in stripped_lines(part, stats):
-        if not line.text or line.text.startswith(_STM_COMMENT):
-            continue
-        segment = _STM_SEGMENT.fullmatch(line.text)
-        if segment is None:
-            cause = "the line is not an STM segment: RECORDING CHANNEL SPEAKER START END TEXT"
-            raise part.error(line.number, f"{cause}. Fix it, or set `format` if this is no STM file.")
+    for number, segment in _records(
+        part, stats, _STM_SEGMENT, "an STM segment: RECORDING CHANNEL SPEAKER START END TEXT"
+    ):
         text = segment["text"] or ""
         if _STM_IGNORED in text.lower():
             stats.leave_out("ignored segment", "")
         else:
-            yield Line(line.number, _stm_words(text, segment["recording"]))
+            yield Line(number, _stm_words(text, segment["recording"]))
 
 
 def read_stm(part: Part, stats: ReadStats) -> Iterator[Columns]:
-    """Read a row from each segment of an STM file."""
+    """Read a row from each segment of an STM file that is not marked to be ignored."""
     return text_batches(_stm_texts(part, stats))
 
 
-def _ctm_words(part: Part, stats: ReadStats) -> Iterator[tuple[str, Line]]:
-    """Each word, with its recording and channel."""
-    for line in stripped_lines(part, stats):
-        if not line.text or line.text.startswith(_STM_COMMENT):
-            continue
-        found = _CTM_WORD.fullmatch(line.text)
-        if found is None:
-            cause = "the line is not a word of CTM: RECORDING CHANNEL START DURATION WORD"
-            raise part.error(line.number, f"{cause}. Fix it, or set `format` if this is no CTM file.")
-        if found["word"] not in _CTM_SILENCES:
-            yield found["recording"], Line(line.number, found["word"])
-
-
-def _ctm_texts(part: Part, stats: ReadStats) -> Iterator[Line]:
-    """The words of each recording's channel, joined."""
-    for _, run in groupby(_ctm_words(part, stats), key=lambda pair: pair[0]):
-        words = [word for _, word in run]
-        yield Line(words[0].number, " ".join(word.text for word in words))
-
-
 def read_ctm(part: Part, stats: ReadStats) -> Iterator[Columns]:
-    """Read a row from each recording of a CTM file."""
-    return text_batches(_ctm_texts(part, stats))
-
-
-def _festival_texts(part: Part, stats: ReadStats) -> Iterator[Line]:
-    """The text of each prompt."""
-    for line in stripped_lines(part, stats):
-        if not line.text or line.text.startswith(_FESTIVAL_COMMENT):
-            continue
-        prompt = _FESTIVAL_PROMPT.fullmatch(line.text)
-        if prompt is None or _NEXT_PROMPT.search(prompt["text"]):
-            cause = 'the line is not one Festival prompt: ( ID "TEXT" )'
-            raise part.error(line.number, f"{cause}. Fix it, or set `format` if this is no list of prompts.")
-        yield Line(line.number, _FESTIVAL_ESCAPE.sub(r"\1", prompt["text"]).strip())
+    """Read a row from the words of each recording's channel in a CTM file."""
+    found = _records(part, stats, _CTM_WORD, "a word of CTM: RECORDING CHANNEL START DURATION WORD")
+    words = ((word["recording"], number, word["word"]) for number, word in found if word["word"] not in _CTM_SILENCES)
+    runs = (list(run) for _, run in groupby(words, key=lambda word: word[0]))
+    return text_batches((run[0][1], " ".join(word for _, _, word in run)) for run in runs)
 
 
 def read_festival(part: Part, stats: ReadStats) -> Iterator[Columns]:
     """Read a row from each prompt of a file such as txt.done.data."""
-    return text_batches(_festival_texts(part, stats))
+    prompts = _records(part, stats, _FESTIVAL_PROMPT, 'one Festival prompt: ( ID "TEXT" )')
+    return text_batches((number, _FESTIVAL_ESCAPE.sub(r"\1", prompt["text"]).strip()) for number, prompt in prompts)
 
 
 def _check_lines(part: Part, lines: list[Line]) -> None:

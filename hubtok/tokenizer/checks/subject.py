@@ -4,7 +4,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from tokenizers import Tokenizer, normalizers
@@ -22,7 +22,7 @@ from hubtok.tokenizer.ctc import CHARACTER_CLASS, VOCAB_JSON, language_vocabular
 from hubtok.tokenizer.files import read_spec
 from hubtok.tokenizer.gguf_file import PROGRAM, GgufTokenizer
 from hubtok.tokenizer.sentencepiece_model import PIECE, id_shift, is_lone_model, model_file, read_model
-from hubtok.tokenizer.spec import Bpe, TokenizerSpec, WordLevel, WordPiece
+from hubtok.tokenizer.spec import Bpe, TokenizerSpec, WordLevel, WordPiece, plain_ids
 from hubtok.tokenizer.steps import Metaspace, NamedStep
 from hubtok.tokenizer.toolkits import SPEECHBRAIN_MODEL
 
@@ -84,10 +84,6 @@ class Subject:
         return description.vocab.get(named or "") if not self.gguf or "unk" in description.roles else None
 
 
-def _encoder(tokenizer: Callable[[], Tokenizer]) -> Encode:
-    return lambda texts: [one.ids for one in tokenizer().encode_batch_fast(texts, add_special_tokens=False)]
-
-
 def transformers_loader(loaded: Loaded) -> Loader:
     """The tokenizer as `AutoTokenizer` gives it."""
     spec = loaded.backend or TokenizerSpec(WordLevel(loaded.description.vocab))
@@ -105,7 +101,7 @@ def _json_loader(store: Store) -> Loader:
         raise UnreadableError(f"The {TOKENIZER_JSON} of {store.name} is damaged ({cause}). Get it again.") from None
     tokenizer.no_truncation()
     tokenizer.no_padding()
-    return Loader(TOKENIZER_JSON, spec, _encoder(lambda: tokenizer), lambda text: list(tokenizer.encode(text).ids))
+    return Loader(TOKENIZER_JSON, spec, partial(plain_ids, tokenizer), lambda text: list(tokenizer.encode(text).ids))
 
 
 def _lines(store: Store, name: str) -> list[str]:
@@ -152,7 +148,7 @@ def _plain_files_loader(store: Store, reference: Loader) -> Loader | None:
     added = {token.content: token.id for token in reference.spec.added_tokens}
     spec = replace(reference.spec, model=replace(model, vocab=added | vocab))
     is_same = spec.tokens == reference.spec.tokens and model == reference.spec.model
-    return Loader(name, spec, reference.encode if is_same else _encoder(cache(spec.compile)))
+    return Loader(name, spec, reference.encode if is_same else partial(plain_ids, spec.compile()))
 
 
 def _before_sentencepiece(subject: Subject) -> Callable[[str], str]:

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from hubtok.engine.arrays import Ragged
+
 ORDER = 4
 FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)  # for counts of 1, 2 and more, where a text is too small to estimate them
 _KEY_BITS = 64
@@ -19,19 +21,6 @@ Integers = NDArray[np.integer[Any]]
 Keys = NDArray[np.uint64]
 Symbols = NDArray[np.uint32]
 Floats = NDArray[np.float64]
-
-
-class TokenRows(NamedTuple):
-    """Rows of token ids, end to end: [[5, 6], [], [7]] has the ids [5, 6, 7] and the lengths [2, 0, 1]."""
-
-    ids: Integers
-    lengths: Integers
-
-    @classmethod
-    def of(cls, rows: list[list[int]]) -> "TokenRows":
-        """Join a list of ids for each row."""
-        ids = np.array([token for row in rows for token in row], np.int32)
-        return cls(ids, np.array([len(row) for row in rows], np.int64))
 
 
 class _Counts(NamedTuple):
@@ -56,12 +45,14 @@ class KneserNey:
 
     Every such id gets some probability in every context, whether training holds it or not.
 
-    >>> model = KneserNey(TokenRows.of([[0, 1, 2], [0, 1, 2], [0, 2]]), vocab_size=3)
-    >>> round(model.bits(TokenRows.of([[0, 1, 2]])), 2), round(model.bits(TokenRows.of([[2, 1, 0]])), 2)
+    >>> def rows(*ids):
+    ...     return Ragged.sized(np.concatenate(ids), np.array([len(row) for row in ids]))
+    >>> model = KneserNey(rows([0, 1, 2], [0, 1, 2], [0, 2]), vocab_size=3)
+    >>> round(model.bits(rows([0, 1, 2])), 2), round(model.bits(rows([2, 1, 0])), 2)
     (1.29, 14.08)
     """
 
-    def __init__(self, training: TokenRows, vocab_size: int, order: int = ORDER) -> None:
+    def __init__(self, training: Ragged, vocab_size: int, order: int = ORDER) -> None:
         self._vocab_size = vocab_size
         self._order = order
         self._end = vocab_size
@@ -69,7 +60,7 @@ class KneserNey:
         self._bits = self._start.bit_length()
         if order < 1 or (order - 1) * self._bits > _KEY_BITS:
             raise ValueError(f"A model of {vocab_size:,} tokens cannot have the order {order}.")
-        if not len(training.lengths):
+        if not training.size:
             raise ValueError("There are no rows to train on.")
 
         # The longest n-grams count by occurrences. A shorter one counts by the distinct symbols that precede it.
@@ -82,7 +73,7 @@ class KneserNey:
             symbols = counted.symbols
             self._levels.insert(0, self._level(counted))
 
-    def probabilities(self, rows: TokenRows) -> Floats:
+    def probabilities(self, rows: Ragged) -> Floats:
         """The probability of each id of the first row, then of that row's end, and so on for the other rows."""
         contexts, symbols = self._events(rows)
         probabilities = np.full(len(symbols), 1 / (self._vocab_size + 1))
@@ -93,19 +84,16 @@ class KneserNey:
             probabilities = np.where(seen, shares + level.backoffs[context_at] * probabilities, probabilities)
         return probabilities
 
-    def bits(self, rows: TokenRows) -> float:
+    def bits(self, rows: Ragged) -> float:
         """How many bits the model needs for the rows, with their ends."""
         return float(-np.log2(self.probabilities(rows)).sum())
 
-    def _events(self, rows: TokenRows) -> tuple[Keys, Symbols]:
+    def _events(self, rows: Ragged) -> tuple[Keys, Symbols]:
         """The longest context of each symbol that is to be predicted, and the symbols."""
-        if rows.lengths.sum() != len(rows.ids):
-            raise ValueError("The lengths of the rows do not add up to the number of ids.")
-        if len(rows.ids) and not 0 <= rows.ids.min() <= rows.ids.max() < self._vocab_size:
+        if len(rows.data) and not 0 <= rows.data.min() <= rows.data.max() < self._vocab_size:
             raise ValueError(f"Every id must be from 0 to {self._vocab_size - 1}.")
-        symbols = np.insert(rows.ids.astype(np.uint32), np.cumsum(rows.lengths, dtype=np.int64), self._end)
-        sizes = rows.lengths.astype(np.int64) + 1
-        row_starts = np.cumsum(sizes) - sizes
+        symbols = np.insert(rows.data.astype(np.uint32), rows.offsets[1:], self._end)
+        row_starts = rows.offsets[:-1] + np.arange(rows.size)
 
         contexts = np.zeros(len(symbols), np.uint64)
         earlier = symbols

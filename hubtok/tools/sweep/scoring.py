@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, NotRequired, TypedDict
@@ -11,8 +10,7 @@ from typing import NamedTuple, NotRequired, TypedDict
 import numpy as np
 
 from hubtok.corpus.corpus import Corpus
-from hubtok.corpus.limits import truncated
-from hubtok.corpus.sampling import RandomKeys, Sampler
+from hubtok.corpus.sampling import LONGEST_MEASURED_BYTES, RandomKeys, Sampler, measurable_parts
 from hubtok.corpus.stats import CorpusStats, Sample
 from hubtok.display import size_text
 from hubtok.engine.arrays import Array, Ragged
@@ -22,11 +20,10 @@ from hubtok.progress import Reporter
 from hubtok.records import TextRecord
 from hubtok.tokenizer.measure import lost_percent, percent
 from hubtok.tools.sweep.combinations import Overrides, describe
-from hubtok.tools.sweep.encoders import Encoder, SweepText, decoded
-from hubtok.tools.sweep.ngram import KneserNey, TokenRows
+from hubtok.tools.sweep.encoders import Encoder, SweepText
+from hubtok.tools.sweep.ngram import KneserNey
 
 MAX_TRAINING_BYTES = 100_000_000  # of the n-gram model's text
-_LONGEST_ROW = 1 << 20  # a longer one is split, so that it can be sampled and encoded in bounded memory
 _MUCH_SEEN = 0.5  # of the held-out bytes
 
 RARE_USES = 100  # a token that the training text holds fewer times than this is too rare to be learned
@@ -62,27 +59,14 @@ def text_key(corpus: Corpus) -> str:
     return repr(parts)
 
 
-def _parts(row: bytes) -> Iterator[bytes]:
-    """Split a row into parts of at most `_LONGEST_ROW` bytes, each before a blank if there is one."""
-    start = 0
-    while len(row) - start > _LONGEST_ROW:
-        part = truncated(row[start : start + _LONGEST_ROW], _LONGEST_ROW)
-        blank = part.rfind(b" ")
-        if blank > 0:
-            part = part[:blank]
-        yield part
-        start += len(part)
-    yield row[start:]
-
-
 def _training_rows(corpus: Corpus, total_bytes: int, reporter: Reporter) -> Ragged:
     """The training rows, or a hash-chosen sample of about `MAX_TRAINING_BYTES` of them."""
     sampler = Sampler(MAX_TRAINING_BYTES)
     random_keys = RandomKeys()
     done_bytes = 0
     for _, rows in corpus.rows():
-        if rows.size and np.diff(rows.offsets).max() > _LONGEST_ROW:
-            rows = Ragged.of(part for row in rows.strings() for part in _parts(row))
+        if rows.size and np.diff(rows.offsets).max() > LONGEST_MEASURED_BYTES:
+            rows = Ragged.of(part.encode() for row in rows.texts() for part in measurable_parts(row))
         sampler.add(random_keys.assign(rows))
         done_bytes += len(rows.data)
         reporter.progress("Sampling", min(done_bytes, total_bytes), total_bytes, in_bytes=True)
@@ -169,7 +153,7 @@ class EncodedTexts(NamedTuple):
 
 def _encode_heldout(encoder: Encoder, heldout: Heldout) -> EncodedHeldout:
     ids = encoder.encode(heldout.text)
-    rows = decoded(heldout.text.rows)
+    rows = heldout.text.rows.texts()
     returned = encoder.round_trip(heldout.text, ids)
     changed = {row: back for row, back in zip(rows, returned, strict=True) if row != back}
     return EncodedHeldout(ids, changed, bool(changed and lost_percent(rows, returned)), heldout.record)
@@ -180,10 +164,6 @@ def encode_texts(encoder: Encoder, texts: ScoringTexts) -> EncodedTexts:
     heldout = _encode_heldout(encoder, texts.heldout)
     sources = {label: _encode_heldout(encoder, source) for label, source in texts.sources.items()}
     return EncodedTexts(encoder.vocab_size, encoder.encode(texts.training), texts.sampled_share, heldout, sources)
-
-
-def _token_rows(ids: Ragged) -> TokenRows:
-    return TokenRows(ids.data, np.diff(ids.offsets))
 
 
 def _rare_tokens(encoded: EncodedTexts, learned: range) -> Array:
@@ -209,13 +189,13 @@ def score(encoded: EncodedTexts, learned: range | None = None) -> Score:
     if learned is None:
         learned = range(encoded.vocab_size)
     is_rare = _rare_tokens(encoded, learned)
-    model = KneserNey(_token_rows(encoded.training), encoded.vocab_size)
+    model = KneserNey(encoded.training, encoded.vocab_size)
 
     def measure(heldout: EncodedHeldout) -> SweepFigures:
         text_bytes = heldout.record["bytes"]
         tokens = len(heldout.ids.data)
         return {
-            "bits_per_byte": round(model.bits(_token_rows(heldout.ids)) / text_bytes, 6),
+            "bits_per_byte": round(model.bits(heldout.ids) / text_bytes, 6),
             "bytes_per_token": None if heldout.is_lost else round(text_bytes / max(tokens, 1), 4),
             "tokens": tokens,
             "vocab_size": encoded.vocab_size,

@@ -9,6 +9,7 @@ from fontTools.unicodedata import script
 from hubtok.artifact.store import MODEL_CONFIG
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.sampling import measurable_parts
+from hubtok.engine.arrays import Ragged
 from hubtok.errors import InputError
 from hubtok.kinds.subword.adapt.adapted import Adapted
 from hubtok.kinds.subword.adapt.base import Base
@@ -17,9 +18,9 @@ from hubtok.kinds.subword.adapt.scripts import SHARED_SCRIPTS
 from hubtok.progress import Reporter
 from hubtok.tokenizer.chat import ChatTrial
 from hubtok.tokenizer.checks.subject import GENERATION_CONFIG
-from hubtok.tokenizer.spec import Bpe, Unigram
+from hubtok.tokenizer.spec import Bpe, Unigram, plain_ids
 
-_BATCH_CHARACTERS = 1 << 20
+_BATCH_BYTES = 1 << 20
 _LEAST_SHARE = 0.001  # of the tokens, for a script to be one that the corpus is written in
 
 
@@ -28,17 +29,9 @@ def count_tokens(base: Base, corpus: Corpus, total_bytes: int, reporter: Reporte
     uses: Counter[int] = Counter()
     done = 0
     for _, rows in corpus.rows():
-        batches: list[list[str]] = [[]]
-        size = 0
-        for text in chain.from_iterable(measurable_parts(row.decode()) for row in rows.strings()):
-            size += len(text)
-            if size > _BATCH_CHARACTERS:
-                batches.append([])
-                size = len(text)
-            batches[-1].append(text)
-        for batch in batches:
-            for encoding in base.compiled.encode_batch_fast(batch, add_special_tokens=False):
-                uses.update(encoding.ids)
+        parts = (part.encode() for row in rows.strings() for part in measurable_parts(row.decode()))
+        for batch in Ragged.of(parts).batches(_BATCH_BYTES):
+            uses.update(chain.from_iterable(plain_ids(base.compiled, batch.texts())))
         done += len(rows.data)
         reporter.progress("Encoding", min(done, total_bytes), total_bytes, in_bytes=True)
     return uses

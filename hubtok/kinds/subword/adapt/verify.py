@@ -24,7 +24,7 @@ from hubtok.stages.verify import check_settings, check_vocabulary, load_written
 from hubtok.tokenizer.checks.texts import SAMPLES
 from hubtok.tokenizer.consumer import PROBES, Encoded, Loaded
 from hubtok.tokenizer.measure import figure_text, percent
-from hubtok.tokenizer.spec import Bpe, TokenizerSpec, WordPiece
+from hubtok.tokenizer.spec import Bpe, TokenizerSpec, WordPiece, plain_ids
 
 _LONG_WORD = 100  # characters
 _MANY_UNKNOWN = 0.5  # percent
@@ -36,10 +36,6 @@ class Checked(NamedTuple):
 
     loaded: Loaded  # the written files, beside the base's config.json
     result: Tokenizer  # its tokenizer.json, as `tokenizers` alone runs it
-
-
-def _ids(tokenizer: Tokenizer, texts: list[str]) -> list[list[int]]:
-    return [encoding.ids for encoding in tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
 
 
 def _splits_alike(one: TokenizerSpec, other: TokenizerSpec | None) -> bool:
@@ -126,8 +122,8 @@ def _check_texts(adapted: Adapted, result: Tokenizer, texts: list[str], unchange
     """
     base = adapted.base.compiled
     texts = [text for text in texts if not any(token in text for token in adapted.named)]
-    old = _ids(base, texts)
-    new = _ids(result, texts)
+    old = plain_ids(base, texts)
+    new = plain_ids(result, texts)
     unknown = adapted.base.spec.model.unk_token
     decoded = zip(base.decode_batch(old, False), result.decode_batch(new, False), strict=True)
     for text, old_ids, new_ids, (before, after) in zip(texts, old, new, decoded, strict=True):
@@ -185,9 +181,9 @@ def _other_text_changed(adapted: Adapted, checked: Checked) -> float:
     total = 0
     changed = 0
     for text in texts:
-        old = Counter(_tokens(adapted.base.spec, *_ids(adapted.base.compiled, [text])))
+        old = Counter(_tokens(adapted.base.spec, *plain_ids(adapted.base.compiled, [text])))
         total += old.total()
-        changed += (old - Counter(_tokens(adapted.spec, *_ids(checked.result, [text])))).total()
+        changed += (old - Counter(_tokens(adapted.spec, *plain_ids(checked.result, [text])))).total()
     return percent(changed, total)
 
 
@@ -205,7 +201,7 @@ def _base_record(adapted: Adapted, checked: Checked) -> BaseRecord:
             " to ".join(f"U+{point:04X}" for point in sorted({points[0], points[-1]}))
             for points in adapted.shared_ranges
         ],
-        "auto_tokenizer_differs": base.loaded.ids([*SAMPLES, *PROBES]) != _ids(base.compiled, [*SAMPLES, *PROBES]),
+        "auto_tokenizer_differs": base.loaded.ids([*SAMPLES, *PROBES]) != plain_ids(base.compiled, [*SAMPLES, *PROBES]),
         "other_text_changed_percent": _other_text_changed(adapted, checked),
     }
 

@@ -54,7 +54,7 @@ def _check_ids(vocabulary: Vocabulary, pieces: Ragged, ids: Array, workers: int)
     if isinstance(vocabulary, MergeVocabulary):
         if not np.array_equal(vocabulary.encode(pieces, workers), ids):
             raise VerificationError(_OTHER_IDS)
-        totals = tokens_by_merges_kept(vocabulary.learned_merges, ids, len(vocabulary.tokens))
+        totals = tokens_by_merges_kept(vocabulary.merges, ids, len(vocabulary.tokens))
         return {size: totals[size] for size in sizes}
 
     # Paths of equal cost or length are all right. The round trip has shown that the one taken spells the text.

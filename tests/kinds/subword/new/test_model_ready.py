@@ -14,9 +14,9 @@ from tokenizers import Tokenizer, processors
 import hubtok
 from hubtok.engine.arrays import Ragged
 from hubtok.engine.patterns import special_pattern
+from hubtok.kinds.subword.layout import choose_layout
 from hubtok.kinds.subword.new.counts import split_by
 from hubtok.kinds.subword.options import BpeOptions
-from hubtok.kinds.subword.layout import choose_layout
 from hubtok.tokenizer.steps import Split
 
 REPO = "tester/tok"
