@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
@@ -63,6 +63,18 @@ class Reporter:
 
     def table(self, table: Table) -> None:
         """Figures for a person to read."""
+
+
+def bytes_progress(reporter: Reporter, step: str, total: int) -> Callable[[int], None]:
+    """A function to call with each further number of bytes that a step has been through."""
+    done = 0
+
+    def advance(size: int) -> None:
+        nonlocal done
+        done += size
+        reporter.progress(step, min(done, total), total, in_bytes=True)
+
+    return advance
 
 
 class _Listener:

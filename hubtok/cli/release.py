@@ -72,20 +72,8 @@ def run(
     scheduler: flags.Scheduler = None,
 ) -> None:
     """Build, then publish; or do nothing, if up to date."""
-
-    def work(recipe: hubtok.Recipe) -> Result:
-        return hubtok.run(
-            recipe,
-            out,
-            dry_run=dry_run,
-            force=force,
-            allow_id_change=allow_id_change,
-            workers=workers,
-            scheduler=scheduler,
-            reporter=terminal,
-        )
-
-    _each(terminal, recipes, overrides, work)
+    work = partial(hubtok.run, out=out, force=force, workers=workers, scheduler=scheduler, reporter=terminal)
+    _each(terminal, recipes, overrides, partial(work, dry_run=dry_run, allow_id_change=allow_id_change))
 
 
 def build(
@@ -98,12 +86,8 @@ def build(
     scheduler: flags.Scheduler = None,
 ) -> None:
     """Build and verify, with no account."""
-    _each(
-        terminal,
-        recipes,
-        overrides,
-        lambda recipe: hubtok.build(recipe, out, force=force, workers=workers, scheduler=scheduler, reporter=terminal),
-    )
+    work = partial(hubtok.build, out=out, force=force, workers=workers, scheduler=scheduler, reporter=terminal)
+    _each(terminal, recipes, overrides, work)
 
 
 def publish(
@@ -116,10 +100,5 @@ def publish(
     allow_id_change: flags.AllowIdChange = False,
 ) -> None:
     """Publish a built folder, after checking its hashes."""
-
-    def work() -> Result:
-        return hubtok.publish(
-            folder, overrides=overrides or (), dry_run=dry_run, allow_id_change=allow_id_change, reporter=terminal
-        )
-
-    _report(terminal, None, work)
+    work = partial(hubtok.publish, folder, dry_run=dry_run, allow_id_change=allow_id_change, reporter=terminal)
+    _report(terminal, None, partial(work, overrides=overrides or ()))

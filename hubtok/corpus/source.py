@@ -33,7 +33,7 @@ from hubtok.display import size_text
 from hubtok.errors import InputError, plural
 from hubtok.hub.client import NoRepoError
 from hubtok.parallel import ordered_map
-from hubtok.progress import Reporter
+from hubtok.progress import Reporter, bytes_progress
 from hubtok.recipe.schema import NONE, Recipe, Source, local_path
 from hubtok.records import Inputs, JsonObject, SourceRecord
 
@@ -202,13 +202,11 @@ class PinnedSource:
                 return record | hidden if private_words.words else record
             return hidden
         groups = _grouped(self.parts)
-        total = total_size(self.parts)
-        done = 0
+        advance = bytes_progress(self._reporter, "Hashing", total_size(self.parts))
         keys: list[object] = []
         for group, group_keys in zip(groups, ordered_map(shard_key, groups, workers), strict=True):
             keys += group_keys
-            done += total_size(group)
-            self._reporter.progress("Hashing", done, total, in_bytes=True)
+            advance(total_size(group))
         return {"files": len(keys), "sha256": private_words.mixed_into(_hash(keys))}
 
     def shards(self) -> list[Shard]:

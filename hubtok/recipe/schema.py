@@ -25,6 +25,7 @@ from pydantic import (
     model_validator,
 )
 
+from hubtok.errors import InputError
 from hubtok.languages import language_of
 from hubtok.records import JsonObject
 
@@ -471,6 +472,15 @@ class Recipe(Destination):
     def folder(self) -> Path:
         """What local paths are relative to."""
         return self._folder
+
+    def read_file(self, path: str, what: str, key: str) -> bytes:
+        """The content of the local file that `key` names. Errors call it `what`."""
+        try:
+            return (self.folder / os.path.expanduser(path)).read_bytes()
+        except OSError as error:
+            raise InputError(
+                f"Cannot read {what} {path}: {error.strerror}. `{key}` is relative to the recipe."
+            ) from None
 
     @property
     def heldout_percent(self) -> float:

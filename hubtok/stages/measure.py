@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeVar, cast
 from hubtok.artifact.store import Store
 from hubtok.corpus.account import Amount, Example
 from hubtok.corpus.cleaning.batches import batch_cleaner
+from hubtok.corpus.cleaning.by_source import Cleanings
 from hubtok.corpus.cleaning.rules import Cleaning, functions_code
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.stats import CorpusStats, SourceStats, Subset
@@ -140,33 +141,14 @@ class CardCleaning(NamedTuple):
     """The cleaning rules as a card gives them."""
 
     code: str  # that defines a function for each set of rules
-    functions: dict[str, list[str]]  # the labels of the sources that each function is for
+    functions: dict[str, list[str]]  # the labels of the sources that each function is for, if there are several
     first: str  # the name of the first source's function
-    example_rows: list[str]  # text that this function is for; none unless anyone can read it on the Hub
-    given_example: Example | None  # `card.example`
-
-    def example(self, choose: Callable[[list[str]], str]) -> Example:
-        """The text for the snippets: the recipe's, or what `choose` makes of the rows that may be quoted."""
-        if self.given_example:
-            return self.given_example
-        text = choose(self.example_rows)
-        return Example(text, text)
 
 
-def card_cleaning(corpus: Corpus, stats: CorpusStats | None, *imports: str) -> CardCleaning:
+def _card_cleaning(cleanings: Cleanings, imports: tuple[str, ...]) -> CardCleaning:
     """One function called `clean`; or, if the sources' rules differ, one for each set, named after a source."""
-    cleanings = corpus.cleaning.all()
-    example = None
-    if given := corpus.cleaning.recipe.card.example:
-        (cleaned,) = batch_cleaner(cleanings.first)(Ragged.of([given.encode()])).strings()
-        example = Example(given, cleaned.decode())
-    sample = stats.sample if stats else None
-    if stats and cleanings.sources and (first_part := stats.by_label().get(cleanings.sources[0].label)):
-        sample = first_part.sample
-    rows = sample.rows if sample and sample.is_open else []
     if len(cleanings.distinct()) == 1:
-        return CardCleaning(functions_code({"clean": cleanings.first}, imports), {}, "clean", rows, example)
-
+        return CardCleaning(functions_code({"clean": cleanings.first}, imports), {}, "clean")
     rules: dict[str, Cleaning] = {}
     labels: dict[str, list[str]] = {}
     for cleaning in cleanings.distinct():
@@ -176,7 +158,7 @@ def card_cleaning(corpus: Corpus, stats: CorpusStats | None, *imports: str) -> C
             name = f"{name}_{len(rules) + 1}"
         rules[name] = cleaning
         labels[name] = [source.label for source in sources]
-    return CardCleaning(functions_code(rules, imports), labels, next(iter(rules)), rows, example)
+    return CardCleaning(functions_code(rules, imports), labels, next(iter(rules)))
 
 
 def card_facts(
@@ -187,11 +169,20 @@ def card_facts(
     choose_example: Callable[[list[str]], str],
     *imports: str,
 ) -> JsonObject:
-    """What every card of a tokenizer shows: an example with its cleaning, which has `imports`, and the figures."""
-    cleaning = card_cleaning(corpus, stats, *imports)
+    """What every card of a tokenizer shows: an example with its cleaning, which has `imports`, and the figures.
+
+    The example is the recipe's, or is chosen from the first source's rows if anyone can read those on the Hub.
+    """
+    cleanings = corpus.cleaning.all()
+    if text := corpus.cleaning.recipe.card.example:
+        (cleaned,) = batch_cleaner(cleanings.first)(Ragged.of([text.encode()])).texts()
+    else:
+        first = stats.by_label().get(cleanings.sources[0].label) if stats and cleanings.sources else None
+        sample = first.sample if first else stats.sample if stats else None
+        text = cleaned = choose_example(sample.rows if sample and sample.is_open else [])
     return {
-        "cleaning": cleaning,
-        "example": cleaning.example(choose_example),
+        "cleaning": _card_cleaning(cleanings, imports),
+        "example": Example(text, cleaned),
         "figures": _beside_baselines("This tokenizer", measurements, shown) if stats else None,
         "by_source": _by_source(measurements, shown),
     }

@@ -26,7 +26,7 @@ from hubtok.kinds.speech.ctc.recipe import CtcRecipe
 from hubtok.kinds.speech.ctc.start import starting_processor
 from hubtok.kinds.speech.recipe import SpeechRecipe
 from hubtok.languages import language_of
-from hubtok.progress import Reporter
+from hubtok.progress import Reporter, bytes_progress
 from hubtok.publishing.target import Target
 from hubtok.recipe.document import as_yaml
 from hubtok.recipe.schema import Clean, Recipe, Section, Source
@@ -116,14 +116,7 @@ class Auditor:
 
     def _batches(self, source: PinnedSource, step: str) -> Iterator[_Batch]:
         """A source's batches, with progress shown as `step`."""
-        total = total_size(source.parts)
-        done = 0
-
-        def advance(size: int) -> None:
-            nonlocal done
-            done += size
-            self._reporter.progress(step, done, total, in_bytes=True)
-
+        advance = bytes_progress(self._reporter, step, total_size(source.parts))
         cleaning = self._group(source).cleaning
         for located in self._corpus.located(source, advance):
             yield _prepared(located, cleaning, keeps_tags=self._has_spaced_units)

@@ -12,7 +12,7 @@ from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.files import LocalFile
 from hubtok.errors import InputError, listing, suggestion
 from hubtok.kinds import KINDS
-from hubtok.progress import Reporter
+from hubtok.progress import Reporter, bytes_progress
 from hubtok.publishing.target import Target
 from hubtok.recipe.schema import Recipe
 from hubtok.runner import open_context
@@ -69,15 +69,8 @@ def _training_lines(corpus: Corpus, reporter: Reporter) -> Iterator[list[bytes]]
     Raises `InputError` if there are none.
     """
     total_bytes = sum(part.size for source in corpus.sources.train for part in source.parts)
-    done_bytes = 0
-
-    def advance(size: int) -> None:
-        nonlocal done_bytes
-        done_bytes += size
-        reporter.progress("Reading", min(done_bytes, total_bytes), total_bytes, in_bytes=True)
-
     has_text = False
-    for part, batch in corpus.rows(advance, reports=True):
+    for part, batch in corpus.rows(bytes_progress(reporter, "Reading", total_bytes), reports=True):
         rows = batch.strings()
         if part.layout.format == "documents":
             rows = [line for row in rows for line in row.split(b"\n")]

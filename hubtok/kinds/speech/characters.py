@@ -143,11 +143,6 @@ def summed_coverage(parts: list[Unknowns]) -> Coverage:
     )
 
 
-def coverage(rows: list[str], known: set[str]) -> Coverage:
-    """Measure how much of the rows the `known` characters cannot write."""
-    return summed_coverage([unknowns_in(rows, known)])
-
-
 class SourceCounts(NamedTuple):
     """What the cutoff needs to know of one training source."""
 

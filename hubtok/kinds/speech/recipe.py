@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 import regex
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, field_validator
 
 from hubtok.corpus.cleaning.rules import CONTROLS, rule_problems
 from hubtok.corpus.cleaning.steps import MOST_TAGS
@@ -47,14 +47,6 @@ class SpeechOptions(Section):
         """The strings of a transcript that are never taken for their characters."""
         return tuple(self.tags)
 
-    @field_validator("drop")
-    @classmethod
-    def _not_also_kept(cls, drop: str, info: ValidationInfo) -> str:
-        both = sorted(set(drop) & set(info.data.get("keep", "")) - {" "})
-        if both:
-            raise ValueError(f"and options.keep both have {' '.join(both)}. Take each out of one.")
-        return drop
-
     @field_validator("tags")
     @classmethod
     def _each_can_be_a_token(cls, tags: list[str]) -> list[str]:
@@ -91,10 +83,14 @@ class SpeechRecipe(Recipe):
 
     def clashes(self) -> Iterator[Clash]:
         """The rules that could never act on the text."""
+        options = self.options
+        kept = options.units_in(options.keep) - {" "}
+        for key, wanted in (("keep", kept), ("tags", set(options.tags))):
+            both = sorted(wanted & options.units_in(options.drop))
+            if both:
+                yield Clash(("options", "drop"), f"and options.{key} both have {' '.join(both)}. Take each out of one.")
         sections = map(self.clean_section, self.dataset)
-        for key, problem in dict.fromkeys(
-            one for clean in sections for one in rule_problems(clean, self.options.whole)
-        ):
+        for key, problem in dict.fromkeys(one for clean in sections for one in rule_problems(clean, options.whole)):
             yield Clash(("clean", key), problem)
         form = self.clean.unicode
         written = "".join(self.clean.replace.values())

@@ -19,6 +19,7 @@ from hubtok.corpus.stats import CorpusStats, SourceStats
 from hubtok.errors import InputError, listing, plural
 from hubtok.kinds.speech.characters import CharCounts
 from hubtok.kinds.speech.recipe import SpeechOptions
+from hubtok.progress import Reporter
 from hubtok.records import JsonObject
 from hubtok.secrets import looks_private
 
@@ -138,7 +139,7 @@ def check_not_phonemes(stats: CorpusStats, advice: str, fix: JsonObject | None =
             )
 
 
-def check_turkish_case(corpus: Corpus, stats: CorpusStats) -> Iterator[str]:
+def _check_turkish_case(corpus: Corpus, stats: CorpusStats) -> Iterator[str]:
     """Refuse to upper-case Turkish by other rules, which make i and ı one letter. Lower-casing gets a warning."""
     for source in stats.sources:
         case = corpus.cleaning.of(source.source).rules.case
@@ -236,7 +237,7 @@ def _tag_fix(tags: Counter[str], declared: list[str], removed: list[str]) -> Jso
     return {"clean": {"replace": {bracket: " " for tag in tags for bracket in (tag[0], tag[-1])}}}
 
 
-def check_tags(corpus: Corpus, stats: CorpusStats, options: SpeechOptions) -> Iterator[str]:
+def _check_tags(corpus: Corpus, stats: CorpusStats, options: SpeechOptions) -> Iterator[str]:
     """Refuse a source that has tags such as `[noise]` in many rows, and warn of one that has a few.
 
     A bracket that `keep` or `drop` names is a character like any other.
@@ -267,6 +268,12 @@ def check_tags(corpus: Corpus, stats: CorpusStats, options: SpeechOptions) -> It
         if are_many:
             raise InputError(message, fix=fix)
         yield message
+
+
+def check_spelling(corpus: Corpus, stats: CorpusStats, options: SpeechOptions, reporter: Reporter) -> None:
+    """Refuse, or warn of, tags and Turkish letters that would be spelled wrongly."""
+    for warning in [*_check_tags(corpus, stats, options), *_check_turkish_case(corpus, stats)]:
+        reporter.warn(warning)
 
 
 def looks_like_phonemes(rows: list[str]) -> bool:

@@ -1,7 +1,7 @@
 """A recipe's chat template: read it, try it before any text is read, and refuse one that would spoil a model."""
 
 import hashlib
-import os
+from io import BytesIO, TextIOWrapper
 
 from jinja2 import TemplateSyntaxError
 
@@ -24,27 +24,21 @@ _ADVICE = {
 }
 
 
-def _check_syntax(template: str, path: str) -> None:
-    if not template.strip():
-        raise InputError(f"The chat template {path} is empty. Write it, or remove `options.chat_template`.")
-    try:
-        parse_template(template)
-    except TemplateSyntaxError as error:
-        raise InputError(f"{path}:{error.lineno}: the chat template is not valid Jinja: {error.message}") from None
-
-
 def read_chat_template(recipe: BpeRecipe) -> str | None:
     """The text of `options.chat_template`, if the recipe has one. It is refused unless it parses."""
     path = recipe.options.chat_template
     if path is None:
         return None
+    data = recipe.read_file(path, "the chat template", "options.chat_template")
     try:
-        template = (recipe.folder / os.path.expanduser(path)).read_text("utf-8-sig")
-    except (OSError, UnicodeError) as error:
-        raise InputError(
-            f"Cannot read the chat template {path}: {error}. `options.chat_template` is a UTF-8 file beside the recipe."
-        ) from None
-    _check_syntax(template, path)
+        template = TextIOWrapper(BytesIO(data), "utf-8-sig").read()
+        parse_template(template)
+    except UnicodeError:
+        raise InputError(f"Cannot read the chat template {path}. Save it as UTF-8.") from None
+    except TemplateSyntaxError as error:
+        raise InputError(f"{path}:{error.lineno}: the chat template is not valid Jinja: {error.message}") from None
+    if not template.strip():
+        raise InputError(f"The chat template {path} is empty. Write it, or remove `options.chat_template`.")
     return template
 
 

@@ -16,7 +16,7 @@ from hubtok.display import size_text
 from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.hashing import hash_strings
 from hubtok.errors import InputError
-from hubtok.progress import Reporter
+from hubtok.progress import Reporter, bytes_progress
 from hubtok.records import TextRecord
 from hubtok.tokenizer.measure import lost_percent, percent
 from hubtok.tools.sweep.combinations import Overrides, describe
@@ -63,13 +63,12 @@ def _training_rows(corpus: Corpus, total_bytes: int, reporter: Reporter) -> Ragg
     """The training rows, or a hash-chosen sample of about `MAX_TRAINING_BYTES` of them."""
     sampler = Sampler(MAX_TRAINING_BYTES)
     random_keys = RandomKeys()
-    done_bytes = 0
+    advance = bytes_progress(reporter, "Sampling", total_bytes)
     for _, rows in corpus.rows():
         if rows.size and np.diff(rows.offsets).max() > LONGEST_MEASURED_BYTES:
             rows = Ragged.of(part.encode() for row in rows.texts() for part in measurable_parts(row))
         sampler.add(random_keys.assign(rows))
-        done_bytes += len(rows.data)
-        reporter.progress("Sampling", min(done_bytes, total_bytes), total_bytes, in_bytes=True)
+        advance(len(rows.data))
     return sampler.result().rows
 
 

@@ -76,15 +76,9 @@ def pin(recipe: SpeechBpeRecipe, context: Context) -> TextPinned:
 
 def count(recipe: SpeechBpeRecipe, pinned: TextPinned, context: Context) -> SpeechCounts:
     """Count the corpus's characters and words, and sample it."""
-    corpus = pinned.corpus
     precompile(context.workers)
-    counts = count_speech(corpus, recipe.options.whole)
-    stats = counts.stats
-    for warning in [
-        *transcripts.check_tags(corpus, stats, recipe.options),
-        *transcripts.check_turkish_case(corpus, stats),
-    ]:
-        context.reporter.warn(warning)
+    counts = count_speech(pinned.corpus, recipe.options.whole)
+    transcripts.check_spelling(pinned.corpus, counts.stats, recipe.options, context.reporter)
     return counts
 
 
@@ -105,10 +99,8 @@ def train(recipe: SpeechBpeRecipe, pinned: TextPinned, counts: SpeechCounts, con
         reporter.note(bound)
     for warning in dropped_letters(dropped, recipe.options):
         reporter.warn(warning)
-    notice = audit_notice(
-        pinned.corpus, counts.stats, counts.char_counts.counts, dropped, Expected(recipe.options.keep)
-    )
-    if notice:
+    expected = Expected(recipe.options.keep)
+    if notice := audit_notice(pinned.corpus, counts.stats, counts.char_counts.counts, dropped, expected):
         reporter.note(notice)
     return pieces
 

@@ -24,7 +24,7 @@ from hubtok.kinds.speech.bpe.pieces import (
     TrainedSpeechBpe,
     split_words,
 )
-from hubtok.kinds.speech.characters import CharCounts, coverage
+from hubtok.kinds.speech.characters import CharCounts, summed_coverage, unknowns_in
 from hubtok.stages.kind import Context
 from hubtok.stages.measure import SubwordMeasurements, measure_corpus, measure_subwords, report
 from hubtok.stages.verify import check_vocabulary, load_written
@@ -102,7 +102,7 @@ def _with_coverage(figures: SubwordMeasurements, pieces: SpeechPieces, part: Sub
         whole.sub(lambda found: pieces.characters[1] if found[0] in pieces.tags else NO_CHARACTER, row)
         for row in part.sample.rows
     ]
-    covered = coverage(as_characters, pieces.known)
+    covered = summed_coverage([unknowns_in(as_characters, pieces.known)])
     unknown = {"<unk>" if char == NO_CHARACTER else char: count for char, count in covered.unknown_characters.items()}
     dropped = CharCounts.of(part.training).dropped(pieces.known)
     return cast(

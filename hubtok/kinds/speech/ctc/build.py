@@ -154,11 +154,7 @@ def count(recipe: CtcRecipe, pinned: CtcPinned, context: Context) -> CtcCounts:
         if options.cutoff_percent is not None or delimiter in choose_units(counted, recipe) | set(options.drop):
             raise transcripts.delimiter_error(corpus, stats, delimiter, char_counts.counts[delimiter])
     if not options.spaced:
-        for warning in [
-            *transcripts.check_tags(corpus, stats, options),
-            *transcripts.check_turkish_case(corpus, stats),
-        ]:
-            context.reporter.warn(warning)
+        transcripts.check_spelling(corpus, stats, options, context.reporter)
     language_counts = {code: CharCounts.of(in_language(stats, code).sources, options.spaced) for code in start.layouts}
     return CtcCounts(start, stats, char_counts, language_counts)
 
@@ -182,13 +178,13 @@ def _warnings(recipe: CtcRecipe, pinned: CtcPinned, counts: CtcCounts, processor
                 yield _in_language(language, warning)
 
 
-def _characters(char_counts: CharCounts) -> CharCounts:
-    """The character counts of the characters that a character counts's units are made of."""
+def _characters(units: CharCounts) -> Counter[str]:
+    """The counts of the characters that some units are made of."""
     characters = Counter[str]()
-    for unit, times in char_counts.counts.items():
+    for unit, times in units.counts.items():
         for char in unit:
             characters[char] += times
-    return CharCounts(dict(characters), {})
+    return characters
 
 
 def _check_units(layout: CtcLayout, char_counts: CharCounts, language: str) -> None:
@@ -229,7 +225,7 @@ def train(recipe: CtcRecipe, pinned: CtcPinned, counts: CtcCounts, context: Cont
         context.reporter.warn(warning)
     dropped = [unit for code, layout in layouts.items() for unit in counts.language_counts[code].dropped(layout.known)]
     expected = Expected(options.keep, options.spaced)
-    notice = audit_notice(pinned.corpus, counts.stats, _characters(counts.char_counts).counts, dropped, expected)
+    notice = audit_notice(pinned.corpus, counts.stats, _characters(counts.char_counts), dropped, expected)
     if notice:
         context.reporter.note(notice)
     return processor

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from hubtok.kinds.speech.recipe import SpeechOptions, SpeechRecipe
 from hubtok.languages import language_of
@@ -45,12 +45,6 @@ class CtcOptions(SpeechOptions):
                 joined[key] = " ".join(listed)
         return joined
 
-    @field_validator("drop")
-    @classmethod
-    def _not_also_kept(cls, drop: str, info: ValidationInfo) -> str:
-        """Leave this check to `CtcRecipe.clashes`, since it depends on `units`."""
-        return drop
-
     @property
     def spaced(self) -> bool:
         """Whether a token is what lies between spaces."""
@@ -84,11 +78,6 @@ class CtcRecipe(SpeechRecipe):
         """The options that cannot work together, or with the sources."""
         yield from super().clashes()
         options = self.options
-        kept = options.units_in(options.keep) - {" "}
-        for key, wanted in (("keep", kept), ("tags", set(options.tags))):
-            both = sorted(wanted & options.units_in(options.drop))
-            if both:
-                yield Clash(("options", "drop"), f"and options.{key} both have {' '.join(both)}. Take each out of one.")
         if not options.base:  # a base brings its own special tokens and delimiter
             for problem in tag_problems(options.tags, ROLES, "" if options.spaced else options.word_delimiter):
                 yield Clash(("options", "tags"), problem)

@@ -15,7 +15,7 @@ from hubtok.kinds.subword.adapt.adapted import Adapted
 from hubtok.kinds.subword.adapt.base import Base
 from hubtok.kinds.subword.adapt.plan import ExtensionPlan
 from hubtok.kinds.subword.adapt.scripts import SHARED_SCRIPTS
-from hubtok.progress import Reporter
+from hubtok.progress import Reporter, bytes_progress
 from hubtok.tokenizer.chat import ChatTrial
 from hubtok.tokenizer.checks.subject import GENERATION_CONFIG
 from hubtok.tokenizer.spec import Bpe, Unigram, plain_ids
@@ -27,13 +27,12 @@ _LEAST_SHARE = 0.001  # of the tokens, for a script to be one that the corpus is
 def count_tokens(base: Base, corpus: Corpus, total_bytes: int, reporter: Reporter) -> Counter[int]:
     """How often the corpus uses each id. Whole rows are encoded, since a token may cross any place in a row."""
     uses: Counter[int] = Counter()
-    done = 0
+    advance = bytes_progress(reporter, "Encoding", total_bytes)
     for _, rows in corpus.rows():
         parts = (part.encode() for row in rows.strings() for part in measurable_parts(row.decode()))
         for batch in Ragged.of(parts).batches(_BATCH_BYTES):
             uses.update(chain.from_iterable(plain_ids(base.compiled, batch.texts())))
-        done += len(rows.data)
-        reporter.progress("Encoding", min(done, total_bytes), total_bytes, in_bytes=True)
+        advance(len(rows.data))
     return uses
 
 

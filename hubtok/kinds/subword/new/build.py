@@ -1,7 +1,6 @@
 """The stages of a subword tokenizer's build."""
 
 import hashlib
-import os
 from pathlib import Path
 
 import numpy as np
@@ -116,18 +115,6 @@ def card(trained: TrainedBpe, measurements: SubwordMeasurements, folder: Path, c
     )
 
 
-def _read_pair_table(recipe: BpeRecipe) -> bytes:
-    path = recipe.options.merges
-    if not path:
-        return b""
-    try:
-        return (recipe.folder / os.path.expanduser(path)).read_bytes()
-    except OSError as error:
-        raise InputError(
-            f"Cannot read the pair table {path}: {error.strerror}. `options.merges` is relative to the recipe."
-        ) from None
-
-
 def pin(recipe: BpeRecipe, context: Context) -> BpePinned:
     """Pin the corpus, the baselines, and any pair table or chat template."""
     options = recipe.options
@@ -139,7 +126,7 @@ def pin(recipe: BpeRecipe, context: Context) -> BpePinned:
     corpus = open_corpus(recipe, context, by_tokenizers=True)
     if options.span == "any" and not options.merges and corpus.sources.local_bytes() > MAX_STREAM_BYTES:
         read_stream(corpus)  # refuses a large corpus now, before all of it is hashed
-    pair_table = _read_pair_table(recipe)
+    pair_table = recipe.read_file(options.merges, "the pair table", "options.merges") if options.merges else b""
     inputs = template_inputs(chat_template)
     if options.merges:
         inputs["merges"] = hashlib.sha256(pair_table).hexdigest()
