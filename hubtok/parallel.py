@@ -54,7 +54,6 @@ def within(seconds: float, function: Callable[[], Result]) -> Result:
     future = Future[Result]()
 
     def work() -> None:
-        """Pass the result or the error to the waiting thread."""
         try:
             future.set_result(function())
         except Exception as error:

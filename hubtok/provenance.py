@@ -53,7 +53,6 @@ def building_files() -> list[Path]:
 
 
 def _imported_files(path: Path) -> list[Path]:
-    """The modules of hubtok that a file imports from."""
     found = []
     for module, names in _IMPORT.findall(path.read_text("utf-8")):
         place = PACKAGE.parent.joinpath(*module.split("."))

@@ -45,7 +45,6 @@ class Result:
         return self
 
     def record(self) -> JsonObject:
-        """The result as `--json` prints it."""
         fields = asdict(self)
         fields["folder"] = str(self.folder) if self.folder else None
         if self.status != "dry-run":

@@ -47,7 +47,6 @@ def metadata(recipe: Recipe, library: str, tags: tuple[str, ...]) -> JsonObject:
 
 
 def dataset_ids(sources: list[SourceRecord]) -> list[str]:
-    """The ids of those sources that are Hub datasets."""
     return list(dict.fromkeys(source["dataset"] for source in sources if "dataset" in source))
 
 

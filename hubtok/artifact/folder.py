@@ -62,7 +62,6 @@ def read_artifact(folder: Path) -> Artifact:
 
 
 def _beside(folder: Path, role: str) -> Path:
-    """A hidden name next to `folder`."""
     return folder.with_name(f".{folder.name}.{role}")
 
 
@@ -217,11 +216,6 @@ def _staged(folder: Path, check: Callable[[Path], None]) -> Iterator[Path]:
             _tidy(place)
 
 
-def write_file(path: Path, data: bytes, replace: bool) -> None:
-    """Write one file, whole or not at all. Without `replace`, a file with other content is refused."""
-    write_chunks(path, [data], replace)
-
-
 def _exists(path: Path) -> InputError:
     return InputError(f"{path} exists, and holds something else. Choose another --out, or pass --force.")
 
@@ -262,14 +256,11 @@ def staged_directory(path: Path, replace: bool) -> AbstractContextManager[Path]:
     return _staged(path, refuse_to_lose_files)
 
 
-def write_chunks(path: Path, chunks: Iterable[bytes], replace: bool) -> None:
-    """Like `write_file`, for content that comes in chunks. The refusal comes at the first chunk that differs."""
+def write_file(path: Path, chunks: Iterable[bytes], replace: bool) -> None:
+    """Write one file, whole or not at all. Without `replace`, a file with other content is refused."""
     with staged_file(path) as staging:
         with staging.open("wb") as stream:
-            for chunk in chunks:
-                if not replace and _has_content(path) and not _holds_at(path, stream.tell(), chunk):
-                    raise _exists(path)
-                stream.write(chunk)
+            stream.writelines(chunks)
             stream.flush()
             os.fsync(stream.fileno())
         if not replace and _has_content(path) and not filecmp.cmp(path, staging, shallow=False):
@@ -278,9 +269,3 @@ def write_chunks(path: Path, chunks: Iterable[bytes], replace: bool) -> None:
 
 def _has_content(path: Path) -> bool:
     return path.exists() and path.stat().st_size > 0
-
-
-def _holds_at(path: Path, offset: int, chunk: bytes) -> bool:
-    with path.open("rb") as stream:
-        stream.seek(offset)
-        return stream.read(len(chunk)) == chunk

@@ -101,9 +101,7 @@ class Manifest(BaseModel):
         raise InputError(f"The {MANIFEST} of {where} is damaged ({cause}). Build the recipe again.")
 
     def digest(self, name: str) -> Digest:
-        """The recorded hashes of a file."""
         return Digest(self.files[name], self.git_ids.get(name, ""))
 
     def encode(self) -> bytes:
-        """The manifest as a file."""
         return json_bytes(self.model_dump(exclude_defaults=True))

@@ -73,7 +73,6 @@ def _table_cell(cell: str, alignment: str) -> Raw:
 
 
 def table(given: Table) -> Raw:
-    """A table as Markdown."""
     lines = [_table_line(map(text, given.header))]
     lines.append(_table_line("---:" if alignment == "r" else "---" for alignment in given.align))
     lines += [_table_line(map(_table_cell, row, given.align)) for row in given.rows]

@@ -57,12 +57,10 @@ class Store:
 
     @classmethod
     def of(cls, name: str, files: dict[str, bytes]) -> "Store":
-        """Files in memory."""
         return cls(name, frozenset(files), files.__getitem__)
 
     @classmethod
     def of_folder(cls, name: str, folder: Path) -> "Store":
-        """The files at the top of a folder."""
 
         def read(file: str) -> bytes:
             try:
@@ -74,7 +72,6 @@ class Store:
 
     @classmethod
     def of_snapshot(cls, snapshot: Snapshot, name: str = "") -> "Store":
-        """A Hub repo at one commit."""
         return cls(name or snapshot.address.repo, frozenset(snapshot.files), snapshot.read, snapshot)
 
     @classmethod
@@ -113,7 +110,6 @@ class Store:
         return self.name if self.snapshot and not self.snapshot.private else None
 
     def read(self, name: str) -> bytes:
-        """A file's content."""
         if name not in self._read:
             self._read[name] = self._reader(name)
         return self._read[name]

@@ -170,10 +170,9 @@ def export(
     ] = None,
 ) -> None:
     """Write a tokenizer, or its whole model, in another format."""
-    from hubtok.tools.export import Request
     from hubtok.tools.export import export as write
 
-    exported = write(Request(tokenizer, format, out, force, language, inexact, converter, model), terminal)
+    exported = write(tokenizer, format, out, terminal, force, language, inexact, converter, model)
     size = sum(path.stat().st_size for path in [out, *out.rglob("*")] if path.is_file())
     terminal.done("Wrote", f"{out}  {size_text(size)}")
     for name, value in exported.details.items():

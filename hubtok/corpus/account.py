@@ -96,7 +96,6 @@ class Account(NamedTuple):
         return sum(self.left_out.values(), self.trained + self.heldout).bytes
 
     def record(self, label: str) -> AccountRecord:
-        """The account, for `measurements`."""
         return {
             "source": label,
             "bytes": self.bytes,
@@ -144,7 +143,6 @@ class Totals:
     markup: Counter[str] = field(default_factory=Counter)  # see `shards.markup_in`
 
     def __add__(self, other: "Totals") -> "Totals":
-        """The figures of both readings together."""
         return Totals(
             **{
                 name: getattr(self, name) + getattr(other, name) for name in (*_AMOUNTS, "left_out", "splits", "markup")
@@ -160,7 +158,6 @@ class Totals:
 
     @classmethod
     def from_record(cls, record: JsonObject) -> "Totals":
-        """The figures that `record` stored."""
         typed: JsonObject = {
             **{name: Amount(**record[name]) for name in _AMOUNTS},
             "left_out": LeftOut({reason: Amount(**amount) for reason, amount in record["left_out"].items()}),

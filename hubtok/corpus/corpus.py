@@ -292,7 +292,6 @@ class Corpus:
 
 
 def _total(results: list[ShardCounts]) -> Totals:
-    """The figures of several sources together."""
     return sum((result.totals for result in results), Totals())
 
 

@@ -48,7 +48,6 @@ class LocalFile:
         return os.path.realpath(self.path)
 
     def open(self) -> io.BufferedReader:
-        """Open the file to read its bytes."""
         try:
             # A stream with no name is decompressed by its content: a browser may unpack a download and keep its .gz.
             return open(os.open(self.path, os.O_RDONLY | getattr(os, "O_BINARY", 0)), "rb")
@@ -125,7 +124,6 @@ class RangeReader(io.RawIOBase):
         return 0, self._whole
 
     def readable(self) -> bool:
-        """The stream can be read."""
         return True
 
     def seekable(self) -> bool:

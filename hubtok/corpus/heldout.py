@@ -36,7 +36,6 @@ class Passages(NamedTuple):
         return Ragged(text.data, np.append(text.offsets[firsts], len(text.data)))
 
     def heldout(self) -> Ragged:
-        """What is held out."""
         return self.text.take(np.flatnonzero(self.is_heldout))
 
 

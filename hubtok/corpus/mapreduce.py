@@ -48,7 +48,6 @@ def _checksum(path: Path, archive: bytes) -> bytes:
 
 
 def _encode(result: ShardCounts) -> bytes:
-    """The counts as a NumPy archive."""
     totals = json.dumps(result.totals.record()).encode()
     archive = io.BytesIO()
     np.savez(
@@ -160,7 +159,6 @@ class Cluster:
     """A connection to a Dask scheduler."""
 
     def __init__(self, address: str) -> None:
-        """Connect to the scheduler at `address`."""
         try:
             from distributed import Client
         except ImportError:
@@ -174,7 +172,6 @@ class Cluster:
             raise OutsideError(f"No Dask scheduler answers at {address}. Start one with `dask scheduler`.") from None
 
     def threads(self) -> int:
-        """The number of threads that the workers have now."""
         return sum(self._client.nthreads().values())
 
     def count(self, shard: Shard, job: Job, advance: Advance) -> ShardCounts:
@@ -197,7 +194,6 @@ class Cluster:
         raise OutsideError(f"The Dask cluster has no workers. Start some with `dask worker {self._address}`.")
 
     def close(self) -> None:
-        """Disconnect from the scheduler."""
         self._client.close()
 
 

@@ -179,10 +179,7 @@ class HubDataset:
     """A source on the Hub, pinned to a commit. `pins` is consulted first, and gains the commits that are looked up."""
 
     def __init__(self, source: Source, pins: Pins, reporter: Reporter) -> None:
-        pinned = _pin_or_alias(source, pins, reporter)
-        self.source = pinned.source  # under its real name, if the recipe gave an alias
-        self.files = pinned.files
-        self.converted = pinned.converted
+        self.source, self.files, self.converted = _pin_or_alias(source, pins, reporter)  # under its real name
 
     def chosen(self, plain: Format, is_heldout: bool) -> tuple[Folder, FileSet]:
         """The files of the source's config and split. Unless those are declared, the repo is taken as any folder is."""

@@ -65,7 +65,6 @@ class Sampler:
         self._highest_key = ~np.uint64(0)  # a row with a higher one cannot be in the sample
 
     def add(self, keyed: KeyedRows) -> None:
-        """Offer a batch of rows."""
         if not self._size:
             return
         self._batches.append(keyed.take(np.flatnonzero(keyed.keys <= self._highest_key)))

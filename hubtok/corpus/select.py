@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import regex
 
 from hubtok.corpus.account import EXTRACT, NO_SPLIT, OTHER_SPLIT, Amount
 from hubtok.corpus.cleaning.patterns import TimedPattern
@@ -86,21 +87,14 @@ def _of_split(part: Part, rows: Rows, labels: list[str], numbers: Array, stats: 
     return rows.without(names_none, NO_SPLIT.when("split_column" in part.guessed), stats)
 
 
-class _TimedExtraction(TimedPattern):
-    """A function that gives the group of a pattern's first match in a row. It is empty if the group took no part."""
-
-    key = "extract"
-
-    def _apply(self, row: str, timeout: float | None) -> str:
-        """Make one attempt. Raises `InputError` if the row does not match."""
-        found = self._pattern.search(row, timeout=timeout)
-        if found is None:
-            raise InputError(f"`extract` does not match {excerpt(row)!r}. Widen the pattern, or fix the row.")
-        text: str = found[1] or ""
-        return text
+def _first_group(pattern: "regex.Pattern[str]", row: str, timeout: float | None) -> str:
+    """The group of a pattern's first match in a row. It is empty if the group took no part."""
+    if found := pattern.search(row, timeout=timeout):
+        return str(found[1] or "")
+    raise InputError(f"`extract` does not match {excerpt(row)!r}. Widen the pattern, or fix the row.")
 
 
-def _extracted(part: Part, extract: _TimedExtraction, rows: Rows, stats: ReadStats) -> Rows:
+def _extracted(part: Part, extract: TimedPattern, rows: Rows, stats: ReadStats) -> Rows:
     """Replace each row by the pattern's group. A blank row becomes empty, and any other must match."""
     texts = []
     for line, raw in zip(rows.lines.tolist(), rows.text.strings(), strict=True):
@@ -143,7 +137,7 @@ def selected(part: Part, stats: ReadStats) -> Iterator[Rows]:
     if part.fault:
         raise InputError(part.fault)
     refuse_lfs_pointer(part)
-    extract = _TimedExtraction(layout.extract) if layout.extract else None
+    extract = TimedPattern(layout.extract, "extract", _first_group) if layout.extract else None
     rows_before = 0
     for batch in READERS[layout.format](part, stats):
         column = _texts(part, batch)

@@ -89,7 +89,6 @@ class ShardCounts(NamedTuple):
 
 
 def _filled(rows: Ragged) -> Ragged:
-    """The rows that are not empty."""
     return Ragged(rows.data, np.concatenate([[0], rows.offsets[np.flatnonzero(np.diff(rows.offsets)) + 1]]))
 
 
@@ -213,7 +212,6 @@ def clean_batches(shard: Shard, job: Job, stats: ReadStats) -> Iterator[Batch]:
 
 
 def count_shard(shard: Shard, job: Job, advance: Advance = lambda size: None) -> ShardCounts:
-    """Do a job on one shard."""
     stats = ReadStats(advance)
     counter = PieceCounter()
     sampler = Sampler(job.sample_bytes)

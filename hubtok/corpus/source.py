@@ -149,7 +149,6 @@ class PinnedSource:
 
     @property
     def _parts_not_held_out(self) -> list[Part]:
-        """The files that are not excluded."""
         if not self.excluded:  # finding a file's identity costs system calls
             return self._all_parts
         return [part for part in self._all_parts if part.file.identity not in self.excluded]
@@ -226,7 +225,6 @@ def _hash(value: object) -> str:
 
 
 def _hub_record(hub: HubDataset) -> SourceRecord:
-    """The record of a Hub dataset."""
     record: SourceRecord = {"dataset": hub.source.path}
     if hub.source.config is not None:
         record["config"] = hub.source.config

@@ -56,7 +56,6 @@ class Sample(NamedTuple):
     is_open: bool = False  # anyone can read it on the Hub, so a card may quote it
 
     def record(self) -> TextRecord:
-        """The sample's description, for the manifest."""
         size = sum(len(row.encode()) for row in self.rows)
         return {"name": self.name, "heldout": self.heldout, "whole": self.whole, "rows": len(self.rows), "bytes": size}
 
@@ -105,7 +104,6 @@ class SourceStats:
 
     @property
     def language(self) -> str | None:
-        """The standard tag of its language, if it has one."""
         return language_of(self.source.language).tag if self.source.language else None
 
 
@@ -126,7 +124,6 @@ class CorpusStats:
 
     @property
     def weights(self) -> list[float] | None:
-        """Each training source's weight, if the recipe gives them."""
         weights = [stats.source.weight for stats in self.sources if stats.source.weight]
         return weights or None
 
@@ -149,12 +146,10 @@ class CorpusStats:
 
     @property
     def rows(self) -> int:
-        """The number of training rows."""
         return sum(source.rows for source in self.sources)
 
     @property
     def bytes(self) -> int:
-        """The size of the training text."""
         return sum(source.bytes for source in self.sources)
 
     @cached_property

@@ -35,7 +35,6 @@ class Ragged(NamedTuple):
 
     @classmethod
     def of(cls, strings: Iterable[bytes]) -> "Ragged":
-        """Lay byte strings end to end."""
         items = list(strings)
         data = np.frombuffer(b"".join(items), np.uint8)
         sizes = np.fromiter(map(len, items), np.int64, len(items))
@@ -59,7 +58,6 @@ class Ragged(NamedTuple):
 
     @property
     def size(self) -> int:
-        """The number of sequences."""
         return len(self.offsets) - 1
 
     def frozen(self) -> "Ragged":
@@ -71,7 +69,6 @@ class Ragged(NamedTuple):
         return Ragged(data, offsets)
 
     def strings(self) -> list[bytes]:
-        """The sequences as byte strings."""
         whole = self.data.tobytes()
         return [whole[start:end] for start, end in pairwise(self.offsets.tolist())]
 
@@ -197,9 +194,9 @@ def _count_code_points(data: Array, counts: Array) -> None:
         counts[np.uint64(point)] += 1
 
 
-def _leaves_first_plane(data: Array) -> bool:
-    """Tell whether UTF-8 holds a character of four bytes."""
-    return bool(data.max(initial=0) >= _LEAD_OF_FOUR)
+def table_size(data: Array) -> int:
+    """How many code points a table for this UTF-8 needs: the first plane's, unless a character has four bytes."""
+    return CODE_POINTS if data.max(initial=0) >= _LEAD_OF_FOUR else PLANE_SIZE
 
 
 def count_code_points(text: Ragged) -> Array:
@@ -208,8 +205,7 @@ def count_code_points(text: Ragged) -> Array:
     >>> count_code_points(Ragged.of([b"ab", b"a"]))[97:100].tolist()
     [2, 1, 0]
     """
-    size = CODE_POINTS if _leaves_first_plane(text.data) else PLANE_SIZE
-    counts = np.zeros(size, np.int64)
+    counts = np.zeros(table_size(text.data), np.int64)
     _count_code_points(text.frozen().data, counts)
     return counts
 
@@ -221,7 +217,7 @@ def planes_in(data: Array) -> set[int]:
     {0, 2}
     """
     planes = {0}
-    if _leaves_first_plane(data):
+    if table_size(data) > PLANE_SIZE:
         leads = np.flatnonzero(data >= _LEAD_OF_FOUR)
         high_bits = data[leads] & 0b111
         low_bits = (data[leads + 1] & _PAYLOAD) >> 4

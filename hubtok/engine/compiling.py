@@ -116,7 +116,6 @@ def load_unaligned(_typing: Any, data: Any, at: Any) -> Any:
     """Read `data[at:at + 8]` as one number. The caller must know that the array has those bytes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        """Emit one 64-bit load."""
         address = _address(context, builder, signature, args)
         return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
 
@@ -128,7 +127,6 @@ def prefetch(_typing: Any, array: Any, at: Any) -> Any:
     """Start loading `array[at]` into the processor's cache. Any index is harmless."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        """Emit a call of `llvm.prefetch`."""
         pointer = ir.IntType(8).as_pointer()
         int32 = ir.IntType(32)
         function_type = ir.FunctionType(ir.VoidType(), [pointer, int32, int32, int32])

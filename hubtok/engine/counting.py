@@ -225,7 +225,6 @@ class PieceCounter:
     """
 
     def __init__(self) -> None:
-        """Start with no pieces."""
         used = np.zeros(2, np.int64)
         used[_NEXT_PLACE] = _FIRST_PLACE
         self._table = _Table(np.zeros(_INITIAL_SLOTS, np.int64), np.zeros(_INITIAL_FIELDS, np.int64), used)

@@ -10,14 +10,13 @@ from hubtok.engine.alphabet import Alphabet
 from hubtok.engine.arrays import Array, Ragged, byte_at, room_for_cuts
 from hubtok.engine.compiling import helper, inlined, int64, kernel
 from hubtok.engine.counting import number_pieces
-from hubtok.engine.hashing import empty_keys, find_slot, pack, unpack
+from hubtok.engine.hashing import empty_keys, find_slot, pack
 from hubtok.engine.heap import ENTRY, pop, push
 from hubtok.engine.merge import LEFT, RESULT, RIGHT
 from hubtok.parallel import ordered_map
 
 _GONE = -1  # in place of a symbol that was merged into the one on its left
 _NO_RANK = np.iinfo(np.int32).max  # later than any merge
-_SHORT = 64  # symbols; in a sequence up to this long, a search for the next merge is faster than a heap
 
 _LINK = np.dtype([("before", "i8"), ("after", "i8")])  # the positions of a symbol's neighbours
 
@@ -48,37 +47,6 @@ def _fill(table: _Ranks) -> None:
         table.ranks[slot] = rank
 
 
-@inlined
-def _merge_by_search(symbols: Array, table: _Ranks, ranks: Array) -> int:
-    """Merge one short sequence, moving its symbols up and leaving `_GONE` after them. Returns how many remain.
-
-    `ranks` is scratch space, which holds the rank of the pair that starts at each symbol but the last.
-
-    [1, 2, 3, 1, 2] with the merge (1, 2, 4) -> [4, 3, 4, _GONE, _GONE], and 3 remain
-    """
-    size = len(symbols)
-    for at in range(size - 1):
-        ranks[at] = _rank(table, symbols[at], symbols[at + 1])
-    while True:
-        earliest = pack(_NO_RANK, 0)
-        for at in range(size - 1):
-            earliest = min(earliest, pack(ranks[at], at))
-        rank, merged = unpack(earliest)
-        if rank == _NO_RANK:
-            return size
-
-        symbols[merged] = table.merges[rank, RESULT]
-        size -= 1
-        for at in range(merged + 1, size):
-            symbols[np.uint64(at)] = symbols[np.uint64(at + 1)]
-            ranks[np.uint64(at)] = ranks[np.uint64(at + 1)]
-        symbols[size] = _GONE
-        if merged > 0:
-            ranks[merged - 1] = _rank(table, symbols[merged - 1], symbols[merged])
-        if merged + 1 < size:
-            ranks[merged] = _rank(table, symbols[merged], symbols[merged + 1])
-
-
 @helper
 def _queue(heap: Array, size: int, table: _Ranks, left: int, right: int, at: int) -> int:
     """Push the pair at a position, if a merge joins it. Returns the heap's size."""
@@ -87,7 +55,7 @@ def _queue(heap: Array, size: int, table: _Ranks, left: int, right: int, at: int
 
 
 @inlined
-def _merge_by_heap(symbols: Array, table: _Ranks, links: Array, heap: Array) -> int:
+def _merge_one(symbols: Array, table: _Ranks, links: Array, heap: Array) -> int:
     """Merge one sequence, leaving `_GONE` in the cells that were absorbed. Returns how many symbols remain.
 
     `links` and `heap` are scratch space. The heap holds the rank and the position of every pair of neighbours that can
@@ -126,17 +94,14 @@ def _merge_by_heap(symbols: Array, table: _Ranks, links: Array, heap: Array) -> 
 
 
 @kernel
-def _merge_all(sequences: Ragged, table: _Ranks, sizes: Array, ranks: Array, links: Array, heap: Array) -> None:
-    """Merge the sequences in place, and note their new sizes. The last three arguments are scratch space.
+def _merge_all(sequences: Ragged, table: _Ranks, sizes: Array, links: Array, heap: Array) -> None:
+    """Merge the sequences in place, and note their new sizes. The last two arguments are scratch space.
 
     [[1, 2, 3], [2, 1]] with the merge (1, 2, 4) -> sizes [2, 2]
     """
     for n in range(len(sizes)):
         symbols = sequences.data[sequences.offsets[n] : sequences.offsets[n + 1]]
-        if len(symbols) <= _SHORT:
-            sizes[n] = _merge_by_search(symbols, table, ranks)
-        else:
-            sizes[n] = _merge_by_heap(symbols, table, links, heap)
+        sizes[n] = _merge_one(symbols, table, links, heap)
 
 
 def merger(merges: Array) -> Callable[[Ragged], Ragged]:
@@ -149,8 +114,7 @@ def merger(merges: Array) -> Callable[[Ragged], Ragged]:
         work = Ragged(sequences.data.copy(), sequences.offsets.copy())
         sizes = np.zeros(sequences.size, np.int64)
         longest = np.diff(sequences.offsets).max(initial=0)
-        scratch = np.empty(_SHORT, np.int32), np.empty(longest, _LINK), np.empty(2 * longest + 2, ENTRY)
-        _merge_all(work, table, sizes, *scratch)
+        _merge_all(work, table, sizes, np.empty(longest, _LINK), np.empty(2 * longest + 2, ENTRY))
         return Ragged.sized(work.data[work.data != _GONE], sizes)
 
     return merged

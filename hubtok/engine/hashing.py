@@ -64,7 +64,6 @@ def _hash_all(text: Ragged, hashes: Array) -> None:
 
 
 def hash_strings(text: Ragged) -> Array:
-    """The `hash_bytes` of each string."""
     hashes = np.empty(text.size, np.uint64)
     _hash_all(text.frozen(), hashes)
     return hashes

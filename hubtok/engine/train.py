@@ -23,15 +23,11 @@ PHRASE_RULES = MergeRules(MAX_TOKEN_BYTES, MAX_TOKEN_WORDS)
 WORD_SHARE = 0.8  # of a phrase vocabulary's merges, learned inside words first
 
 
-def _ignore_progress(step: str, done: int, total: int) -> None:
-    pass
-
-
 class Runner(NamedTuple):
     """How training is run: on how many threads, and whom it tells of its progress. Neither changes the result."""
 
     workers: int = 1
-    progress: Callable[[str, int, int], None] = _ignore_progress
+    progress: Callable[[str, int, int], None] = lambda step, done, total: None
 
     def merging(self, total: int, done_before: int = 0) -> Callable[[int], None]:
         """The function to call with the number of merges that one stage has made."""

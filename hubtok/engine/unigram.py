@@ -33,7 +33,6 @@ _LEAST_STEP = 0.03  # of the vocabulary
 
 
 def _costs_of(uses: Array) -> Array:
-    """Each token's cost, from how often each is used."""
     nats = _PENALTY - np.log((uses + _PRIOR_USES) / (uses.sum() + _PRIOR_USES))
     costs: Array = np.rint(COST_PER_NAT * nats).astype(np.int64)
     return costs

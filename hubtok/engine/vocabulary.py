@@ -87,7 +87,6 @@ class PieceVocabulary:
 
     @cached_property
     def tokens(self) -> tuple[bytes, ...]:
-        """By id."""
         return (*self.given, *(piece.text.encode() for piece in self.pieces))
 
 

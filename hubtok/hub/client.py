@@ -63,7 +63,6 @@ class _Pauses:
 
 
 def _failure(state: tenacity.RetryCallState) -> Transient:
-    """What the last attempt raised."""
     error = state.outcome.exception() if state.outcome else None
     assert isinstance(error, Transient)
     return error
@@ -113,7 +112,7 @@ def write_token() -> str | None:
             "The repo must exist and trust this GitHub repository, and the job needs `id-token: write`."
         ) from None
     if token and trusted.resource():
-        trusted.note_issued(token)
+        trusted.issued.add(token)
     return token
 
 

@@ -149,7 +149,6 @@ def _wrap(owner: object, name: str, wrapper: Callable[..., Any], *first: object)
 
 @contextmanager
 def guarded(timeout: httpx2.Timeout) -> Iterator[None]:
-    """Guard the requests that this thread makes through `huggingface_hub`."""
     with _wrapping:
         session = get_session()
         _wrap(session, "send", _guarded_send, session)

@@ -58,7 +58,6 @@ class FileEntry(NamedTuple):
 
     @property
     def has_hash(self) -> bool:
-        """Whether a hash of a known kind is listed."""
         return re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", self.hash or "") is not None
 
     def counterpart(self, digest: Digest) -> str:
@@ -236,12 +235,6 @@ class Snapshot:
 
         return Path(address.ask(download))
 
-    def check_access(self) -> None:
-        """Find out now whether the files can be read: a gated repo lists them to all."""
-        address = self.address
-        if self.gated:
-            address.ask(lambda: api(address.token()).auth_check(address.repo, repo_type=address.kind))
-
 
 def _entry(sibling: RepoSibling) -> FileEntry:
     if sibling.lfs:
@@ -283,5 +276,6 @@ def input_snapshot(repo: str, revision: str | None, kind: str) -> Snapshot:
             raise error from None
         names = listing(ref.name for ref in [*refs.branches, *refs.tags])
         raise NoRevisionError(f"{error} Use a commit, or one of: {names}.") from None
-    found.check_access()
+    if found.gated:  # which lists its files to all, so find out now whether they can be read
+        found.address.ask(lambda: api(found.address.token()).auth_check(repo, repo_type=kind))
     return found

@@ -10,7 +10,7 @@ from huggingface_hub import constants
 from hubtok.errors import OutsideError
 from hubtok.secrets import remember
 
-_issued: set[str] = set()  # the tokens that trusted publishing has given this process
+issued: set[str] = set()  # the tokens that trusted publishing has given this process
 
 
 def resource() -> str:
@@ -25,10 +25,6 @@ def is_for_a_repo() -> bool:
 def is_for(repo: str, kind: str) -> bool:
     name = repo if kind == "model" else f"{kind}s/{repo}"
     return is_for_a_repo() and resource().lower() == name.lower()
-
-
-def note_issued(token: str) -> None:
-    _issued.add(token)
 
 
 def usable(token: str | None) -> str | None:
@@ -73,7 +69,7 @@ def send_with_fallback(request: httpx2.Request, send: Callable[[httpx2.Request],
     """
     response = send(request)
     token = request.headers.get("Authorization", "").removeprefix("Bearer ")
-    if response.status_code != 401 or token not in _issued:
+    if response.status_code != 401 or token not in issued:
         return response
     path = request.url.path
     validates_card = path.endswith("/api/validate-yaml")

@@ -54,7 +54,6 @@ def register(kind: Kind) -> None:
 
 
 def recipe_models() -> dict[str, type[Recipe]]:
-    """Each kind's recipe model, by the kind's name."""
     return {name: kind.recipe for name, kind in KINDS.items()}
 
 

@@ -83,12 +83,10 @@ class Target:
 
     @property
     def page(self) -> str:
-        """The repo's address in a browser."""
         return without_login(f"{constants.ENDPOINT}/{self.repo}")
 
     @property
     def url(self) -> str:
-        """The page of the branch."""
         branch = "" if self.settings.branch == "main" else f"/tree/{self.settings.branch}"
         return f"{self.page}{branch}"
 
@@ -188,7 +186,6 @@ class Target:
             )
 
     def create_branch(self, start: str) -> None:
-        """Create the branch at the commit `start`."""
         branch = self.settings.branch
         self.ask(f"create {branch}", lambda hub: hub.create_branch(self.repo, branch=branch, revision=start), (409,))
 

@@ -103,7 +103,6 @@ def find_clashes(recipe: Recipe) -> Iterator[Clash]:
 
 
 def _models_in(annotation: object) -> Iterator[type[BaseModel]]:
-    """The models that a type annotation mentions."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation
     for argument in get_args(annotation):

@@ -83,7 +83,6 @@ def _syntax_message(name: str, error: YAMLError, text: str) -> str:
 
 
 def _line_of(node: Node) -> int:
-    """The line on which a node starts, from 1."""
     return int(node.start_mark.line) + 1
 
 
@@ -91,7 +90,6 @@ class _Converter:
     """Turns YAML nodes into plain values, within the limits of depth and size."""
 
     def __init__(self, document: Document) -> None:
-        """Note lines and problems in `document`."""
         self._document = document
         self._values = 0
         self._characters = 0
@@ -131,7 +129,6 @@ class _Converter:
         return units.decode("utf-16-le", "replace")
 
     def _sequence(self, node: SequenceNode, key: Key, depth: int) -> list[Value]:
-        """The items of a sequence."""
         items = []
         for number, item in enumerate(node.value):
             item_key = (*key, number)

@@ -76,7 +76,6 @@ def matching(pattern: str | re.Pattern[str], what: str) -> AfterValidator:
     """A validator that accepts only text that matches `pattern`, and otherwise asks for `what`."""
 
     def check(value: str) -> str:
-        """Return the value if it matches."""
         if not re.fullmatch(pattern, value):
             raise ValueError(f"must be {what}, not {value!r}.")
         return value
@@ -465,7 +464,6 @@ class Recipe(Destination):
 
     @property
     def file(self) -> Path:
-        """The file that the recipe was read from."""
         return self._file
 
     @property

@@ -42,7 +42,6 @@ class _GenerationTag(Extension):
 
 
 def parse_template(template: str) -> nodes.Template:
-    """A chat template's syntax tree."""
     return Environment(extensions=[loopcontrols, _GenerationTag]).parse(template)
 
 

@@ -87,7 +87,6 @@ class StoredRules(NamedTuple):
         return cls(manifest, {})
 
     def exist(self) -> bool:
-        """Whether either file records rules."""
         return bool(self._in_manifest()) or CLEANING_SETTING in self.config
 
     def read(self) -> list[Cleanings]:

@@ -207,14 +207,12 @@ class Loaded:
         return answer["class_name"], answer["settings"]
 
     def encode(self, texts: list[str], add_special_tokens: bool = False) -> Encoded:
-        """Encode and decode the texts."""
         if not texts:
             return Encoded([], {})
         answer = self._ask("encode", texts, add_special_tokens)
         return Encoded(answer["ids"], {int(n): text for n, text in answer["changed"].items()})
 
     def ids(self, texts: list[str], add_special_tokens: bool = False) -> list[list[int]]:
-        """Encode the texts."""
         return cast(list[list[int]], self._ask("ids", texts, add_special_tokens))
 
     def token_starts(self, texts: list[str]) -> list[list[int]] | None:

@@ -115,7 +115,6 @@ def encode_pairs(folder: str, pairs: list[list[str]]) -> Answer:
 
 
 def chat_template(folder: str) -> str | None:
-    """The tokenizer's chat template, or the default one of several."""
     template = _load(folder).chat_template
     return template.get("default") if isinstance(template, dict) else template or None
 
@@ -161,7 +160,6 @@ def _batches(texts: list[str]) -> Iterator[list[str]]:
 
 
 def ids(folder: str, texts: list[str], add_special_tokens: bool) -> list[list[int]]:
-    """The ids of each text."""
     tokenizer = _load(folder)
     settings = {"add_special_tokens": add_special_tokens, "return_attention_mask": False, "verbose": False}
     return [row for batch in _batches(texts) for row in tokenizer(batch, **settings)["input_ids"]]

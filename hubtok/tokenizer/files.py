@@ -27,7 +27,6 @@ class TokenizerConfig:
     class_name: str = "PreTrainedTokenizerFast"  # a model's own class puts its pre-tokenizer in place of the file's
 
     def to_json(self) -> JsonObject:
-        """The config as tokenizer_config.json holds it."""
         config: JsonObject = {"tokenizer_class": self.class_name}
         config |= {f"{role}_token": token for role, token in self.roles.items()}
         if self.extra_special_tokens:
@@ -54,7 +53,6 @@ def write_merges(spec: TokenizerSpec) -> dict[str, bytes]:
 
 
 def read_spec(store: Store) -> TokenizerSpec:
-    """A store's tokenizer.json, as it stands."""
     return TokenizerSpec.from_json(store.json(TOKENIZER_JSON), store.name)
 
 

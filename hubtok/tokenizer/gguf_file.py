@@ -35,7 +35,6 @@ class _Reader(GGUFReader):
 
 
 def is_gguf(place: str | Path) -> bool:
-    """Whether a user's argument names a GGUF file."""
     return str(place).lower().endswith(".gguf")
 
 
@@ -49,7 +48,6 @@ class GgufTokenizer:
 
     @classmethod
     def read(cls, path: Path) -> "GgufTokenizer":
-        """Read the file's header."""
         if not path.is_file():
             raise UnreadableError(f"There is no file {path}. A GGUF file on the Hub must be downloaded first.")
         try:

@@ -90,7 +90,6 @@ def lost_percent(rows: list[str], decoded: Iterable[str]) -> float:
 
 
 def lost_in(rows: list[str], encoded: Encoded) -> float:
-    """`lost_percent` of rows that a tokenizer has encoded."""
     if not encoded.changed:
         return 0.0
     return lost_percent(rows, (encoded.changed.get(number, row) for number, row in enumerate(rows)))

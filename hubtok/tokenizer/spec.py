@@ -69,7 +69,6 @@ class _TokenModel(Component):
 
     @property
     def tokens(self) -> dict[int, str]:
-        """By id."""
         return {number: token for token, number in self.vocab.items()}
 
 
@@ -132,7 +131,6 @@ class Unigram(Component):
 
     @property
     def tokens(self) -> dict[int, str]:
-        """By id."""
         return {number: token for number, (token, _) in enumerate(self.vocab)}
 
     @property
@@ -197,7 +195,6 @@ class TokenizerSpec:
         raise UnreadableError(f"The tokenizer.json of {name} does not describe a tokenizer. Get it again.")
 
     def to_json(self) -> JsonObject:
-        """The tokenizer as tokenizer.json holds it."""
         return {
             **self.settings,
             "added_tokens": [asdict(token) for token in self.added_tokens],
@@ -246,7 +243,6 @@ class TokenizerSpec:
 
     @cached_property
     def added(self) -> dict[int, AddedToken]:
-        """The added tokens, by id."""
         return {token.id: token for token in self.added_tokens}
 
     @cached_property

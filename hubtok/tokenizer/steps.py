@@ -25,7 +25,6 @@ class Component:
 
     @property
     def type(self) -> str:
-        """Its name in tokenizer.json."""
         return self.__class__.__name__
 
     @classmethod
@@ -36,7 +35,6 @@ class Component:
         return cls(**{key: value for key, value in data.items() if key in known}, settings=others)
 
     def to_json(self) -> JsonObject:
-        """The component as tokenizer.json holds it."""
         own = {one.name: getattr(self, one.name) for one in fields(self) if one.name != "settings"}
         return {"type": self.type, **own, **self.settings}
 

@@ -10,10 +10,6 @@ from hubtok.tokenizer.compare import Difference
 from hubtok.tokenizer.consumer import Consumer
 
 
-def _no_differences(built: Store, among_others: Store, consumer: Consumer) -> list[str]:
-    return []
-
-
 @dataclass(frozen=True)
 class Stored:
     """What the id gate and `hubtok diff` need to know of a kind. Kinds that write the same files share one."""
@@ -22,7 +18,7 @@ class Stored:
     """Whether a folder or a repo has files of this kind."""
     diff: Callable[[Store, Store, Consumer], Difference | None]
     """Compare old files with new ones of this kind. None if the old have nothing that the new would replace."""
-    differences: Callable[[Store, Store, Consumer], list[str]] = _no_differences
+    differences: Callable[[Store, Store, Consumer], list[str]] = lambda built, among_others, consumer: []
     """How built files fail to behave as they were built, once they stand among a repo's other files."""
 
     @classmethod

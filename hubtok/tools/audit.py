@@ -62,7 +62,6 @@ class _Batch(NamedTuple):
 
 
 def _character_counts(texts: list[str]) -> dict[str, int]:
-    """How often each character occurs."""
     counts = count_code_points(Ragged.of(["".join(texts).encode(errors="ignore")]))
     return {chr(point): int(counts[point]) for point in np.flatnonzero(counts)}
 
@@ -115,7 +114,6 @@ class Auditor:
         return Group.of(source.source, self._corpus)
 
     def _batches(self, source: PinnedSource, step: str) -> Iterator[_Batch]:
-        """A source's batches, with progress shown as `step`."""
         advance = bytes_progress(self._reporter, step, total_size(source.parts))
         cleaning = self._group(source).cleaning
         for located in self._corpus.located(source, advance):
@@ -170,7 +168,6 @@ class Auditor:
                         self._scanners[group].note([Hit(Problem.UNKNOWN, tuple(sorted(found)))], row)
 
     def findings(self) -> dict[Group, list[AuditFinding]]:
-        """The findings of each group."""
         return {group: scanner.findings() for group, scanner in self._scanners.items()}
 
 
@@ -239,7 +236,6 @@ class Audit(NamedTuple):
     block: str | None  # YAML to paste into the recipe; None if cleaning can fix nothing
 
     def record(self) -> JsonObject:
-        """The result as JSON."""
         return {"rows": self.rows, "findings": [finding.record() for finding in self.findings], "block": self.block}
 
 

@@ -56,7 +56,6 @@ def _base_place(tokenizer: Store) -> str:
 
 
 def _module_folders(source: Store) -> list[str]:
-    """The folders of a sentence-transformers model's later modules."""
     try:
         modules = [(one["type"].rpartition(".")[2], one["path"]) for one in json.loads(source.get(_MODULES) or b"[]")]
     except (ValueError, LookupError, TypeError, AttributeError):

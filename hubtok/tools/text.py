@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from hubtok.artifact.folder import write_chunks
+from hubtok.artifact.folder import write_file
 from hubtok.artifact.store import TOKENIZER_CONFIG, Store
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.files import LocalFile
@@ -115,5 +115,5 @@ def _write_lines(out: Path, batches: Iterator[list[bytes]], force: bool) -> Writ
             line_count += len(lines)
             yield b"".join(line + b"\n" for line in lines)
 
-    write_chunks(out, chunks(), replace=force)
+    write_file(out, chunks(), replace=force)
     return Written(line_count, out.stat().st_size)

@@ -33,7 +33,6 @@ class StoredExtension:
 
     @cached_property
     def size(self) -> int:
-        """The number of ids."""
         return max(self.tokens) + 1
 
     @cached_property

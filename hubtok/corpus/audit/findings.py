@@ -89,7 +89,6 @@ class AuditFinding:
             self.fixes.update(hit.fixes)
 
     def record(self) -> JsonObject:
-        """The finding as JSON."""
         return {
             "problem": self.problem.value,
             "characters": [item for item, _ in self.characters.most_common()],

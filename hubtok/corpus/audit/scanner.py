@@ -172,7 +172,6 @@ class Scanner:
 
 
 def _first(rows: list[str], characters: int) -> Iterator[str]:
-    """The first rows, up to so many characters."""
     for row in rows:
         if characters <= 0:
             return

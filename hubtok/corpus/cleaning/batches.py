@@ -11,7 +11,17 @@ import regex
 
 from hubtok.corpus.cleaning.rules import CONTROLS, Cleaning, chained
 from hubtok.corpus.cleaning.steps import CleaningStep, tag_pattern
-from hubtok.engine.arrays import CODE_POINTS, Array, Ragged, byte_at, characters, code_points, decode
+from hubtok.engine.arrays import (
+    CODE_POINTS,
+    PLANE_SIZE,
+    Array,
+    Ragged,
+    byte_at,
+    characters,
+    code_points,
+    decode,
+    table_size,
+)
 from hubtok.engine.compiling import kernel
 from hubtok.engine.counting import PieceCounter, number_pieces
 from hubtok.engine.hashing import hash_strings
@@ -23,9 +33,7 @@ _DROPPED = 2
 
 _SPACE_BYTE = ord(" ")
 _LAST_SPACE = 0x3000  # no later code point is white space
-_FIRST_PLANE = 0x10000  # the code points that take up to three bytes
 _FIRST_NON_ASCII_BYTE = 0x80
-_FIRST_LEAD_OF_FOUR_BYTES = 0xF0
 _LONGEST_CHARACTER = 4  # in bytes
 _LONG_SPAN_BYTES = 4 << 20
 
@@ -53,17 +61,12 @@ def _table(pattern: str, limit: int) -> Array:
     return table
 
 
-def _limit(rows: Ragged) -> int:
-    """How far a table for these rows must be filled."""
-    return CODE_POINTS if rows.data.max(initial=0) >= _FIRST_LEAD_OF_FOUR_BYTES else _FIRST_PLANE
-
-
 @cache
 def _spacing() -> Array:
     """A table of what collapsing does with each code point."""
     table = np.zeros(CODE_POINTS, np.uint8)
     table[[point for point in range(_LAST_SPACE + 1) if chr(point).isspace()]] = _SPACE
-    table[_members(CONTROLS, _FIRST_PLANE)] = _DROPPED
+    table[_members(CONTROLS, PLANE_SIZE)] = _DROPPED
     return table
 
 
@@ -150,7 +153,7 @@ def _normalised(rows: Ragged, form: str, normalise: Callable[[str], str]) -> Rag
     if rows.data.max(initial=0) < _FIRST_NON_ASCII_BYTE:
         return rows
     # The characters that normalising may change, or join to or swap with the one before.
-    unstable = _table(rf"[\P{{ccc=0}}\P{{{form}_QC=Y}}]+", _limit(rows))
+    unstable = _table(rf"[\P{{ccc=0}}\P{{{form}_QC=Y}}]+", table_size(rows.data))
     changing_rows = _changing_rows(rows, unstable, normalise)
     return _partly_cleaned(rows, changing_rows, partial(_rewritten, function=normalise))
 
@@ -170,7 +173,7 @@ def _find_members(data: Array, is_member: Array, places: Array) -> int:
 def _places_of(pattern: str, rows: Ragged) -> Array:
     """Where each character starts that a class matches."""
     places = np.empty(len(rows.data), np.int64)  # pages that are never written cost no memory
-    return places[: _find_members(rows.frozen().data, _table(pattern, _limit(rows)), places)]
+    return places[: _find_members(rows.frozen().data, _table(pattern, table_size(rows.data)), places)]
 
 
 def _where_needed(rows: Ragged, step: CleaningStep) -> Ragged:
@@ -209,7 +212,7 @@ def _stripped(rows: Ragged, pattern: "regex.Pattern[str]") -> Ragged:
     """Make a space of each mark that a `punctuation_pattern` matches. It is tried once on each distinct context."""
     places = _places_of(r"\p{P}", rows)
     contexts = np.empty(len(places), _CONTEXT)
-    _find_contexts(rows.frozen(), _table(r"\p{M}", _limit(rows)), places, contexts)
+    _find_contexts(rows.frozen(), _table(r"\p{M}", table_size(rows.data)), places, contexts)
     edges = np.column_stack([contexts["start"], contexts["end"]]).ravel()
     distinct, numbers = number_pieces(Ragged(rows.data, edges).take(np.arange(0, len(edges), 2)))
     cases, case_of = np.unique(numbers * CODE_POINTS + contexts["following"], return_inverse=True)
@@ -257,7 +260,6 @@ def _collapse(rows: Ragged, spacing: Array, result: Ragged) -> None:
 
 
 def _collapsed(rows: Ragged) -> Ragged:
-    """Collapse the white space of a batch."""
     result = Ragged(np.empty(len(rows.data), np.uint8), np.zeros(rows.size + 1, np.int64))
     _collapse(rows.frozen(), _spacing(), result)
     return Ragged(result.data[: result.offsets[-1]], result.offsets)
@@ -292,7 +294,6 @@ def batch_cleaner(cleaning: Cleaning) -> BatchCleaner:
         return rows
 
     def clean(rows: Ragged) -> Ragged:
-        """Clean one batch."""
         if writes_a_tag:
             rows = with_tags(rows)
         elif cleaning.tags and steps:

@@ -44,7 +44,6 @@ class Cleanings:
         return cls(Cleaning.from_record(stored), sources)
 
     def record(self) -> dict[str, object]:
-        """The rules as JSON."""
         record: dict[str, object] = dict(self.first.record())
         if self.sources:
             record["sources"] = [

@@ -2,9 +2,9 @@
 
 import time
 import unicodedata
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 
 import regex
 
@@ -42,27 +42,26 @@ def _untimed_length(pattern: str) -> int:
     return int(steps ** (1 / degree))
 
 
-class TimedPattern(ABC):
-    """A function that applies a pattern to a row, and raises `InputError` if that takes too long."""
+class TimedPattern:
+    """A function that applies the pattern of a recipe's `key` to a row, and raises `InputError` if that takes too long.
 
-    key: str  # of the recipe, for the error
+    `attempt` gets the compiled pattern, the row and a `timeout` in seconds, after which it raises `TimeoutError`.
+    """
 
-    def __init__(self, pattern: str) -> None:
-        """Compile the pattern."""
-        self._pattern = regex.compile(pattern)
+    def __init__(
+        self, pattern: str, key: str, attempt: Callable[["regex.Pattern[str]", str, float | None], str]
+    ) -> None:
+        self._pattern = pattern
+        self._key = key
+        self._apply = partial(attempt, regex.compile(pattern))
         self._untimed_length = _untimed_length(pattern)
 
     def __call__(self, row: str) -> str:
-        """What the pattern makes of the row."""
         if len(row) <= self._untimed_length:  # reading the clock takes several times as long as cleaning a short row
             return self._apply(row, None)
         with suppress(TimeoutError):
             return self._apply(row, _FIRST_TRY_SECONDS)
         return self._apply_slowly(row)
-
-    @abstractmethod
-    def _apply(self, row: str, timeout: float | None) -> str:
-        """Make one attempt, which raises `TimeoutError` after `timeout` seconds."""
 
     def _apply_slowly(self, row: str) -> str:
         """Try until this thread has itself spent the limit on one attempt.
@@ -76,39 +75,18 @@ class TimedPattern(ABC):
             with suppress(TimeoutError):
                 return self._apply(row, timeout)
             if time.thread_time() - started >= limit:
-                raise self._refusal(row, limit)
+                raise InputError(
+                    f"The pattern {self._pattern} of `{self._key}` takes over {limit:.0f} seconds on one row, of "
+                    f"{len(row):,} characters. It backtracks: give its repeats a bound, as in "
+                    r"\S{1,64} for \S+, and put no repeat inside another."
+                )
             timeout *= 2
-
-    def _refusal(self, row: str, limit: float) -> InputError:
-        """The error for a row that took over `limit` seconds."""
-        return InputError(
-            f"The pattern {self._pattern.pattern} of `{self.key}` takes over {limit:.0f} seconds on one row, of "
-            f"{len(row):,} characters. It backtracks: give its repeats a bound, as in "
-            r"\S{1,64} for \S+, and put no repeat inside another."
-        )
-
-
-class TimedRemoval(TimedPattern):
-    """A function that removes a pattern's matches from a row."""
-
-    key = "clean.remove"
-
-    def __init__(self, pattern: str, left: "str | Callable[[regex.Match[str]], str]" = "") -> None:
-        """Compile the pattern. `left` is what stays in place of a match."""
-        super().__init__(pattern)
-        self._left = left
-
-    def _apply(self, row: str, timeout: float | None) -> str:
-        """Make one attempt."""
-        cleaned: str = self._pattern.sub(self._left, row, timeout=timeout)
-        return cleaned
 
 
 class CannotActError(InputError):
     """A rule names a character that normalising merges with ordinary text."""
 
     def __init__(self, key: str, named: str, form: Form) -> None:
-        """`key` is `replace` or `remove`."""
         points = " ".join(f"U+{ord(char):04X}" for char in named)
         self.key = key
         self.problem = (
@@ -166,7 +144,6 @@ def normal_pattern(pattern: str, form: Form, written: str = "") -> str:
         return not unicodedata.is_normalized(form, text) and text not in written
 
     def respelled_letter(letter: str) -> str:
-        """A letter with its marks, as a pattern."""
         return f"(?:{regex.escape(_normal(letter, form, 'remove'))})" if is_lost(letter) else regex.escape(letter)
 
     def respelled(part: "regex.Match[str]") -> str:

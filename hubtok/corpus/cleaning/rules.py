@@ -1,13 +1,13 @@
 """A set of cleaning rules: as a function of a string, as code for a card, and as it is stored."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypedDict, cast, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import regex
 
-from hubtok.corpus.cleaning.patterns import CannotActError, TimedRemoval, normal_pattern, normal_replacements
+from hubtok.corpus.cleaning.patterns import CannotActError, TimedPattern, normal_pattern, normal_replacements
 from hubtok.corpus.cleaning.steps import (
     MOST_TAGS,
     CleaningStep,
@@ -26,6 +26,7 @@ from hubtok.corpus.cleaning.steps import (
 )
 from hubtok.errors import InputError
 from hubtok.languages import language_of
+from hubtok.records import JsonObject
 
 if TYPE_CHECKING:  # training code has no pydantic
     from hubtok.recipe.schema import Clean
@@ -52,26 +53,6 @@ _IMPORTS = {  # by the call in a step's code that needs it
 }
 
 
-class CleaningRecord(TypedDict):
-    """A `Cleaning` as JSON."""
-
-    unicode: UnicodeForm
-    replace: list[list[str]]  # pairs of old and new text; a list, since their order matters
-    remove: list[str]
-    case: Case
-    punctuation: Punctuation
-    whitespace: Whitespace
-    turkish: bool
-    by_tokenizers: bool
-    # Only rules that strip punctuation have these two.
-    keep_punctuation: NotRequired[str]
-    stripped: NotRequired[str]  # the pattern of the marks that `punctuation: strip` makes into spaces
-    drops_dot: NotRequired[bool]  # if it is absent, lower-casing İ leaves U+0307 after the i
-    # Only rules with tags have these.
-    tags: NotRequired[list[str]]
-    delimiter: NotRequired[str]
-
-
 def _is_pattern(pattern: Any) -> bool:
     try:
         return isinstance(regex.compile(pattern).pattern, str)
@@ -91,14 +72,13 @@ class RuleNotUnderstoodError(InputError):
     """A stored rule cannot be read."""
 
     def __init__(self, key: str) -> None:
-        """`key` is the rule's, within the record."""
         super().__init__(
             f"cleaning.{key} in hubtok.json is missing or not understood. Upgrade hubtok, or build the tokenizer again."
         )
         self.key = key
 
 
-def checked_record(stored: Mapping[str, object]) -> CleaningRecord:
+def checked_record(stored: Mapping[str, object]) -> JsonObject:
     """Check stored JSON. Raises `InputError` if a rule is missing or not understood."""
     tags: Any = stored.get("tags", [])
     validity = {
@@ -119,7 +99,7 @@ def checked_record(stored: Mapping[str, object]) -> CleaningRecord:
     for key in [*validity, *stored]:
         if key != "sources" and not validity.get(key):  # without a newer release's rule, the text would be wrong
             raise RuleNotUnderstoodError(key)
-    return cast(CleaningRecord, stored)
+    return dict(stored)
 
 
 @dataclass(frozen=True)
@@ -168,7 +148,9 @@ def _removing(pattern: str, timed: bool, has_tags: bool) -> CleaningStep:
     if pattern == _invisible_pattern(keep=pattern):  # it names just the characters that it keeps
         return step._replace(needs=_MAY_BE_INVISIBLE)
     if timed:
-        return step._replace(apply=TimedRemoval(pattern, tags_only if has_tags else ""))
+        left: Any = tags_only if has_tags else ""
+        remove = TimedPattern(pattern, "clean.remove", lambda found, row, limit: found.sub(left, row, timeout=limit))
+        return step._replace(apply=remove)
     return step
 
 
@@ -221,25 +203,18 @@ class Cleaning:
     def from_record(cls, stored: Mapping[str, object]) -> "Cleaning":
         """The cleaning that `record` stored. Raises `InputError` if a rule is missing or not understood."""
         record = checked_record(stored)
-        rules = CleaningRules(
-            unicode=record["unicode"],
-            replace=tuple((old, new) for old, new in record["replace"]),
-            remove=tuple(record["remove"]),
-            case=record["case"],
-            punctuation=record["punctuation"],
-            keep_punctuation=record.get("keep_punctuation", ""),
-            whitespace=record["whitespace"],
-        )
+        record |= {"replace": tuple(map(tuple, record["replace"])), "remove": tuple(record["remove"])}
+        rules = CleaningRules(**{one.name: record.get(one.name, "") for one in fields(CleaningRules)})
         stripped = record.get("stripped", "")
         drops_dot = record.get("drops_dot", False)
         cleaning = cls(rules, record["turkish"], record["by_tokenizers"], stripped, drops_dot=drops_dot)
         return cleaning.with_tags(record.get("tags", []), record.get("delimiter", ""))
 
-    def record(self) -> CleaningRecord:
+    def record(self) -> JsonObject:
         """Every rule spelled out, so that no later default changes what a stored folder means."""
-        record: CleaningRecord = {
+        record: JsonObject = {
             "unicode": self.rules.unicode,
-            "replace": [[old, new] for old, new in self.rules.replace],
+            "replace": [[old, new] for old, new in self.rules.replace],  # a list, since their order matters
             "remove": list(self.rules.remove),
             "case": self.rules.case,
             "punctuation": self.rules.punctuation,
@@ -291,7 +266,6 @@ class Cleaning:
         return self.editing(timed) + self.casing() + stripping
 
     def casing(self) -> list[CleaningStep]:
-        """The steps that change the case."""
         rules = self.rules
         steps = []
         if rules.case != "keep":
@@ -321,7 +295,6 @@ class Cleaning:
         return self.hiding() + steps + self.restoring()
 
     def steps(self) -> list[CleaningStep]:
-        """All the steps, in order."""
         return self.before_collapsing() + self.collapsing() + self.delimiting()
 
     def function(self) -> Callable[[str], str]:
@@ -352,7 +325,6 @@ def chained(steps: list[CleaningStep]) -> Callable[[str], str]:
     """One function that applies the steps in order."""
 
     def clean(text: str) -> str:
-        """Clean one row."""
         for step in steps:
             text = step.apply(text)
         return text

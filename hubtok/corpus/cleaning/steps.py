@@ -74,7 +74,6 @@ class CleaningStep(NamedTuple):
 
 
 def replacing(old: str, new: str) -> CleaningStep:
-    """The step that replaces a literal string."""
     return CleaningStep(
         lambda text: text.replace(old, new), f"text.replace({python_literal(old)}, {python_literal(new)})"
     )
@@ -175,7 +174,6 @@ def hiding(tags: Sequence[str]) -> CleaningStep:
     pattern = re.compile(tag_pattern(tags))  # which finds literal strings far faster than `regex`
 
     def hide(text: str) -> str:
-        """Hide the tags of one row."""
         return pattern.sub(lambda tag: stand_ins[tag[0]], text)
 
     table = ", ".join(f"{python_literal(tag)}: {python_literal(stand_in)}" for tag, stand_in in stand_ins.items())
@@ -206,7 +204,6 @@ def between_tags(step: CleaningStep) -> CleaningStep:
     """
 
     def apply(text: str) -> str:
-        """Apply the step to one row."""
         result: str = _NOT_STAND_INS_PATTERN.sub(lambda part: step.apply(part[0]), text)
         return result
 

@@ -141,7 +141,6 @@ def first_of(records: Iterable[object], wanted: str | None = None) -> FirstRecor
 
 
 def first_of_lines(part: Part, wanted: str | None) -> FirstRecords:
-    """The first records of JSON Lines."""
     return first_of((record for block in blocks(part, ReadStats()) for _, record in line_records(part, block)), wanted)
 
 

@@ -28,7 +28,6 @@ class Offer(NamedTuple):
 
 
 def advice(offers: Sequence[Offer]) -> str:
-    """A sentence that makes each offer."""
     return f"Set {', or '.join(f'`{as_flow(keys)}` {purpose}' for keys, purpose in offers)}." if offers else ""
 
 

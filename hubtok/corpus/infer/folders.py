@@ -191,7 +191,6 @@ def _listed_files(inner: str, folder: Folder) -> list[str] | None:
 
 
 def _arrow_folders(files: FileSet) -> list[str]:
-    """The subfolders that hold Arrow files."""
     return sorted({os.path.dirname(name) for name in files.names if name.endswith(".arrow")})
 
 

@@ -91,7 +91,6 @@ class _Values:
         return token[0]
 
     def string(self) -> str:
-        """The next value, as text."""
         return self.take("string")[1:-1].replace('""', '"')
 
     def count(self) -> int:
@@ -102,19 +101,16 @@ class _Values:
         return int(value)
 
     def skip_times(self, how_many: int) -> None:
-        """Pass over so many numbers."""
         for _ in range(how_many):
             self.take("number")
 
     def check_ended(self) -> None:
-        """Raise if any value is left."""
         if token := next(self._tokens, None):
             self._at = token.start()
             raise self.error("the file goes on after the tiers and intervals that it announces")
 
 
 def _tier(values: _Values) -> Tier:
-    """Read the next tier."""
     tier_class = values.string()
     if tier_class not in _TIMES_PER_LABEL:
         raise values.error("a tier should start here")
@@ -130,7 +126,6 @@ def _tier(values: _Values) -> Tier:
 
 
 def textgrid_tiers(part: Part, stats: ReadStats) -> list[Tier]:
-    """Parse a whole TextGrid."""
     if first_bytes(part).startswith(b"ooBinaryFile"):
         raise part.error(1, "this TextGrid is binary. Save it from Praat as a text file.")
     values = _Values(part, "".join(lines(part, stats)))

@@ -52,7 +52,6 @@ class ArrowColumn(NamedTuple):
 
     @property
     def holds_text(self) -> bool:
-        """Whether the values are strings."""
         outer_type = str(self.type).partition("<")[0]  # "map" of "map<string, string>"
         return any(word in outer_type for word in _TEXT_TYPES)
 
@@ -212,7 +211,6 @@ def first_records(part: Part, most: int) -> FirstRecords:
 
 
 def read_arrow(part: Part, stats: ReadStats) -> Iterator[Columns]:
-    """Read the layout's columns."""
     with naming_damage(part, "Arrow"), part.file.open() as stream:
         schema, batches = _open(stream)
         columns = layout_columns(part, schema)

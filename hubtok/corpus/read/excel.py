@@ -49,7 +49,6 @@ def _rows(sheet: Any) -> Iterator[list[str]]:
 
 
 def first_rows(part: Part, most: int) -> dict[str, list[list[str]]]:
-    """The first rows of each sheet."""
     with _opened(part) as workbook:
         return {sheet.title: list(islice(_rows(sheet), most)) for sheet in workbook.worksheets}
 

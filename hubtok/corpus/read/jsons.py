@@ -200,7 +200,6 @@ def _laid_out(part: Part, document: Any) -> Iterable[object]:
 
 
 def json_records(part: Part, values: Iterable[tuple[int, object, bool]]) -> Records:
-    """The records among a file's values."""
     for line, value, is_item in values:
         if is_item:
             yield line, value
@@ -313,7 +312,6 @@ def _parsed_by_arrow(part: Part, block: Block) -> Columns | None:
 
 
 def read_jsonl(part: Part, stats: ReadStats) -> Iterator[Columns]:
-    """Read JSON Lines."""
     for block in blocks(part, stats):
         if columns := _parsed_by_arrow(part, block):
             yield columns

@@ -23,7 +23,6 @@ def _a_row_a_line(rows: Ragged, block: Block) -> Columns:
 
 
 def read_lines(part: Part, stats: ReadStats) -> Iterator[Columns]:
-    """Read a row from each line."""
     for block in blocks(part, stats):
         ended = block.data if block.data.endswith(b"\n") else block.data + b"\n"
         line_feeds = np.flatnonzero(np.frombuffer(ended, np.uint8) == LINE_FEED)

@@ -46,7 +46,6 @@ class Block(NamedTuple):
     line: int  # the number of the first, counted from the start of the part
 
     def lines(self) -> list[str]:
-        """The lines, without their line ends."""
         return self.data.decode().removesuffix("\n").split("\n")
 
 

@@ -27,7 +27,6 @@ def unquoted(field: str, always: bool = False) -> str:
 
 
 def cells_of(line: str, delimiter: str) -> list[str]:
-    """The cells of one line, stripped."""
     reader = csv.reader([line[:_LONGEST_HEADER]], delimiter=delimiter, skipinitialspace=True)
     return [cell.strip() for cell in next(reader, [])]
 
@@ -91,7 +90,6 @@ def _cells(part: Part, records: Records, width: int, indices: list[int]) -> Reco
 
 
 def read_table(part: Part, stats: ReadStats) -> Iterator[Columns]:
-    """Read the layout's columns."""
     header, records = open_table(part, stats)
     first = next((row for row in records if any(row[1])), None)
     if first:

@@ -136,5 +136,4 @@ def _sentences(part: Part, stats: ReadStats) -> Iterator[Line]:
 
 
 def read_conllu(part: Part, stats: ReadStats) -> Iterator[Columns]:
-    """Read a row from each sentence."""
     return text_batches(_sentences(part, stats))

@@ -137,7 +137,6 @@ class Program:
         return first
 
     def taken_atoms(self) -> frozenset[str]:
-        """The atoms that take a character."""
         return frozenset(step.atom for step in self.instructions if isinstance(step, Take))
 
     def checked_atoms(self, side: Side) -> frozenset[str]:

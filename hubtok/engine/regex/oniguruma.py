@@ -65,7 +65,6 @@ def _edges_of_matches(in_place_of_matches: Array, after_matches: Array, size: in
 
 
 def _split_piece_by_piece(texts: list[str], regex: Regex) -> Ragged:
-    """Split with the `Split` pre-tokenizer itself."""
     split = pre_tokenizers.Split(regex, "isolated")
     return Ragged.of(piece.encode() for text in texts for piece, _ in split.pre_tokenize_str(text))
 

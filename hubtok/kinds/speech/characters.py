@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 import regex
@@ -100,7 +100,7 @@ class CharCounts(NamedTuple):
         return {char: count for char, count in self.counts.items() if char not in known}
 
 
-class Coverage(NamedTuple):
+class Coverage(TypedDict):
     """The characters of a text that have no id, and the shares of the text that they touch."""
 
     unknown_percent: float
@@ -152,7 +152,6 @@ class SourceCounts(NamedTuple):
 
 
 def source_counts(stats: CorpusStats, options: SpeechOptions) -> list[SourceCounts]:
-    """The counts of each training source of a statistics."""
     found = []
     for source, repeats in zip(stats.sources, stats.repeats, strict=True):
         counts = Counter(CharCounts.of([source], options.spaced).counts)

@@ -35,7 +35,6 @@ class SpeechOptions(Section):
 
     @property
     def spaced(self) -> bool:
-        """Whether a token is what lies between spaces."""
         return False
 
     def units_in(self, listed: str) -> set[str]:

@@ -67,7 +67,6 @@ def _rows(corpus: Corpus, source: PinnedSource, clean: Callable[[str], str]) -> 
 
 
 def _leading(rows: Iterable[_Row]) -> Iterator[_Row]:
-    """The first rows, up to `_SEARCHED_BYTES`."""
     size = 0
     for row in rows:
         yield row

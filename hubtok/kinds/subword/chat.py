@@ -43,7 +43,6 @@ def read_chat_template(recipe: BpeRecipe) -> str | None:
 
 
 def template_inputs(chat_template: str | None) -> Inputs:
-    """The template's hash, for the fingerprint."""
     return {} if chat_template is None else {"chat_template": hashlib.sha256(chat_template.encode()).hexdigest()}
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from hubtok.kinds.subword.layout import BpeLayout, choose_layout
 from hubtok.kinds.subword.options import BpeOptions, SpecialTokens
 
 
@@ -14,8 +13,6 @@ class Job:
 @dataclass(frozen=True)
 class New(Job):
     """Train a tokenizer from nothing, or wrap a pair table."""
-
-    layout: BpeLayout
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ def job_of(options: BpeOptions) -> New | Trim | Extension:
     given = options.model_fields_set
     size = options.vocab_size if "vocab_size" in given else None
     if not options.base:
-        return New(size, choose_layout(options))
+        return New(size)
     if options.trim:
         return Trim(size)
     specials = options.special_tokens if "special_tokens" in given else SpecialTokens()

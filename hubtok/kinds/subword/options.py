@@ -88,7 +88,6 @@ class SpecialTokens(Section):
 
     @property
     def roles(self) -> dict[str, str]:
-        """The token of each role that has one."""
         return {role: token for role in _ROLES if (token := getattr(self, role))}
 
     @property
@@ -210,13 +209,11 @@ class BpeOptions(Section):
 
     @property
     def tokens_before(self) -> list[str]:
-        """The special tokens that the tokenizer puts before each text."""
         role = "cls" if self.is_for_an_encoder else "bos" if self.add_bos else None
         return [self.special_tokens.roles[role]] if role else []
 
     @property
     def tokens_after(self) -> list[str]:
-        """The special tokens that the tokenizer puts after each text."""
         role = "sep" if self.is_for_an_encoder else "eos" if self.add_eos else None
         return [self.special_tokens.roles[role]] if role else []
 

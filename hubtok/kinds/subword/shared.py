@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from itertools import filterfalse, islice
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -26,7 +25,7 @@ from hubtok.tokenizer.chat import ChatTrial
 from hubtok.tokenizer.consumer import Loaded
 from hubtok.tokenizer.exports import export_format
 from hubtok.tokenizer.measure import RENYI_ORDER, SUBWORD_FIGURES, leading
-from hubtok.tokenizer.runtimes import RUNTIMES, Obstacle, Runtime, Traits, traits_of
+from hubtok.tokenizer.runtimes import RUNTIMES, Traits, traits_of
 
 _POINTS = 24
 
@@ -55,13 +54,6 @@ def tokens_by_merges_kept(merges: Sequence[Merge], ids: Array, vocab_size: int) 
 SHOWN = Shown(SUBWORD_FIGURES, by_source=("bytes_per_token", "tokens_per_word"))
 
 
-class RuntimeRow(NamedTuple):
-    """A row of the card's table."""
-
-    runtime: Runtime
-    obstacle: Obstacle | None  # the gravest; None if the ids are the same
-
-
 def _traits(recipe: BpeRecipe, loaded: Loaded) -> Traits:
     """The traits of the written tokenizer.json. Training makes no token that its merges do not reach."""
     is_trained_here = not (recipe.options.merges or recipe.options.base)
@@ -87,8 +79,7 @@ def check_runtimes(recipe: BpeRecipe, folder: Path, context: Context) -> None:
                 f"{obstacle.reason}. Take it out, or start from another base or pair table."
             )
         if runtime.export_format:
-            write = export_format(runtime.export_format).writer()
-            write(Store.of_folder(recipe.name, folder), context.consumer)
+            export_format(runtime.export_format).write(Store.of_folder(recipe.name, folder), context.consumer)
 
 
 def _runtime_facts(recipe: BpeRecipe, loaded: Loaded) -> JsonObject:
@@ -101,9 +92,7 @@ def _runtime_facts(recipe: BpeRecipe, loaded: Loaded) -> JsonObject:
     return {
         "end_of_turn": None if end_of_turn == eos else end_of_turn,
         "stop_ids": str([loaded.description.vocab[token] for token in (eos, end_of_turn) if token]),
-        "verdicts": {
-            name: RuntimeRow(runtime, next(iter(runtime.obstacles(traits)), None)) for name, runtime in RUNTIMES.items()
-        },
+        "verdicts": [(runtime, next(iter(runtime.obstacles(traits)), None)) for runtime in RUNTIMES.values()],
         "caveats": traits.caveats,
         "pre": pre.name if pre and runs_there else None,
         "adds_special_tokens": bool(loaded.encode([""], add_special_tokens=True).ids[0]),

@@ -60,5 +60,4 @@ class Verification:
         return "errors" if self.errors else "incomplete" if self.unchecked else "passed"
 
     def record(self) -> JsonObject:
-        """The result as `--json` prints it."""
         return {"status": self.status, **asdict(self), "unchecked": [one._asdict() for one in self.unchecked]}

@@ -13,7 +13,6 @@ Outcomes = Iterable[Finding | Unchecked]
 
 
 def _checks(subject: Subject, rows: Sequence[str]) -> Iterator[tuple[str, Outcomes]]:
-    """The checks of a tokenizer's own files, by name."""
     yield "load", subject.loading
     if len(subject.loaders) > 1:
         yield "ids", agreement.among_loaders(subject, rows)

@@ -85,7 +85,6 @@ class Subject:
 
 
 def transformers_loader(loaded: Loaded) -> Loader:
-    """The tokenizer as `AutoTokenizer` gives it."""
     spec = loaded.backend or TokenizerSpec(WordLevel(loaded.description.vocab))
     return Loader(AUTO, spec, loaded.ids, lambda text: loaded.ids([text], add_special_tokens=True)[0])
 
@@ -286,7 +285,6 @@ def open_files(store: Store, consumer: Consumer) -> Subject:
 
 
 def open_gguf(path: Path, consumer: Consumer) -> Subject:
-    """The tokenizer in a GGUF file."""
     consumer.start()
     gguf = GgufTokenizer.read(path)
     store = gguf.store()

@@ -1,6 +1,6 @@
 """The formats that a tokenizer can be exported in. A writer refuses a tokenizer to which its format gives other ids."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -20,10 +20,6 @@ class Exported(NamedTuple):
     faults: tuple[str, ...] = ()  # how it silently gives other ids or loses text. The command then needs --inexact.
 
 
-# Raises `InputError` for a tokenizer that the format cannot hold, or to which it would give other ids.
-Writer = Callable[["Store", "Consumer"], Exported]
-
-
 class ExportFormat(NamedTuple):
     """An entry of the registry."""
 
@@ -31,9 +27,8 @@ class ExportFormat(NamedTuple):
     summary: str  # for --help
     function: str  # MODULE:NAME of its writer, which is imported only when it is used
 
-    def writer(self) -> "Writer":
-        """The function that writes this format."""
-        return cast("Writer", resolve_name(f"{__name__}.{self.function}"))
+    def write(self, store: "Store", consumer: "Consumer") -> Exported:
+        return cast(Exported, resolve_name(f"{__name__}.{self.function}")(store, consumer))
 
 
 MODEL_FORMAT = "model"  # a folder with weights, which `hubtok.tools` writes
@@ -52,7 +47,6 @@ EXPORT_FORMATS = {
 
 
 def export_format(name: str) -> ExportFormat:
-    """The format of this name."""
     if name not in EXPORT_FORMATS:
         raise InputError(f"There is no export format {name}. {suggestion(name, [*EXPORT_FORMATS, MODEL_FORMAT])}")
     return EXPORT_FORMATS[name]

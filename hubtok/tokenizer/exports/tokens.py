@@ -91,7 +91,6 @@ def make_symbols(vocabulary: SpeechVocabulary) -> dict[int, str]:
 
 
 def symbols_file(symbols: dict[int, str]) -> bytes:
-    """The content of a tokens.txt."""
     return "".join(f"{symbol} {number}\n" for number, symbol in symbols.items()).encode()
 
 

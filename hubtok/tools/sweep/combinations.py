@@ -34,7 +34,6 @@ class Failure(NamedTuple):
 
 
 def short_key(key: str) -> str:
-    """A key as tables give it."""
     return key.removeprefix("options.")
 
 

@@ -124,13 +124,11 @@ Encoder = BackendEncoder | ConsumerEncoder
 
 
 def encoder_of_files(files: dict[str, bytes]) -> Encoder:
-    """The encoder of the files that a build writes."""
     store = Store.of("the combination", files)
     return BackendEncoder(read_spec(store), bool(store.json(TOKENIZER_CONFIG).get(_SPLITS_SPECIALS)))
 
 
 def encoder_of_loaded(loaded: Loaded) -> Encoder:
-    """The encoder of any tokenizer, as transformers has loaded it."""
     if loaded.backend is None:
         return ConsumerEncoder(loaded)
     return BackendEncoder(loaded.backend, bool(loaded.attributes([_SPLITS_SPECIALS]).get(_SPLITS_SPECIALS)))

@@ -159,7 +159,6 @@ def recommendation(ranking: Ranking) -> str:
 
 
 def build_command(recipe: str, settings: Sequence[str], overrides: Overrides) -> str:
-    """The command that builds a combination."""
     words = ["hubtok", "build", recipe]
     for setting in [*settings, *(f"{key}={value}" for key, value in overrides.items())]:
         words += ["--set", setting]

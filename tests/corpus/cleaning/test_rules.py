@@ -238,13 +238,13 @@ def test_the_stored_cleaner_has_no_time_limit(short_limit):
 
 ANNOUNCING = """
 from hubtok.cli import main
-from hubtok.corpus.cleaning.patterns import TimedRemoval
+from hubtok.corpus.cleaning.patterns import TimedPattern
 
-remove = TimedRemoval.__call__
+remove = TimedPattern.__call__
 def announced(removal, row):
     print("matching", flush=True)
     return remove(removal, row)
-TimedRemoval.__call__ = announced
+TimedPattern.__call__ = announced
 main()
 """
 

@@ -40,7 +40,6 @@ def roles(pieces: SpeechPieces) -> dict[str, str]:
 
 
 def _scores(pieces: SpeechPieces) -> list[float]:
-    """By id."""
     earned = [MOST_CREDIT // 2] * len(pieces.characters) + credits(pieces.learned)
     fixed = [0.0] * len(pieces.reserved) + [_TAG_SCORE] * len(pieces.tags)
     return fixed + [credit * _CREDIT - _COST for credit in earned]

@@ -103,11 +103,9 @@ def _with_coverage(figures: SubwordMeasurements, pieces: SpeechPieces, part: Sub
         for row in part.sample.rows
     ]
     covered = summed_coverage([unknowns_in(as_characters, pieces.known)])
-    unknown = {"<unk>" if char == NO_CHARACTER else char: count for char, count in covered.unknown_characters.items()}
+    unknown = {"<unk>" if char == NO_CHARACTER else char: n for char, n in covered["unknown_characters"].items()}
     dropped = CharCounts.of(part.training).dropped(pieces.known)
-    return cast(
-        SpeechMeasurements, figures | covered._replace(unknown_characters=unknown)._asdict() | {"dropped": dropped}
-    )
+    return cast(SpeechMeasurements, {**figures, **covered, "unknown_characters": unknown, "dropped": dropped})
 
 
 def verify(trained: TrainedSpeechBpe, folder: Path, context: Context) -> SpeechMeasurements:

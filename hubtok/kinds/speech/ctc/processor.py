@@ -107,7 +107,6 @@ class CtcLayout(NamedTuple):
 
     @property
     def vocab(self) -> dict[str, int]:
-        """Each token's id."""
         return {token: number for number, token in enumerate(self.tokens)}
 
     @property
@@ -135,7 +134,6 @@ class Processor(NamedTuple):
 
     @property
     def per_language(self) -> bool:
-        """Whether vocab.json is nested."""
         return EVERY_LANGUAGE not in self.layouts
 
     @property
@@ -145,12 +143,10 @@ class Processor(NamedTuple):
 
     @property
     def tokenizer_class(self) -> str:
-        """The name of the tokenizer's class in transformers."""
         return PHONEME_CLASS if self.first.spaced else CHARACTER_CLASS
 
     @property
     def processor_class(self) -> str:
-        """The name of the processor's class in transformers."""
         return f"{encoders_for(self.extractor).prefix}Processor"
 
     def unsteady_tokens(self) -> list[str]:
@@ -274,6 +270,5 @@ class CtcMeasurements(Measurements):
 
 
 def shown_figures(options: CtcOptions) -> Shown:
-    """The figures that people see."""
     figures = ("vocab_size", "unknown_percent", "unknown_words_percent", "unknown_rows_percent")
     return Shown(figures, by_source=("unknown_percent", "unknown_rows_percent"), unit=options.unit_name)

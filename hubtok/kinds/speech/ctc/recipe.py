@@ -47,7 +47,6 @@ class CtcOptions(SpeechOptions):
 
     @property
     def spaced(self) -> bool:
-        """Whether a token is what lies between spaces."""
         return self.units == "spaced"
 
     @property

@@ -116,13 +116,8 @@ def _measure_baseline(store: Store, parts: Parts, options: CtcOptions, consumer:
             rows = [row.upper() for row in rows]
         sizes.append(len(vocab))
         unknowns.append(unknown_units(rows, {*vocab, " "}, options))
-    covered = summed_coverage(unknowns)
-    return {
-        "vocab_size": sizes[0] if nested else found.size,
-        "unknown_percent": covered.unknown_percent,
-        "unknown_words_percent": covered.unknown_words_percent,
-        "unknown_rows_percent": covered.unknown_rows_percent,
-    }
+    shares = {key: share for key, share in summed_coverage(unknowns).items() if key.endswith("percent")}
+    return {"vocab_size": sizes[0] if nested else found.size, **shares}
 
 
 def _measure(trained: TrainedCtc, parts: Parts, consumer: Consumer) -> CtcMeasurements:
@@ -143,7 +138,6 @@ def _measure(trained: TrainedCtc, parts: Parts, consumer: Consumer) -> CtcMeasur
     name = " and ".join(dict.fromkeys(sample.name for sample in samples))
     text = Sample(rows, name, samples[0].heldout, all(sample.whole for sample in samples)).record()
     unknowns = [unknown_units(part.sample.rows, layouts[key].known, options) for key, part in measured.items()]
-    covered = summed_coverage(unknowns)
     tokens = sum(len(split_units(row, options)) for row in rows)
     baselines = trained.pinned.baselines
     return {
@@ -152,16 +146,12 @@ def _measure(trained: TrainedCtc, parts: Parts, consumer: Consumer) -> CtcMeasur
         "dropped": dict(dropped.most_common()),
         "text": text,
         "bytes_per_token": round(text["bytes"] / max(tokens, 1), 4),
-        "unknown_percent": covered.unknown_percent,
-        "unknown_words_percent": covered.unknown_words_percent,
-        "unknown_rows_percent": covered.unknown_rows_percent,
-        "unknown_characters": covered.unknown_characters,
+        **summed_coverage(unknowns),  # type: ignore[typeddict-item]
         "baselines": {name: _measure_baseline(store, measured, options, consumer) for name, store in baselines.items()},
     }
 
 
 def _whole_text(stats: CorpusStats, processor: Processor) -> Parts:
-    """The text of each vocabulary."""
     if not processor.per_language:
         return {EVERY_LANGUAGE: Subset(stats.sources, stats.sample)}
     by_language = stats.by_language()

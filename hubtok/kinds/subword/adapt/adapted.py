@@ -39,7 +39,6 @@ class Adapted:
 
     @cached_property
     def ids(self) -> dict[str, int]:
-        """By token."""
         return {token: number for number, token in self.spec.tokens.items()}
 
     @property

@@ -67,7 +67,6 @@ class Base:
 
     @cached_property
     def ids(self) -> dict[str, int]:
-        """By token."""
         return {token: number for number, token in enumerate(self.tokens)}
 
     @cached_property
@@ -86,7 +85,6 @@ class Base:
 
     @property
     def config(self) -> JsonObject:
-        """Its tokenizer_config.json."""
         return self.pinned.store.json(TOKENIZER_CONFIG)
 
     @property

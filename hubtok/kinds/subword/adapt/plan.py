@@ -46,7 +46,6 @@ class CountChunks:
 
 
 def count_chunks(corpus: Corpus) -> BaseCounts:
-    """Count the corpus, and sample it."""
     stats = corpus.count(CountChunks(), HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES)
     chunks, bounds = within_limits(stats.counted, "words")
     refuse_long_word(chunks.pieces)

@@ -107,7 +107,6 @@ class Scripts:
         return f"[{JOINERS}]*[{letters}][{letters}{JOINERS}]*"
 
     def words_in(self, text: str) -> list[str]:
-        """The text's words in these scripts."""
         return re.findall(self.word, text)
 
     def is_in(self, text: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +28,6 @@ from hubtok.tokenizer.measure import HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES
 _GAVE_UP = "Onig: Regex search error"  # how tokenizers panics when a match has backtracked past its limit
 
 _LONG_ROW = 1 << 20
-_BEGINNING_BYTES = 8
 
 MAX_STREAM_BYTES = 256 << 20
 PHRASE_SAMPLE_BYTES = 100_000_000
@@ -74,23 +73,11 @@ def only_specials(text: memoryview, specials: tuple[str, ...]) -> bool:
     return any(special.encode()[: len(rest)] == rest for special in specials)
 
 
-@lru_cache(maxsize=4)
-def _beginnings(specials: tuple[str, ...]) -> frozenset[bytes]:
-    """The first bytes of the special tokens. Numbered tokens share theirs, so one search rules them all out."""
-    return frozenset(special.encode()[:_BEGINNING_BYTES] for special in specials)
-
-
-def _occurs(wanted: bytes, text: bytes) -> bool:
-    """Whether the text holds `wanted`. Looking for one byte first is ten times as fast, and usually settles it."""
-    return all(byte in text for byte in wanted[:2]) and wanted in text
-
-
 def _without(rows: Ragged, specials: tuple[str, ...]) -> Ragged:
     """The text between special tokens. The published tokenizer splits at those before it does anything else."""
-    text = rows.data.tobytes() if specials else b""
-    if not any(_occurs(beginning, text) for beginning in _beginnings(specials)):
-        return rows
     pattern = re.compile(special_pattern(specials).encode())
+    if not (specials and pattern.search(rows.data.data)):
+        return rows
     return Ragged.of(piece for row in rows.strings() for piece in pattern.split(row))
 
 
@@ -165,7 +152,6 @@ class BpeCounts:
 
 
 def read_stream(corpus: Corpus) -> Ragged:
-    """All the training rows."""
     batches = [Ragged.of([])]
     size = 0
     for _, rows in corpus.rows():

@@ -47,7 +47,6 @@ class BpeModel:
 
     @property
     def tokens(self) -> list[bytes]:
-        """Every token, by id."""
         return [*self.vocabulary.tokens, *(token.encode() for token in self.special_ids)]
 
 
@@ -136,13 +135,12 @@ def train_vocabulary(counts: BpeCounts, options: BpeOptions, runner: train.Runne
     assert counts.text is not None and counts.stats is not None
     reserved = least_vocab_size(options)
     wanted = options.vocab_size - reserved
-    count = wanted
-    while True:
+    count = -1
+    learned = wanted
+    while learned != count:  # a smaller request can take another path, so the size that is offered is tried first
+        count = learned
         vocabulary = _learn(counts.text, choose_layout(options), count, runner)
         learned = len(vocabulary.tokens) - vocabulary.first_learned
-        if learned == count:
-            break
-        count = learned  # a smaller request can take another path, so the size that is offered is tried first
     if count < wanted:
         raise InputError(
             f"The corpus ({size_text(counts.stats.bytes)}) is too small for {options.vocab_size:,} tokens. "
