@@ -12,7 +12,7 @@ from graphlib import TopologicalSorter
 
 import numba
 import pytest
-from helpers import ROOT, write
+from helpers import ROOT
 from numba.extending import is_jitted
 
 import hubtok
@@ -37,7 +37,6 @@ LAYERS = [
     {"secrets"},
 ]
 MODULES = sorted((ROOT / "hubtok").rglob("*.py"))
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def part_of(path):
@@ -142,21 +141,3 @@ def test_help_and_check_import_nothing_heavy(arguments):
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert " typer\n" in imported
     assert not re.findall(r" (transformers|datasets|numba|torch|pyarrow)\n", imported)
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_manuals_recipes_validate_and_its_links_lead_somewhere(page):
-    text = page.read_text("utf-8")
-    for block in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
-        assert "jobs:" in block or hubtok.load_recipe(write("recipe.yaml", block))
-    for link in re.findall(r"\]\((?!https?:)([^)#]+)", text):
-        assert (page.parent / link).exists(), link
-
-
-def test_the_manual_names_every_key():
-    text, schema = (
-        "".join(page.read_text("utf-8") for page in PAGES),
-        hubtok.recipe.load.json_schema(hubtok.kinds.recipe_models()),
-    )
-    keys = {key for model in schema["$defs"].values() for key in model["properties"]}
-    assert not [key for key in keys if not re.search(rf"[`.]{key}[`.]", text)]

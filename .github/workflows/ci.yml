@@ -4,6 +4,8 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "41 3 * * 2" # nothing is locked, so this meets the newest libraries, as users do
 
 permissions:
   contents: read

@@ -66,7 +66,6 @@ class LeftOut(dict[str, Amount]):
     """Amounts of text, by the reason for which they are left out."""
 
     def add(self, reason: str, amount: Amount) -> None:
-        """Count some more."""
         if amount:
             self[reason] = self.get(reason, Amount()) + amount
 
@@ -92,7 +91,6 @@ class Account(NamedTuple):
 
     @property
     def bytes(self) -> int:
-        """The size of the source."""
         return sum(self.left_out.values(), self.trained + self.heldout).bytes
 
     def record(self, label: str) -> AccountRecord:

@@ -36,7 +36,6 @@ class Layout(NamedTuple):
 
     @property
     def names(self) -> tuple[str, ...]:
-        """All the columns that are read."""
         return (*self.columns, self.split_column) if self.split_column else self.columns
 
     def keys(self) -> JsonObject:

@@ -100,7 +100,6 @@ class PrivateWords(NamedTuple):
         return hashlib.sha256(json.dumps([digest, self.words]).encode()).hexdigest() if self.words else digest
 
     def removed_from(self, rows: Ragged) -> Ragged:
-        """The rows without the words."""
         if not self.words:
             return rows
         search = _pattern(self.words).finditer

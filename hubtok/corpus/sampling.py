@@ -84,7 +84,7 @@ class Sampler:
 
 
 def sample_strings(sample: Ragged, size: int) -> list[str]:
-    """A sampler's result as strings, with the last row split so that they hold at most `size` bytes."""
+    """A sampler's result as strings, with the last row cut short so that they hold at most `size` bytes."""
     rows = sample.strings()
     if rows:
         last_start = int(sample.offsets[-2])

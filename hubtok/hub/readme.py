@@ -25,13 +25,9 @@ _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | r
 _REPO_LINE = re.compile(r'^repo = "[^"\n]*"$', re.MULTILINE)
 
 
-class MergedMetadata(NamedTuple):
-    text: str
-    shared: Shared
-    notices: tuple[str, ...]
-
-
-def merged_metadata(published: str, built: str, set_before: JsonObject | None, shared_before: Shared) -> MergedMetadata:
+def _merged_metadata(
+    published: str, built: str, set_before: JsonObject | None, shared_before: Shared
+) -> tuple[str, Shared, tuple[str, ...]]:
     """Put the `built` metadata into the `published`, and take out what hubtok `set_before` and sets no longer.
 
     Lists are joined. With no record of what hubtok set before, a value that it sets now is taken to be its own.
@@ -42,7 +38,7 @@ def merged_metadata(published: str, built: str, set_before: JsonObject | None, s
     metadata = _parsed(yaml, published)
     ours = _parsed(yaml, built) or {}
     if metadata is None:
-        return MergedMetadata(published + built, {}, ())
+        return published + built, {}, ()
 
     own = _own_values(ours if set_before is None else set_before, shared_before)
     shared = _shared_values(metadata, ours, own)
@@ -64,10 +60,10 @@ def merged_metadata(published: str, built: str, set_before: JsonObject | None, s
             metadata[key] = value
 
     if metadata == _parsed(yaml, published):
-        return MergedMetadata(published, shared, ())
+        return published, shared, ()
     stream = io.StringIO()
     yaml.dump(metadata, stream)
-    return MergedMetadata(stream.getvalue(), shared, tuple(notices))
+    return stream.getvalue(), shared, tuple(notices)
 
 
 def _parsed(yaml: YAML, text: str) -> JsonObject | None:
@@ -203,9 +199,9 @@ def merged_readme(
         gap = "\n" if theirs.before.endswith("\n") or not theirs.before else "\n\n"
         merged = merged._replace(before=theirs.before + gap, after="\n")
         set_before = set_before or {}  # hubtok has never written here, so all the metadata is a person's
-    metadata = merged_metadata(theirs.front, ours.front, set_before, shared_before)
-    merged = merged._replace(front=metadata.text)
-    return MergedReadme(published if merged == theirs else merged.encode(), metadata.shared, metadata.notices)
+    front, shared, notices = _merged_metadata(theirs.front, ours.front, set_before, shared_before)
+    merged = merged._replace(front=front)
+    return MergedReadme(published if merged == theirs else merged.encode(), shared, notices)
 
 
 def _check_is_utf8(published: bytes, repo: str) -> None:

@@ -55,6 +55,14 @@ def _entries(cleanings: Cleanings) -> tuple[SourceCleaning, ...]:
     return cleanings.sources or (SourceCleaning("", None, (), cleanings.first),)
 
 
+def _in_own_case(old: SourceCleaning, new: Cleanings, characters: str) -> SourceCleaning:
+    """The old rules with the new ones' case, if they kept case and their vocabulary's `characters` have only that."""
+    case = new.first.rules.case
+    if old.cleaning.rules.case != "keep" or case == "keep" or not getattr(characters, f"is{case}")():
+        return old
+    return old._replace(cleaning=replace(old.cleaning, rules=replace(old.cleaning.rules, case=case)))
+
+
 def _source_difference(old: SourceCleaning, new: Cleanings, labels_may_change: bool) -> Difference:
     """Compare one source's old rules with those that its text may now get. It is enough that one set is the same."""
     same_language = [entry for entry in _entries(new) if entry.language == old.language]
@@ -71,13 +79,15 @@ class StoredRules(NamedTuple):
     manifest: Manifest | None
     config: JsonObject
     has_model: bool = False  # a model is stored beside them
+    characters: str = ""  # those of a CTC vocabulary
 
     @classmethod
     def of(cls, store: Store) -> "StoredRules":
         """Those of a folder or a repo. A file that is damaged records nothing; other comparisons report it."""
         has_model = any(map(_MODEL_FILE.fullmatch, store.names))
         try:
-            return cls(store.readable_manifest, store.json(TOKENIZER_CONFIG), has_model)
+            characters = "".join(token for token in store.json("vocab.json") if len(token) == 1)
+            return cls(store.readable_manifest, store.json(TOKENIZER_CONFIG), has_model, characters)
         except UnreadableError:
             return cls(store.readable_manifest, {}, has_model)
 
@@ -87,6 +97,7 @@ class StoredRules(NamedTuple):
         return cls(manifest, {})
 
     def exist(self) -> bool:
+        """Whether either file records rules."""
         return bool(self._in_manifest()) or CLEANING_SETTING in self.config
 
     def read(self) -> list[Cleanings]:
@@ -113,4 +124,7 @@ def cleaning_changes(old: StoredRules, new: StoredRules) -> Difference:
     # A mark that is now kept changes a label and moves no id, if it is too rare to get one.
     labels_may_change = old.has_model or new.leaves_marks_unknown()
     entries = [(entry, after) for before, after in pairs for entry in _entries(before)]
-    return Difference.combined(_source_difference(entry, after, labels_may_change) for entry, after in entries)
+    return Difference.combined(
+        _source_difference(_in_own_case(entry, after, old.characters), after, labels_may_change)
+        for entry, after in entries
+    )

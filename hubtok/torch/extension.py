@@ -52,7 +52,6 @@ class StoredExtension:
 
 
 def tokens_hash(tokens: dict[int, str], size: int) -> str:
-    """A hash of the first `size` tokens."""
     return hashlib.sha256(json.dumps([tokens.get(number) for number in range(size)]).encode()).hexdigest()
 
 

@@ -13,6 +13,7 @@ import torch
 from bases import base
 from helpers import GPT2, MARATHI, load, recipe, write
 from llama import tiny_model
+from manual import PAGES, commands, needs_llama_cpp
 
 import hubtok
 
@@ -150,3 +151,13 @@ def test_a_converter_that_fails_leaves_nothing(cli, converter):
     write(folder / "config.json", '{"model_type": "llama", "architectures": ["NoSuchModel"]}')
     done = cli("export", folder, "--format", "gguf", "--converter", converter, "--out", "out/m.gguf", code=1)
     assert ("NoSuchModel" in done.err, os.listdir("out")) == (True, [])
+
+
+def test_the_manuals_commands_run(cli, converter):
+    folder = hubtok.build(recipe("bpe", MARATHI, options={"vocab_size": 500})).folder
+    tiny_model(500).save_pretrained("my-model")
+    load(folder).save_pretrained("my-model")
+    Path("llama.cpp").symlink_to(converter.parent)
+    export, verify = [command for page in PAGES for command in commands(page) if needs_llama_cpp(command)]
+    assert "Verified" in cli(*export).out
+    assert "no errors" in cli(*verify).out

@@ -249,7 +249,7 @@ def test_a_long_row_of_short_words_is_not_refused(span, monkeypatch):
 
 @pytest.mark.parametrize(("kind", "options"), [("bpe", {"vocab_size": 300}), ("ctc-char", {}), ("speech-bpe", {})])
 def test_a_long_held_out_row_is_measured_in_parts(kind, options, monkeypatch):
-    monkeypatch.setattr(sampling, "_LONGEST_MEASURED_BYTES", 4000)
+    monkeypatch.setattr(sampling, "LONGEST_MEASURED_BYTES", 4000)
     monkeypatch.setattr(sampling, "_PART_BYTES", 1000)
     row = " ".join(MARATHI) + "क" * 2000
     if kind == "speech-bpe":

@@ -4,6 +4,7 @@ import ast
 import doctest
 import importlib
 import os
+import pkgutil
 import re
 import shutil
 import subprocess
@@ -124,3 +125,24 @@ def test_every_imported_library_is_a_dependency_or_in_an_extra():
     undeclared = [name for name in libraries if declared.isdisjoint(map(normalised, providers.get(name, [name])))]
     assert "numba" in libraries
     assert undeclared == []
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "huggingface_hub.utils:hf_thread_map",
+        "numba.core.caching:FunctionCache._load_overload",
+        "numba.core.caching:FunctionCache._guard_against_spurious_io_errors",
+        "numba.core.caching:IndexDataCacheFile",
+        "numba.core.compiler_lock:global_compiler_lock",
+        "datasets.data_files:resolve_pattern",
+        "datasets.data_files:sanitize_patterns",
+        "datasets.utils.metadata:MetadataConfigs.get_default_config_name",
+        "json.scanner:py_make_scanner",
+        "json.decoder:scanstring",
+        "transformers:NllbTokenizer._switch_to_target_mode",
+        "transformers:CodeLlamaTokenizer._encode_plus",
+    ],
+)
+def test_a_private_name_that_hubtok_uses_is_still_there(name):
+    assert pkgutil.resolve_name(name)

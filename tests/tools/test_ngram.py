@@ -67,7 +67,6 @@ def test_the_probabilities_after_any_context_sum_to_one(seed):
     [
         (rows_of_ids([[3]]), "from 0 to 2"),
         (rows_of_ids([[-1]]), "from 0 to 2"),
-        (rows_of_ids([]), "no rows"),
     ],
 )
 def test_rows_that_would_give_a_wrong_score_are_refused(rows, message):

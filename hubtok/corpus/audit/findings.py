@@ -8,7 +8,7 @@ from typing import NamedTuple
 from hubtok.records import JsonObject
 
 _MOST_CHARACTERS = 50_000  # distinct characters or tags that one finding remembers
-_MOST_MENDS = 1000  # for one finding; a second audit offers the rest
+_MOST_FIXES = 1000  # for one finding; a second audit offers the rest
 
 
 class Problem(StrEnum):
@@ -46,7 +46,6 @@ class Fix(NamedTuple):
 
     @property
     def is_pattern(self) -> bool:
-        """Whether it belongs in `clean.remove`."""
         return self.order >= Order.JOINER_PATTERN
 
 
@@ -85,7 +84,7 @@ class AuditFinding:
         for item in hit.characters:
             if item in self.characters or len(self.characters) < _MOST_CHARACTERS:
                 self.characters[item] += 1
-        if len(self.fixes) < _MOST_MENDS:
+        if len(self.fixes) < _MOST_FIXES:
             self.fixes.update(hit.fixes)
 
     def record(self) -> JsonObject:

@@ -292,7 +292,6 @@ class _Planner:
         return parts
 
     def plan(self) -> Plan:
-        """What the steps have come to."""
         source = self.source
         parts, unsure = self._parts()
         files = self.files

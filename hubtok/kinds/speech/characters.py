@@ -79,7 +79,7 @@ class CharCounts(NamedTuple):
 
     @classmethod
     def of(cls, sources: list[SourceStats], spaced: bool = False) -> "CharCounts":
-        """The character counts of some sources. If `spaced`, its counts are those of the units between spaces."""
+        """Add up some sources. If `spaced`, the counts are those of the units between spaces."""
         pieces, counts = sum_counts([source.counted for source in sources])
         found = dict(zip(map(bytes.decode, pieces.strings()), counts.tolist(), strict=True))
         if not spaced:

@@ -6,22 +6,22 @@ from hubtok.kinds.subword.options import BpeOptions, SpecialTokens
 
 
 @dataclass(frozen=True)
-class Job:
+class SubwordJob:
     size: int | None  # `vocab_size`
 
 
 @dataclass(frozen=True)
-class New(Job):
+class New(SubwordJob):
     """Train a tokenizer from nothing, or wrap a pair table."""
 
 
 @dataclass(frozen=True)
-class Trim(Job):
+class Trim(SubwordJob):
     """Drop the tokens of a base that the corpus does not need."""
 
 
 @dataclass(frozen=True)
-class Extension(Job):
+class Extension(SubwordJob):
     """Add tokens to a base."""
 
     new_tokens: int | None

@@ -60,8 +60,6 @@ class KneserNey:
         self._bits = self._start.bit_length()
         if order < 1 or (order - 1) * self._bits > _KEY_BITS:
             raise ValueError(f"A model of {vocab_size:,} tokens cannot have the order {order}.")
-        if not training.size:
-            raise ValueError("There are no rows to train on.")
 
         # The longest n-grams count by occurrences. A shorter one counts by the distinct symbols that precede it.
         self._levels: list[_Level] = []  # the shortest first

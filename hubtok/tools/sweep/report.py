@@ -83,7 +83,6 @@ def table(results: Results) -> Table:
 
 
 def legend(results: Results) -> str:
-    """What the table's columns mean."""
     names = dict.fromkeys(ranking.best.measurements["text"]["name"] for ranking in results.rankings)
     return (
         f"Bits/byte: of {listing(names, between=' or ')} under a {ORDER}-gram model; lower is better.\n"

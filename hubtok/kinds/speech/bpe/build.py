@@ -70,7 +70,6 @@ def card(trained: TrainedSpeechBpe, measurements: SpeechMeasurements, folder: Pa
 
 
 def pin(recipe: SpeechBpeRecipe, context: Context) -> TextPinned:
-    """Pin the corpus and the baselines."""
     return TextPinned.of(recipe, open_corpus(recipe, context, keep=recipe.options.keep, tags=recipe.options.whole), {})
 
 

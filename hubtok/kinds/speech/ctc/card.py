@@ -33,7 +33,7 @@ def _first_example(trained: TrainedCtc, rows: list[str]) -> str:
     usable = list(islice(covered, EXAMPLE_ROWS))
     characters = set("".join(usable))
     example = example_row(usable, characters | layout.known, char_counts)
-    if not layout.known.issuperset(split_units(example, options)):  # a long row was split inside a unit
+    if not layout.known.issuperset(split_units(example, options)):  # a long row was cut short inside a unit
         example = example.rpartition(" ")[0] or example_row([], layout.known, char_counts)
     return example
 

@@ -170,7 +170,6 @@ def train(recipe: BpeRecipe, pinned: ExtensionPinned, counts: BaseCounts, contex
 
 
 def write(trained: TrainedExtension) -> dict[str, bytes]:
-    """The files that consumers load."""
     return adapted_files(trained.model, trained.recipe.options, trained.pinned.chat_template)
 
 

@@ -25,7 +25,7 @@ _BITS_PER_BYTE = 6  # that each byte after a character's first holds
 
 
 def letters_by_script(uses: Mapping[str, int]) -> Counter[str]:
-    """How many letters and marks a text with these character counts has of each script, by its ISO 15924 code."""
+    """The number of letters and marks of each script among these characters, by its ISO 15924 code."""
     letters: Counter[str] = Counter()
     for char, count in uses.items():
         if script(char) not in (_COMMON, _INHERITED, _UNASSIGNED) and _is_in_words(char):

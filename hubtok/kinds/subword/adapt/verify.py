@@ -163,7 +163,6 @@ def _check_file(trained: TrainedExtension, folder: Path) -> Tokenizer:
 
 
 def check(trained: TrainedExtension, folder: Path, context: Context) -> Checked:
-    """Check the written files against the base."""
     with ThreadPoolExecutor(1) as pool:
         result = pool.submit(_check_file, trained, folder)  # while the other checks wait for the consumer
         alone = load_written(trained.recipe, folder, context)

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 import regex
@@ -39,13 +39,6 @@ _OTHER_IDS = "AutoTokenizer gives other ids than training did"
 # Long runs of digits, in which a group that starts at the wrong place soon shows.
 _NUMBERS = "".join(map(str, range(1000)))
 _DIGIT_PROBES = [_NUMBERS, _NUMBERS.translate(str.maketrans("0123456789", "०१२३४५६७८९")), "a1 22,  3333x\t٤٤٤٤ ½²"]
-
-
-class _Compression(NamedTuple):
-    """The size of a text without its special tokens."""
-
-    bytes: int
-    tokens: dict[int, int]  # by how many of the learned tokens are kept
 
 
 def _check_ids(vocabulary: Vocabulary, pieces: Ragged, ids: Array, workers: int) -> dict[int, int]:
@@ -88,8 +81,8 @@ def _segments(trained: TrainedBpe, rows: list[str]) -> list[list[str]]:
     return segments
 
 
-def _check_encoding(trained: TrainedBpe, rows: list[str], encoded: Encoded, workers: int) -> _Compression:
-    """Check the round trip and the ids of the rows, as the consumer encoded them."""
+def _check_encoding(trained: TrainedBpe, rows: list[str], encoded: Encoded, workers: int) -> tuple[int, dict[int, int]]:
+    """Check the rows as the consumer encoded them. Returns their bytes and `_check_ids`, less the special tokens."""
     options = trained.recipe.options
     segments = _segments(trained, rows)
     for number, decoded in encoded.changed.items():
@@ -104,7 +97,7 @@ def _check_encoding(trained: TrainedBpe, rows: list[str], encoded: Encoded, work
     added = sum(
         options.prefix_space and row[0][:1] == " " != text[:1] for row, text in zip(segments, rows, strict=True)
     )
-    return _Compression(len(texts.data) - added, _check_ids(vocabulary, pieces, ordinary_ids, workers))
+    return len(texts.data) - added, _check_ids(vocabulary, pieces, ordinary_ids, workers)
 
 
 def _check_description(trained: TrainedBpe, loaded: Loaded) -> None:
@@ -163,14 +156,11 @@ def _measure(trained: TrainedBpe, stats: CorpusStats, loaded: Loaded, context: C
     with pattern_errors(trained.recipe.options.pattern), ThreadPoolExecutor(1) as pool:
         encoded = loaded.encode(rows)
         whole = pool.submit(measure, rows, encoded)  # it mostly waits for the consumer
-        compression = _check_encoding(trained, rows, encoded, context.workers)
+        size, totals = _check_encoding(trained, rows, encoded, context.workers)
         figures = measure_corpus(stats, lambda part: measure(part.sample.rows), whole.result(), trained.counts.bounds)
 
     unlearned = trained.model.vocabulary.first_learned + len(trained.model.special_ids)
-    figures["curve"] = [
-        [unlearned + learned, round(compression.bytes / max(tokens, 1), 4)]
-        for learned, tokens in compression.tokens.items()
-    ]
+    figures["curve"] = [[unlearned + learned, round(size / max(tokens, 1), 4)] for learned, tokens in totals.items()]
     summary = f"AutoTokenizer loads it; {figures['bytes_per_token']:.2f} bytes per token"
     report(context.reporter, trained.recipe.name, summary, figures, SHOWN)
     _warn_of_spelled_sources(figures, stats, context.reporter)
