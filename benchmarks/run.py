@@ -271,6 +271,16 @@ def verify() -> Rows:
     ours = middle(["-m", "hubtok", "verify", model, "--json"])
     yield ["Importing transformers and loading it", peer.seconds, 1.0, round(peer.peak_mb)]
     yield ["`hubtok verify`", ours.seconds, ours.seconds / peer.seconds, round(ours.peak_mb)]
+    lines = [*texts("ami/train*")[:20000], "\U0010ffff"]
+    for title, rows in {"lines": lines, "one document": [" ".join(lines)]}.items():
+        ours = once(["-m", "hubtok", "verify", model, "--json", "--text", str(saved(title.split()[-1], rows))])
+        yield [f"With `--text`, as {title}", ours.seconds, ours.seconds / peer.seconds, round(ours.peak_mb)]
+
+
+def damage() -> Rows:
+    from damage import MODELS, SEEDS, all_cases, table
+
+    return table(all_cases(SEEDS, list(MODELS)))
 
 
 def models() -> Rows:
@@ -304,6 +314,7 @@ SECTIONS = {
         masked,
         trimming,
         verify,
+        damage,
         models,
     )
 }

@@ -40,6 +40,7 @@ ADDED_TOKENS = "added_tokens.json"
 OVERRIDING_FILES = (SPECIAL_TOKENS_MAP, ADDED_TOKENS)  # transformers lets them change ids
 TOKENIZER_FILES = (*VOCABULARY_FILES, *OVERRIDING_FILES, *CONFIG_FILES, CHAT_TEMPLATE)
 LOADED_FILES = (*TOKENIZER_FILES, MODEL_CONFIG, PROCESSOR_CONFIG)
+LFS_POINTER = b"version https://git-lfs"  # how a file starts that git has not fetched
 
 Edits = dict[str, bytes | None]  # each file's new content; None deletes it
 
@@ -54,6 +55,7 @@ class Store:
     snapshot: Snapshot | None = None  # its listing has each file's hash
     folder: Path | None = None
     _read: dict[str, bytes] = field(default_factory=dict)
+    _unedited: "Store | None" = None
 
     @classmethod
     def of(cls, name: str, files: dict[str, bytes]) -> "Store":
@@ -116,12 +118,22 @@ class Store:
 
     def read_start(self, name: str, size: int) -> bytes:
         """The first bytes of a file. The rest is not read or downloaded."""
+        if self._unedited and name not in self._read:
+            return self._unedited.read_start(name, size)
         if self.snapshot:
             return self.snapshot.address.read_start(name, size)
         if self.folder is None:
             return self.read(name)[:size]
         with (self.folder / name).open("rb") as file:
             return file.read(size)
+
+    def size(self, name: str) -> int:
+        """A file's length, with nothing downloaded. It is 0 where a mirror lists none."""
+        if self._unedited and name not in self._read:
+            return self._unedited.size(name)
+        if self.snapshot:
+            return self.snapshot.files[name].size
+        return (self.folder / name).stat().st_size if self.folder else len(self.read(name))
 
     def get(self, name: str) -> bytes | None:
         """A file's content, or None if there is no such file."""
@@ -137,7 +149,7 @@ class Store:
             return self
         written = {name: data for name, data in edits.items() if data is not None}
         names = (self.names - edits.keys()) | written.keys()
-        return Store(self.name, frozenset(names), lambda name: written[name] if name in written else self.read(name))
+        return Store(self.name, frozenset(names), self.read, _read=written, _unedited=self)
 
     def changes(self, edits: Mapping[str, bytes | None]) -> dict[str, str]:
         """What `edits` would do to each file that they alter: "add", "change" or "delete"."""

@@ -30,7 +30,11 @@ def _print_report(terminal: Terminal, result: "Verification", with_notes: bool) 
     for finding in result.findings[len(result.errors) :] if with_notes else ():
         proof = f" {_proof(finding.example)}" if finding.example else ""
         terminal.line("· ", "dim", finding.message + proof)
-    passed = f"Passed: {listing(result.passed)}."
+    ends = {"Failed": result.failed, "Unchecked": [one.check for one in result.unchecked], "Passed": result.passed}
+    ends["Not applicable"] = result.not_applicable
+    passed = " ".join(f"{end}: {', '.join(checks)}." for end, checks in ends.items() if checks)
+    if repairable := sum(bool(error.repair) for error in result.errors):
+        passed += f" `--fix` repairs {plural(repairable, 'error')}."
     if result.errors:
         terminal.line("✗ ", "red", f"{result.target} has {plural(len(result.errors), 'error')}. {passed}")
     elif result.unchecked:
@@ -48,10 +52,19 @@ def verify(
     against: Annotated[
         str | None, typer.Option("--against", metavar="TOKENIZER", help="A tokenizer that must give the same ids.")
     ] = None,
+    fix: Annotated[bool, typer.Option("--fix", help="Make each repair that has one right answer.")] = False,
+    diff: Annotated[bool, typer.Option("--diff", help="Print the repairs, and change nothing.")] = False,
+    out: Annotated[
+        str | None, typer.Option("--out", metavar="DIR", help="Write the repaired files to this new folder instead.")
+    ] = None,
 ) -> None:
     """Check anyone's tokenizer, model folder or GGUF."""
-    result = hubtok.verify(target, text, against, reporter=terminal)
+    result = hubtok.verify(target, text, against, fix=fix and not diff, out=None if diff else out, reporter=terminal)
     terminal.json(result.record())
     if not (terminal.as_json and terminal.quiet):
+        if result.diff and (diff or result.fixed):
+            terminal.line("", "", result.diff, wrap=False)
+        if result.fixed:
+            terminal.result("Repaired", f"{listing(result.fixed)} in {out or target}")
         _print_report(terminal, result, with_notes=not terminal.quiet)
     terminal.exit_code = RefusedError.exit_code if result.errors else OutsideError.exit_code * bool(result.unchecked)

@@ -9,7 +9,7 @@ from hubtok.records import JsonObject
 PLAIN_CLASS = "PreTrainedTokenizerFast"
 # A class with one of these does more than its tokenizer.json says: it switches languages as NLLB's does, fills in the
 # middle, takes boxes or entities, or decodes in its own way. A plain tokenizer would lose that.
-_CLASS_BEHAVIOUR = {"__call__", "_encode_plus", "_decode", "_switch_to_target_mode", "post_process_generation"}
+CLASS_BEHAVIOUR = {"__call__", "_encode_plus", "_decode", "_switch_to_target_mode", "post_process_generation"}
 
 
 def _numbers_in(config: JsonObject) -> Iterator[tuple[str, int]]:
@@ -38,6 +38,10 @@ class Family:
     def named_ids(self, config: JsonObject) -> Iterator[tuple[str, int]]:
         """The ids that one of its configs cannot do without, each with its key."""
         return ((key, number) for key, number in _numbers_in(config) if key.endswith(self.id_keys))
+
+    def meant_tokens(self, config: JsonObject) -> Iterator[tuple[tuple[str, ...], str, int]]:
+        """Each id in one of its configs whose token is known by name: its keys, that token, and the id."""
+        return iter(())
 
     def renumbered(self, settings: Mapping[str, Any], new_ids: Mapping[int, int]) -> JsonObject:
         """Those of a config's settings that name ids, with the new ones. A token that is gone need not be suppressed.
@@ -73,7 +77,7 @@ class Family:
 
     def why_not_adapted(self, class_name: str, own_methods: Collection[str], spare_rows: range) -> str | None:
         """Why the model could not use a tokenizer that is made from its own, which has this class. None if it could."""
-        if self.tokenizer_class == PLAIN_CLASS and not _CLASS_BEHAVIOUR.isdisjoint(own_methods):
+        if self.tokenizer_class == PLAIN_CLASS and not CLASS_BEHAVIOUR.isdisjoint(own_methods):
             return f"its model needs what a {class_name} does, and the result would be a plain tokenizer"
         for key, number in _numbers_in(self.config):
             if key == "vocab_offset":

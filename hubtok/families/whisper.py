@@ -1,6 +1,15 @@
 """Whisper, which finds its languages, tasks and timestamps by their places after the text's tokens."""
 
+from collections.abc import Iterator
+
 from hubtok.families.family import Family
+from hubtok.records import JsonObject
+
+_MEANT = {
+    "decoder_start_token_id": "<|startoftranscript|>",
+    "no_timestamps_token_id": "<|notimestamps|>",
+    "prev_sot_token_id": "<|startofprev|>",
+}
 
 
 class Whisper(Family):
@@ -11,6 +20,12 @@ class Whisper(Family):
     processor_files = ("normalizer.json", "preprocessor_config.json")
     first_special = "<|endoftext|>"
     id_keys = (*Family.id_keys, "_to_id")
+
+    def meant_tokens(self, config: JsonObject) -> Iterator[tuple[tuple[str, ...], str, int]]:
+        yield from (((key,), token, config[key]) for key, token in _MEANT.items() if config.get(key) is not None)
+        for key in ("lang_to_id", "task_to_id"):
+            named = config[key] if isinstance(config.get(key), dict) else {}
+            yield from (((key, name), f"<|{name.strip('<|>')}|>", number) for name, number in named.items())
 
     def encoder_inputs(self) -> dict[str, tuple[int, ...]]:
         return {"input_features": (1, self.config["num_mel_bins"], 2 * self.config["max_source_positions"])}

@@ -21,13 +21,13 @@ def load_written(recipe: Recipe, folder: Path, context: Context) -> Loaded:
 def check_written(store: Store, base: Store | None, consumer: Consumer) -> None:
     """Make the checks of `hubtok verify`. Files that owe nothing to a base must agree on odd input too.
 
-    A fault that the base has too, such as a chat template that doubles the bos, is one that its model was trained with.
+    A fault that the base has too, such as a marker that is split up, is one that its model was trained with.
     """
     result = check_files(open_files(store, consumer))
     faults = [one for one in result.findings if one.severity == "error" or (one.check == "ids" and base is None)]
     if faults and base and base.has_tokenizer:
-        inherited = {one.check for one in check_files(open_files(base, consumer)).errors} - {"ids", "load"}
-        faults = [one for one in faults if one.check not in inherited]
+        inherited = check_files(open_files(base, consumer)).faults
+        faults = [one for one in faults if one.check in ("ids", "load") or not one.faults <= inherited]
     if faults:
         shown = f" See {excerpt(faults[0].example.text)!r}" if faults[0].example else ""
         raise VerificationError(f"{faults[0].message}{shown}".removesuffix("."))

@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,7 +14,7 @@ from typing import Any, NamedTuple, cast
 
 from hubtok.artifact.store import LOADED_FILES, Store
 from hubtok.display import shortened
-from hubtok.errors import LoadError, OutsideError
+from hubtok.errors import LoadError, OutsideError, UnreadableError
 from hubtok.records import JsonObject
 from hubtok.stopping import on_forced_stop
 from hubtok.tokenizer.sentencepiece_model import is_lone_model, transformers_files
@@ -25,6 +27,10 @@ PROBES = [
     "<0x41> <0xE0><0xA4> ▁ ▁a \x00 \x7f \ufeff\ufffd",
     "👩🏽\u200d💻 é e\u0301 ﬁ İ 中文。 \U0010ffff",
 ]
+
+DEADLINE = 600  # seconds, for any answer from another process
+_LOAD_DEADLINE = 60
+_CHAT_DEADLINE = 5
 
 
 class Description(NamedTuple):
@@ -40,6 +46,7 @@ class Description(NamedTuple):
     backend: str | None  # tokenizer.json as it is once loaded
     delimiter: str | None  # only a CTC tokenizer has one
     changes_case: bool
+    refusal: str | None  # what AutoTokenizer raised, if the class was guessed from the vocabulary's files
 
 
 class Encoded(NamedTuple):
@@ -54,6 +61,10 @@ class Chat(NamedTuple):
 
     text: str
     failure: str | None  # what the template raised instead
+
+
+class DeadlineError(OutsideError):
+    """The process did not answer in time."""
 
 
 class Consumer(ExitStack):
@@ -86,14 +97,23 @@ class Consumer(ExitStack):
         """Let the process import transformers while other work goes on."""
         self._process.poll()
 
-    def ask(self, name: str, function: str, folder: Path, *arguments: object) -> Any:
+    def ask(self, name: str, function: str, folder: Path, *arguments: object, seconds: float = DEADLINE) -> Any:
         """Call a function of consumer_process.py on the tokenizer in `folder`, which errors call `name`."""
         process = self._process
         assert process.stdin and process.stdout
-        line = ""
-        with suppress(OSError):  # the process has ended
-            print(json.dumps([function, str(folder), *arguments]), file=process.stdin, flush=True)
-            line = process.stdout.readline()
+        line, start = "", time.monotonic()
+        deadline = threading.Timer(seconds, process.kill)
+        deadline.daemon = True
+        deadline.start()
+        try:
+            with suppress(OSError):  # the process has ended
+                print(json.dumps([function, str(folder), *arguments]), file=process.stdin, flush=True)
+                line = process.stdout.readline()
+        finally:
+            deadline.cancel()
+        if not line and time.monotonic() - start >= seconds:
+            del self._process  # the next question starts another
+            raise DeadlineError(f"transformers did not answer about {name} in {seconds} seconds.")
         if not line:
             log = (self._scratch / "log").read_text(errors="replace").splitlines()
             last_line = log[-1] if log else ""
@@ -150,13 +170,20 @@ class Loaded:
         """The same tokenizer, under the name that messages should give it."""
         return self if name == self.name else Loaded(self._consumer, name, self._folder)
 
-    def _ask(self, function: str, *arguments: object) -> Any:
-        return self._consumer.ask(self.name, function, self._folder, *arguments)
+    def _ask(self, function: str, *arguments: object, seconds: float = DEADLINE) -> Any:
+        return self._consumer.ask(self.name, function, self._folder, *arguments, seconds=seconds)
 
     @cached_property
     def description(self) -> Description:
         """Its vocabulary, its special tokens and its class."""
         return Description(**self._ask("describe"))
+
+    def load_in_time(self) -> None:
+        """Some classes take hours over another model's vocabulary."""
+        try:
+            self._ask("ids", ["a"], False, seconds=_LOAD_DEADLINE)
+        except DeadlineError as error:
+            raise UnreadableError(f"{error} Its vocabulary may be another model's, or the machine too busy.") from None
 
     @cached_property
     def backend(self) -> TokenizerSpec | None:
@@ -197,9 +224,20 @@ class Loaded:
         """Its chat template, or the default one of several."""
         return cast(str | None, self._ask("chat_template"))
 
-    def chat(self, messages: list[dict[str, str]]) -> Chat:
+    def chat(self, messages: list[JsonObject], tools: list[JsonObject] | None = None) -> Chat:
         """Render a conversation with `apply_chat_template`, with the prompt for an answer if it lacks one."""
-        return Chat(**self._ask("chat", messages))
+        self.chat_template()  # so that loading does not count towards the deadline
+        try:
+            return Chat(**self._ask("chat", messages, tools, seconds=_CHAT_DEADLINE))
+        except DeadlineError:
+            return Chat("", f"TimeoutError: it did not end in {_CHAT_DEADLINE} seconds")
+
+    def model_config(self) -> JsonObject:
+        """The numbers and flags of the config.json beside it, as `AutoConfig` gives them."""
+        return cast(JsonObject, self._ask("model_config"))
+
+    def decode(self, rows: list[list[int]]) -> list[str]:
+        return cast(list[str], self._ask("decode", rows))
 
     def processor(self) -> tuple[str, JsonObject]:
         """The class that `AutoProcessor` gives, and its feature extractor's settings."""

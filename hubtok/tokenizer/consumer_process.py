@@ -17,6 +17,7 @@ ROLES = ("pad", "bos", "eos", "unk", "sep", "cls", "mask")
 _IMPOSSIBLE = {0xC0, 0xC1, *range(0xF5, 0x100)}  # bytes that no UTF-8 text holds
 _BATCH_TEXTS = 10_000
 _BATCH_BYTES = 1 << 20
+_REFUSALS: dict[str, str] = {}  # what AutoTokenizer raised, for each folder whose class was then guessed
 
 
 @lru_cache(maxsize=3)
@@ -27,7 +28,8 @@ def _load(folder: str) -> Any:
     names = set(os.listdir(folder))
     try:
         tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    except (ValueError, OSError, TypeError):
+    except (ValueError, OSError, TypeError) as error:
+        _REFUSALS[folder] = f"{type(error).__name__}: {error}"
         # A vocabulary's files name no class, but by themselves they suit only one.
         if "config.json" in names:
             raise
@@ -68,6 +70,8 @@ def describe(folder: str) -> Answer:
     vocab = tokenizer.get_vocab()
     if not all(isinstance(number, int) for number in vocab.values()):
         raise ValueError("its vocabulary does not map each token to one id")
+    added = tokenizer.added_tokens_decoder
+    vocab = {token.content: number for number, token in added.items()} | vocab  # a CTC class leaves some out
     return {
         "class_name": type(tokenizer).__name__,
         "size": len(tokenizer),
@@ -82,6 +86,7 @@ def describe(folder: str) -> Answer:
         "backend": backend.to_str() if backend else None,
         "delimiter": tokenizer.word_delimiter_token if is_ctc else None,
         "changes_case": is_ctc and bool(getattr(tokenizer, "do_lower_case", False)),
+        "refusal": _REFUSALS.get(folder, "").replace(folder, "the folder") or None,
     }
 
 
@@ -119,15 +124,30 @@ def chat_template(folder: str) -> str | None:
     return template.get("default") if isinstance(template, dict) else template or None
 
 
-def chat(folder: str, messages: list[dict[str, str]]) -> Answer:
+def chat(folder: str, messages: list[Answer], tools: list[Answer] | None) -> Answer:
     """The fields of `consumer.Chat`."""
     tokenizer = _load(folder)
     is_unanswered = messages[-1]["role"] != "assistant"
     try:
-        text = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=is_unanswered)
+        text = tokenizer.apply_chat_template(messages, tools, tokenize=False, add_generation_prompt=is_unanswered)
     except Exception as error:  # a template can raise anything
         return {"text": "", "failure": f"{type(error).__name__}: {error}"}
     return {"text": text, "failure": None}
+
+
+def model_config(folder: str) -> Answer:
+    """The numbers and flags of config.json with its class's defaults. Empty for a type that transformers lacks."""
+    from transformers import CONFIG_MAPPING, AutoConfig
+
+    with open(os.path.join(folder, "config.json"), encoding="utf-8") as file:
+        stated = json.load(file)
+    if stated.get("model_type") not in CONFIG_MAPPING and ("model_type" in stated or "architectures" not in stated):
+        return {}
+    config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    text = config.get_text_config()
+    values = {key: getattr(text, key, None) for key in (*text.to_dict(), "hidden_size")}
+    values["is_encoder_decoder"] = config.is_encoder_decoder
+    return {key: value for key, value in values.items() if isinstance(value, int)}
 
 
 def processor(folder: str) -> Answer:
@@ -165,13 +185,16 @@ def ids(folder: str, texts: list[str], add_special_tokens: bool) -> list[list[in
     return [row for batch in _batches(texts) for row in tokenizer(batch, **settings)["input_ids"]]
 
 
+def decode(folder: str, rows: list[list[int]]) -> list[str]:
+    tokenizer = _load(folder)
+    labels = {"group_tokens": False} if _is_ctc(tokenizer) else {}
+    return [tokenizer.decode(row, **labels) for row in rows]
+
+
 def encode(folder: str, texts: list[str], add_special_tokens: bool) -> Answer:
     """The ids of each text, and which texts do not come back as they were."""
-    tokenizer = _load(folder)
     rows = ids(folder, texts, add_special_tokens)
-    labels = {"group_tokens": False} if _is_ctc(tokenizer) else {}
-    decoded = [tokenizer.decode(row, **labels) for row in rows]
-    return {"ids": rows, "changed": {n: back for n, back in enumerate(decoded) if back != texts[n]}}
+    return {"ids": rows, "changed": {n: back for n, back in enumerate(decode(folder, rows)) if back != texts[n]}}
 
 
 def _token_starts(spans: list[tuple[int, int]], tokens: list[str]) -> list[int]:

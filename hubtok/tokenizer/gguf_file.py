@@ -16,6 +16,7 @@ from hubtok.artifact.store import Store
 from hubtok.display import shortened
 from hubtok.errors import LoadError, UnreadableError
 from hubtok.tokenizer import llama_cpp
+from hubtok.tokenizer.consumer import DEADLINE
 from hubtok.tokenizer.files import TokenizerConfig, write_tokenizer
 from hubtok.tokenizer.sentencepiece_model import SPACE_MARK
 from hubtok.tokenizer.spec import AddedToken, Bpe, TokenizerSpec, WordLevel
@@ -114,7 +115,12 @@ class GgufTokenizer:
             prompt.write_bytes(text.encode())
             command = [shutil.which(PROGRAM) or PROGRAM, "-m", str(self.path.absolute()), "-f", str(prompt)]
             command += ["--ids", "--no-escape", *([] if add_bos else ["--no-bos"])]
-            done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", check=False)
+            try:
+                done = subprocess.run(
+                    command, capture_output=True, encoding="utf-8", errors="replace", check=False, timeout=DEADLINE
+                )
+            except subprocess.TimeoutExpired:
+                raise LoadError(f"llama.cpp did not end on {self.path} in {DEADLINE} seconds.") from None
         lists = [line for line in done.stdout.splitlines() if line.startswith("[")]
         if done.returncode or not lists:
             causes = [line for line in done.stderr.splitlines() if "error" in line.lower() or "what()" in line]

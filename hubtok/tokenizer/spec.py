@@ -3,6 +3,7 @@
 Training code imports this module, so it needs no library until a tokenizer is run.
 """
 
+import hashlib
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -307,6 +308,15 @@ class TokenizerSpec:
             return {token: _BYTE_OF_CHAR[ord(token)] for token in self.tokens.values() if token in _ALPHABET}
         matches = map(BYTE_TOKEN.fullmatch, self.tokens.values() if self.has_byte_fallback else ())
         return {match[0]: int(match[1], 16) for match in matches if match}
+
+
+# The key of a model's config that names the tokens it was grown to. Its shape cannot tell, as padding may hold them.
+# The code on a card sets it too, with a size and no hash.
+GROWN = "hubtok_vocabulary"
+
+
+def tokens_hash(tokens: dict[int, str], size: int) -> str:
+    return hashlib.sha256(json.dumps([tokens.get(number) for number in range(size)]).encode()).hexdigest()
 
 
 def plain_ids(tokenizer: "Tokenizer", texts: list[str]) -> list[list[int]]:

@@ -13,12 +13,12 @@ from hubtok.errors import InputError, OutsideError, VerificationError
 from hubtok.progress import Reporter
 from hubtok.records import JsonObject
 from hubtok.stopping import on_forced_stop
-from hubtok.tokenizer.checks.model import generates, stop_ids
 from hubtok.tokenizer.checks.run import check_all
 from hubtok.tokenizer.checks.subject import open_files, open_gguf
 from hubtok.tokenizer.consumer import Consumer
 from hubtok.tokenizer.exports import Exported
 from hubtok.tokenizer.exports.gguf import matching_pre, special_keys
+from hubtok.tokenizer.model_config import generates, stop_ids
 from hubtok.tokenizer.runtimes import ModelType, traits_of
 
 _SCRIPT = "convert_hf_to_gguf.py"

@@ -1,6 +1,5 @@
 """What a model must know of a tokenizer that was built on a base: where each of its ids comes from."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from functools import cached_property
@@ -49,10 +48,6 @@ class StoredExtension:
     def moves_ids(self) -> bool:
         """Whether its first ids are other than the base's."""
         return self.is_trimmed or any(old != new for old, new in self.new_ids.items())
-
-
-def tokens_hash(tokens: dict[int, str], size: int) -> str:
-    return hashlib.sha256(json.dumps([tokens.get(number) for number in range(size)]).encode()).hexdigest()
 
 
 def read_tokens(files: Files, language: str | None) -> dict[int, str]:

@@ -9,7 +9,8 @@ import torch
 from hubtok.artifact.light import Files, open_files, read_json, read_manifest
 from hubtok.errors import HubtokError, InputError
 from hubtok.records import JsonObject
-from hubtok.torch.extension import RecordedBase, StoredExtension, read_extension, read_tokens, tokens_hash
+from hubtok.tokenizer.spec import GROWN, tokens_hash
+from hubtok.torch.extension import RecordedBase, StoredExtension, read_extension, read_tokens
 from hubtok.torch.rows import CtcHead, TokenLayers
 
 if TYPE_CHECKING:
@@ -17,9 +18,6 @@ if TYPE_CHECKING:
 
 Model = TypeVar("Model", bound="PreTrainedModel")
 
-# The key of a model's config that names the tokens it was grown to. Its shape cannot tell, as padding may hold them.
-# The code on a card sets it too, with a size and no hash.
-_GROWN = "hubtok_vocabulary"
 _MOST_RENAMED = 0.1  # of the tokens
 
 
@@ -100,7 +98,7 @@ def adapt_model(model: Model, extension: StoredExtension) -> Model:
     """Give the base's model a row for each of the tokenizer's ids, whether that was extended or trimmed."""
     layers = TokenLayers(model, extension) if extension.blank is None else CtcHead(model, extension)
     # Adapters share one config, so each language has a record of its own.
-    key = f"{_GROWN}_{extension.language}" if extension.language else _GROWN
+    key = f"{GROWN}_{extension.language}" if extension.language else GROWN
     grown = getattr(model.config, key, None)
     if grown and grown["size"] == extension.size <= layers.rows and _is_grown_to(grown, extension.tokens):
         kept = extension.size
@@ -134,7 +132,7 @@ def _is_grown_to(grown: JsonObject, tokens: dict[int, str]) -> bool:
 def _require_grown_to(model: "PreTrainedModel", files: Files, language: str | None) -> None:
     """Accept a tokenizer with no hubtok.json, as `save_pretrained` leaves it, if the model has all its rows already."""
     language = language or read_json(files, "tokenizer_config.json").get("target_lang")
-    grown = getattr(model.config, f"{_GROWN}_{language}", None) or getattr(model.config, _GROWN, None)
+    grown = getattr(model.config, f"{GROWN}_{language}", None) or getattr(model.config, GROWN, None)
     tokens = read_tokens(files, language)
     if not grown or not tokens:
         raise InputError(

@@ -171,9 +171,9 @@ def test_of_twenty_races_none_mixes_files_and_the_loser_meets_the_gate(hub, monk
     folders = [built(rows=[text], out=text).folder for text in ("abc", "xyz")]
     ask, turn = Consumer.ask, threading.Lock()
 
-    def ask_in_turn(*arguments):  # the tests share one consumer process
+    def ask_in_turn(*arguments, **deadline):  # the tests share one consumer process
         with turn:
-            return ask(*arguments)
+            return ask(*arguments, **deadline)
 
     def publish(folder):
         try:

@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +12,22 @@ import pytest
 from helpers import GPT2, MARATHI, bpe, built, files_of, load, with_keys, write
 from safetensors.numpy import save
 from tokenizers import Tokenizer
+from transformers import PreTrainedTokenizerFast
 
 import hubtok
+from hubtok.artifact.store import Store
+from hubtok.errors import VerificationError
+from hubtok.stages.verify import check_written
+from hubtok.tokenizer.consumer import Consumer
 
 BERT = "google-bert/bert-base-cased"
 T5 = "google-t5/t5-small"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CTC = "facebook/wav2vec2-base-960h"
+WHISPER = "openai/whisper-tiny"
+SHARD = "model-00001-of-00002.safetensors"
 CONFIG = "tokenizer_config.json"
+BIAS = np.zeros(768, np.float16)
 PLAIN = {"tokenizer_class": "PreTrainedTokenizerFast"}
 
 
@@ -57,7 +67,19 @@ def without(*names):
 
 
 def weights(rows, name="model.safetensors"):
-    return lambda: write(Path("m", name), save({"transformer.wte.weight": np.zeros((rows, 1), np.float16)}))
+    return lambda: write(Path("m", name), save({"transformer.wte.weight": np.ones((rows, 1), np.float16), "b": BIAS}))
+
+
+def half(name):
+    def plant():
+        data = Path("m", name).read_bytes()
+        write(Path("m", name), data[: data.rfind(b"\n", 0, len(data) // 2) + 1 or len(data) // 2])
+
+    return plant
+
+
+def index(**places):
+    return keys("model.safetensors.index.json", weight_map=places)
 
 
 def swap(vocab, one, other):
@@ -76,6 +98,10 @@ def template(text):
     return lambda: write("m/chat_template.jinja", text)
 
 
+def special_word(data):
+    data["added_tokens"].append(data["added_tokens"][0] | {"id": data["model"]["vocab"]["water"], "content": "water"})
+
+
 def adds_bos(data):
     pieces = [{"SpecialToken": {"id": "<|im_start|>", "type_id": 0}}, {"Sequence": {"id": "A", "type_id": 0}}]
     listed = {"<|im_start|>": {"id": "<|im_start|>", "ids": [1], "tokens": ["<|im_start|>"]}}
@@ -83,6 +109,7 @@ def adds_bos(data):
 
 
 TURNS = "{%% for m in messages %%}%s{{ m.content }}%s{%% endfor %%}"
+LOOP = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
 # The model, how it is spoiled, the check that must find that, and a part of its message.
 FAULTS = {
     "ignored step": (SMOL, [keys(CONFIG, tokenizer_class="GPT2Tokenizer")], "ids", "drops the Digits step"),
@@ -97,24 +124,40 @@ FAULTS = {
         CTC,
         [in_text("vocab.json", '"|"', '"_"'), keys(CONFIG, word_delimiter_token="_")],
         "ids",
-        '"word_delimiter_token" as an object',
+        '"word_delimiter_token": {"__type": "AddedToken"',
     ),
     "stated id": (GPT2, [keys("added_tokens.json", **{"<|endoftext|>": 7})], "configs", "added_tokens.json gives"),
-    "two roles": (SMOL, [keys("special_tokens_map.json", bos_token="<repo_name>")], "configs", "special_tokens_map"),
+    "two roles": (CTC, [keys("special_tokens_map.json", bos_token="</s>")], "configs", "special_tokens_map"),
     "ignored bos": (GPT2, [keys(CONFIG, add_bos_token=True)], "configs", "add_bos_token"),
-    "decoder": (SMOL, [keys("tokenizer.json", decoder=None)], "decoding", "decoder"),
+    "decoder": (SMOL, [keys("tokenizer.json", decoder=None)], "decoding", "decode as other text"),
     "no load": (SMOL, [keys(CONFIG, padding_side="middle")], "load", "middle"),
     "new pad": (GPT2, [keys(CONFIG, pad_token="[PAD]")], "rows", "resize_token_embeddings(50258)"),
     "few rows": (GPT2, [weights(50000), keys("config.json", vocab_size=50000)], "rows", "model.safetensors gives"),
     "stale size": (GPT2, [weights(50300)], "rows", "does not load"),
     "eos": (GPT2, [keys("generation_config.json", eos_token_id=2)], "special-ids", "generation_config.json"),
-    "pad": (BERT, [keys("config.json", pad_token_id=2000)], "special-ids", "Set it to 0"),
+    "pad": (T5, [keys("config.json", pad_token_id=2000)], "special-ids", 'set "pad_token_id": 0'),
+    "start": (T5, [keys("generation_config.json", decoder_start_token_id=1)], "special-ids", "in the two configs"),
+    "forced": (GPT2, [keys("generation_config.json", forced_eos_token_id=5)], "special-ids", "no special token"),
+    "task": (WHISPER, [keys("generation_config.json", task_to_id={"translate": 50359})], "special-ids", "50358"),
+    "one id": (CTC, [in_json("vocab.json", lambda vocab: vocab.update(Q=vocab["Z"]))], "configs", "have one id"),
+    "half of merges.txt": (GPT2, [without("tokenizer.json"), half("merges.txt")], "vocabulary", "cut short"),
+    "half of vocab.txt": (BERT, [without("tokenizer.json"), half("vocab.txt")], "rows", "vocabulary is lost"),
+    "cut weights": (GPT2, [weights(50257), half("model.safetensors")], "weights", "its header says"),
+    "no config": (GPT2, [weights(50257), without("config.json")], "weights", "no config.json"),
+    "no index": (GPT2, [weights(50257, SHARD)], "weights", "no model.safetensors.index.json"),
+    "no shard": (GPT2, [weights(50257, SHARD), index(b=SHARD, c="lost.safetensors")], "weights", "lost.safetensors"),
+    "other shard": (GPT2, [weights(50257, SHARD), index(c=SHARD)], "weights", "No shard holds c"),
+    "other weights": (GPT2, [weights(50257), keys("config.json", n_embd=1200)], "weights", "width 1,200"),
+    "no type": (SMOL, [in_json("config.json", lambda config: config.pop("model_type"))], "load", "in config.json"),
+    "wrong class": (SMOL, [without("config.json"), keys(CONFIG, tokenizer_class="T5Tokenizer")], "load", "cannot load"),
+    "grown": (GPT2, [keys("config.json", vocab_size=50304, hubtok_vocabulary={"size": 50300})], "rows", "grown"),
+    "grown apart": (GPT2, [keys("config.json", hubtok_vocabulary={"size": 50257, "sha256": "0"})], "rows", "grown"),
+    "another's": (GPT2, [keys("generation_config.json", bos_token_id=1, eos_token_id=2)], "special-ids", "not this"),
     "blank": (CTC, [keys("config.json", pad_token_id=1)], "special-ids", "pad_token_id"),
-    "no stop": (SMOL, [keys("generation_config.json", eos_token_id=0)], "chat", '"eos_token_id": [0, 2]'),
+    "no stop": (SMOL, [keys("generation_config.json", eos_token_id=0)], "chat", '"eos_token_id": 2'),
     "text as stop": (SMOL, [template(TURNS % ("", "<|eot_id|>"))], "chat", "is not a token"),
-    "two bos": (SMOL, [in_json("tokenizer.json", adds_bos)], "chat", "adds it too"),
     "bos twice": (SMOL, [template(TURNS % ("{{ bos_token * 2 }}", "<|im_end|>"))], "chat", "twice"),
-    "syntax": (SMOL, [template("{% for %}")], "chat", "chat_template.jinja"),
+    "syntax": (SMOL, [template("{% for %}")], "chat", "TemplateSyntaxError"),
 }
 # These harm nobody, and are notes.
 HARMLESS = {
@@ -126,6 +169,26 @@ HARMLESS = {
         [without("config.json", "generation_config.json"), template(TURNS % ("", "<repo_name>"))],
         "not the eos",
     ),
+    "two bos": (SMOL, [in_json("tokenizer.json", adds_bos)], "the tokenizer adds too"),
+    "base model": (
+        SMOL,
+        [keys(name, eos_token_id=0) for name in ("config.json", "generation_config.json")]
+        + [keys(CONFIG, eos_token="<|endoftext|>")],
+        "A chat model needs 2",
+    ),
+    "prompt": (
+        SMOL,
+        [template(TURNS % ("", "<|im_end|>") + "{{ '>' if add_generation_prompt }}")],
+        "generation prompt",
+    ),
+    "two templates": (SMOL, [template(TURNS % ("", "<|im_end|>"))], "another chat template"),
+    "tool markers": (SMOL, [template(TURNS % ("{{ '<|call|>' if m.tool_calls }}", "<|im_end|>"))], "text: <|call|>"),
+    "no tools": (SMOL, [template(TURNS % ("{{ 1 / 0 if tools }}", "<|im_end|>"))], "conversation with a tool"),
+    "unread file": (SMOL, [keys("special_tokens_map.json", bos_token="<repo_name>")], "special_tokens_map"),
+    "idle pad": (BERT, [keys("config.json", pad_token_id=2000)], '"pad_token_id": 2000'),
+    "version 5": (SMOL, [keys(CONFIG, tokenizer_class="TokenizersBackend")], "transformers 4 cannot load"),
+    "special words": (SMOL, [in_json("tokenizer.json", special_word)], "These words are special"),
+    "untrained eos": (GPT2, [weights(50257)], "never trained"),
     "odd input": ("google/flan-t5-small", [], "for odd input"),
     "idle mask": ("facebook/bart-large-cnn", [], "none for <mask>"),
     "unreachable": ("FacebookAI/roberta-base", [], "No text makes 4 tokens"),
@@ -133,7 +196,7 @@ HARMLESS = {
 }
 
 
-@pytest.mark.parametrize("repo", [GPT2, BERT, T5, SMOL, CTC, "openai/whisper-tiny"])
+@pytest.mark.parametrize("repo", [GPT2, BERT, T5, SMOL, CTC, WHISPER])
 def test_a_sound_tokenizer_passes(copy, repo):
     result = hubtok.verify(copy(repo))
     assert (result.status, result.errors) == ("passed", [])
@@ -149,7 +212,8 @@ def test_a_planted_fault_is_found(copy, fault):
     result = hubtok.verify(folder)
     found = [finding for finding in result.errors if finding.check == check and words in finding.message]
     assert found, result.findings
-    assert check not in result.passed
+    ends = [*result.passed, *result.failed, *result.not_applicable, *(one.check for one in result.unchecked)]
+    assert (check in result.failed, len(ends), len(set(ends))) == (True, 13, 13)
     if check == "ids":
         ours, theirs = found[0].example.ids.values()
         assert (ours != theirs, len(found[0].example.text) <= 10) == (True, True)
@@ -240,11 +304,16 @@ def test_of_weights_on_the_hub_only_the_header_is_asked_for(hub, copy):
     files = files_of(copy(GPT2))
     shard = save({"transformer.wte.weight": np.zeros((50000, 8), np.float16)})
     index = json.dumps({"weight_map": {"transformer.wte.weight": "b.safetensors", "h.0": "a.safetensors"}}).encode()
-    hub.seed("acme/m", files | {"a.safetensors": b"x", "b.safetensors": shard, "model.safetensors.index.json": index})
-    assert "50,000 rows" in hubtok.verify("acme/m").errors[0].message
+    hub.seed(
+        "acme/m",
+        files
+        | {"a.safetensors": save({"h.0": BIAS})[:-1], "b.safetensors": shard, "model.safetensors.index.json": index},
+    )
+    errors = " ".join(error.message for error in hubtok.verify("acme/m").errors)
+    assert ("50,000 rows" in errors, "a.safetensors has" in errors) == (True, True)
     asked = [request for request in hub.log if "safetensors" in request.path and "index" not in request.path]
     assert asked
-    assert all(request.headers["Range"].startswith("bytes=0-") and "a.safe" not in request.path for request in asked)
+    assert all(request.headers["Range"].startswith("bytes=0-") for request in asked)
 
 
 @pytest.mark.parametrize(
@@ -259,6 +328,53 @@ def test_a_damaged_file_is_named(cli, copy, repo, name):
     for data in (b"<html>Not found</html>", b'{"model": {"vocab": 3}}'[: 23 if "config" not in name else 9], b"\xff\0"):
         write(folder / name, data)
         assert name in cli("verify", folder, code=2).err
+
+
+def test_a_template_that_loops_is_stopped_and_the_other_checks_go_on(copy):
+    copy(SMOL)
+    template(LOOP)()
+    done = subprocess.run([sys.executable, "-m", "hubtok", "verify", "m", "--json"], capture_output=True, check=False)
+    result = json.loads(done.stdout)
+    assert "did not end in 5 seconds" in result["findings"][0]["message"]
+    assert (done.returncode, result["failed"], "vocabulary" in result["passed"]) == (3, ["chat"], True)
+
+
+def test_the_plain_class_gives_the_files_ids_whatever_the_model_type(copy):
+    copy(SMOL)
+    keys("config.json", model_type="qwen2")()
+    (error,) = (error for error in hubtok.verify("m").errors if "Load with PreTrainedTokenizerFast" in error.message)
+    ids = PreTrainedTokenizerFast.from_pretrained("m")(error.example.text).input_ids
+    assert ids == error.example.ids["tokenizer.json"]
+
+
+def test_a_pointer_of_git_lfs_is_named(cli, copy):
+    write(copy(GPT2) / "tokenizer.json", "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n")
+    assert "Git LFS" in cli("verify", "m", code=2).err
+
+
+def test_a_large_document_is_tried_as_passages(model, monkeypatch):
+    longest = []
+    monkeypatch.setattr("hubtok.tokenizer.checks.text.shortest", lambda row, _: longest.append(len(row)) or row[:1])
+    write("one.jsonl", json.dumps({"text": "the ferry left " * 20000 + "ॐ"}))
+    assert hubtok.verify(model(T5), text="one.jsonl").status == "passed"
+    assert 0 < longest[0] <= 2000
+
+
+ADDED = {"a": ["Zürich"], "b": ["Zürich", "<ok>"], "c": ["Zürich", "Köln"]}
+
+
+def test_a_base_excuses_only_its_own_error(copy):
+    def with_added(folder, *tokens):
+        tokenizer = load(folder)
+        tokenizer.add_tokens(list(tokens))
+        tokenizer.save_pretrained("-".join(tokens))
+        return Store.open("-".join(tokens))
+
+    base, same, worse = (with_added(copy(SMOL, name), *more) for name, more in ADDED.items())
+    with Consumer() as consumer:
+        check_written(same, base, consumer)
+        with pytest.raises(VerificationError, match="Köln"):
+            check_written(worse, base, consumer)
 
 
 def test_a_build_makes_the_same_checks(cli, spoil):

@@ -9,6 +9,7 @@ from hubtok.artifact.store import CHAT_TEMPLATE, Store
 from hubtok.errors import InputError, listing
 from hubtok.kinds.subword.options import BpeOptions
 from hubtok.kinds.subword.recipe import BpeRecipe
+from hubtok.progress import announce_warning
 from hubtok.records import Inputs
 from hubtok.tokenizer.chat import ChatTrial, parse_template
 from hubtok.tokenizer.consumer import Consumer
@@ -52,6 +53,9 @@ def check_chat_template(template: str, options: BpeOptions, tokenizer: Store, co
     loaded = consumer.load(tokenizer.edited({CHAT_TEMPLATE: template.encode()}))
     for name, what, role in ChatTrial(loaded, known).faults():
         if name == "added twice" and options.base and options.add_bos is False:
+            continue
+        if name in ("tools", "prompt") or (name, role) == ("added twice", "bos"):  # as stock models have them
+            announce_warning(f"The chat template {options.chat_template} {what}.")
             continue
         advice = _ADVICE[name].format(role)
         if options.base and name == "markers":

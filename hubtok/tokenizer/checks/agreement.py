@@ -1,30 +1,31 @@
 """Whether a tokenizer's files and loaders give a text the same ids, and whether another tokenizer does."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
-from hubtok.artifact.manifest import json_bytes
 from hubtok.artifact.store import (
-    ADDED_TOKENS,
     MODEL_CONFIG,
-    OVERRIDING_FILES,
-    SPECIAL_TOKENS_MAP,
     TOKENIZER_CONFIG,
     TOKENIZER_JSON,
-    Store,
 )
-from hubtok.errors import LoadError, listing, plural
-from hubtok.tokenizer.checks.findings import Finding, Proof, Severity, Unchecked
-from hubtok.tokenizer.checks.subject import AUTO, LLAMA_CPP, Loader, Subject, plainly_loaded
-from hubtok.tokenizer.checks.texts import SAMPLES, own_words, shortest, tidied, token_text_of
-from hubtok.tokenizer.compare import rule_changes, token_content
+from hubtok.errors import UnreadableError, listing, plural
+from hubtok.families import family_of
+from hubtok.families.family import CLASS_BEHAVIOUR, PLAIN_CLASS
+from hubtok.tokenizer.checks.chat import NOT_CONTROL
+from hubtok.tokenizer.checks.findings import RESTORE, Change, Finding, Proof, Severity, Unchecked
+from hubtok.tokenizer.checks.repair import changed_files
+from hubtok.tokenizer.checks.subject import AUTO, LLAMA_CPP, PLAINLY, Loader, Subject, open_files
+from hubtok.tokenizer.checks.texts import SAMPLES, has_capitals, own_words, shortest, tidied, token_text_of
 from hubtok.tokenizer.consumer import PROBES
-from hubtok.tokenizer.ctc import VOCAB_JSON, with_explicit_delimiter
+from hubtok.tokenizer.ctc import VOCAB_JSON, delimiter_setting
 from hubtok.tokenizer.measure import leading
+from hubtok.tokenizer.model_config import GENERATION_CONFIG
 from hubtok.tokenizer.spec import Bpe, TokenizerSpec, Unigram
 
+_PLAIN = (PLAIN_CLASS, "TokenizersBackend")
 _TRACE = 0.01  # of many texts, the share that may differ and be taken for odd input
 _SUSPECTS = 200
 _ROW_CHARACTERS = 200_000
@@ -59,6 +60,7 @@ class _Pair:
     first: Loader
     second: Loader
     rows: Sequence[str]
+    chats: Sequence[str] = ()  # one folder's loaders may differ in the space after a marker, as Llama's do
 
     @cached_property
     def _keeps_line_breaks(self) -> bool:
@@ -100,8 +102,7 @@ class _Pair:
 
     def _ordinary(self) -> list[str]:
         """Ordinary texts that get other ids."""
-        chats = self.subject.chat.texts if self.second.reads_added_tokens else []
-        certain = [*SAMPLES, *chats, *self._suspect_texts(), *self._added_tokens(special=False)]
+        certain = [*SAMPLES, *self.chats, *self._suspect_texts(), *self._added_tokens(special=False)]
         found = self._ordinary_differing(self._tidied(certain))
         for texts in self._many_texts:
             if not found and len(differing := self._ordinary_differing(self._tidied(texts))) > _TRACE * len(texts):
@@ -138,68 +139,89 @@ class _Pair:
         if ordinary := self._ordinary():
             return "error", "other ids", self._example(ordinary, self._ordinary_differing)
         if framing := self._framing():
-            return "error", "other special tokens round a text", framing
+            switches = self.first.name == AUTO and "_switch_to_target_mode" in self.subject.loaded.own_methods()
+            return "note" if switches else "error", "other special tokens round a text", framing  # as NLLB's class does
         if self.second.name != VOCAB_JSON and (odd := self._odd()):  # a CTC vocabulary has no rules for odd input
             return "note", "other ids for odd input", self._example(odd, self._differing)
         return None
 
 
-def _cause(ours: TokenizerSpec, theirs: TokenizerSpec) -> str:
-    """What `ours` makes of the steps and the tokens of `theirs`, as a clause. Empty if nothing shows."""
+def _dropped_step(ours: TokenizerSpec, theirs: TokenizerSpec) -> str:
+    """A step of `theirs` that `ours` lacks, and has nothing in place of. Empty if there is none."""
     for part, title in _PART_NAMES.items():
-        kept = {step.type for step in getattr(ours, part)}
-        if dropped := [step.type for step in getattr(theirs, part) if step.type not in kept]:
-            return f"drops the {listing(dropped, between=' and ')} step of the {title}"
-    changes = rule_changes(theirs, ours)
-    return next((f"has its own {title}" for part, title in _PART_NAMES.items() if part in changes), "")
+        kept, own = ({step.type for step in getattr(spec, part)} for spec in (ours, theirs))
+        if kept < own:
+            return f"{listing(sorted(own - kept), between=' and ')} step of the {title}"
+    return ""
 
 
-def _repairs(store: Store) -> Iterator[tuple[str, Store]]:
-    """Edits that may bring `AutoTokenizer` into line with the vocabulary's own file, each with its advice."""
-    config = store.json(TOKENIZER_CONFIG)
-
-    def setting(key: str, value: object) -> Store:
-        return store.edited({TOKENIZER_CONFIG: json_bytes(config | {key: value})})
-
-    if config.get("do_lower_case") is not None or "vocab.txt" in store.names:
-        lowers = not config.get("do_lower_case", True)
-        yield f'In {TOKENIZER_CONFIG}, set "do_lower_case": {str(lowers).lower()}.', setting("do_lower_case", lowers)
-    if isinstance(config.get("word_delimiter_token"), str):
-        advice = 'write "word_delimiter_token" as an object, with "__type": "AddedToken" and its "content"'
-        yield f"In {TOKENIZER_CONFIG}, {advice}.", with_explicit_delimiter(store)
-    if TOKENIZER_JSON in store.names:
-        plain = plainly_loaded(store)
-        yield f'In {TOKENIZER_CONFIG}, set "tokenizer_class": "PreTrainedTokenizerFast".', plain
-        yield (
-            f"The model_type in {MODEL_CONFIG} makes it do so. Load with PreTrainedTokenizerFast.from_pretrained, or "
-            f"keep the tokenizer in a folder without {MODEL_CONFIG}.",
-            plain.edited({MODEL_CONFIG: None}),
-        )
-    for name in sorted(store.names.intersection(OVERRIDING_FILES)):
-        yield f"Delete {name}.", store.edited({name: None})
-
-
-def _repair(subject: Subject, file: Loader, example: Proof, is_framed: bool) -> str:
-    """The first edit after which `AutoTokenizer` gives the example the file's ids."""
-    for advice, edited in _repairs(subject.store):
-        try:
-            if subject.consumer.load(edited).ids([example.text], is_framed) == [example.ids[file.name]]:
-                return advice
-        except LoadError:
-            continue
-    return f"Make {TOKENIZER_CONFIG} agree with {file.name}, or write both again with `save_pretrained`."
+def _candidates(pair: _Pair, is_framed: bool) -> Iterator[tuple[Change, ...]]:
+    """Edits to whichever of the two files some third thing shows to be wrong. Where none does, either may be."""
+    subject, ours, theirs = pair.subject, pair.first.spec, pair.second.spec
+    config = subject.store.json(TOKENIZER_CONFIG)
+    if isinstance(delimiter := config.get("word_delimiter_token", "|"), str) and pair.second.name == VOCAB_JSON:
+        delimiter = delimiter if delimiter in theirs.tokens.values() else " "
+        yield (Change(TOKENIZER_CONFIG, ("word_delimiter_token",), delimiter_setting(delimiter)),)
+    if pair.second.name != TOKENIZER_JSON or not subject.loaded.backend:
+        return
+    in_json = subject.store.json(TOKENIZER_JSON)
+    if is_framed:  # a class frames texts as its model was trained, and a file that adds nothing has lost its frame
+        if pair.second.frame and [pair.second.frame("a")] == pair.second.encode(["a"]):
+            yield (Change(TOKENIZER_JSON, ("post_processor",), ours.to_json()["post_processor"]),)
+        return
+    lowers = not has_capitals(ours)
+    yield (Change(TOKENIZER_CONFIG, ("do_lower_case",), lowers),)
+    if "lowercase" in (in_json.get("normalizer") or {}):
+        yield (Change(TOKENIZER_JSON, ("normalizer", "lowercase"), lowers),)
+    if _dropped_step(ours, theirs) and CLASS_BEHAVIOUR.isdisjoint(subject.loaded.own_methods()):
+        roles = subject.loaded.description.roles  # which the class may have given
+        unstated = {f"{role}_token": token for role, token in roles.items() if f"{role}_token" not in config}
+        yield (PLAINLY, *(Change(TOKENIZER_CONFIG, (key,), token) for key, token in unstated.items()))
 
 
-def _message(pair: _Pair, severity: Severity, what: str, example: Proof) -> str:
+def _repair(pair: _Pair, example: Proof, is_framed: bool) -> tuple[Change, ...]:
+    """The first edit after which the two agree on the example."""
+    store = pair.subject.store
+    for changes in _candidates(pair, is_framed):
+        with suppress(UnreadableError):
+            edited = open_files(store.edited(changed_files(store, changes)), pair.subject.consumer)
+            both = [one for one in edited.loaders if one.name in example.ids]
+            ids = [one.frame(example.text) if is_framed and one.frame else one.encode([example.text]) for one in both]
+            if len(ids) == 2 and ids[0] == ids[1]:
+                return changes
+    return ()
+
+
+def _finding(pair: _Pair, severity: Severity, what: str, example: Proof) -> Finding:
     first, second = pair.first, pair.second
-    if first.name != AUTO or second.name not in (TOKENIZER_JSON, VOCAB_JSON):
-        advice = " Keep the one that the model was trained with, and replace or delete the other."
-        return f"{second.name} gives {what} than {first.name}.{advice if severity == 'error' else ''}"
-    if severity == "note":
-        return f"{AUTO} gives {what} than {second.name}."
-    cause = _cause(first.spec, second.spec) if second.name == TOKENIZER_JSON and what == "other ids" else ""
-    loads = f"It loads a {pair.subject.loaded.description.class_name}, which {cause}. " if cause else ""
-    return f"{AUTO} gives {what} than {second.name}. {loads}{_repair(pair.subject, second, example, 'special' in what)}"
+    message = f"{second.name} gives {what} than {first.name}."
+    repair: tuple[Change, ...] = ()
+    if severity == "error":
+        advice = f" {RESTORE}"
+        if first.name == AUTO and second.name == TOKENIZER_JSON:
+            loaded, step = pair.subject.loaded.description.class_name, _dropped_step(first.spec, second.spec)
+            message += f" {AUTO} loads a {loaded}{f', which drops the {step}' if step else ''}."
+            if pair.subject.store.json(TOKENIZER_CONFIG).get("tokenizer_class") == PLAIN_CLASS and loaded not in _PLAIN:
+                advice = f" The model_type in {MODEL_CONFIG} makes it do so. Load with {PLAIN_CLASS}.from_pretrained."
+        repair = _repair(pair, example, "special" in what) if first.name == AUTO else ()
+        message += "" if repair else advice
+    return Finding(severity, "ids", message, example, repair, (f"{second.name} {what}",))
+
+
+def _renumbered(pair: _Pair) -> Proof | None:
+    """A token that two files of one vocabulary number differently, though no text that was tried has it."""
+    if not pair.second.reads_added_tokens or type(pair.first.spec.model) is not type(pair.second.spec.model):
+        return None
+    both = (pair.first, pair.second)
+    if pair.first.spec.tokens == pair.second.spec.tokens:
+        return None
+    added = {token.content for one in both for token in one.spec.added_tokens}
+    renamed = {number for one in both for number in one.spec.added}
+    ours, theirs = ({item for item in one.spec.tokens.items() if item[0] not in renamed} for one in both)
+    token = min((token for _, token in ours ^ theirs if token not in added), default=None)
+    if token is None:
+        return None
+    return Proof(token, {one.name: [n for n, own in one.spec.tokens.items() if own == token] for one in both})
 
 
 def among_loaders(subject: Subject, rows: Sequence[str]) -> Iterator[Finding]:
@@ -207,9 +229,11 @@ def among_loaders(subject: Subject, rows: Sequence[str]) -> Iterator[Finding]:
     in_json = next((loader for loader in subject.loaders if loader.name == TOKENIZER_JSON), None)
     for loader in subject.loaders[1:]:
         pair = _Pair(subject, in_json if in_json and loader is not in_json else subject.loaders[0], loader, rows)
-        if difference := pair.difference():
-            severity, _, example = difference
-            yield Finding(severity, "ids", _message(pair, *difference), example)
+        difference = pair.difference()
+        if (difference is None or difference[0] == "note") and (token := _renumbered(pair)):
+            difference = "error", "other ids", token
+        if difference:
+            yield _finding(pair, *difference)
 
 
 def _other_ids(subject: Subject, other: Subject) -> list[str]:
@@ -225,10 +249,27 @@ def _advice_against(subject: Subject, other: Subject) -> str:
     if moved or not subject.gguf:
         count = f"The ids of {plural(len(moved), 'token')} differ. " if moved else ""
         return f"{count}A model needs the files that it was trained with, {TOKENIZER_JSON} above all."
+    if as_text := [token for token in other.loaded.description.added if token not in subject.loaded.description.added]:
+        return f"llama.cpp splits up {as_text[0]}. {NOT_CONTROL}"
     return (
         f"llama.cpp splits text by a pre-tokenizer of its own, here {subject.gguf.keys.get('pre', 'default')}. Make "
         "the file again with `hubtok export --format gguf --converter`, which refuses what llama.cpp cannot reproduce."
     )
+
+
+def _other_settings(subject: Subject, other: Subject) -> Iterator[Finding]:
+    """What differs besides a text's ids. A fine-tune may change any of these on purpose."""
+    if subject.gguf or other.gguf:
+        return
+    parts: dict[str, Callable[[Subject], object]] = {
+        "tokens": lambda one: one.loaded.description.vocab,
+        "special tokens": lambda one: (one.loaded.description.roles, one.loaded.description.specials),
+        "chat template": lambda one: one.chat.texts,
+    }
+    if subject.has_model_config and other.has_model_config:
+        parts["generation config"] = lambda one: dict(family_of({}).named_ids(one.store.json(GENERATION_CONFIG)))
+    if differing := [name for name, part in parts.items() if part(subject) != part(other)]:
+        yield Finding("note", "against", f"It differs from {other.name} in its {listing(differing)}.")
 
 
 def with_another(subject: Subject, other: Subject, rows: Sequence[str]) -> Iterator[Finding | Unchecked]:
@@ -240,17 +281,20 @@ def with_another(subject: Subject, other: Subject, rows: Sequence[str]) -> Itera
             yield Finding("error", "against", message, Proof(moved[0], ids))
         yield Unchecked("against", f"No text was compared with {other.name}, since one of the two was not run.")
         return
+    yield from _other_settings(subject, other)
     ours_name = LLAMA_CPP if subject.gguf else subject.name
     first = replace(subject.loaders[0], name=ours_name)
     theirs_name = other.name if other.name != ours_name else "--against"
-    difference = _Pair(subject, first, replace(other.loaders[0], name=theirs_name), rows).difference()
+    difference = _Pair(
+        subject, first, replace(other.loaders[0], name=theirs_name), rows, subject.chat.texts
+    ).difference()
     if difference is None:
         return
     severity, what, example = difference
     message = f"It gives {what} than {other.name}."
     in_json = [loader for loader in other.loaders[1:] if loader.name == TOKENIZER_JSON and subject.gguf]
     if severity == "error" and in_json:
-        second = _Pair(subject, first, in_json[0], rows).difference()
+        second = _Pair(subject, first, in_json[0], rows, subject.chat.texts).difference()
         if second is None or second[0] == "note":
             yield Finding("note", "against", f"It follows the {TOKENIZER_JSON} of {other.name}, not {AUTO}.", example)
             return
@@ -258,66 +302,3 @@ def with_another(subject: Subject, other: Subject, rows: Sequence[str]) -> Itera
     if severity == "error":
         message += f" {_advice_against(subject, other)}"
     yield Finding(severity, "against", message, example)
-
-
-def _stated_ids(store: Store) -> Iterator[tuple[str, str, int]]:
-    """Each file, token and id, for the tokens that the configs number."""
-    decoder = store.json(TOKENIZER_CONFIG).get("added_tokens_decoder")
-    for number, token in decoder.items() if isinstance(decoder, dict) else ():
-        if number.isdecimal():
-            yield TOKENIZER_CONFIG, str(token_content(token)), int(number)
-    yield from ((ADDED_TOKENS, token, number) for token, number in store.json(ADDED_TOKENS).items())
-
-
-def _framing_settings(subject: Subject) -> Iterator[Finding]:
-    """transformers 4 and llama.cpp's converter go by the config, and transformers 5 by tokenizer.json."""
-    config = subject.store.json(TOKENIZER_CONFIG)
-    description = subject.loaded.description
-    (plain,), (framed,) = (subject.loaded.ids(["a"], add) for add in (False, True))
-    for role, end in (("bos", 0), ("eos", -1)):
-        wanted = config.get(f"add_{role}_token")
-        number = description.vocab.get(description.roles.get(role, ""))
-        if (
-            isinstance(wanted, bool)
-            and number is not None
-            and plain
-            and wanted != (framed[end] == number != plain[end])
-        ):
-            stated = ([number, *framed] if role == "bos" else [*framed, number]) if wanted else plain
-            yield Finding(
-                "error" if wanted else "note",
-                "configs",
-                f'{TOKENIZER_CONFIG} has "add_{role}_token": {str(wanted).lower()}, which {AUTO} ignores. '
-                f"Make the post_processor of {TOKENIZER_JSON} say the same, or take the key out.",
-                Proof("a", {AUTO: framed, TOKENIZER_CONFIG: stated}),
-            )
-
-
-def among_configs(subject: Subject) -> Iterator[Finding]:
-    """Check what the tokenizer's own configs say of its special and added tokens."""
-    store = subject.store
-    vocab = subject.loaded.description.vocab
-    wrong = [(file, token, number) for file, token, number in _stated_ids(store) if vocab.get(token, number) != number]
-    for file, token, number in {file: (file, token, number) for file, token, number in reversed(wrong)}.values():
-        message = f"{file} gives {token} the id {number}, and it has {vocab[token]} once loaded. Correct {file}."
-        yield Finding("error", "configs", message, Proof(token, {file: [number], AUTO: [vocab[token]]}))
-
-    config = store.json(TOKENIZER_CONFIG)
-    for key, value in store.json(SPECIAL_TOKENS_MAP).items():
-        ours, theirs = token_content(config.get(key)), token_content(value)
-        if isinstance(ours, str) and isinstance(theirs, str) and ours != theirs:
-            named = {TOKENIZER_CONFIG: ours, SPECIAL_TOKENS_MAP: theirs}
-            yield Finding(
-                "error",
-                "configs",
-                f"The {key} is {ours} in {TOKENIZER_CONFIG}, and {theirs} in {SPECIAL_TOKENS_MAP}. Which one counts "
-                f"depends on the loader. Correct {SPECIAL_TOKENS_MAP}, or delete it.",
-                Proof(ours, {file: [vocab[token]] if token in vocab else [] for file, token in named.items()}),
-            )
-    if subject.uses_transformers:
-        yield from _framing_settings(subject)
-    for loader in subject.loaders:
-        set_there = [key for key in ("truncation", "padding") if loader.spec.settings.get(key)]
-        if loader.name == TOKENIZER_JSON and set_there:
-            message = f"{TOKENIZER_JSON} sets {' and '.join(set_there)}, which {AUTO} does not apply."
-            yield Finding("note", "configs", message)

@@ -1,33 +1,32 @@
-"""Which checks apply to a tokenizer, and gathering what they find."""
+"""Every check, when it applies, and how each one ends."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from hubtok.artifact.store import ADDED_TOKENS, TOKENIZER_CONFIG, TOKENIZER_JSON
-from hubtok.tokenizer.checks import agreement, chat, model, text, toolkits, vocabulary
+from hubtok.errors import LoadError
+from hubtok.tokenizer.checks import added, agreement, chat, configs, model, text, toolkits, vocabulary, weights
 from hubtok.tokenizer.checks.findings import Finding, Unchecked, Verification
 from hubtok.tokenizer.checks.subject import Subject
 from hubtok.tokenizer.checks.texts import FromASecret
 
-Outcomes = Iterable[Finding | Unchecked]
+Checks = dict[str, Iterable[Finding | Unchecked] | None]  # None for one that does not apply
 
 
-def _checks(subject: Subject, rows: Sequence[str]) -> Iterator[tuple[str, Outcomes]]:
-    yield "load", subject.loading
-    if len(subject.loaders) > 1:
-        yield "ids", agreement.among_loaders(subject, rows)
-    if not subject.gguf and not subject.store.names.isdisjoint({TOKENIZER_JSON, TOKENIZER_CONFIG, ADDED_TOKENS}):
-        yield "configs", agreement.among_configs(subject)
-    if toolkits.lists_in(subject.store):
-        yield "toolkit", toolkits.check(subject.store)
-    if subject.uses_transformers:
-        yield "decoding", vocabulary.decoding(subject)
-    if subject.has_model:
-        yield "rows", model.rows(subject)
-    if subject.has_model and not subject.gguf:
-        yield "special-ids", model.special_ids(subject)
-    if subject.chat.template:
-        yield "chat", chat.check(subject)
+def _of_files(subject: Subject, rows: Sequence[str]) -> Checks:
+    store = subject.store
+    in_files = not subject.gguf
+    return {
+        "load": subject.loading,
+        "ids": agreement.among_loaders(subject, rows) if len(subject.loaders) > 1 else None,
+        "configs": configs.check(subject) if in_files and configs.applies(store) else None,
+        "toolkit": toolkits.check(store) if toolkits.lists_in(store) else None,
+        "decoding": vocabulary.decoding(subject) if any(one.decode for one in subject.loaders) else None,
+        "added-tokens": added.check(subject) if added.applies(subject) else None,
+        "weights": weights.check(subject) if subject.weights.files else None,
+        "rows": model.rows(subject) if subject.has_model else None,
+        "special-ids": model.special_ids(subject) if in_files and subject.has_model_config else None,
+        "chat": chat.check(subject) if subject.chat.template else None,
+    }
 
 
 def _shown(finding: Finding) -> Finding:
@@ -37,13 +36,24 @@ def _shown(finding: Finding) -> Finding:
     )
 
 
-def _gathered(name: str, checks: Iterable[tuple[str, Outcomes]]) -> Verification:
-    result = Verification(name)
-    for check, outcomes in checks:
-        found = list(outcomes)
+def _gathered(subject: Subject, checks: Checks) -> Verification:
+    result = Verification(subject.name)
+    for check, outcomes in checks.items():
+        found: list[Finding | Unchecked] = []
+        try:
+            for outcome in outcomes or ():
+                found.append(outcome)  # what came before a failure is kept
+        except LoadError as error:
+            is_new = all(str(error) != finding.message for finding in result.findings)
+            found.append(Finding("error", check, str(error)) if is_new else Unchecked(check, "It met the same error."))
         result.findings += [_shown(one) for one in found if isinstance(one, Finding)]
-        result.unchecked += [one for one in found if isinstance(one, Unchecked)]
-        if all(isinstance(one, Finding) and one.severity == "note" for one in found):
+        if outcomes is None:
+            result.not_applicable.append(check)
+        elif any(error.check == check for error in result.errors):
+            result.failed.append(check)
+        elif reasons := [one.reason for one in found if isinstance(one, Unchecked)]:
+            result.unchecked.append(Unchecked(check, " ".join(reasons)))
+        else:
             result.passed.append(check)
     result.findings.sort(key=lambda finding: finding.severity != "error")
     return result
@@ -51,18 +61,17 @@ def _gathered(name: str, checks: Iterable[tuple[str, Outcomes]]) -> Verification
 
 def check_files(subject: Subject, rows: Sequence[str] = ()) -> Verification:
     """Check that a tokenizer's files agree with one another and with its model, on these rows too."""
-    return _gathered(subject.name, _checks(subject, rows))
+    return _gathered(subject, _of_files(subject, rows))
 
 
 def check_all(subject: Subject, rows: Sequence[str] = (), against: Subject | None = None) -> Verification:
     """`check_files`, and how the tokenizer serves the rows, how it compares with another, and where it runs."""
-    checks = list(_checks(subject, rows))
-    if rows:
-        checks.append(("text", text.check(subject, list(rows))))
-    if against:
-        checks.append(("against", agreement.with_another(subject, against, rows)))
-    if subject.uses_transformers and subject.loaded.backend:
-        checks.append(("vocabulary", vocabulary.reachable(subject)))
-    result = _gathered(subject.name, checks)
+    is_loaded = subject.uses_transformers and subject.loaded.backend
+    others: Checks = {
+        "text": text.check(subject, list(rows)) if rows else None,
+        "against": agreement.with_another(subject, against, rows) if against else None,
+        "vocabulary": vocabulary.reachable(subject) if is_loaded else None,
+    }
+    result = _gathered(subject, _of_files(subject, rows) | others)
     result.findings += vocabulary.runtimes(subject)
     return result

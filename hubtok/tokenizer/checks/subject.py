@@ -10,25 +10,36 @@ from pathlib import Path
 from tokenizers import Tokenizer, normalizers
 
 from hubtok.artifact.manifest import json_bytes
-from hubtok.artifact.store import LOADED_FILES, MODEL_CONFIG, TOKENIZER_CONFIG, TOKENIZER_JSON, Store
+from hubtok.artifact.store import (
+    LFS_POINTER,
+    LOADED_FILES,
+    MODEL_CONFIG,
+    TOKENIZER_CONFIG,
+    TOKENIZER_JSON,
+    Store,
+)
 from hubtok.display import shortened
 from hubtok.engine.patterns import special_pattern
 from hubtok.errors import InputError, LoadError, UnreadableError
+from hubtok.families.family import PLAIN_CLASS
+from hubtok.records import JsonObject
 from hubtok.tokenizer.chat import ChatTrial
-from hubtok.tokenizer.checks.findings import Finding, Unchecked
+from hubtok.tokenizer.checks.findings import RESTORE, Change, Finding, Unchecked
+from hubtok.tokenizer.checks.repair import changed_files
 from hubtok.tokenizer.compare import token_content
 from hubtok.tokenizer.consumer import Consumer, Loaded
 from hubtok.tokenizer.ctc import CHARACTER_CLASS, VOCAB_JSON, language_vocabularies
 from hubtok.tokenizer.files import read_spec
 from hubtok.tokenizer.gguf_file import PROGRAM, GgufTokenizer
+from hubtok.tokenizer.model_config import ADAPTER_CONFIG, GENERATION_CONFIG, generates, text_config
 from hubtok.tokenizer.sentencepiece_model import PIECE, id_shift, is_lone_model, model_file, read_model
-from hubtok.tokenizer.spec import Bpe, TokenizerSpec, WordLevel, WordPiece, plain_ids
+from hubtok.tokenizer.spec import Bpe, TokenizerSpec, WordLevel, WordPiece
 from hubtok.tokenizer.steps import Metaspace, NamedStep
 from hubtok.tokenizer.toolkits import SPEECHBRAIN_MODEL
+from hubtok.tokenizer.weights import Weights
 
 AUTO = "AutoTokenizer"
 LLAMA_CPP = "llama.cpp"
-GENERATION_CONFIG = "generation_config.json"
 _MERGES = "merges.txt"
 _VOCAB_TXT = "vocab.txt"
 
@@ -44,6 +55,8 @@ class Loader:
     encode: Encode  # with no special tokens round a text
     frame: Callable[[str], list[int]] | None = None  # with them; None if its file does not say which
     reads_added_tokens: bool = True
+    decode: Callable[[list[list[int]]], list[str]] | None = None
+    dropout: float | None = None
 
 
 @dataclass
@@ -56,6 +69,12 @@ class Subject:
     loaders: list[Loader]  # the first is the one that its users get; none if it cannot be run here
     loading: list[Finding | Unchecked] = field(default_factory=list)  # what went wrong in opening it
     gguf: GgufTokenizer | None = None
+    dropout: Store | None = None  # its files as they are, if `store` has BPE dropout turned off so that ids repeat
+    defaults: JsonObject = field(default_factory=dict)  # of its config.json's class
+
+    @property
+    def stored(self) -> Store:
+        return self.dropout or self.store
 
     @property
     def name(self) -> str:
@@ -71,7 +90,27 @@ class Subject:
         """Whether a model's weights or its config are with it."""
         if self.gguf:
             return self.gguf.rows is not None
-        return any(name in (MODEL_CONFIG, GENERATION_CONFIG, "model.safetensors") for name in self.store.names)
+        return bool(self.store.names & {MODEL_CONFIG, ADAPTER_CONFIG} or self.weights.files)
+
+    @property
+    def has_model_config(self) -> bool:
+        return not self.store.names.isdisjoint({MODEL_CONFIG, GENERATION_CONFIG})
+
+    @cached_property
+    def model_config(self) -> JsonObject:
+        return self.defaults | text_config(self.store)
+
+    @property
+    def architecture(self) -> str:
+        return str(self.model_config.get("architectures") or "")
+
+    @property
+    def generates(self) -> bool:
+        return generates(self.store)
+
+    @cached_property
+    def weights(self) -> Weights:
+        return Weights(self.store)
 
     @cached_property
     def chat(self) -> ChatTrial:
@@ -86,7 +125,23 @@ class Subject:
 
 def transformers_loader(loaded: Loaded) -> Loader:
     spec = loaded.backend or TokenizerSpec(WordLevel(loaded.description.vocab))
-    return Loader(AUTO, spec, loaded.ids, lambda text: loaded.ids([text], add_special_tokens=True)[0])
+
+    def encode(texts: list[str], add_special_tokens: bool = False) -> list[list[int]]:
+        rows = loaded.ids(texts, add_special_tokens)
+        if loaded.backend is None and any(number is None for row in rows for number in row):
+            raise LoadError(f"{AUTO} gives an unknown character no id. Add the unknown token to the vocabulary.")
+        return rows
+
+    return Loader(AUTO, spec, encode, lambda text: encode([text], True)[0], decode=loaded.decode)
+
+
+def _ids(tokenizer: Tokenizer, texts: list[str], add_special_tokens: bool = False) -> list[list[int]]:
+    try:
+        return [one.ids for one in tokenizer.encode_batch_fast(texts, add_special_tokens=add_special_tokens)]
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # Rust's panics are not Exceptions
+        raise LoadError(f"tokenizers fails on a text: {shortened(str(error), 160)}. {RESTORE}") from None
 
 
 def _json_loader(store: Store) -> Loader:
@@ -100,7 +155,9 @@ def _json_loader(store: Store) -> Loader:
         raise UnreadableError(f"The {TOKENIZER_JSON} of {store.name} is damaged ({cause}). Get it again.") from None
     tokenizer.no_truncation()
     tokenizer.no_padding()
-    return Loader(TOKENIZER_JSON, spec, partial(plain_ids, tokenizer), lambda text: list(tokenizer.encode(text).ids))
+    encode, decode = partial(_ids, tokenizer), partial(tokenizer.decode_batch, skip_special_tokens=False)
+    dropout = getattr(tokenizer.model, "dropout", None)
+    return Loader(TOKENIZER_JSON, spec, encode, lambda text: _ids(tokenizer, [text], True)[0], True, decode, dropout)
 
 
 def _lines(store: Store, name: str) -> list[str]:
@@ -123,7 +180,7 @@ def _merges_txt(store: Store, vocab: dict[str, int], prefix: str) -> list[tuple[
         left, _, right = line.partition(" ")
         if not line or line.startswith("#version"):
             continue
-        if not {left, right, left + right.removeprefix(prefix)} <= vocab.keys():
+        if not (left in vocab and right in vocab and left + right.removeprefix(prefix) in vocab):
             raise UnreadableError(
                 f"Line {number:,} of the {_MERGES} of {store.name} does not join two tokens of its {VOCAB_JSON} into "
                 "a third. Get both files again, from one tokenizer."
@@ -147,7 +204,7 @@ def _plain_files_loader(store: Store, reference: Loader) -> Loader | None:
     added = {token.content: token.id for token in reference.spec.added_tokens}
     spec = replace(reference.spec, model=replace(model, vocab=added | vocab))
     is_same = spec.tokens == reference.spec.tokens and model == reference.spec.model
-    return Loader(name, spec, reference.encode if is_same else partial(plain_ids, spec.compile()))
+    return Loader(name, spec, reference.encode if is_same else partial(_ids, spec.compile()))
 
 
 def _before_sentencepiece(subject: Subject) -> Callable[[str], str]:
@@ -219,10 +276,32 @@ def _remote_class(store: Store) -> object:
     return next(filter(None, named), None) if isinstance(named, list) else named
 
 
-def plainly_loaded(store: Store) -> Store:
-    """The files, changed so that transformers runs tokenizer.json as it stands."""
+PLAINLY = Change(TOKENIZER_CONFIG, ("tokenizer_class",), PLAIN_CLASS)  # so that it runs tokenizer.json as it stands
+
+
+def _plainly_loaded(store: Store) -> Store:
     config = {key: value for key, value in store.json(TOKENIZER_CONFIG).items() if key != "auto_map"}
-    return store.edited({TOKENIZER_CONFIG: json_bytes(config | {"tokenizer_class": "PreTrainedTokenizerFast"})})
+    return store.edited({TOKENIZER_CONFIG: json_bytes(config | {"tokenizer_class": PLAIN_CLASS}), MODEL_CONFIG: None})
+
+
+def _tried(store: Store, consumer: Consumer) -> Loaded | LoadError:
+    try:
+        loaded = consumer.load(store)
+        loaded.load_in_time()
+    except LoadError as error:
+        return error
+    return loaded
+
+
+def _guessed(store: Store, loaded: Loaded) -> Finding | None:
+    """A vocabulary's files by themselves promise no class. A folder with a config does."""
+    description = loaded.description
+    if description.refusal is None:
+        return None
+    if TOKENIZER_CONFIG not in store.names:
+        return Finding("note", "load", f"No file names a class for {AUTO}. It was tried as a {description.class_name}.")
+    message = f"{AUTO} cannot load {store.name}: {shortened(' '.join(description.refusal.split()), 200)}"
+    return Finding("error", "load", message, repair=(PLAINLY,), about=("class",))
 
 
 def _load(store: Store, consumer: Consumer) -> tuple[Loaded, Finding | Unchecked | None]:
@@ -231,29 +310,18 @@ def _load(store: Store, consumer: Consumer) -> tuple[Loaded, Finding | Unchecked
     if remote := _remote_class(store):
         problem = Unchecked("load", f"{AUTO} needs the repo's own code, {remote}, and hubtok runs no remote code.")
         failure = LoadError(f"Nothing was checked: {store.name} has no file that can be read alone. {problem.reason}")
+    elif isinstance(tried := _tried(store, consumer), Loaded):
+        return tried, None
+    elif re.search("ImportError|ModuleNotFoundError", str(failure := tried)):
+        problem = Unchecked("load", f"{AUTO} needs a library that is not installed. {failure}")
     else:
-        try:
-            loaded = consumer.load(store)
-            loaded.ids(["a"])
-            return loaded, None
-        except LoadError as error:
-            failure = error
-        problem = Finding("error", "load", f"{failure} Correct {TOKENIZER_CONFIG}, or the file that this names.")
-        if re.search("ImportError|ModuleNotFoundError", str(failure)):
-            problem = Unchecked("load", f"{AUTO} needs a library that is not installed. {failure}")
+        bare = _tried(store.edited({MODEL_CONFIG: None}), consumer)
+        is_models = isinstance(bare, Loaded) and not bare.description.refusal
+        problem = Finding("error", "load", f"{failure} {f'The cause is in {MODEL_CONFIG}.' if is_models else RESTORE}")
     own_file = TOKENIZER_JSON if TOKENIZER_JSON in store.names else model_file(store)
-    if own_file is None:
-        raise failure
-    for stand_in in (
-        plainly_loaded(store).edited({MODEL_CONFIG: None}),
-        Store.of(store.name, store.subset([own_file])),
-    ):
-        try:
-            loaded = consumer.load(stand_in)
-            loaded.ids(["a"])
-            return loaded, problem
-        except LoadError:
-            continue
+    for stand_in in (_plainly_loaded(store), Store.of(store.name, store.subset([own_file]))) if own_file else ():
+        if isinstance(tried := _tried(stand_in, consumer), Loaded):
+            return tried, problem
     raise failure
 
 
@@ -262,9 +330,18 @@ def _refuse_damaged_files(store: Store) -> None:
         ggufs = sorted(name for name in store.names if name.lower().endswith(".gguf"))
         advice = f"Name a GGUF file on this disk, such as {ggufs[0]}." if ggufs else "Name the folder that has them."
         raise InputError(f"{store.name} holds no tokenizer.json, vocab.json, vocab.txt or .model. {advice}")
-    for name in (*LOADED_FILES, GENERATION_CONFIG):
+    for name, data in store.subset([*LOADED_FILES, GENERATION_CONFIG]).items():
+        if data.startswith(LFS_POINTER):
+            raise UnreadableError(f"The {name} of {store.name} is only a pointer of Git LFS. Run `git lfs pull`.")
         if name.endswith(".json") and name != TOKENIZER_JSON:
             store.json(name)
+
+
+def _open_config(subject: Subject) -> None:
+    try:
+        subject.defaults = subject.loaded.model_config() if MODEL_CONFIG in subject.store.names else {}
+    except LoadError as error:
+        subject.loading.append(Finding("error", "load", f"{error} The cause is in {MODEL_CONFIG}.", about=("config",)))
 
 
 def open_files(store: Store, consumer: Consumer) -> Subject:
@@ -272,6 +349,9 @@ def open_files(store: Store, consumer: Consumer) -> Subject:
     consumer.start()
     _refuse_damaged_files(store)
     in_json = [_json_loader(store)] if TOKENIZER_JSON in store.names else []
+    if in_json and in_json[0].dropout:
+        steady = store.edited(changed_files(store, [Change(TOKENIZER_JSON, ("model", "dropout"), None)]))
+        return replace(open_files(steady, consumer), dropout=store)
     loaded, problem = _load(store, consumer)
     subject = Subject(store, loaded, consumer, in_json, [problem] if problem else [])
     name = model_file(store)
@@ -280,6 +360,8 @@ def open_files(store: Store, consumer: Consumer) -> Subject:
         return subject
     if not problem:
         subject.loaders.insert(0, transformers_loader(loaded))
+        subject.loading += filter(None, [_guessed(store, loaded)])
+        _open_config(subject)
     subject.loaders += list(_older_loaders(subject))
     return subject
 

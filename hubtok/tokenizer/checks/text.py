@@ -17,6 +17,7 @@ from hubtok.tokenizer.pre_tokenizer import PreTokenizer
 from hubtok.tokenizer.sentencepiece_model import SPACE_MARK
 
 _WITH_A_SIGN = regex.compile(r"\p{L}+\p{M}[\p{L}\p{M}]*")
+_PASSAGE = regex.compile(r".{1,2000}(?:(?=\s)|\Z)|\X{1,2000}", regex.DOTALL)  # it ends at a space if it can
 _TRIED_WORDS = 2000
 _MANY_WORDS = 0.1
 
@@ -80,6 +81,7 @@ def check(subject: Subject, rows: list[str]) -> Iterator[Finding | Unchecked]:
     if not subject.loaders:
         yield Unchecked("text", "The text was not tried, since the tokenizer was not run.")
         return
+    rows = [passage for row in rows for passage in _PASSAGE.findall(row)]
     spec = subject.gguf.spec if subject.gguf else subject.loaded.backend or subject.loaders[0].spec
     split = PreTokenizer(spec.normalizer, spec.pre_tokenizer)
     ids = subject.loaders[0].encode(rows)

@@ -39,6 +39,7 @@ SAMPLES = [
 ]
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*")
 _WORDS_PER_TEXT = 8
+_FEW_CAPITALS = 0.01  # of the words in a vocabulary
 _SPACES = regex.compile(" {2,}")
 _LONGEST_START = 2000  # characters
 
@@ -62,6 +63,12 @@ def own_words(spec: TokenizerSpec, ids: list[int], most: int = 2000) -> list[str
     spelled = (token_text_of(spec, number).strip() for number in ids[:: len(ids) // most + 1])
     words = [word for word in spelled if _WORD.fullmatch(word)]
     return [" ".join(words[start : start + _WORDS_PER_TEXT]) for start in range(0, len(words), _WORDS_PER_TEXT)]
+
+
+def has_capitals(spec: TokenizerSpec) -> bool:
+    """Whether the vocabulary was trained on text that kept its case."""
+    words = " ".join(own_words(spec, sorted(spec.tokens.keys() - spec.added.keys()))).split()
+    return sum(word != word.lower() for word in words) > _FEW_CAPITALS * len(words)
 
 
 def _shorter(text: str, size: int) -> list[str]:

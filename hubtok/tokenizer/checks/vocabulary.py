@@ -1,35 +1,40 @@
 """What a tokenizer shows by itself: whether ids decode, which tokens no text makes, and which runtimes reproduce it."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from hubtok.artifact.store import TOKENIZER_CONFIG, TOKENIZER_JSON
 from hubtok.errors import plural
-from hubtok.tokenizer.checks.findings import Finding, Proof
-from hubtok.tokenizer.checks.subject import AUTO, Subject
+from hubtok.tokenizer.checks.findings import RESTORE, Change, Finding, Proof
+from hubtok.tokenizer.checks.subject import AUTO, Loader, Subject
 from hubtok.tokenizer.checks.texts import own_words, shortest
 from hubtok.tokenizer.pre_tokenizer import PreTokenizer
 from hubtok.tokenizer.runtimes import RUNTIMES, traits_of
 
 _SENTENCE = "the zookeeper quietly unbuttoned his waistcoat"
 _MANY = 0.2  # of the words in a vocabulary
+_FEW = 0.01
+
+
+def _decoding(subject: Subject, loader: Loader) -> Iterator[Finding]:
+    def back(texts: list[str]) -> Iterator[tuple[str, str]]:
+        assert loader.decode
+        rows = dict(zip(texts, loader.encode(texts), strict=True))
+        known = [text for text, ids in rows.items() if ids and subject.unknown_id not in ids]
+        return zip(known, loader.decode([rows[text] for text in known]), strict=True)
+
+    def garbled(texts: list[str]) -> list[str]:
+        return [text for text, decoded in back(texts) if decoded.lower().split() != text.lower().split()]
+
+    if loader.decode and garbled([_SENTENCE]):
+        ((text, decoded),) = back([shortest(_SENTENCE, garbled)])
+        message = f"In {loader.name}, ids decode as other text, here {decoded!r}. {RESTORE}"
+        yield Finding("error", "decoding", message, Proof(text, {loader.name: loader.encode([text])[0]}))
 
 
 def decoding(subject: Subject) -> Iterator[Finding]:
     """Check that plain words which the tokenizer knows come back from their ids."""
-    loaded = subject.loaded
-    if loaded.backend is None:
-        return
-
-    def garbled(texts: list[str]) -> list[str]:
-        encoded = loaded.encode(texts)
-        known = (n for n, ids in enumerate(encoded.ids) if ids and subject.unknown_id not in ids)
-        return [texts[n] for n in known if encoded.changed.get(n, texts[n]).lower().split() != texts[n].lower().split()]
-
-    if garbled([_SENTENCE]):
-        text = shortest(_SENTENCE, garbled)
-        encoded = loaded.encode([text])
-        message = f"Its ids decode as other text, here {encoded.changed[0]!r}. Correct the decoder in {TOKENIZER_JSON}."
-        yield Finding("error", "decoding", message, Proof(text, {AUTO: encoded.ids[0]}))
+    return islice((one for loader in subject.loaders for one in _decoding(subject, loader)), 1)
 
 
 def reachable(subject: Subject) -> Iterator[Finding]:
@@ -44,12 +49,17 @@ def reachable(subject: Subject) -> Iterator[Finding]:
         yield Finding(
             "error",
             "vocabulary",
-            "The vocabulary has capitals, and text is put in lower case first, so none of those tokens is ever used. "
-            f'In {TOKENIZER_CONFIG}, set "do_lower_case": false.',
+            "The vocabulary has capitals, and text is put in lower case first, so none of those tokens is ever used.",
             Proof(word, {AUTO: subject.loaded.ids([word])[0], "the vocabulary": own[:1]}),
+            (Change(TOKENIZER_CONFIG, ("do_lower_case",), False),),
         )
     elif count := subject.loaded.unreachable_tokens:
-        yield Finding("note", "vocabulary", f"No text makes {plural(count, 'token')} of the vocabulary.")
+        message = f"No text makes {plural(count, 'token')} of the vocabulary."
+        is_cut = TOKENIZER_JSON not in subject.store.names and "merges.txt" in subject.store.names
+        if is_cut and count > _FEW * len(spec.tokens):
+            yield Finding("error", "vocabulary", f"{message} merges.txt is cut short. Get it again.")
+        else:
+            yield Finding("note", "vocabulary", message)
 
 
 def runtimes(subject: Subject) -> list[Finding]:

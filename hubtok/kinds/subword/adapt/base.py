@@ -15,10 +15,9 @@ from hubtok.families.family import Family
 from hubtok.hub.snapshot import Snapshot
 from hubtok.kinds.subword.recipe import BpeRecipe
 from hubtok.records import JsonObject
-from hubtok.tokenizer.checks.model import text_config
-from hubtok.tokenizer.checks.subject import GENERATION_CONFIG
 from hubtok.tokenizer.consumer import Consumer, Loaded
 from hubtok.tokenizer.files import read_spec
+from hubtok.tokenizer.model_config import GENERATION_CONFIG, text_config
 from hubtok.tokenizer.sentencepiece_model import model_file
 from hubtok.tokenizer.spec import Bpe, TokenizerSpec, WordLevel
 from hubtok.tokenizer.steps import TemplateProcessing

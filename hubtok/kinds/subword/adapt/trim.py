@@ -17,7 +17,7 @@ from hubtok.kinds.subword.adapt.plan import ExtensionPlan
 from hubtok.kinds.subword.adapt.scripts import SHARED_SCRIPTS
 from hubtok.progress import Reporter, bytes_progress
 from hubtok.tokenizer.chat import ChatTrial
-from hubtok.tokenizer.checks.subject import GENERATION_CONFIG
+from hubtok.tokenizer.model_config import GENERATION_CONFIG
 from hubtok.tokenizer.spec import Bpe, Unigram, plain_ids
 
 _BATCH_BYTES = 1 << 20

@@ -235,11 +235,11 @@ def test_the_bases_paths_and_processor_are_not_carried_over():
     assert len(AutoProcessor.from_pretrained(folder)) == len(load(folder))
 
 
-def test_a_template_that_doubles_the_bases_bos_is_refused_and_the_advice_leaves_one(cli):
+def test_a_template_that_doubles_the_bases_bos_is_a_note_and_add_bos_false_leaves_one(cli):
     folder = base("llama3", add_bos_token=True)
     template = str(write("chat.jinja", "{{ bos_token }}" + TEMPLATE))
-    error = cli("build", extension(folder, chat_template=template), code=2).err
-    assert "`options.add_bos: false`" in " ".join(error.split())
+    error = cli("build", extension(folder, chat_template=template)).err
+    assert "the tokenizer adds too" in " ".join(error.split())
     after = beside_config(extended(folder, chat_template=template, add_bos=False), folder)
     messages = [{"role": "user", "content": "hello"}]
     ids = after(after.apply_chat_template(messages, tokenize=False)).input_ids

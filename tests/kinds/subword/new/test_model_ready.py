@@ -184,7 +184,7 @@ def test_a_padding_side_needs_a_pad_token(cli):
     ("template", "options", "message"),
     [
         (TEMPLATE + "<|im_end|>[INST]<turn|>", {}, "split up as text: <|im_end|>, [INST], <turn|>"),
-        ("{{ bos_token }}" + TEMPLATE, {"add_bos": True}, "has it twice. Set `options.add_bos: false`"),
+        (TEMPLATE + "{{ '<|tool_call|>' if tools }}", {}, "split up as text: <|tool_call|>"),
         (TEMPLATE, {"add_eos": True}, "has it twice. Set `options.add_eos: false`"),
         ("{{ bos_token }}<s>" + TEMPLATE, {}, "writes <s> twice"),
         ("{{ messages[0].content + eos_token }}", {"special_tokens": {}}, "`options.special_tokens.eos`"),
