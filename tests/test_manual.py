@@ -10,7 +10,7 @@ import pytest
 import transformers
 from distributed import LocalCluster
 from helpers import ENGLISH, MARATHI, ROOT, dataset_card, files_of, parquet, recipe, write
-from manual import KEYS_PAGE, PAGES, commands, keys_page, needs_llama_cpp
+from manual import GUIDES, KEYS_PAGE, PAGES, commands, keys_page, needs_llama_cpp
 
 import hubtok
 
@@ -32,7 +32,7 @@ def test_its_recipes_validate_and_its_links_lead_somewhere(page):
 
 def test_the_page_of_keys_is_the_schemas():
     assert KEYS_PAGE.read_text("utf-8") == keys_page(), "run: python tests/manual.py"
-    schema = hubtok.recipe.load.json_schema(hubtok.kinds.recipe_models())
+    schema = hubtok.recipe.load.json_schema({kind: hubtok.kinds.recipe_models()[kind] for kind in GUIDES})
     keys = {key for model in schema["$defs"].values() for key in model["properties"]}
     assert not [key for key in keys if not re.search(rf"[`.]{key}[`.]", keys_page())]
 

@@ -25,6 +25,7 @@ T5 = "google-t5/t5-small"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CTC = "facebook/wav2vec2-base-960h"
 WHISPER = "openai/whisper-tiny"
+INDEX = "model.safetensors.index.json"
 SHARD = "model-00001-of-00002.safetensors"
 CONFIG = "tokenizer_config.json"
 BIAS = np.zeros(768, np.float16)
@@ -79,7 +80,7 @@ def half(name):
 
 
 def index(**places):
-    return keys("model.safetensors.index.json", weight_map=places)
+    return keys(INDEX, metadata={}, weight_map=places)
 
 
 def swap(vocab, one, other):
@@ -146,6 +147,8 @@ FAULTS = {
     "no config": (GPT2, [weights(50257), without("config.json")], "weights", "no config.json"),
     "no index": (GPT2, [weights(50257, SHARD)], "weights", "no model.safetensors.index.json"),
     "no shard": (GPT2, [weights(50257, SHARD), index(b=SHARD, c="lost.safetensors")], "weights", "lost.safetensors"),
+    "bare index": (GPT2, [weights(50257, SHARD), keys(INDEX, weight_map={"b": SHARD})], "weights", '"metadata"'),
+    "ideographs": (BERT, [keys(CONFIG, tokenize_chinese_chars=False)], "ids", "BertTokenizer"),
     "other shard": (GPT2, [weights(50257, SHARD), index(c=SHARD)], "weights", "No shard holds c"),
     "other weights": (GPT2, [weights(50257), keys("config.json", n_embd=1200)], "weights", "width 1,200"),
     "no type": (SMOL, [in_json("config.json", lambda config: config.pop("model_type"))], "load", "in config.json"),
@@ -271,6 +274,8 @@ def test_lost_text_is_an_error_and_declared_normalising_is_not(cli, model):
 def test_another_tokenizer_must_give_the_same_ids(model, copy):
     assert hubtok.verify(model(GPT2), against=model("distilbert/distilgpt2")).status == "passed"
     folder = copy(GPT2)
+    keys(CONFIG, pad_token="<|endoftext|>")()
+    assert "in its special tokens." in str(hubtok.verify(folder, against=model(GPT2)).findings)
     without("vocab.json", "merges.txt")()
     in_json("tokenizer.json", lambda data: swap(data["model"]["vocab"], "Ġviolin", "Ġpiano"))()
     (error,) = hubtok.verify(folder, against=model(GPT2)).errors
@@ -303,7 +308,9 @@ def test_a_gguf_does_not_pass_without_llama_cpp(cli, model, monkeypatch):
 def test_of_weights_on_the_hub_only_the_header_is_asked_for(hub, copy):
     files = files_of(copy(GPT2))
     shard = save({"transformer.wte.weight": np.zeros((50000, 8), np.float16)})
-    index = json.dumps({"weight_map": {"transformer.wte.weight": "b.safetensors", "h.0": "a.safetensors"}}).encode()
+    index = json.dumps(
+        {"metadata": {}, "weight_map": {"transformer.wte.weight": "b.safetensors", "h.0": "a.safetensors"}}
+    ).encode()
     hub.seed(
         "acme/m",
         files

@@ -18,7 +18,15 @@ from hubtok.tokenizer.checks.chat import NOT_CONTROL
 from hubtok.tokenizer.checks.findings import RESTORE, Change, Finding, Proof, Severity, Unchecked
 from hubtok.tokenizer.checks.repair import changed_files
 from hubtok.tokenizer.checks.subject import AUTO, LLAMA_CPP, PLAINLY, Loader, Subject, open_files
-from hubtok.tokenizer.checks.texts import SAMPLES, has_capitals, own_words, shortest, tidied, token_text_of
+from hubtok.tokenizer.checks.texts import (
+    SAMPLES,
+    has_capitals,
+    own_ideographs,
+    own_words,
+    shortest,
+    tidied,
+    token_text_of,
+)
 from hubtok.tokenizer.consumer import PROBES
 from hubtok.tokenizer.ctc import VOCAB_JSON, delimiter_setting
 from hubtok.tokenizer.measure import leading
@@ -102,7 +110,13 @@ class _Pair:
 
     def _ordinary(self) -> list[str]:
         """Ordinary texts that get other ids."""
-        certain = [*SAMPLES, *self.chats, *self._suspect_texts(), *self._added_tokens(special=False)]
+        certain = [
+            *SAMPLES,
+            own_ideographs(self.first.spec),
+            *self.chats,
+            *self._suspect_texts(),
+            *self._added_tokens(special=False),
+        ]
         found = self._ordinary_differing(self._tidied(certain))
         for texts in self._many_texts:
             if not found and len(differing := self._ordinary_differing(self._tidied(texts))) > _TRACE * len(texts):
@@ -264,6 +278,7 @@ def _other_settings(subject: Subject, other: Subject) -> Iterator[Finding]:
     parts: dict[str, Callable[[Subject], object]] = {
         "tokens": lambda one: one.loaded.description.vocab,
         "special tokens": lambda one: (one.loaded.description.roles, one.loaded.description.specials),
+        "decoding": lambda one: one.loaded.decode(one.loaded.ids([*PROBES, "so , it 's ."])),
         "chat template": lambda one: one.chat.texts,
     }
     if subject.has_model_config and other.has_model_config:

@@ -52,8 +52,8 @@ def _rows_against_tokens(subject: Subject, count: int, source: str) -> Iterator[
         if description.delimiter in needed and " " in vocab:
             repair = (Change(TOKENIZER_CONFIG, ("word_delimiter_token",), delimiter_setting(" ")),)
         elif needed and not _is_ctc(subject) and len(_ordinary_named(subject)) < 2:
-            message += f" If you added them, call `resize_token_embeddings({size})` and save the model again."
-            message += f" If not: {RESTORE.lower()}"
+            message += f" If you added them, call `resize_token_embeddings({size})` and save the embeddings."
+            message += f" If not, {RESTORE.lower()}"
         elif needed:
             message += f" {_ANOTHERS}"
         yield Finding("error" if needed else "note", "rows", message, example, repair, tuple(tokens))
@@ -127,11 +127,12 @@ def _special_ids(subject: Subject) -> set[int]:
     return {description.vocab[token] for token in (*description.added, *description.roles.values())}
 
 
-def _ordinary_named(subject: Subject) -> set[int]:
-    """The ids that the configs take for special tokens, and that are none."""
+def _ordinary_named(subject: Subject) -> dict[str, int]:
+    """The keys by which the configs take an id for a special token, where it is none."""
     keys = ("bos_token_id", "eos_token_id", "pad_token_id", *_STARTS)
-    named = {number for config in _configs(subject).values() for key in keys for number in listed_ids(config.get(key))}
-    return named - _special_ids(subject)
+    named = [(key, one) for config in _configs(subject).values() for key in keys for one in listed_ids(config.get(key))]
+    special = _special_ids(subject)
+    return {key: number for key, number in named if number not in special}
 
 
 def _harms(subject: Subject, file: str, role: str, ids: list[int]) -> bool:
@@ -201,9 +202,9 @@ def _meant(subject: Subject) -> Iterator[Finding]:
 def special_ids(subject: Subject) -> Iterator[Finding]:
     """Check the ids that the model's configs name against the tokenizer's."""
     found = [*_roles(subject), *_starts(subject), *_meant(subject)]
-    strays = sorted(_ordinary_named(subject))
+    strays = _ordinary_named(subject)
     if len(strays) > 1 and any(finding.severity == "error" for finding in found):
-        message = f"The model's configs take {listing(strays)} for special tokens, and they are not. {_ANOTHERS}"
+        message = f"The model's {listing(strays, between=' and ')} are no special tokens here. {_ANOTHERS}"
         found = [Finding("error", "special-ids", message, about=("another's",))]
     yield from found
     roles = subject.loaded.description.roles

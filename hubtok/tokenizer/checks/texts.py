@@ -1,6 +1,7 @@
 """The texts on which tokenizers are tried, and cutting down a text that shows a fault. All are model-written."""
 
 from collections.abc import Callable, Iterable
+from itertools import islice
 
 import regex
 
@@ -38,6 +39,7 @@ SAMPLES = [
     "the north gate is closed until friday",
 ]
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*")
+_IDEOGRAPH = regex.compile("[一-龥]")
 _WORDS_PER_TEXT = 8
 _FEW_CAPITALS = 0.01  # of the words in a vocabulary
 _SPACES = regex.compile(" {2,}")
@@ -63,6 +65,11 @@ def own_words(spec: TokenizerSpec, ids: list[int], most: int = 2000) -> list[str
     spelled = (token_text_of(spec, number).strip() for number in ids[:: len(ids) // most + 1])
     words = [word for word in spelled if _WORD.fullmatch(word)]
     return [" ".join(words[start : start + _WORDS_PER_TEXT]) for start in range(0, len(words), _WORDS_PER_TEXT)]
+
+
+def own_ideographs(spec: TokenizerSpec) -> str:
+    """A few Chinese characters that are tokens, with no spaces. A sample would have others too, which are unknown."""
+    return "".join(islice(filter(_IDEOGRAPH.fullmatch, spec.tokens.values()), _WORDS_PER_TEXT))
 
 
 def has_capitals(spec: TokenizerSpec) -> bool:

@@ -19,18 +19,26 @@ def _shards(subject: Subject) -> Iterator[Finding]:
         yield _error(f"{INDEX} lists {listing(missing, 3)}, which is not there. Get it again.")
     elif not weights.places and any(map(SHARD.fullmatch, weights.files)):
         yield _error(f"The weights are in shards, and there is no {INDEX} to list them. Get it again.")
+    elif weights.places and "metadata" not in subject.store.json(INDEX):
+        yield _error(f'{INDEX} has no "metadata", so the model does not load. Get it again.')
     else:
         held = {name for header in weights.files.values() for name in header}
         if lost := [name for name, file in weights.places.items() if file in weights.files and name not in held]:
-            yield _error(f"No shard holds {listing(lost, 3)}, which {INDEX} lists. Get the shards again.")
+            # transformers goes by the index for the shards' names alone, so another model's index may serve.
+            message = f"No shard holds {listing(lost, 3)}, which {INDEX} lists. Get the shards and the index again."
+            yield Finding(
+                "note" if held.isdisjoint(weights.places) and len(weights.files) > 1 else "error", "weights", message
+            )
 
 
 def _config(subject: Subject) -> Iterator[Finding]:
     """A model's width is the size of some tensor, whatever its architecture."""
     if ADAPTER in subject.weights.files:
         return
-    if MODEL_CONFIG not in subject.store.names:
-        yield _error(f"There are weights and no {MODEL_CONFIG}, so the model does not load. Get it again.")
+    if "model_type" not in subject.store.json(MODEL_CONFIG):
+        yield _error(
+            f"There are weights and no {MODEL_CONFIG} with a model_type, so the model does not load. Get it again."
+        )
         return
     width = subject.model_config.get("hidden_size")
     sizes = {size for header in subject.weights.files.values() for one in header.values() for size in one.shape}
