@@ -39,7 +39,7 @@ FILES = [
     "config.json",
     "generation_config.json",
 ]
-SEEDS = range(1000, 1020)  # kept for the published figures. Develop with others.
+SEEDS = range(3000, 3020)  # kept for the published figures. Develop with others.
 WIDTH = re.compile("hidden_size|n_embd|d_model|dim|hidden_dim|d_ff|intermediate_size|.*ffn_dim")
 COUNT = re.compile("(n|num|encoder|decoder)_(.*_)?(layers?|heads?)")
 OF_TOKENS = re.compile("token|^vocab|model_type|architectures")  # the keys of config.json that are damaged

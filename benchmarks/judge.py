@@ -57,6 +57,7 @@ class Judge:
     def _backend(self, backend: Any) -> str:
         key = hashlib.sha256(backend.to_str().encode()).hexdigest()
         if key not in self._ids:
+            backend.encode("\U00013000")  # which must not raise, though it is unknown
             rows = backend.encode_batch(self._words, add_special_tokens=False)
             framed = [backend.encode(text).ids for text in TEXTS]
             self._ids[key] = _digest([backend.get_vocab(), [row.ids for row in rows], framed])
@@ -153,6 +154,8 @@ class Judge:
         for model in folder.glob("*.model"):
             tried(f"ids {model.name}", pieces)
         tried("uses", uses)
+        settings = transformers.GenerationConfig.from_pretrained
+        tried("generation", lambda: bool(settings(folder)), "generation_config.json")
         for name in list(loaded):
             tried(f"round trip {name}", lambda name=name: round_trip(name))
         if any(folder.glob("model*.safetensors*")):

@@ -121,18 +121,18 @@ class Store:
         if self._unedited and name not in self._read:
             return self._unedited.read_start(name, size)
         if self.snapshot:
-            return self.snapshot.address.read_start(name, size)
+            return self.snapshot.address.read_start(name, size)[0]
         if self.folder is None:
             return self.read(name)[:size]
         with (self.folder / name).open("rb") as file:
             return file.read(size)
 
     def size(self, name: str) -> int:
-        """A file's length, with nothing downloaded. It is 0 where a mirror lists none."""
+        """A file's length, without downloading it. It is 0 where a mirror will not say."""
         if self._unedited and name not in self._read:
             return self._unedited.size(name)
         if self.snapshot:
-            return self.snapshot.files[name].size
+            return self.snapshot.files[name].size or self.snapshot.address.read_start(name, 1)[1]
         return (self.folder / name).stat().st_size if self.folder else len(self.read(name))
 
     def get(self, name: str) -> bytes | None:

@@ -134,17 +134,19 @@ class Address:
 
         return self.ask(download)
 
-    def read_start(self, name: str, size: int) -> bytes:
-        """Download a file's first bytes, and hang up then, even on a server that ignores the range."""
+    def read_start(self, name: str, size: int) -> tuple[bytes, int]:
+        """A file's first bytes, and its length or 0. It hangs up then, even on a server that ignores the range."""
 
-        def download() -> bytes:
+        def download() -> tuple[bytes, int]:
             wanted = {"Range": f"bytes=0-{size - 1}", "Accept-Encoding": "identity"}
             headers = build_hf_headers(token=self.token() or False, headers=wanted)
             with get_session().stream("GET", self._file_url(name), headers=headers) as response:
                 if response.is_error:
                     response.read()
                 hf_raise_for_status(response)
-                return next(response.iter_bytes(size), b"")
+                stated = response.headers.get("Content-Range" if response.status_code == 206 else "Content-Length", "")
+                length = stated.rpartition("/")[2]
+                return next(response.iter_bytes(size), b""), int(length) if length.isdecimal() else 0
 
         return self.ask(download)
 

@@ -162,6 +162,12 @@ def test_nothing_is_repaired_by_a_file_that_may_be_another_models():
     assert files_of("m") == before
 
 
+def test_a_generation_config_that_names_no_id_is_not_filled_in():
+    saved(fast(byte_level()))
+    keys("generation_config.json", tokenizer_class="GPT2Tokenizer")
+    assert [(error.check, error.repair) for error in hubtok.verify("m").errors] == [("special-ids", ())]
+
+
 def test_resizing_as_advised_mends_an_adapter_and_a_model():
     tokenizer = fast(byte_level())
     sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}

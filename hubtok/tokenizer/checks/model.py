@@ -162,7 +162,8 @@ def _roles(subject: Subject) -> Iterator[Finding]:
             message = f'{file} has "{key}": {listing(ids)}, and the {role} token, {token}, is {number}.'
             example = Proof(token, {file: ids, "the tokenizer": [number]})
             is_settled = _special_ids(subject).isdisjoint(ids) or any(number in other for other in stated.values())
-            if harms and is_settled and len(ids) < 2:
+            names_ids = any(name.endswith("_token_id") for name in configs[file])  # else it may be some other file
+            if harms and is_settled and names_ids and len(ids) < 2:
                 repair = (Change(file, _place_of(subject, file, key), number),)
                 yield Finding("error", "special-ids", message, example, repair, (f"{file} {key}",))
             elif harms:

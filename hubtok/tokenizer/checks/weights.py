@@ -67,7 +67,7 @@ def check(subject: Subject) -> Iterator[Finding | Unchecked]:
         size = subject.store.size(name)
         end = max((tensor.end for tensor in header.values()), default=size)
         if not size:
-            yield Unchecked("weights", f"The Hub does not list the size of {name}.")
+            yield Unchecked("weights", f"The Hub does not give the size of {name}.")
         elif size != end:
             yield _error(f"{name} has {size:,} bytes, and its header says {end:,}. Get it again.")
     yield from _config(subject)
