@@ -267,8 +267,8 @@ def verify() -> Rows:
     model = "FacebookAI/xlm-roberta-base"
     loading = f"from transformers import AutoTokenizer; print(len(AutoTokenizer.from_pretrained({model!r})))"
     yield ["XLM-R, 250,002 tokens", "Seconds", "Times loading's", "Peak MB"]
-    peer = middle(["-c", loading])
-    ours = middle(["-m", "hubtok", "verify", model, "--json"])
+    peer = once(["-c", loading])
+    ours = once(["-m", "hubtok", "verify", model, "--json"])
     yield ["Importing transformers and loading it", peer.seconds, 1.0, round(peer.peak_mb)]
     yield ["`hubtok verify`", ours.seconds, ours.seconds / peer.seconds, round(ours.peak_mb)]
     lines = [*texts("ami/train*")[:20000], "\U0010ffff"]
