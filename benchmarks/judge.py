@@ -91,7 +91,13 @@ class Judge:
         if model.can_generate():
             settings = model.generation_config
             configs["generation"] = settings.to_dict()
-            plain = {"max_new_tokens": 2, "min_length": 0, "num_beams": 1, "return_dict_in_generate": True}
+            plain = {
+                "max_new_tokens": 2,
+                "min_length": 0,
+                "min_new_tokens": 2,
+                "num_beams": 1,
+                "return_dict_in_generate": True,
+            }
             outputs += model.generate(**prompt, **plain).sequences.tolist()
             stops = settings.eos_token_id if isinstance(settings.eos_token_id, list) else [settings.eos_token_id]
             padding = tokenizer.decode([settings.pad_token_id or stops[0] or 0], skip_special_tokens=True)

@@ -43,6 +43,10 @@ class Family:
         """Each id in one of its configs whose token is known by name: its keys, that token, and the id."""
         return iter(())
 
+    def lacking_keys(self, generation: JsonObject) -> list[str]:
+        """The keys that `generate` needs, and that this generation config lacks."""
+        return []
+
     def renumbered(self, settings: Mapping[str, Any], new_ids: Mapping[int, int]) -> JsonObject:
         """Those of a config's settings that name ids, with the new ones. A token that is gone need not be suppressed.
 

@@ -10,6 +10,8 @@ _MEANT = {
     "no_timestamps_token_id": "<|notimestamps|>",
     "prev_sot_token_id": "<|startofprev|>",
 }
+_BY_NAME = ("lang_to_id", "task_to_id")
+_ENGLISH_ONLY_SIZE = 51_864
 
 
 class Whisper(Family):
@@ -23,9 +25,13 @@ class Whisper(Family):
 
     def meant_tokens(self, config: JsonObject) -> Iterator[tuple[tuple[str, ...], str, int]]:
         yield from (((key,), token, config[key]) for key, token in _MEANT.items() if config.get(key) is not None)
-        for key in ("lang_to_id", "task_to_id"):
+        for key in _BY_NAME:
             named = config[key] if isinstance(config.get(key), dict) else {}
             yield from (((key, name), f"<|{name.strip('<|>')}|>", number) for name, number in named.items())
+
+    def lacking_keys(self, generation: JsonObject) -> list[str]:
+        is_multilingual = generation.get("is_multilingual", self.config.get("vocab_size") != _ENGLISH_ONLY_SIZE)
+        return [key for key in _BY_NAME if is_multilingual and not generation.get(key)]
 
     def encoder_inputs(self) -> dict[str, tuple[int, ...]]:
         return {"input_features": (1, self.config["num_mel_bins"], 2 * self.config["max_source_positions"])}

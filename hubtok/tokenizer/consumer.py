@@ -226,7 +226,7 @@ class Loaded:
 
     def chat(self, messages: list[JsonObject], tools: list[JsonObject] | None = None) -> Chat:
         """Render a conversation with `apply_chat_template`, with the prompt for an answer if it lacks one."""
-        self.chat_template()  # so that loading does not count towards the deadline
+        self.load_in_time()  # so that loading again does not count towards the deadline
         try:
             return Chat(**self._ask("chat", messages, tools, seconds=_CHAT_DEADLINE))
         except DeadlineError:

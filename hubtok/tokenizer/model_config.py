@@ -10,13 +10,22 @@ ADAPTER_CONFIG = "adapter_config.json"
 _GENERATING = re.compile("CausalLM|LMHead|ConditionalGeneration|EncoderDecoder")
 
 
+def _text_part(config: JsonObject) -> str | None:
+    return next((key for key in ("text_config", "decoder") if isinstance(config.get(key), dict)), None)
+
+
+def place_of(config: JsonObject, key: str) -> tuple[str, ...]:
+    """Where a config has a key: at its top, or in the part that reads and writes text."""
+    part = _text_part(config)
+    return (part, key) if part and key in config[part] and (key == "vocab_size" or config.get(key) is None) else (key,)
+
+
 def text_config(store: Store) -> JsonObject:
     """config.json, with the settings of the part that reads and writes text brought to the top."""
     config = store.json(MODEL_CONFIG)
-    parts = [part for key in ("text_config", "decoder") if isinstance(part := config.get(key), dict)]
-    inner = parts[0] if parts else {}
+    inner = config.get(_text_part(config) or "", {})
     stated = {key: value for key, value in config.items() if value is not None}
-    return inner | stated | {key: inner[key] for key in ("vocab_size",) if key in inner}
+    return stated | {key: value for key, value in inner.items() if place_of(config, key) != (key,)}
 
 
 def generates(store: Store) -> bool:

@@ -319,6 +319,12 @@ def tokens_hash(tokens: dict[int, str], size: int) -> str:
     return hashlib.sha256(json.dumps([tokens.get(number) for number in range(size)]).encode()).hexdigest()
 
 
-def plain_ids(tokenizer: "Tokenizer", texts: list[str]) -> list[list[int]]:
-    """The ids of each text, with no special tokens round it."""
-    return [encoding.ids for encoding in tokenizer.encode_batch_fast(texts, add_special_tokens=False)]
+def is_grown_to(grown: JsonObject, tokens: dict[int, str]) -> bool:
+    """Whether a model's record of its growth names these tokens, or the first of them."""
+    size: int = grown["size"]
+    return bool(grown["sha256"] == tokens_hash(tokens, size)) if "sha256" in grown else size == max(tokens) + 1
+
+
+def plain_ids(tokenizer: "Tokenizer", texts: list[str], add_special_tokens: bool = False) -> list[list[int]]:
+    """The ids of each text, by default with no special tokens round it."""
+    return [encoding.ids for encoding in tokenizer.encode_batch_fast(texts, add_special_tokens=add_special_tokens)]

@@ -9,7 +9,7 @@ import torch
 from hubtok.artifact.light import Files, open_files, read_json, read_manifest
 from hubtok.errors import HubtokError, InputError
 from hubtok.records import JsonObject
-from hubtok.tokenizer.spec import GROWN, tokens_hash
+from hubtok.tokenizer.spec import GROWN, is_grown_to, tokens_hash
 from hubtok.torch.extension import RecordedBase, StoredExtension, read_extension, read_tokens
 from hubtok.torch.rows import CtcHead, TokenLayers
 
@@ -100,7 +100,7 @@ def adapt_model(model: Model, extension: StoredExtension) -> Model:
     # Adapters share one config, so each language has a record of its own.
     key = f"{GROWN}_{extension.language}" if extension.language else GROWN
     grown = getattr(model.config, key, None)
-    if grown and grown["size"] == extension.size <= layers.rows and _is_grown_to(grown, extension.tokens):
+    if grown and grown["size"] == extension.size <= layers.rows and is_grown_to(grown, extension.tokens):
         kept = extension.size
     elif extension.moves_ids:
         assert isinstance(layers, TokenLayers)
@@ -123,12 +123,6 @@ def adapt_model(model: Model, extension: StoredExtension) -> Model:
     return model
 
 
-def _is_grown_to(grown: JsonObject, tokens: dict[int, str]) -> bool:
-    """Whether a model's record of its growth names these tokens, or the first of them."""
-    size: int = grown["size"]
-    return bool(grown["sha256"] == tokens_hash(tokens, size)) if "sha256" in grown else size == max(tokens) + 1
-
-
 def _require_grown_to(model: "PreTrainedModel", files: Files, language: str | None) -> None:
     """Accept a tokenizer with no hubtok.json, as `save_pretrained` leaves it, if the model has all its rows already."""
     language = language or read_json(files, "tokenizer_config.json").get("target_lang")
@@ -139,7 +133,7 @@ def _require_grown_to(model: "PreTrainedModel", files: Files, language: str | No
             f"{files.name} has no hubtok.json: it was not built on a base, or is a copy that `save_pretrained` wrote. "
             "Name the folder or the repo that hubtok built with `options.base` set to the model."
         )
-    if not _is_grown_to(grown, tokens) or max(tokens) >= model.config.get_text_config().vocab_size:
+    if not is_grown_to(grown, tokens) or max(tokens) >= model.config.get_text_config().vocab_size:
         raise InputError(
             f"The model was grown to another tokenizer, of {grown['size']:,} tokens, than that of {files.name}. "
             "Name the folder or the repo that hubtok built."
@@ -178,7 +172,7 @@ def _kept_before_renumbering(
     base = extension.base
     assert base
     own = _own_tokens(model, None)
-    if grown and own and not _is_grown_to(grown, own):  # it was adapted since it was loaded
+    if grown and own and not is_grown_to(grown, own):  # it was adapted since it was loaded
         own = {}
     differing = [old for old, new in extension.new_ids.items() if own and own.get(old) != extension.tokens[new]]
     fits = (
@@ -196,7 +190,7 @@ def _kept_of_grown_model(rows: int, grown: JsonObject, extension: StoredExtensio
     """How many rows are in use in a model that was grown before, to this tokenizer or to one that it extends."""
     size: int = grown["size"]
     least = extension.base.size if extension.base else 0
-    if not _is_grown_to(grown, extension.tokens) or not least <= size <= rows:
+    if not is_grown_to(grown, extension.tokens) or not least <= size <= rows:
         raise InputError(
             f"The model was grown to another tokenizer, of {size:,} tokens, whose ids are not those of "
             f"{extension.name}. Start from the base's model, or build with that tokenizer as `options.base`."

@@ -61,6 +61,41 @@ def test_a_fault_in_a_gguf_is_found(end, rows, checks):
     assert [error.check for error in hubtok.verify("tiny.gguf").errors] == ["load", *checks]
 
 
+def with_markers(marker_type, bos):
+    """A tokenizer's folder, and its GGUF with this type for the template's markers."""
+    specials = {"eos": "<|over|>", "extra": ["<|turn|>"]}
+    options = {"vocab_size": 400, "special_tokens": specials, "chat_template": write("chat.jinja", TEMPLATE)}
+    folder = hubtok.build(recipe("bpe", MARATHI, options=options | {"runtimes": "llama.cpp"})).folder
+    subprocess.run(
+        [sys.executable, "-m", "hubtok", "export", folder, "--format", "gguf", "--out", "a.gguf"], check=True
+    )
+    reader, turn = gguf.GGUFReader("a.gguf", "r+"), load(folder).convert_tokens_to_ids("<|turn|>")
+    types = reader.fields["tokenizer.ggml.token_type"]
+    types.parts[types.data[turn]][0] = marker_type
+    writer = gguf.GGUFWriter("b.gguf", reader.fields["general.architecture"].contents())
+    for name, field in reader.fields.items():
+        if not name.startswith(("GGUF.", "general.architecture")) and "bos" not in name:
+            writer.add_key_value(name, field.contents(), *field.types)
+    writer.add_bos_token_id(turn)
+    writer.add_add_bos_token(bos)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.close()
+    return folder
+
+
+def test_a_marker_of_the_normal_type_is_an_error_that_names_its_type():
+    folder = with_markers(gguf.TokenType.NORMAL, bos=False)
+    errors = hubtok.verify("b.gguf", against=folder).errors
+    assert [(error.check, "type is NORMAL" in error.message) for error in errors] == [("chat", True), ("against", True)]
+
+
+def test_a_gguf_that_adds_the_bos_which_its_template_writes_has_a_note():
+    with_markers(gguf.TokenType.CONTROL, bos=True)
+    result = hubtok.verify("b.gguf")
+    assert (result.status, "gets two" in str(result.findings)) == ("passed", True)
+
+
 TEMPLATE = (
     "{% for m in messages %}<|turn|>{{ m.role }}\n{{ m.content }}<|over|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|turn|>assistant\n{% endif %}"

@@ -204,12 +204,26 @@ def mistral():
 
 
 def llama_3():
-    """Gemma's layout is the same: the template writes the bos, and the second of two stop ids ends a turn."""
     tokenizer = fast(with_bos(byte_level()))
     tokenizer.add_tokens(["<|im_start|>", "<|im_end|>"], special_tokens=True)
     tokenizer.chat_template = "{{ bos_token }}" + CHATML
     saved(tokenizer)
     keys("generation_config.json", eos_token_id=[2, len(tokenizer) - 1])
+
+
+def gemma():
+    """Its class is its own, its template takes no system message, and the second of two stop ids ends a turn."""
+    markers = ["<start_of_turn>", "<end_of_turn>"]
+    tokens = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>", *markers, *(f"<0x{byte:02X}>" for byte in range(256)), "▁"]
+    vocab = {token: number for number, token in enumerate([*tokens, *LETTERS])}
+    tokenizer = transformers.GemmaTokenizer(vocab=vocab, merges=[], extra_special_tokens=markers, add_bos_token=True)
+    tokenizer.chat_template = (
+        "{{ bos_token }}{% for m in messages %}{{ raise_exception('No system') if m.role == 'system' }}"
+        "<start_of_turn>{{ 'model' if m.role == 'assistant' else m.role }}\n{{ m.content | trim }}<end_of_turn>\n"
+        "{% endfor %}{{ '<start_of_turn>model\n' if add_generation_prompt }}"
+    )
+    saved(tokenizer, model_type="gemma2", architectures=["Gemma2ForCausalLM"], vocab_size=len(tokenizer) + 64)
+    keys("generation_config.json", bos_token_id=2, eos_token_id=[1, 6], pad_token_id=0)
 
 
 def vits():
@@ -224,7 +238,7 @@ def nllb():
     keys("tokenizer_config.json", src_lang="fra_Latn")
 
 
-@pytest.mark.parametrize("layout", [mistral, llama_3, vits, nllb])
+@pytest.mark.parametrize("layout", [mistral, llama_3, gemma, vits, nllb])
 def test_a_makers_layout_is_no_error(layout):
     layout()
     result = hubtok.verify("m")

@@ -17,6 +17,7 @@ from transformers import PreTrainedTokenizerFast
 import hubtok
 from hubtok.artifact.store import Store
 from hubtok.errors import VerificationError
+from hubtok.hub.snapshot import FileEntry
 from hubtok.stages.verify import check_written
 from hubtok.tokenizer.consumer import Consumer
 
@@ -141,6 +142,20 @@ FAULTS = {
     "forced": (GPT2, [keys("generation_config.json", forced_eos_token_id=5)], "special-ids", "no special token"),
     "task": (WHISPER, [keys("generation_config.json", task_to_id={"translate": 50359})], "special-ids", "50358"),
     "one id": (CTC, [in_json("vocab.json", lambda vocab: vocab.update(Q=vocab["Z"]))], "configs", "have one id"),
+    "lost letter": (CTC, [in_json("vocab.json", lambda vocab: vocab.pop("Q"))], "configs", "No token has the id 30"),
+    "no languages": (WHISPER, [without("generation_config.json")], "special-ids", "lang_to_id and task_to_id"),
+    "no start": (
+        T5,
+        [in_json("generation_config.json", lambda config: config.pop("decoder_start_token_id"))],
+        "special-ids",
+        'set "decoder_start_token_id": 0',
+    ),
+    "bad config": (
+        SMOL,
+        [keys("config.json", model_type="homemade", layer_types=["mine"], num_hidden_layers=1)],
+        "load",
+        "The cause is in config.json",
+    ),
     "half of merges.txt": (GPT2, [without("tokenizer.json"), half("merges.txt")], "vocabulary", "cut short"),
     "half of vocab.txt": (BERT, [without("tokenizer.json"), half("vocab.txt")], "rows", "vocabulary is lost"),
     "cut weights": (GPT2, [weights(50257), half("model.safetensors")], "weights", "its header says"),
@@ -188,6 +203,8 @@ HARMLESS = {
     "tool markers": (SMOL, [template(TURNS % ("{{ '<|call|>' if m.tool_calls }}", "<|im_end|>"))], "text: <|call|>"),
     "no tools": (SMOL, [template(TURNS % ("{{ 1 / 0 if tools }}", "<|im_end|>"))], "conversation with a tool"),
     "unread file": (SMOL, [keys("special_tokens_map.json", bos_token="<repo_name>")], "special_tokens_map"),
+    "unread damage": (SMOL, [half("special_tokens_map.json")], "special_tokens_map.json is damaged"),
+    "untyped step": (BERT, [in_json("tokenizer.json", lambda data: data["post_processor"].pop("type"))], ""),
     "idle pad": (BERT, [keys("config.json", pad_token_id=2000)], '"pad_token_id": 2000'),
     "version 5": (SMOL, [keys(CONFIG, tokenizer_class="TokenizersBackend")], "transformers 4 cannot load"),
     "special words": (SMOL, [in_json("tokenizer.json", special_word)], "These words are special"),
@@ -305,7 +322,10 @@ def test_a_gguf_does_not_pass_without_llama_cpp(cli, model, monkeypatch):
         assert "Get it again" in cli("verify", write("bad.gguf", data), code=2).err
 
 
-def test_of_weights_on_the_hub_only_the_header_is_asked_for(hub, copy):
+@pytest.mark.parametrize("lists_sizes", [True, False])
+def test_of_weights_on_the_hub_only_the_header_is_asked_for(hub, copy, monkeypatch, lists_sizes):
+    if not lists_sizes:  # as some mirrors do not
+        monkeypatch.setattr("hubtok.hub.snapshot.FileEntry", lambda *_, **__: FileEntry(0, None))
     files = files_of(copy(GPT2))
     shard = save({"transformer.wte.weight": np.zeros((50000, 8), np.float16)})
     index = json.dumps(
@@ -344,6 +364,34 @@ def test_a_template_that_loops_is_stopped_and_the_other_checks_go_on(copy):
     result = json.loads(done.stdout)
     assert "did not end in 5 seconds" in result["findings"][0]["message"]
     assert (done.returncode, result["failed"], "vocabulary" in result["passed"]) == (3, ["chat"], True)
+
+
+def test_a_tokenizer_that_does_not_load_in_time_is_refused(copy):
+    hurried = "import hubtok, hubtok.tokenizer.consumer as c; c._LOAD_DEADLINE = 0.01; hubtok.verify('m')"
+    copy(GPT2)
+    done = subprocess.run([sys.executable, "-c", hurried], capture_output=True, text=True, check=False)
+    assert "UnreadableError: transformers did not answer about m" in done.stderr
+
+
+# What each piece of advice that is no repair tells its reader to do.
+ADVICE = {
+    "ignored bos": ("take the key out", in_json(CONFIG, lambda config: config.pop("add_bos_token"))),
+    "text as stop": ("Use the chat template that the model was trained with", without("chat_template.jinja")),
+    "new pad": ("and save the embeddings", lambda: (weights(50258)(), keys("config.json", vocab_size=50258)())),
+    "cut weights": ("Get it again", weights(50257)),
+    "decoder": ("Restore the files", lambda: shutil.copy("saved/tokenizer.json", "m")),
+}
+
+
+@pytest.mark.parametrize("fault", ADVICE)
+def test_advice_that_is_carried_out_leaves_no_error(copy, fault):
+    (repo, plants, *_), (advice, follow) = FAULTS[fault], ADVICE[fault]
+    shutil.copytree(copy(repo), "saved")
+    for plant in plants:
+        plant()
+    assert advice in hubtok.verify("m").errors[0].message
+    follow()
+    assert hubtok.verify("m").status == "passed"
 
 
 def test_the_plain_class_gives_the_files_ids_whatever_the_model_type(copy):

@@ -22,7 +22,7 @@ def applies(subject: Subject) -> bool:
 
 def unnormalized(subject: Subject, tokens: Collection[str]) -> tuple[Change, ...]:
     """The changes after which these tokens are looked for in the text as it stands."""
-    in_json = subject.store.json(TOKENIZER_JSON).get("added_tokens") or []
+    in_json = subject.in_json.get("added_tokens") or []
     in_config = subject.store.json(TOKENIZER_CONFIG).get("added_tokens_decoder") or {}
     places = [(TOKENIZER_JSON, "added_tokens", *item) for item in enumerate(in_json)]
     places += [(TOKENIZER_CONFIG, "added_tokens_decoder", place, token) for place, token in in_config.items()]
@@ -54,7 +54,7 @@ def _found(subject: Subject, ids: dict[str, int]) -> Iterator[Finding]:
 
 def _respelled(subject: Subject, tokens: list[str]) -> tuple[Change, ...]:
     """A byte-level decoder takes a token's letters for bytes. Steps before it can spell the token in bytes first."""
-    decoder = subject.store.json(TOKENIZER_JSON).get("decoder")
+    decoder = subject.in_json.get("decoder")
     if not (decoder and subject.loaded.spec.is_byte_level):
         return ()
     patterns = {token: {"Regex": rf"\A{regex.escape(token)}\z"} for token in tokens}

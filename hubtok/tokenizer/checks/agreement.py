@@ -1,7 +1,6 @@
 """Whether a tokenizer's files and loaders give a text the same ids, and whether another tokenizer does."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -11,13 +10,12 @@ from hubtok.artifact.store import (
     TOKENIZER_CONFIG,
     TOKENIZER_JSON,
 )
-from hubtok.errors import UnreadableError, listing, plural
+from hubtok.errors import listing, plural
 from hubtok.families import family_of
 from hubtok.families.family import CLASS_BEHAVIOUR, PLAIN_CLASS
 from hubtok.tokenizer.checks.chat import NOT_CONTROL
 from hubtok.tokenizer.checks.findings import RESTORE, Change, Finding, Proof, Severity, Unchecked
-from hubtok.tokenizer.checks.repair import changed_files
-from hubtok.tokenizer.checks.subject import AUTO, LLAMA_CPP, PLAINLY, Loader, Subject, open_files
+from hubtok.tokenizer.checks.subject import AUTO, LLAMA_CPP, PLAINLY, Loader, Subject
 from hubtok.tokenizer.checks.texts import (
     SAMPLES,
     has_capitals,
@@ -28,7 +26,7 @@ from hubtok.tokenizer.checks.texts import (
     token_text_of,
 )
 from hubtok.tokenizer.consumer import PROBES
-from hubtok.tokenizer.ctc import VOCAB_JSON, delimiter_setting
+from hubtok.tokenizer.ctc import VOCAB_JSON
 from hubtok.tokenizer.measure import leading
 from hubtok.tokenizer.model_config import GENERATION_CONFIG
 from hubtok.tokenizer.spec import Bpe, TokenizerSpec, Unigram
@@ -153,8 +151,9 @@ class _Pair:
         if ordinary := self._ordinary():
             return "error", "other ids", self._example(ordinary, self._ordinary_differing)
         if framing := self._framing():
-            switches = self.first.name == AUTO and "_switch_to_target_mode" in self.subject.loaded.own_methods()
-            return "note" if switches else "error", "other special tokens round a text", framing  # as NLLB's class does
+            # A tokenizer for translation frames a text by its `src_lang`, which no tokenizer.json can follow.
+            by_language = self.first.name == AUTO and self.subject.loaded.attributes(["src_lang"])
+            return "note" if by_language else "error", "other special tokens round a text", framing
         if self.second.name != VOCAB_JSON and (odd := self._odd()):  # a CTC vocabulary has no rules for odd input
             return "note", "other ids for odd input", self._example(odd, self._differing)
         return None
@@ -169,56 +168,47 @@ def _dropped_step(ours: TokenizerSpec, theirs: TokenizerSpec) -> str:
     return ""
 
 
-def _candidates(pair: _Pair, is_framed: bool) -> Iterator[tuple[Change, ...]]:
+def _lowers(loader: Loader) -> bool:
+    upper, lower = loader.encode(["The", "the"])
+    return upper == lower
+
+
+def _repair(pair: _Pair, is_framed: bool) -> tuple[Change, ...]:
     """Edits to whichever of the two files some third thing shows to be wrong. Where none does, either may be."""
     subject, ours, theirs = pair.subject, pair.first.spec, pair.second.spec
-    config = subject.store.json(TOKENIZER_CONFIG)
-    if isinstance(delimiter := config.get("word_delimiter_token", "|"), str) and pair.second.name == VOCAB_JSON:
-        delimiter = delimiter if delimiter in theirs.tokens.values() else " "
-        yield (Change(TOKENIZER_CONFIG, ("word_delimiter_token",), delimiter_setting(delimiter)),)
+    if pair.second.name == VOCAB_JSON:
+        return subject.delimiter_repair
     if pair.second.name != TOKENIZER_JSON or not subject.loaded.backend:
-        return
-    in_json = subject.store.json(TOKENIZER_JSON)
+        return ()
     if is_framed:  # a class frames texts as its model was trained, and a file that adds nothing has lost its frame
-        if pair.second.frame and [pair.second.frame("a")] == pair.second.encode(["a"]):
-            yield (Change(TOKENIZER_JSON, ("post_processor",), ours.to_json()["post_processor"]),)
-        return
-    lowers = not has_capitals(ours)
-    yield (Change(TOKENIZER_CONFIG, ("do_lower_case",), lowers),)
-    if "lowercase" in (in_json.get("normalizer") or {}):
-        yield (Change(TOKENIZER_JSON, ("normalizer", "lowercase"), lowers),)
+        is_bare = pair.second.frame and [pair.second.frame("a")] == pair.second.encode(["a"])
+        return (Change(TOKENIZER_JSON, ("post_processor",), ours.to_json()["post_processor"]),) if is_bare else ()
+    if _lowers(pair.first) != _lowers(pair.second):
+        lowers = not has_capitals(ours)
+        if _lowers(pair.first) != lowers:
+            return (Change(TOKENIZER_CONFIG, ("do_lower_case",), lowers),)
+        if "lowercase" in (subject.in_json.get("normalizer") or {}):
+            return (Change(TOKENIZER_JSON, ("normalizer", "lowercase"), lowers),)
     if _dropped_step(ours, theirs) and CLASS_BEHAVIOUR.isdisjoint(subject.loaded.own_methods()):
+        config = subject.store.json(TOKENIZER_CONFIG)
         roles = subject.loaded.description.roles  # which the class may have given
         unstated = {f"{role}_token": token for role, token in roles.items() if f"{role}_token" not in config}
-        yield (PLAINLY, *(Change(TOKENIZER_CONFIG, (key,), token) for key, token in unstated.items()))
-
-
-def _repair(pair: _Pair, example: Proof, is_framed: bool) -> tuple[Change, ...]:
-    """The first edit after which the two agree on the example."""
-    store = pair.subject.store
-    for changes in _candidates(pair, is_framed):
-        with suppress(UnreadableError):
-            edited = open_files(store.edited(changed_files(store, changes)), pair.subject.consumer)
-            both = [one for one in edited.loaders if one.name in example.ids]
-            ids = [one.frame(example.text) if is_framed and one.frame else one.encode([example.text]) for one in both]
-            if len(ids) == 2 and ids[0] == ids[1]:
-                return changes
+        return (PLAINLY, *(Change(TOKENIZER_CONFIG, (key,), token) for key, token in unstated.items()))
     return ()
 
 
 def _finding(pair: _Pair, severity: Severity, what: str, example: Proof) -> Finding:
     first, second = pair.first, pair.second
     message = f"{second.name} gives {what} than {first.name}."
-    repair: tuple[Change, ...] = ()
-    if severity == "error":
-        advice = f" {RESTORE}"
-        if first.name == AUTO and second.name == TOKENIZER_JSON:
-            loaded, step = pair.subject.loaded.description.class_name, _dropped_step(first.spec, second.spec)
-            message += f" {AUTO} loads a {loaded}{f', which drops the {step}' if step else ''}."
-            if pair.subject.store.json(TOKENIZER_CONFIG).get("tokenizer_class") == PLAIN_CLASS and loaded not in _PLAIN:
-                advice = f" The model_type in {MODEL_CONFIG} makes it do so. Load with {PLAIN_CLASS}.from_pretrained."
-        repair = _repair(pair, example, "special" in what) if first.name == AUTO else ()
-        message += "" if repair else advice
+    repair = _repair(pair, "special" in what) if severity == "error" and first.name == AUTO else ()
+    advice = RESTORE
+    if severity == "error" and first.name == AUTO and second.name == TOKENIZER_JSON:
+        loaded, step = pair.subject.loaded.description.class_name, _dropped_step(first.spec, second.spec)
+        message += f" {AUTO} loads a {loaded}{f', which drops the {step}' if step else ''}."
+        if pair.subject.store.json(TOKENIZER_CONFIG).get("tokenizer_class") == PLAIN_CLASS and loaded not in _PLAIN:
+            repair = ()
+            advice = f"The model_type in {MODEL_CONFIG} makes it do so. Load with {PLAIN_CLASS}.from_pretrained."
+    message += f" {advice}" if severity == "error" and not repair else ""
     return Finding(severity, "ids", message, example, repair, (f"{second.name} {what}",))
 
 
@@ -263,7 +253,8 @@ def _advice_against(subject: Subject, other: Subject) -> str:
     if moved or not subject.gguf:
         count = f"The ids of {plural(len(moved), 'token')} differ. " if moved else ""
         return f"{count}A model needs the files that it was trained with, {TOKENIZER_JSON} above all."
-    if as_text := [token for token in other.loaded.description.added if token not in subject.loaded.description.added]:
+    whole = {token.content for token in subject.gguf.spec.added_tokens}
+    if as_text := [token for token in other.loaded.description.added if token not in whole]:
         return f"llama.cpp splits up {as_text[0]}. {NOT_CONTROL}"
     return (
         f"llama.cpp splits text by a pre-tokenizer of its own, here {subject.gguf.keys.get('pre', 'default')}. Make "

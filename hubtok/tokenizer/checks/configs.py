@@ -5,8 +5,8 @@ from typing import Any
 
 from hubtok.artifact.store import ADDED_TOKENS, SPECIAL_TOKENS_MAP, TOKENIZER_CONFIG, TOKENIZER_JSON, Store
 from hubtok.errors import listing
-from hubtok.tokenizer.checks.findings import RESTORE, Change, Finding, Proof, Severity
-from hubtok.tokenizer.checks.subject import AUTO, Subject
+from hubtok.tokenizer.checks.findings import Change, Finding, Proof, damage
+from hubtok.tokenizer.checks.subject import AUTO, Subject, unread_files
 from hubtok.tokenizer.compare import token_content
 
 Path = tuple[str | int, ...]
@@ -26,8 +26,8 @@ def _framing_ids(step: Any, path: Path = ("post_processor",)) -> Iterator[tuple[
             yield (*path, "special_tokens", name, "ids", place), token, number
 
 
-def _stated_ids(subject: Subject, in_json: dict[str, Any], older: Severity) -> Iterator[Finding]:
-    store = subject.store
+def _stated_ids(subject: Subject) -> Iterator[Finding]:
+    store, in_json = subject.store, subject.in_json
     vocab = subject.loaded.description.vocab
     decoder = store.json(TOKENIZER_CONFIG).get("added_tokens_decoder")
     numbered = [item for item in decoder.items() if item[0].isdecimal()] if isinstance(decoder, dict) else []
@@ -41,28 +41,35 @@ def _stated_ids(subject: Subject, in_json: dict[str, Any], older: Severity) -> I
     for file, listed in stated.items():
         if wrong := [(path, token, number) for path, token, number in listed if vocab.get(token, number) != number]:
             _, token, number = wrong[0]
-            severity = older if file == ADDED_TOKENS else "error"
             # An id that is another added token's may be the right one, with the two tokens swapped elsewhere.
-            is_plain = severity == "error" and all(path for path, _, _ in wrong)
+            is_plain = all(path for path, _, _ in wrong)
             repair = tuple(Change(file, path, vocab[token]) for path, token, _ in wrong) if is_plain else ()
             message = f"{file} gives {token} the id {number}, and it has {vocab[token]} once loaded."
-            message += f" {RESTORE}" if severity == "error" and not repair else ""
             example = Proof(token, {file: [number], AUTO: [vocab[token]]})
-            yield Finding(severity, "configs", message, example, repair, tuple(f"{file} {one}" for _, one, _ in wrong))
+            if file in unread_files(store):
+                yield Finding("note", "configs", message, example)
+            else:
+                yield damage("configs", message, example, repair, tuple(f"{file} {one}" for _, one, _ in wrong))
 
 
-def _shared_ids(subject: Subject) -> Iterator[Finding]:
-    """An added token may rename a spare one. Of two other tokens with one id, only one can be decoded."""
+def _numbering(subject: Subject) -> Iterator[Finding]:
+    """Two tokens with one id cannot both be decoded, though an added one may rename a spare one.
+
+    A CTC model may write any id, so its vocabulary can have no gap.
+    """
     description = subject.loaded.description
     first: dict[int, str] = {}
     for token, number in description.vocab.items():
         if token not in description.added and first.setdefault(number, token) != token:
             pair = listing(sorted([first[number], token]), between=" and ")
-            yield Finding("error", "configs", f"{pair} have one id, {number}. {RESTORE}", about=("one id",))
+            yield damage("configs", f"{pair} have one id, {number}.", about=("one id",))
             return
+    ids = set(description.vocab.values())
+    if description.delimiter is not None and subject.has_model and (gaps := set(range(len(ids))) - ids):
+        yield damage("configs", f"No token has the id {min(gaps)}.", about=("a gap",))
 
 
-def _roles(subject: Subject, older: Severity) -> Iterator[Finding]:
+def _roles(subject: Subject) -> Iterator[Finding]:
     vocab = subject.loaded.description.vocab
     config = subject.store.json(TOKENIZER_CONFIG)
     for key, value in subject.store.json(SPECIAL_TOKENS_MAP).items():
@@ -71,7 +78,8 @@ def _roles(subject: Subject, older: Severity) -> Iterator[Finding]:
             named = {TOKENIZER_CONFIG: ours, SPECIAL_TOKENS_MAP: theirs}
             message = f"The {key} is {ours} in {TOKENIZER_CONFIG}, and {theirs} in {SPECIAL_TOKENS_MAP}."
             example = Proof(ours, {file: [vocab[token]] if token in vocab else [] for file, token in named.items()})
-            yield Finding(older, "configs", f"{message} {RESTORE}" if older == "error" else message, example)
+            is_read = not unread_files(subject.store)
+            yield damage("configs", message, example) if is_read else Finding("note", "configs", message, example)
 
 
 def _framing_settings(subject: Subject) -> Iterator[Finding]:
@@ -95,17 +103,13 @@ def _framing_settings(subject: Subject) -> Iterator[Finding]:
 
 def check(subject: Subject) -> Iterator[Finding]:
     config = subject.store.json(TOKENIZER_CONFIG)
-    in_json = subject.store.json(TOKENIZER_JSON)
-    older: Severity = "note" if "added_tokens_decoder" in config else "error"  # transformers then reads no older file
-    yield from _stated_ids(subject, in_json, older)
-    yield from _shared_ids(subject)
-    yield from _roles(subject, older)
+    yield from subject.set_aside
+    yield from _stated_ids(subject)
+    yield from _numbering(subject)
+    yield from _roles(subject)
     if subject.uses_transformers:
         yield from _framing_settings(subject)
-    if subject.dropout:
-        message = f"{TOKENIZER_JSON} has BPE dropout on, so a text gets other ids each time."
-        yield Finding("error", "configs", message, repair=(Change(TOKENIZER_JSON, ("model", "dropout"), None),))
-    if set_there := [key for key in ("truncation", "padding") if in_json.get(key)]:
+    if set_there := [key for key in ("truncation", "padding") if subject.in_json.get(key)]:
         message = f"{TOKENIZER_JSON} sets {' and '.join(set_there)}, which {AUTO} does not apply."
         yield Finding("note", "configs", message)
     if config.get("tokenizer_class") == "TokenizersBackend" or isinstance(config.get("extra_special_tokens"), list):

@@ -51,6 +51,13 @@ class Finding:
         return {(self.check, fault) for fault in self.about or (self.message,)}
 
 
+def damage(
+    check: str, message: str, example: Proof | None = None, repair: tuple[Change, ...] = (), about: tuple[str, ...] = ()
+) -> Finding:
+    """An error whose advice is its repair, or else to restore the files."""
+    return Finding("error", check, message if repair else f"{message} {RESTORE}", example, repair, about)
+
+
 class Unchecked(NamedTuple):
     """A check that applies, and could not be made."""
 

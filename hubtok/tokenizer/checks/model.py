@@ -1,25 +1,25 @@
 """Whether a tokenizer fits the model beside it: each id has a row, and is the token that the model's configs mean."""
 
+import json
 from collections.abc import Iterator
-from typing import Any
 
 from hubtok.artifact.store import MODEL_CONFIG, TOKENIZER_CONFIG, Store
 from hubtok.errors import HubtokError, listing, plural
 from hubtok.families import family_of
-from hubtok.tokenizer.checks.findings import RESTORE, Change, Finding, Proof, Unchecked
+from hubtok.tokenizer.checks.findings import Change, Finding, Proof, Unchecked, damage
 from hubtok.tokenizer.checks.subject import Subject
 from hubtok.tokenizer.checks.texts import SAMPLES
 from hubtok.tokenizer.compare import token_content
 from hubtok.tokenizer.consumer import PROBES
-from hubtok.tokenizer.ctc import delimiter_setting
-from hubtok.tokenizer.model_config import ADAPTER_CONFIG, GENERATION_CONFIG, listed_ids, stop_ids, text_config
-from hubtok.tokenizer.spec import GROWN, tokens_hash
+from hubtok.tokenizer.model_config import ADAPTER_CONFIG, GENERATION_CONFIG, listed_ids, place_of, stop_ids, text_config
+from hubtok.tokenizer.spec import GROWN, is_grown_to
 from hubtok.tokenizer.weights import Weights
 
 _PLACEHOLDERS = ("image_token", "video_token", "audio_token")  # a processor fills their places, so they need no row
 _PADDING = 1024, 0.1  # spare rows are padding unless they are over so many, and over this share
-_ANOTHERS = f"It is not this model's tokenizer. {RESTORE}"
-_STARTS = ("decoder_start_token_id", "forced_bos_token_id", "forced_eos_token_id")
+_ANOTHERS = "It is not this model's tokenizer."
+_START = "decoder_start_token_id"
+_FORCED = ("forced_bos_token_id", "forced_eos_token_id")
 
 
 def _is_ctc(subject: Subject) -> bool:
@@ -48,18 +48,22 @@ def _rows_against_tokens(subject: Subject, count: int, source: str) -> Iterator[
         tokens = needed or beyond
         example = Proof(tokens[0], {"the tokenizer": [vocab[tokens[0]]], "the model's last row": [count - 1]})
         message = f"{source} gives the model {count:,} rows, so it has none for {listing(tokens, 3)}."
-        repair: tuple[Change, ...] = ()
-        if description.delimiter in needed and " " in vocab:
-            repair = (Change(TOKENIZER_CONFIG, ("word_delimiter_token",), delimiter_setting(" ")),)
-        elif needed and not _is_ctc(subject) and len(_ordinary_named(subject)) < 2:
+        repair = subject.delimiter_repair if description.delimiter in needed else ()
+        if needed and not _is_ctc(subject) and len(_ordinary_named(subject)) < 2:
             message += f" If you added them, call `resize_token_embeddings({size})` and save the embeddings."
-            message += f" If not, {RESTORE.lower()}"
-        elif needed:
+            message += " If not, it is another model's tokenizer."
+        elif needed and not repair:
             message += f" {_ANOTHERS}"
-        yield Finding("error" if needed else "note", "rows", message, example, repair, tuple(tokens))
+        yield (
+            damage("rows", message, example, repair, tuple(tokens))
+            if needed
+            else Finding("note", "rows", message, example)
+        )
     elif count - size > max(_PADDING[0], _PADDING[1] * count):
-        message = f"The model has {count:,} rows for {size:,} tokens, so part of the vocabulary is lost, or"
-        yield Finding("error", "rows", f"{message} {_ANOTHERS[0].lower()}{_ANOTHERS[1:]}", about=("spare rows",))
+        message = (
+            f"The model has {count:,} rows for {size:,} tokens: part of the vocabulary is lost, or it is another's."
+        )
+        yield damage("rows", message, about=("spare rows",))
     elif count > size:
         yield Finding("note", "rows", f"The model has {plural(count - size, 'spare row')}, which no token uses.")
 
@@ -80,12 +84,9 @@ def _grown_to(subject: Subject) -> Iterator[Finding]:
     """A model that hubtok grew records its tokens, since another tokenizer may have as many."""
     config = subject.store.json(MODEL_CONFIG)
     grown = config.get(f"{GROWN}_{subject.store.json(TOKENIZER_CONFIG).get('target_lang')}") or config.get(GROWN)
-    size = grown.get("size") if isinstance(grown, dict) else None
-    if not (grown and isinstance(size, int)):
-        return
     tokens = {number: token for token, number in subject.loaded.description.vocab.items()}
-    if size > max(tokens) + 1 or grown.get("sha256") not in (None, tokens_hash(tokens, size)):
-        yield Finding("error", "rows", f"{MODEL_CONFIG} says that the model was grown to other tokens. {_ANOTHERS}")
+    if isinstance(grown, dict) and isinstance(grown.get("size"), int) and not is_grown_to(grown, tokens):
+        yield damage("rows", f"{MODEL_CONFIG} says that the model was grown to other tokens. {_ANOTHERS}")
 
 
 def rows(subject: Subject) -> Iterator[Finding | Unchecked]:
@@ -99,8 +100,9 @@ def rows(subject: Subject) -> Iterator[Finding | Unchecked]:
     if found and isinstance(stated, int) and stated not in found and ADAPTER_CONFIG not in subject.store.names:
         message = f"{MODEL_CONFIG} gives the model {stated:,} rows, and the weights have {max(found):,}"
         example = Proof("vocab_size", {MODEL_CONFIG: [stated], "the weights": sorted(found)})
-        repair = (Change(MODEL_CONFIG, _place_of(subject, MODEL_CONFIG, "vocab_size"), max(found)),)
-        yield Finding("error", "rows", f"{message}, so it does not load.", example, repair)
+        repair = (Change(MODEL_CONFIG, place_of(subject.store.json(MODEL_CONFIG), "vocab_size"), max(found)),)
+        is_stale = stated in (subject.loaded.description.base_size, subject.loaded.description.size)  # else another's
+        yield damage("rows", f"{message}, so it does not load.", example, repair if is_stale else ())
     if found:
         yield from _rows_against_tokens(subject, max(found), found[max(found)])
     elif isinstance(stated, int):
@@ -111,28 +113,11 @@ def rows(subject: Subject) -> Iterator[Finding | Unchecked]:
         yield Unchecked("rows", f"Neither {MODEL_CONFIG} nor a safetensors header says how many rows the model has.")
 
 
-def _place_of(subject: Subject, file: str, key: str) -> tuple[str, ...]:
-    """Where a config has a key: at its top, or in the part that reads and writes text."""
-    config = subject.store.json(file)
-    parts = [part for part in ("text_config", "decoder") if isinstance(config.get(part), dict) and key in config[part]]
-    return (parts[0], key) if parts and (key == "vocab_size" or config.get(key) is None) else (key,)
-
-
-def _configs(subject: Subject) -> dict[str, dict[str, Any]]:
-    return {MODEL_CONFIG: subject.model_config, GENERATION_CONFIG: subject.store.json(GENERATION_CONFIG)}
-
-
-def _special_ids(subject: Subject) -> set[int]:
-    description = subject.loaded.description
-    return {description.vocab[token] for token in (*description.added, *description.roles.values())}
-
-
 def _ordinary_named(subject: Subject) -> dict[str, int]:
     """The keys by which the configs take an id for a special token, where it is none."""
-    keys = ("bos_token_id", "eos_token_id", "pad_token_id", *_STARTS)
-    named = [(key, one) for config in _configs(subject).values() for key in keys for one in listed_ids(config.get(key))]
-    special = _special_ids(subject)
-    return {key: number for key, number in named if number not in special}
+    keys = ("bos_token_id", "eos_token_id", "pad_token_id", _START, *_FORCED)
+    named = [(key, one) for config in subject.configs.values() for key in keys for one in listed_ids(config.get(key))]
+    return {key: number for key, number in named if number not in subject.special_ids}
 
 
 def _harms(subject: Subject, file: str, role: str, ids: list[int]) -> bool:
@@ -144,46 +129,48 @@ def _harms(subject: Subject, file: str, role: str, ids: list[int]) -> bool:
     if role == "bos" or _is_ctc(subject) or not subject.generates or file != stop_ids(subject.store)[0]:
         return False
     is_turns = bool(subject.chat.turn_ends)  # whose ends `chat` checks
-    return not _special_ids(subject).issuperset(ids) or (role == "eos" and not is_turns)
+    return not subject.special_ids.issuperset(ids) or (role == "eos" and not is_turns)
 
 
-def _roles(subject: Subject) -> Iterator[Finding]:
+def _role(subject: Subject, file: str, role: str) -> Finding | None:
     """An id is repaired if it is no special token's, or if the other config is on the tokenizer's side."""
-    description = subject.loaded.description
-    configs = _configs(subject)
-    for role, token in ((role, token) for role, token in description.roles.items() if role in ("eos", "pad", "bos")):
-        key, number = f"{role}_token_id", description.vocab[token]
-        stated = {file: listed_ids(config.get(key)) for file, config in configs.items()}
-        for file, ids in stated.items():
-            is_unstopped = role == "eos" and file == GENERATION_CONFIG and file in subject.store.names
-            if number in ids or not (ids or (is_unstopped and subject.generates)):
-                continue
-            harms = _harms(subject, file, role, ids)
-            message = f'{file} has "{key}": {listing(ids)}, and the {role} token, {token}, is {number}.'
-            example = Proof(token, {file: ids, "the tokenizer": [number]})
-            is_settled = _special_ids(subject).isdisjoint(ids) or any(number in other for other in stated.values())
-            names_ids = any(name.endswith("_token_id") for name in configs[file])  # else it may be some other file
-            if harms and is_settled and names_ids and len(ids) < 2:
-                repair = (Change(file, _place_of(subject, file, key), number),)
-                yield Finding("error", "special-ids", message, example, repair, (f"{file} {key}",))
-            elif harms:
-                yield Finding("error", "special-ids", f"{message} {RESTORE}", example, about=(f"{file} {key}",))
-            elif not _is_ctc(subject):
-                yield Finding("note", "special-ids", message, example)
+    token = subject.loaded.description.roles[role]
+    key, number = f"{role}_token_id", subject.loaded.description.vocab[token]
+    stated = {name: listed_ids(config.get(key)) for name, config in subject.configs.items()}
+    ids = stated[file]
+    is_needed = role == "eos" and file == GENERATION_CONFIG and file in subject.store.names
+    if number in ids or not (ids or is_needed):
+        return None
+    message = f'{file} has "{key}": {listing(ids)}, and the {role} token, {token}, is {number}.'
+    example = Proof(token, {file: ids, "the tokenizer": [number]})
+    if not _harms(subject, file, role, ids):
+        return None if _is_ctc(subject) else Finding("note", "special-ids", message, example)
+    is_settled = subject.special_ids.isdisjoint(ids) or any(number in other for other in stated.values())
+    repair = _set_id(subject, file, key, number) if is_settled and len(ids) < 2 else ()
+    return damage("special-ids", message, example, repair, (f"{file} {key}",))
 
 
-def _starts(subject: Subject) -> Iterator[Finding]:
-    """Training starts the decoder by config.json, and `generate` by its own config."""
-    stated = {file: config.get(_STARTS[0]) for file, config in _configs(subject).items()}
-    if all(isinstance(number, int) for number in stated.values()) and len(set(stated.values())) > 1:
-        message = f'The "{_STARTS[0]}" is {listing(stated.values(), between=" and ")} in the two configs. {RESTORE}'
-        yield Finding("error", "special-ids", message, about=_STARTS[:1])
-        return
+def _set_id(subject: Subject, file: str, key: str, number: int) -> tuple[Change, ...]:
+    """A config that names no id at all may be some other file, and is not filled in."""
+    names_ids = any(name.endswith("_token_id") for name in subject.configs[file])
+    return (Change(file, place_of(subject.store.json(file), key), number),) if names_ids else ()
+
+
+def _generation(subject: Subject) -> Iterator[Finding]:
+    """Training starts the decoder by config.json. `generate` goes by its own config, and by its bos if need be."""
     file = stop_ids(subject.store)[0]
-    for key in _STARTS:
-        if wrong := set(listed_ids(_configs(subject)[file].get(key))) - _special_ids(subject):
-            message = f'{file} has "{key}": {min(wrong)}, which is no special token. {RESTORE}'
-            yield Finding("error", "special-ids", message, about=(key,))
+    settings = subject.configs[file]
+    trained, start = subject.model_config.get(_START), settings.get(_START)
+    is_started = subject.model_config.get("is_encoder_decoder") and isinstance(trained, int)
+    if is_started and trained != (settings.get("bos_token_id") if start is None else start):
+        message = f'The "{_START}" is {trained} and {json.dumps(start)} in the two configs.'
+        repair = _set_id(subject, file, _START, trained) if start is None else ()  # type: ignore[arg-type]
+        yield damage("special-ids", message, None, repair, (_START,))
+        return
+    for key in (_START, *_FORCED):
+        if wrong := set(listed_ids(settings.get(key))) - subject.special_ids:
+            message = f'{file} has "{key}": {min(wrong)}, which is no special token.'
+            yield damage("special-ids", message, about=(key,))
 
 
 def _meant(subject: Subject) -> Iterator[Finding]:
@@ -197,18 +184,24 @@ def _meant(subject: Subject) -> Iterator[Finding]:
             message = f'{file} has "{".".join(path)}": {number}, which is not the id of {token}.'
             repair = tuple(Change(file, path, vocab[token]) for path, token, _ in wrong if token in vocab)
             about = tuple(f"{file} {token}" for _, token, _ in wrong)
-            yield Finding("error", "special-ids", message if repair else f"{message} {RESTORE}", None, repair, about)
+            yield damage("special-ids", message, None, repair, about)
+    if subject.generates and (lacking := family.lacking_keys(subject.configs[GENERATION_CONFIG])):
+        message = f"`generate` needs {listing(lacking, between=' and ')} in a {GENERATION_CONFIG}."
+        yield damage("special-ids", message, about=tuple(lacking))
 
 
 def special_ids(subject: Subject) -> Iterator[Finding]:
     """Check the ids that the model's configs name against the tokenizer's."""
-    found = [*_roles(subject), *_starts(subject), *_meant(subject)]
+    roles = subject.loaded.description.roles
+    of_roles = (
+        _role(subject, file, role) for role in roles if role in ("eos", "pad", "bos") for file in subject.configs
+    )
+    found = [*filter(None, of_roles), *_generation(subject), *_meant(subject)]
     strays = _ordinary_named(subject)
     if len(strays) > 1 and any(finding.severity == "error" for finding in found):
         message = f"The model's {listing(strays, between=' and ')} are no special tokens here. {_ANOTHERS}"
-        found = [Finding("error", "special-ids", message, about=("another's",))]
+        found = [damage("special-ids", message, about=("another's",))]
     yield from found
-    roles = subject.loaded.description.roles
     if (pad := roles.get("pad")) and pad == roles.get("eos") and subject.generates:
         message = f"{pad} is both pad and eos, so a collator that hides padding from the loss hides the eos too."
         yield Finding("note", "special-ids", message)

@@ -1,8 +1,9 @@
 """Open the tokenizer that is to be checked, in each way in which its files can be loaded."""
 
+import json
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from hubtok.artifact.store import (
     LFS_POINTER,
     LOADED_FILES,
     MODEL_CONFIG,
+    OVERRIDING_FILES,
     TOKENIZER_CONFIG,
     TOKENIZER_JSON,
     Store,
@@ -28,12 +30,11 @@ from hubtok.tokenizer.checks.findings import RESTORE, Change, Finding, Unchecked
 from hubtok.tokenizer.checks.repair import changed_files
 from hubtok.tokenizer.compare import token_content
 from hubtok.tokenizer.consumer import Consumer, Loaded
-from hubtok.tokenizer.ctc import CHARACTER_CLASS, VOCAB_JSON, language_vocabularies
-from hubtok.tokenizer.files import read_spec
+from hubtok.tokenizer.ctc import CHARACTER_CLASS, VOCAB_JSON, delimiter_setting, language_vocabularies
 from hubtok.tokenizer.gguf_file import PROGRAM, GgufTokenizer
 from hubtok.tokenizer.model_config import ADAPTER_CONFIG, GENERATION_CONFIG, generates, text_config
 from hubtok.tokenizer.sentencepiece_model import PIECE, id_shift, is_lone_model, model_file, read_model
-from hubtok.tokenizer.spec import Bpe, TokenizerSpec, WordLevel, WordPiece
+from hubtok.tokenizer.spec import PARTS, Bpe, TokenizerSpec, WordLevel, WordPiece, plain_ids
 from hubtok.tokenizer.steps import Metaspace, NamedStep
 from hubtok.tokenizer.toolkits import SPEECHBRAIN_MODEL
 from hubtok.tokenizer.weights import Weights
@@ -56,7 +57,6 @@ class Loader:
     frame: Callable[[str], list[int]] | None = None  # with them; None if its file does not say which
     reads_added_tokens: bool = True
     decode: Callable[[list[list[int]]], list[str]] | None = None
-    dropout: float | None = None
 
 
 @dataclass
@@ -69,12 +69,14 @@ class Subject:
     loaders: list[Loader]  # the first is the one that its users get; none if it cannot be run here
     loading: list[Finding | Unchecked] = field(default_factory=list)  # what went wrong in opening it
     gguf: GgufTokenizer | None = None
-    dropout: Store | None = None  # its files as they are, if `store` has BPE dropout turned off so that ids repeat
     defaults: JsonObject = field(default_factory=dict)  # of its config.json's class
+    in_json: JsonObject = field(default_factory=dict)  # tokenizer.json
+    set_aside: list[Finding] = field(default_factory=list)  # faults that `store` is rid of, so that checks can go on
+    original: Store | None = None  # its files with those faults
 
     @property
     def stored(self) -> Store:
-        return self.dropout or self.store
+        return self.original or self.store
 
     @property
     def name(self) -> str:
@@ -100,6 +102,15 @@ class Subject:
     def model_config(self) -> JsonObject:
         return self.defaults | text_config(self.store)
 
+    @cached_property
+    def configs(self) -> dict[str, JsonObject]:
+        return {MODEL_CONFIG: self.model_config, GENERATION_CONFIG: self.store.json(GENERATION_CONFIG)}
+
+    @cached_property
+    def special_ids(self) -> set[int]:
+        description = self.loaded.description
+        return {description.vocab[token] for token in (*description.added, *description.roles.values())}
+
     @property
     def architecture(self) -> str:
         return str(self.model_config.get("architectures") or "")
@@ -115,6 +126,13 @@ class Subject:
     @cached_property
     def chat(self) -> ChatTrial:
         return ChatTrial(self.loaded)
+
+    @property
+    def delimiter_repair(self) -> tuple[Change, ...]:
+        """The change after which a CTC tokenizer takes a token of vocab.json for its word delimiter."""
+        stated = token_content(self.store.json(TOKENIZER_CONFIG).get("word_delimiter_token")) or "|"
+        known = [token for token in (stated, " ") if token in self.store.json(VOCAB_JSON)][:1]
+        return tuple(Change(TOKENIZER_CONFIG, ("word_delimiter_token",), delimiter_setting(token)) for token in known)
 
     @property
     def unknown_id(self) -> int | None:
@@ -137,15 +155,15 @@ def transformers_loader(loaded: Loaded) -> Loader:
 
 def _ids(tokenizer: Tokenizer, texts: list[str], add_special_tokens: bool = False) -> list[list[int]]:
     try:
-        return [one.ids for one in tokenizer.encode_batch_fast(texts, add_special_tokens=add_special_tokens)]
+        return plain_ids(tokenizer, texts, add_special_tokens)
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # Rust's panics are not Exceptions
         raise LoadError(f"tokenizers fails on a text: {shortened(str(error), 160)}. {RESTORE}") from None
 
 
-def _json_loader(store: Store) -> Loader:
-    spec = read_spec(store)
+def _json_loader(store: Store, in_json: JsonObject) -> Loader:
+    """Its steps are taken as `tokenizers` reads them, since that fills in what a file leaves out."""
     try:
         tokenizer = Tokenizer.from_buffer(store.read(TOKENIZER_JSON))
     except KeyboardInterrupt:
@@ -153,11 +171,12 @@ def _json_loader(store: Store) -> Loader:
     except BaseException as error:  # Rust's panics are not Exceptions
         cause = shortened(str(error), 160)
         raise UnreadableError(f"The {TOKENIZER_JSON} of {store.name} is damaged ({cause}). Get it again.") from None
+    steps = {part: json.loads(step.__getstate__()) for part in PARTS if (step := getattr(tokenizer, part)) is not None}
+    spec = TokenizerSpec.from_json(in_json | steps, store.name)
     tokenizer.no_truncation()
     tokenizer.no_padding()
     encode, decode = partial(_ids, tokenizer), partial(tokenizer.decode_batch, skip_special_tokens=False)
-    dropout = getattr(tokenizer.model, "dropout", None)
-    return Loader(TOKENIZER_JSON, spec, encode, lambda text: _ids(tokenizer, [text], True)[0], True, decode, dropout)
+    return Loader(TOKENIZER_JSON, spec, encode, lambda text: _ids(tokenizer, [text], True)[0], True, decode)
 
 
 def _lines(store: Store, name: str) -> list[str]:
@@ -325,6 +344,24 @@ def _load(store: Store, consumer: Consumer) -> tuple[Loaded, Finding | Unchecked
     raise failure
 
 
+def unread_files(store: Store) -> tuple[str, ...]:
+    """The older files, if the config has what makes transformers pass over them."""
+    return OVERRIDING_FILES if "added_tokens_decoder" in store.json(TOKENIZER_CONFIG) else ()
+
+
+def _in_the_way(store: Store, in_json: JsonObject) -> Iterator[tuple[Finding, Mapping[str, bytes | None]]]:
+    """Each fault that would make other checks fail for no fault of theirs, with the edits that set it aside."""
+    if isinstance(model := in_json.get("model"), dict) and model.get("dropout"):
+        repair = (Change(TOKENIZER_JSON, ("model", "dropout"), None),)
+        message = f"{TOKENIZER_JSON} has BPE dropout on, so a text gets other ids each time."
+        yield Finding("error", "configs", message, repair=repair), changed_files(store, repair)
+    for name in unread_files(store):
+        try:
+            store.json(name)
+        except UnreadableError:
+            yield Finding("note", "configs", f"{name} is damaged. transformers does not read it."), {name: None}
+
+
 def _refuse_damaged_files(store: Store) -> None:
     if not store.has_tokenizer:
         ggufs = sorted(name for name in store.names if name.lower().endswith(".gguf"))
@@ -333,7 +370,7 @@ def _refuse_damaged_files(store: Store) -> None:
     for name, data in store.subset([*LOADED_FILES, GENERATION_CONFIG]).items():
         if data.startswith(LFS_POINTER):
             raise UnreadableError(f"The {name} of {store.name} is only a pointer of Git LFS. Run `git lfs pull`.")
-        if name.endswith(".json") and name != TOKENIZER_JSON:
+        if name.endswith(".json") and name not in (TOKENIZER_JSON, *unread_files(store)):
             store.json(name)
 
 
@@ -348,14 +385,15 @@ def open_files(store: Store, consumer: Consumer) -> Subject:
     """A folder's or a repo's tokenizer. Raises `UnreadableError` if one of its files is damaged."""
     consumer.start()
     _refuse_damaged_files(store)
-    in_json = [_json_loader(store)] if TOKENIZER_JSON in store.names else []
-    if in_json and in_json[0].dropout:
-        steady = store.edited(changed_files(store, [Change(TOKENIZER_JSON, ("model", "dropout"), None)]))
-        return replace(open_files(steady, consumer), dropout=store)
+    in_json = store.json(TOKENIZER_JSON)
+    if faults := list(_in_the_way(store, in_json)):
+        rid = store.edited({name: data for _, edits in faults for name, data in edits.items()})
+        return replace(open_files(rid, consumer), set_aside=[finding for finding, _ in faults], original=store)
+    loaders = [_json_loader(store, in_json)] if TOKENIZER_JSON in store.names else []
     loaded, problem = _load(store, consumer)
-    subject = Subject(store, loaded, consumer, in_json, [problem] if problem else [])
+    subject = Subject(store, loaded, consumer, loaders, [problem] if problem else [], in_json=in_json)
     name = model_file(store)
-    if name and not in_json and (problem or is_lone_model(store)):
+    if name and not loaders and (problem or is_lone_model(store)):
         subject.loaders = [_sentencepiece_loader(subject, name)]
         return subject
     if not problem:

@@ -43,7 +43,7 @@ _IDEOGRAPH = regex.compile("[一-龥]")
 _WORDS_PER_TEXT = 8
 _FEW_CAPITALS = 0.01  # of the words in a vocabulary
 _SPACES = regex.compile(" {2,}")
-_LONGEST_START = 2000  # characters
+_MOST_PARTS = 128
 
 
 def tidied(text: str, keeps_line_breaks: bool) -> str:
@@ -103,13 +103,15 @@ def shortest(text: str, showing: Callable[[list[str]], Iterable[str]]) -> str:
 
 
 def _cut_down(text: str, showing: Callable[[list[str]], Iterable[str]]) -> str:
+    """Large parts are cut first, since there are few to try."""
+    parts = 2
     while len(text) > 1:
-        sizes = {max(len(text) >> shift, 1) for shift in range(1, 6)}
-        if len(text) <= _LONGEST_START:
-            sizes |= {1, 2}
-        tried = dict.fromkeys(part for size in sorted(sizes) for part in _shorter(text, size))
-        found = min(showing([part for part in tried if 0 < len(part) < len(text)]), key=len, default=None)
-        if found is None:
+        size = max(len(text) // parts, 1)
+        tried = [part for part in dict.fromkeys(_shorter(text, size)) if 0 < len(part) < len(text)]
+        if found := min(showing(tried), key=len, default=None):
+            text, parts = found, 2
+        elif size == 1 or parts >= _MOST_PARTS:
             break
-        text = found
+        else:
+            parts *= 2
     return text

@@ -5,7 +5,7 @@ from itertools import islice
 
 from hubtok.artifact.store import TOKENIZER_CONFIG, TOKENIZER_JSON
 from hubtok.errors import plural
-from hubtok.tokenizer.checks.findings import RESTORE, Change, Finding, Proof
+from hubtok.tokenizer.checks.findings import Change, Finding, Proof, damage
 from hubtok.tokenizer.checks.subject import AUTO, Loader, Subject
 from hubtok.tokenizer.checks.texts import own_words, shortest
 from hubtok.tokenizer.pre_tokenizer import PreTokenizer
@@ -28,8 +28,8 @@ def _decoding(subject: Subject, loader: Loader) -> Iterator[Finding]:
 
     if loader.decode and garbled([_SENTENCE]):
         ((text, decoded),) = back([shortest(_SENTENCE, garbled)])
-        message = f"In {loader.name}, ids decode as other text, here {decoded!r}. {RESTORE}"
-        yield Finding("error", "decoding", message, Proof(text, {loader.name: loader.encode([text])[0]}))
+        message = f"In {loader.name}, ids decode as other text, here {decoded!r}."
+        yield damage("decoding", message, Proof(text, {loader.name: loader.encode([text])[0]}))
 
 
 def decoding(subject: Subject) -> Iterator[Finding]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hubtok.artifact.store import MODEL_CONFIG
 from hubtok.errors import listing
-from hubtok.tokenizer.checks.findings import RESTORE, Finding, Unchecked
+from hubtok.tokenizer.checks.findings import Finding, Unchecked, damage
 from hubtok.tokenizer.checks.subject import Subject
 from hubtok.tokenizer.weights import ADAPTER, INDEX, SHARD
 
@@ -44,7 +44,7 @@ def _config(subject: Subject) -> Iterator[Finding]:
     sizes = {size for header in subject.weights.files.values() for one in header.values() for size in one.shape}
     is_whole = set(subject.weights.places.values()) <= subject.weights.files.keys()
     if isinstance(width, int) and is_whole and width not in sizes:
-        yield _error(f"{MODEL_CONFIG} describes a model of width {width:,}, and no tensor has that size. {RESTORE}")
+        yield damage("weights", f"{MODEL_CONFIG} describes a model of width {width:,}, and no tensor has that size.")
 
 
 def _untrained(subject: Subject) -> Iterator[Finding]:
