@@ -9,14 +9,16 @@ import os
 import random
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import psutil
 import torch
 from default import news
-from harness import WORK, Rows, build, once, peak_bytes, saved
+from harness import DATA, WORK, Rows, build, once, peak_bytes, saved
 from safetensors import safe_open
+from tokenizers import Tokenizer
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 from hubtok.torch import grow_model
@@ -43,7 +45,7 @@ def trimming_rows() -> Rows:
     text = saved("tamil", training)
     ours = Path(WORK.name, "trimmed")
     export = ["-m", "hubtok", "export", Path(WORK.name, "bench"), "--format", "model", "--out", ours, "--json"]
-    steps = [once(build("bpe", text, base=MINILM, trim=True)), once(export)]
+    steps = [once(build("bpe", text, base=MINILM, trim="used")), once(export)]
     yield ["hubtok", *_trimmed(ours, held, sum(one.seconds for one in steps), max(one.peak_mb for one in steps))]
 
     if python := os.environ.get("HUBTOK_TRIMBED"):
@@ -55,6 +57,33 @@ def trimming_rows() -> Rows:
         start = time.perf_counter()
         peak = peak_bytes(psutil.Popen(command, stdout=subprocess.DEVNULL))
         yield ["trimbed", *_trimmed(theirs, held, time.perf_counter() - start, peak / 2**20)]
+
+
+def unseen_rows() -> Rows:
+    """Two builds run at once."""
+    bases = {"MiniLM": MINILM, "XLM-R": MASKED["XLM-R"]}
+    columns = [(name, True) for name in bases] + [("MiniLM", "used")]
+    yield ["Tokens kept, and unseen rows split otherwise", *(f"{name}, `{str(how).lower()}`" for name, how in columns)]
+    old = {name: AutoTokenizer.from_pretrained(repo) for name, repo in bases.items()}
+
+    def cell(code: str, name: str, how: object) -> str:
+        recipe = Path(WORK.name, f"{code}-{name}-{how}.yaml")
+        options = {"base": bases[name], "trim": how}
+        recipe.write_text(json.dumps({"kind": "bpe", "dataset": texts[code], "repo": recipe.stem, "options": options}))
+        report = once(["-m", "hubtok", "build", recipe, "--out", WORK.name, "--json"]).output
+        new, held = Tokenizer.from_file(f"{report['folder']}/tokenizer.json"), news(code)[1]
+        new.no_truncation(), new.no_padding()
+        kept = json.loads(Path(report["folder"], "base_ids.json").read_bytes())
+        rows = zip(new.encode_batch(held), old[name](held).input_ids, strict=True)
+        changed = sum([kept[number] for number in ours.ids] != theirs for ours, theirs in rows) / len(held)
+        foretold = report["measurements"]["base"]["changed_rows_percent"]
+        return f"{len(kept):,}; {changed:.1%} (foretold {foretold:.1f}%)"
+
+    codes = sorted(path.name.partition(".")[0] for path in (DATA / "news").iterdir())
+    texts = {code: str(saved(code, news(code)[0])) for code in codes}
+    with ThreadPoolExecutor(2) as pool:
+        cells = {code: [pool.submit(cell, code, *column) for column in columns] for code in codes}
+        yield from ([code, *(one.result() for one in row)] for code, row in cells.items())
 
 
 @torch.no_grad()

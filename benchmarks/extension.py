@@ -1,36 +1,23 @@
-"""Adding Marathi to a pretrained model: the ways of extending its tokenizer, and what the model then does.
+"""Adding Marathi to a pretrained model: the ways of extending its tokenizer.
 
-HUBTOK_BENCH_SCALE=0.02 shrinks the text, the new tokens and the training time, to try the code.
+HUBTOK_BENCH_SCALE=0.02 shrinks the text and the new tokens, to try the code.
 """
 
 import json
 import math
 import os
-import random
 import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import torch
 from bpe_continue import continue_training
 from harness import SMOLLM2, Rows, build, once, saved
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
-from transformers import AutoModelForCausalLM, DynamicCache
-
-from hubtok.torch.grow import grow_model
 
 SCALE = float(os.environ.get("HUBTOK_BENCH_SCALE", "1"))
 NEW_TOKENS = round(8000 * SCALE)
-TRAINING_SECONDS = 180 * SCALE
-SCORED_ROWS = math.ceil(40 * SCALE)
-SCORED_CHARACTERS = 400  # of each row
-GENERATED_ROWS = math.ceil(5 * SCALE)
-GENERATED_CHARACTERS = 100  # of each row
-SEQUENCE = 256  # tokens in a training step
-LEARNING_RATE = 1e-3
 BASES = {"SmolLM2": SMOLLM2, "GPT-2": "openai-community/gpt2"}
 
 
@@ -143,76 +130,3 @@ def tokenizer_rows(training: list[str], heldout: list[str], english: list[str]) 
                 f"{changed:,} of {len(english):,}",
                 seconds,
             ]
-
-
-def pretrained() -> Any:
-    torch.manual_seed(0)
-    return AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype=torch.float32)
-
-
-def opening(row: str, characters: int) -> str:
-    """The whole words among a row's first characters."""
-    return row[:characters].rpartition(" ")[0]
-
-
-@torch.no_grad()
-def bits_per_byte(model: Any, tokenizer: Tokenizer, rows: list[str]) -> float:
-    nats = 0.0
-    for row_ids in ids_of(tokenizer, rows):
-        ids = torch.tensor([[model.config.bos_token_id, *row_ids]])
-        nats += model(ids, labels=ids).loss.item() * len(row_ids)
-    return nats / math.log(2) / len("".join(rows).encode())
-
-
-@torch.no_grad()
-def characters_per_second(model: Any, tokenizer: Tokenizer, rows: list[str]) -> float:
-    """The speed of generating the given text, a token at a time with the cache.
-
-    The text is forced, so every model writes the same Marathi. Left to itself, so small a model repeats a token or
-    changes language, and its characters would not be comparable.
-    """
-    start = time.perf_counter()
-    for row_ids in ids_of(tokenizer, rows):
-        cache = DynamicCache(config=model.config)
-        for number in [model.config.bos_token_id, *row_ids[:-1]]:
-            model(torch.tensor([[number]]), cache=cache, use_cache=True)
-    return len("".join(rows)) / (time.perf_counter() - start)
-
-
-def train_new_rows(model: Any, tokenizer: Tokenizer, rows: list[str], base_size: int) -> int:
-    """Train the new rows of the tied embeddings for a fixed time. Returns the number of tokens seen."""
-    model.requires_grad_(False)
-    embeddings = model.get_input_embeddings().weight.requires_grad_()
-    optimizer = torch.optim.Adam([embeddings], LEARNING_RATE, fused=True)
-    chance = random.Random(0)
-    seen = 0
-    deadline = time.perf_counter() + TRAINING_SECONDS
-    while time.perf_counter() < deadline:
-        (row_ids,) = ids_of(tokenizer, [chance.choice(rows)])
-        ids = torch.tensor([[model.config.bos_token_id, *row_ids[:SEQUENCE]]])
-        model(ids, labels=ids).loss.backward()
-        embeddings.grad[:base_size] = 0
-        optimizer.step()
-        optimizer.zero_grad()
-        seen += ids.numel()
-    return seen
-
-
-def model_rows(training: list[str], heldout: list[str]) -> Rows:
-    yield ["SmolLM2 on held-out Marathi", "Bits per byte", "Characters generated per second"]
-    training = scaled(training)
-    scored = [opening(row, SCORED_CHARACTERS) for row in heldout[:SCORED_ROWS]]
-    generated = [opening(row, GENERATED_CHARACTERS) for row in heldout[:GENERATED_ROWS]]
-    old = base_tokenizer(SMOLLM2)
-    folder = extended(SMOLLM2, training, "widen")
-    new = Tokenizer.from_file(str(folder / "tokenizer.json"))
-
-    model = pretrained()
-    yield ["As it is", bits_per_byte(model, old, scored), characters_per_second(model, old, generated)]
-    model.resize_token_embeddings(new.get_vocab_size())
-    yield ["After `resize_token_embeddings`", bits_per_byte(model, new, scored), ""]
-    model = grow_model(pretrained(), folder)
-    yield ["After `grow_model`", bits_per_byte(model, new, scored), characters_per_second(model, new, generated)]
-    seen = train_new_rows(model, new, training, old.get_vocab_size())
-    title = f"And {TRAINING_SECONDS:.0f} s of training the new rows, on {seen:,} tokens"
-    yield [title, bits_per_byte(model, new, scored), ""]

@@ -234,9 +234,15 @@ def sweep() -> Rows:
 
 
 def growing() -> Rows:
-    from extension import model_rows
+    from growing import growing_rows
 
-    return model_rows(texts("marathi/train-*"), texts("marathi/heldout*"))
+    return growing_rows({"Georgian": "kat", "Turkish": "tr"})
+
+
+def exporting() -> Rows:
+    from growing import export_rows
+
+    return export_rows()
 
 
 def default() -> Rows:
@@ -255,6 +261,12 @@ def trimming() -> Rows:
     from adapting import trimming_rows
 
     return trimming_rows()
+
+
+def unseen() -> Rows:
+    from adapting import unseen_rows
+
+    return unseen_rows()
 
 
 def masked() -> Rows:
@@ -313,6 +325,8 @@ SECTIONS = {
         growing,
         masked,
         trimming,
+        unseen,
+        exporting,
         verify,
         damage,
         models,

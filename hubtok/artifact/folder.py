@@ -227,44 +227,49 @@ def refuse_existing(path: Path) -> None:
 
 
 @contextmanager
-def staged_file(path: Path) -> Iterator[Path]:
-    """A hidden name to write to. The file takes the place of `path` if the block ends well."""
+def staged_file(path: Path, replace: bool) -> Iterator[Path]:
+    """A hidden name to write to. The file takes the place of `path` if the block ends well.
+
+    Without `replace`, a file with other content that is there by then is refused.
+    """
     if os.path.lexists(path) and not path.is_file():
         raise InputError(f"{path} is not a file. Give --out a file's name.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    staging = _beside(path, f"{os.getpid()}.staging")
-    try:
-        with on_forced_stop(staging.unlink):
-            yield staging
-        staging.replace(path)
-    finally:
-        staging.unlink(missing_ok=True)
+    with _locked(path) as place:
+        staging = _beside(place, "staging")
+        try:
+            staging.unlink(missing_ok=True)  # what a run that was killed has left
+            with on_forced_stop(staging.unlink):
+                yield staging
+            if not replace and _has_content(place) and not filecmp.cmp(place, staging, shallow=False):
+                raise _exists(path)
+            staging.replace(place)
+        finally:
+            staging.unlink(missing_ok=True)
 
 
 def staged_directory(path: Path, replace: bool) -> AbstractContextManager[Path]:
     """Like `staged_file`, for a folder. Even with `replace`, a file that the new folder would lack is never deleted."""
-    if os.path.lexists(path) and not path.is_dir():
-        raise InputError(f"{path} is not a folder. Give --out a folder's name.")
-    if not replace:
-        refuse_existing(path)
 
-    def refuse_to_lose_files(staging: Path) -> None:
-        lost = {old.name for old in path.rglob("*") if not (staging / old.relative_to(path)).exists()} - _LITTER
-        if lost:
+    def refuse_to_lose_files(staging: Path | None) -> None:
+        if os.path.lexists(path) and not path.is_dir():
+            raise InputError(f"{path} is not a folder. Give --out a folder's name.")
+        if not replace:
+            refuse_existing(path)
+        if staging and (
+            lost := {old.name for old in path.rglob("*") if not (staging / old.relative_to(path)).exists()} - _LITTER
+        ):
             raise _not_replaced(path, f"holds other files ({listing(sorted(lost))})")
 
+    refuse_to_lose_files(None)  # before any work is done, and again after it
     return _staged(path, refuse_to_lose_files)
 
 
 def write_file(path: Path, chunks: Iterable[bytes], replace: bool) -> None:
-    """Write one file, whole or not at all. Without `replace`, a file with other content is refused."""
-    with staged_file(path) as staging:
-        with staging.open("wb") as stream:
-            stream.writelines(chunks)
-            stream.flush()
-            os.fsync(stream.fileno())
-        if not replace and _has_content(path) and not filecmp.cmp(path, staging, shallow=False):
-            raise _exists(path)
+    """Write one file, whole or not at all."""
+    with staged_file(path, replace) as staging, staging.open("wb") as stream:
+        stream.writelines(chunks)
+        stream.flush()
+        os.fsync(stream.fileno())
 
 
 def _has_content(path: Path) -> bool:

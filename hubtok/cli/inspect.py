@@ -89,10 +89,14 @@ def _comparison_record(comparison: "Comparison", name: str) -> JsonObject:
 def _print_comparison(terminal: Terminal, comparison: "Comparison") -> None:
     from hubtok.tokenizer import measure
 
-    terminal.table(measure.figures_table(comparison.figures), always=True)
+    run = [figures for figures in comparison.figures.values() if "rows_run" in figures]
+    more = [key for key in measure.MODEL_FIGURES if any(figures.get(key) is not None for figures in run)]
+    terminal.table(measure.figures_table(comparison.figures, [*measure.SUBWORD_FIGURES, *more]), always=True)
     text = comparison.text
     name = text["name"] if text["whole"] else f"a sample of {text['name']}"
     terminal.line("", "", f"On {name}: {plural(text['rows'], 'row')}, {size_text(text['bytes'])}.")
+    if run:
+        terminal.line("", "", f"The models were run on {plural(run[0]['rows_run'], 'row')} of it.")
     for tokenizer in comparison.cleaned:
         terminal.line("", "", f"For {tokenizer} the text was first cleaned by that tokenizer's own rules.")
 
@@ -108,12 +112,13 @@ def compare(
             help="A source as in a recipe: a path, '{path: ID, split: test}' or a list. Repeat it for more texts.",
         ),
     ],
+    weights: Annotated[bool, typer.Option("--weights", help="Run the models on the text too.")] = False,
     workers: flags.Workers = None,
 ) -> None:
     """Measure tokenizers, in a table for each text."""
     from hubtok.tools.compare import compare as compare_tokenizers
 
-    for comparison in compare_tokenizers(tokenizers, texts, workers, terminal):
+    for comparison in compare_tokenizers(tokenizers, texts, workers, terminal, weights):
         if terminal.as_json:
             for name in comparison.figures:
                 terminal.json(_comparison_record(comparison, name))

@@ -30,6 +30,7 @@ class Family:
     processor_files: tuple[str, ...] = ()  # which go with its tokenizer
     first_special = ""  # if every id below this token is taken for text, so that new tokens must go before it
     id_keys: tuple[str, ...] = ("token_id", "token_ids", "token_index", "words_ids")  # how keys that hold ids end
+    loaders_tokens: tuple[str, ...] = ()  # ordinary tokens that some runtime looks for, so that trimming keeps them
     pad_is_idle = False  # its pad id only keeps one row from being trained, and marks no position, label or blank
 
     def __init__(self, config: JsonObject) -> None:
@@ -37,7 +38,7 @@ class Family:
 
     def named_ids(self, config: JsonObject) -> Iterator[tuple[str, int]]:
         """The ids that one of its configs cannot do without, each with its key."""
-        return ((key, number) for key, number in _numbers_in(config) if key.endswith(self.id_keys))
+        return ((key, number) for key, number in _numbers_in(config) if str(key).endswith(self.id_keys))
 
     def meant_tokens(self, config: JsonObject) -> Iterator[tuple[tuple[str, ...], str, int]]:
         """Each id in one of its configs whose token is known by name: its keys, that token, and the id."""
@@ -66,7 +67,9 @@ class Family:
             return new_ids[value]
 
         changed: JsonObject = {}
-        for key, value in ((key, value) for key, value in settings.items() if value is not None):
+        for key, value in (
+            (key, value) for key, value in settings.items() if isinstance(key, str) and value is not None
+        ):
             if key.endswith("suppress_tokens"):
                 changed[key] = [new_ids[number] for number in value if number in new_ids]
             elif key == "bad_words_ids":
@@ -99,7 +102,3 @@ class Family:
             return "AutoModelForSeq2SeqLM"
         is_masked = any(name.endswith("ForMaskedLM") for name in self.config.get("architectures") or [])
         return "AutoModelForMaskedLM" if is_masked else "AutoModelForCausalLM"
-
-    def encoder_inputs(self) -> dict[str, tuple[int, ...]]:
-        """The shape of each input that its encoder takes in place of ids, for trying the model."""
-        return {}

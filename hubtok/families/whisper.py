@@ -21,6 +21,7 @@ class Whisper(Family):
     processor_class = "WhisperProcessor"
     processor_files = ("normalizer.json", "preprocessor_config.json")
     first_special = "<|endoftext|>"
+    loaders_tokens = ("",)  # by which faster-whisper knows a multilingual model
     id_keys = (*Family.id_keys, "_to_id")
 
     def meant_tokens(self, config: JsonObject) -> Iterator[tuple[tuple[str, ...], str, int]]:
@@ -32,6 +33,3 @@ class Whisper(Family):
     def lacking_keys(self, generation: JsonObject) -> list[str]:
         is_multilingual = generation.get("is_multilingual", self.config.get("vocab_size") != _ENGLISH_ONLY_SIZE)
         return [key for key in _BY_NAME if is_multilingual and not generation.get(key)]
-
-    def encoder_inputs(self) -> dict[str, tuple[int, ...]]:
-        return {"input_features": (1, self.config["num_mel_bins"], 2 * self.config["max_source_positions"])}

@@ -83,6 +83,8 @@ class Sweeping(Generic[RecipeT, ModelT]):
     """All of the options that `pin` and `count` depend on. Recipes that differ in no more share their results."""
     learned_ids: Callable[[ModelT], range]
     """The ids of the tokens that training chose."""
+    is_scored: Callable[[RecipeT], bool] = lambda _: True
+    """Whether the n-gram score is known to rank such tokenizers as a neural model does, if they have one size."""
 
 
 def options_except(recipe: Recipe, *names: str) -> str:

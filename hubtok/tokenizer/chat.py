@@ -114,9 +114,9 @@ class ChatTrial:
 
     @property
     def frames(self) -> list[str]:
-        """What the template writes of its own: the conversations without tools, less what is said in them."""
+        """What the template writes of its own: the conversations, less what is said in them."""
         said = "|".join(map(re.escape, [*_QUESTIONS, *_ANSWERS, _SYSTEM["content"]]))
-        return [part for text in self._plain_texts for part in re.split(said, text)]
+        return [part for text in self.texts for part in re.split(said, text)]
 
     @property
     def failure(self) -> str | None:

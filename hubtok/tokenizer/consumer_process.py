@@ -8,7 +8,9 @@ import json
 import os
 import sys
 from collections.abc import Iterator
+from datetime import datetime
 from functools import lru_cache
+from types import SimpleNamespace
 from typing import Any
 
 Answer = dict[str, Any]
@@ -125,7 +127,10 @@ def chat_template(folder: str) -> str | None:
 
 
 def chat(folder: str, messages: list[Answer], tools: list[Answer] | None) -> Answer:
-    """The fields of `consumer.Chat`."""
+    """The fields of `consumer.Chat`. The template's clock is stopped, so that no result depends on the day."""
+    from transformers.utils import chat_template_utils
+
+    vars(chat_template_utils)["datetime"] = SimpleNamespace(now=lambda: datetime(2025, 1, 1))
     tokenizer = _load(folder)
     is_unanswered = messages[-1]["role"] != "assistant"
     try:

@@ -54,7 +54,11 @@ _FIGURES: dict[str, tuple[str, Callable[[Any], str]]] = {  # each figure's title
     "round_trips": ("Round-trips", lambda value: "yes" if value else "no"),
     "unknown_words_percent": ("Words that hold one", percent_text),
     "unknown_rows_percent": ("Rows that hold one", percent_text),
+    "bits_per_byte": ("Bits per byte", "{:.3f}".format),
+    "agreement": ("Mean cosine to the first", "{:.4f}".format),
+    "least_agreement": ("Least cosine", "{:.4f}".format),
 }
+MODEL_FIGURES = ("bits_per_byte", "agreement", "least_agreement")
 SUBWORD_FIGURES = tuple(key for key in _FIGURES if key in Figures.__annotations__)
 
 

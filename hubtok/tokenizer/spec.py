@@ -61,6 +61,17 @@ def from_byte_level(token: str) -> bytes:
     return token.translate(_BYTE_OF_CHAR).encode("latin-1")
 
 
+def is_garbled(token: str) -> bool:
+    """Whether a byte-level decoder takes the letters of an added token, such as café, for bytes."""
+    return from_byte_level(token) != token.encode()
+
+
+def respelling(tokens: Iterable[str]) -> list[JsonObject]:
+    """The steps to put before a byte-level decoder, so that these added tokens decode as themselves."""
+    patterns = {token: {"Regex": rf"\A{re.escape(token)}\z"} for token in tokens}
+    return [{"type": "Replace", "pattern": patterns[one], "content": byte_level(one.encode())} for one in patterns]
+
+
 @dataclass(frozen=True)
 class _TokenModel(Component):
     """A model whose vocabulary maps each token to its id."""

@@ -1,6 +1,7 @@
 """`hubtok compare` and `hubtok diff`: any tokenizers, on a text or against each other."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 from hubtok.artifact.store import Store
@@ -21,6 +22,9 @@ from hubtok.tokenizer.compare_cleaning import StoredRules, cleaning_changes
 from hubtok.tokenizer.consumer import Consumer
 from hubtok.tokenizer.measure import HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES, measure_baseline
 from hubtok.tokenizer.stored import Stored
+from hubtok.tools.models import require_torch
+
+Running = Callable[[list[str]], dict[str, JsonObject]]
 
 
 class Comparison(NamedTuple):
@@ -77,7 +81,9 @@ def sample_for(store: Store, text: str, reporter: Reporter) -> list[str]:
     return _rows_for(store, stats.sample, _languages_of_rows(stats)) or stats.sample.rows
 
 
-def _compare_on(stats: CorpusStats, name: str, stores: list[Store], consumer: Consumer) -> Comparison:
+def _compare_on(
+    stats: CorpusStats, name: str, stores: list[Store], consumer: Consumer, run: Running | None
+) -> Comparison:
     def compare_sample(sample: Sample, language_of_row: dict[str, str | None], name: str) -> Comparison:
         figures = {}
         cleaned = []
@@ -86,6 +92,8 @@ def _compare_on(stats: CorpusStats, name: str, stores: list[Store], consumer: Co
             if rows is not None:
                 cleaned.append(store.name)
             figures[store.name] = measure_baseline(consumer.load(store), sample.rows if rows is None else rows)
+        for model, more in (run(sample.rows) if run else {}).items():
+            figures[model] |= more
         return Comparison(sample._replace(name=name).record(), figures, cleaned, {})
 
     language_of_row = _languages_of_rows(stats)
@@ -93,15 +101,23 @@ def _compare_on(stats: CorpusStats, name: str, stores: list[Store], consumer: Co
     return compare_sample(stats.sample, language_of_row, name)._replace(sources=sources)
 
 
-def compare(tokenizers: list[str], texts: list[str], workers: int | None, reporter: Reporter) -> Iterator[Comparison]:
+def compare(
+    tokenizers: list[str], texts: list[str], workers: int | None, reporter: Reporter, weights: bool = False
+) -> Iterator[Comparison]:
     """Measure the tokenizers on each text in turn. A text is a path, or in YAML a source or a list of them."""
     stores = [Store.open(place) for place in tokenizers]
     with Consumer() as consumer:
         consumer.start()
         # All are opened before any is measured, so that a mistyped one fails at once.
         corpora = {text: _open_text(text, workers or available_cores(), reporter) for text in texts}
+        run = None
+        if weights:
+            require_torch("--weights")
+            from hubtok.tools.models.running import run_models
+
+            run = partial(run_models, stores, consumer=consumer, reporter=reporter)
         for text, corpus in corpora.items():
-            yield _compare_on(corpus.count(None, 0, HELDOUT_SAMPLE_BYTES), text, stores, consumer)
+            yield _compare_on(corpus.count(None, 0, HELDOUT_SAMPLE_BYTES), text, stores, consumer, run)
 
 
 def _artifacts_in(store: Store) -> list[Stored]:

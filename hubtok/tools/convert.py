@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 from hubtok.artifact.folder import refuse_existing, staged_file
@@ -20,6 +19,7 @@ from hubtok.tokenizer.exports import Exported
 from hubtok.tokenizer.exports.gguf import matching_pre, special_keys
 from hubtok.tokenizer.model_config import generates, stop_ids
 from hubtok.tokenizer.runtimes import ModelType, traits_of
+from hubtok.tools.models import require_torch
 
 _SCRIPT = "convert_hf_to_gguf.py"
 _NO_EOS = (
@@ -31,10 +31,14 @@ def _run(script: Path, folder: Path, out: Path, settings: JsonObject) -> None:
     driver = Path(__file__).with_name("converter_process.py")
     command = [sys.executable, "-P", str(driver), json.dumps(settings), str(script), str(folder), "--outfile", str(out)]
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdout=pipe, stderr=subprocess.STDOUT, text=True, errors="replace") as process:
+    with subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, text=True, errors="replace"
+    ) as process:
+        assert process.stdout
         try:
             with on_forced_stop(process.kill):
-                output, _ = process.communicate()
+                output = process.stdout.read()
+                process.wait()
         finally:
             process.kill()
     if process.returncode or not out.exists():
@@ -55,8 +59,7 @@ def convert(store: Store, converter: Path, out: Path, force: bool, consumer: Con
             f"{store.name} is not a model's folder on this disk. Name the one that `save_pretrained` wrote both the "
             "model and its tokenizer to. For the vocabulary alone, leave out --converter."
         )
-    if find_spec("torch") is None:
-        raise InputError("llama.cpp's converter needs PyTorch. Install the extra: pip install 'hubtok[torch]'")
+    require_torch("llama.cpp's converter")
     if not force:
         refuse_existing(out)
 
@@ -69,7 +72,7 @@ def convert(store: Store, converter: Path, out: Path, force: bool, consumer: Con
         keys["add_eos_token"] = False
         notes += (_NO_EOS,)
 
-    with staged_file(out) as staging:
+    with staged_file(out, force) as staging:
         reporter.note(f"running {script}")
         _run(script, store.folder, staging, {"pre": pre, "keys": keys})
         result = check_all(open_gguf(staging, consumer), against=model)

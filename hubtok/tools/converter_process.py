@@ -6,6 +6,8 @@ Its arguments are JSON with a `pre` and the `keys` under tokenizer.ggml, the con
 import json
 import os
 import sys
+import threading
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -38,7 +40,16 @@ def _set_keys_last(gguf: Any, keys: dict[str, int]) -> None:
     gguf.GGUFWriter.write_header_to_file = with_keys
 
 
+def _end_with_the_parent() -> None:
+    """Its input ends only when hubtok does, as after a kill. Then the half-written file goes too."""
+    os.read(0, 1)
+    with suppress(OSError):
+        os.unlink(sys.argv[-1])
+    os._exit(1)
+
+
 def main() -> None:
+    threading.Thread(target=_end_with_the_parent, daemon=True).start()
     settings = json.loads(sys.argv[1])
     sys.argv = sys.argv[2:]
     sys.path.insert(0, os.path.dirname(os.path.abspath(sys.argv[0])))

@@ -1,6 +1,5 @@
 """`hubtok export`: a tokenizer's file for another runtime, or a whole model."""
 
-from importlib.util import find_spec
 from pathlib import Path
 
 from hubtok.artifact.folder import write_file
@@ -11,6 +10,7 @@ from hubtok.tokenizer.consumer import Consumer
 from hubtok.tokenizer.exports import MODEL_FORMAT, Exported, export_format
 from hubtok.tokenizer.exports.speech import in_language
 from hubtok.tools.convert import convert
+from hubtok.tools.models import require_torch
 
 
 def export(
@@ -33,9 +33,8 @@ def export(
         whole = Store.open(place)
         store = in_language(whole, language)
         if entry is None:
-            if find_spec("torch") is None:
-                raise InputError("--format model needs PyTorch. Install the extra: pip install 'hubtok[torch]'")
-            from hubtok.tools.model_export import export_model
+            require_torch("--format model")
+            from hubtok.tools.models.export import export_model
 
             return export_model(whole, model, out, force, consumer, reporter)
         if converter:

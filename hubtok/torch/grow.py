@@ -2,16 +2,16 @@
 
 import os
 import warnings
-from typing import TYPE_CHECKING, TypeVar
-
-import torch
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from hubtok.artifact.light import Files, open_files, read_json, read_manifest
 from hubtok.errors import HubtokError, InputError
 from hubtok.records import JsonObject
-from hubtok.tokenizer.spec import GROWN, is_grown_to, tokens_hash
+from hubtok.tokenizer.spec import GROWN, is_grown_to
 from hubtok.torch.extension import RecordedBase, StoredExtension, read_extension, read_tokens
-from hubtok.torch.rows import CtcHead, TokenLayers
+from hubtok.torch.rows import RowChange, count_rows
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
@@ -91,36 +91,37 @@ def _adapt(
     if trims != extension.is_trimmed and (extension.moves_ids or len(extension.new_ids) < extension.size):
         does, other = ("adds tokens to", "grow_model") if trims else ("drops tokens of", "trim_model")
         raise InputError(f"{extension.name} {does} its base. Call {other}.")
-    return adapt_model(model, extension)
+    plain: Any = getattr(model, "get_base_model", lambda: model)()  # inside PEFT's wrapper
+    change = plan_change(plain, extension, partial(_own_tokens, plain, extension.language))
+    if change.origins != list(range(change.rows)) or change.moves_ids:
+        change.apply()
+    vars(plain.config).update(change.record)
+    return model
 
 
-def adapt_model(model: Model, extension: StoredExtension) -> Model:
-    """Give the base's model a row for each of the tokenizer's ids, whether that was extended or trimmed."""
-    layers = TokenLayers(model, extension) if extension.blank is None else CtcHead(model, extension)
-    # Adapters share one config, so each language has a record of its own.
-    key = f"{GROWN}_{extension.language}" if extension.language else GROWN
-    grown = getattr(model.config, key, None)
-    if grown and grown["size"] == extension.size <= layers.rows and is_grown_to(grown, extension.tokens):
+def plan_change(model: Any, extension: StoredExtension, own_tokens: Callable[[], dict[int, str]]) -> RowChange:
+    """What gives the base's model a row for each of the tokenizer's ids. Rows of padding are filled first.
+
+    `own_tokens` reads the tokenizer that is beside the model's weights.
+    """
+    rows = count_rows(model, extension)
+    grown = getattr(model.config, f"{GROWN}_{extension.language}" if extension.language else GROWN, None)
+    if grown and grown["size"] == extension.size <= rows and is_grown_to(grown, extension.tokens):
         kept = extension.size
     elif extension.moves_ids:
-        assert isinstance(layers, TokenLayers)
-        with torch.no_grad():
-            layers.renumber(_kept_before_renumbering(model, layers.rows, grown, extension))
-        kept = extension.size
+        kept = _kept_before_renumbering(own_tokens(), rows, grown, extension)
+        return RowChange(model, extension, rows, kept, extension.base_ids, moves_ids=True)
     elif grown:
-        kept = _kept_of_grown_model(layers.rows, grown, extension)
+        kept = _kept_of_grown_model(rows, grown, extension)
     else:
-        own_tokens = _own_tokens(model, extension.language)
-        _require_same_ids(own_tokens, layers.rows, extension)
+        own = own_tokens()
+        _require_same_ids(own, rows, extension)
         if extension.base:
-            kept = _kept_of_base_model(layers.rows, extension.base, extension)
+            kept = _kept_of_base_model(rows, extension.base, extension)
         else:
-            kept = _kept_of_unrecorded_base(layers.rows, extension, is_checked=bool(own_tokens))
-    if kept < extension.size:
-        with torch.no_grad():
-            layers.grow(kept, extension.size)
-    setattr(model.config, key, {"size": extension.size, "sha256": tokens_hash(extension.tokens, extension.size)})
-    return model
+            kept = _kept_of_unrecorded_base(rows, extension, is_checked=bool(own))
+    new = extension.base_ids[kept:] or [[] for _ in range(kept, extension.size)]
+    return RowChange(model, extension, rows, kept, [*range(kept), *new, *range(extension.size, rows)], moves_ids=False)
 
 
 def _require_grown_to(model: "PreTrainedModel", files: Files, language: str | None) -> None:
@@ -166,12 +167,11 @@ def _require_same_ids(own_tokens: dict[int, str], rows: int, extension: StoredEx
 
 
 def _kept_before_renumbering(
-    model: "PreTrainedModel", rows: int, grown: JsonObject | None, extension: StoredExtension
+    own: dict[int, str], rows: int, grown: JsonObject | None, extension: StoredExtension
 ) -> int:
     """How many rows are in use in the base's model. Any other model is refused, since it would get the wrong rows."""
     base = extension.base
     assert base
-    own = _own_tokens(model, None)
     if grown and own and not is_grown_to(grown, own):  # it was adapted since it was loaded
         own = {}
     differing = [old for old, new in extension.new_ids.items() if own and own.get(old) != extension.tokens[new]]

@@ -114,7 +114,7 @@ def test_a_trimmed_sentence_encoder_is_small_and_gives_the_same_embeddings(cli, 
 
     base = model(MINILM, weights=True)
     training, _ = news(data, "tam")
-    exported(cli, training, base, trim=True)
+    exported(cli, training, base, trim="used")
     old, new = (SentenceTransformer(str(place), device="cpu") for place in (base, "model"))
     share = new[0].auto_model.num_parameters() / old[0].auto_model.num_parameters()
     print(f"{share:.1%} of the weights")
@@ -134,6 +134,22 @@ def test_a_trimmed_smollm2_gives_the_same_logits_and_chats(cli, model, data):
         logits.append(network(**load(place).apply_chat_template(chat, return_tensors="pt")).logits)
     torch.testing.assert_close(logits[1], logits[0][..., kept], atol=1e-4, rtol=1e-4)
     assert transformers.AutoConfig.from_pretrained("model").dtype == torch.bfloat16
+
+
+def test_flan_t5_answers_as_before_in_english(cli, model, data):
+    base = model("google/flan-t5-small", weights=True)
+    exported(cli, news(data, "tam")[0], base, new_tokens=1000)
+    questions = [
+        "Translate to German: The ferry is late.",
+        "What colour is grass?",
+        f"Summarize: {news(data, 'eng')[0][1]}",
+    ]
+    answers = []
+    for place in (base, "model"):
+        network, tokenizer = transformers.AutoModelForSeq2SeqLM.from_pretrained(place), load(place)
+        ids = network.generate(**tokenizer(questions, padding=True, return_tensors="pt"), max_new_tokens=20)
+        answers.append(tokenizer.batch_decode(ids, skip_special_tokens=True))
+    assert (answers[0] == answers[1], "green" in answers[1][1]) == (True, True)
 
 
 def test_a_ctc_model_gains_letters_and_transcribes_as_before(cli, model, data):

@@ -19,7 +19,7 @@ from hubtok.corpus.corpus import Corpus
 from hubtok.engine.arrays import Ragged
 from hubtok.tokenizer.consumer import PROBES
 from hubtok.tokenizer.spec import TokenizerSpec
-from hubtok.tools.sweep import encoders, scoring
+from hubtok.tools.sweep import encoders, scoring, sizes
 from hubtok.tools.sweep import scoring as texts
 from hubtok.tools.sweep.combinations import split_values
 from hubtok.tools.sweep.report import TRUST, reason, recommendation
@@ -28,6 +28,7 @@ from hubtok.tools.sweep.scoring import TIE_PERCENT, RankedEntry, Ranking
 TRAINING = [*MARATHI[:32], *ENGLISH[:14], "end<|endoftext|> start 12345  cafe\u0301\n\nx"]
 HELDOUT = [*MARATHI[32:], *ENGLISH[14:], "a<|pad|>b  ☃ 2024"]
 SIZES = "vocab_size=400,450"
+PATTERNS = "pattern=marathi,unicode"
 
 
 def swept_recipe(kind="marathi-bpe", training=TRAINING, heldout=HELDOUT, **keys):
@@ -80,21 +81,42 @@ def test_each_score_is_that_of_the_tokenizer_that_a_build_writes(cli, options, v
         assert record["measurements"]["bytes_per_token"] == result.measurements["bytes_per_token"]
 
 
-def test_an_extension_is_scored_beside_its_base(cli):
-    bases.base("qwen", "base")
-    training = MARATHI[:32]
-    path = swept_recipe("bpe", training, MARATHI[32:], options={"base": "./base"})
-    _, records = sweep(cli, path, "new_tokens=60,120")
-    assert Counter(record["baseline"] for record in records) == {None: 2, "./base": 1}
+def test_an_extension_is_measured_beside_its_base_and_not_ranked(cli):
+    write(bases.base("qwen", "base") / "config.json", '{"model_type": "qwen3", "hidden_size": 64, "vocab_size": 403}')
+    path = swept_recipe("bpe", MARATHI[:32], MARATHI[32:], options={"base": "./base"})
+    run, records = sweep(cli, path, "new_tokens=60,120")
+    assert [(record["baseline"], record["added_weights"]) for record in records] == [
+        ("./base", None),
+        (None, 60 * 64 * 2),
+        (None, 120 * 64 * 2),
+    ]
+    assert "compare --weights" in run.err
     for record in records:
-        folder = record["baseline"] or build_of(path, record).folder
-        assert figures(record["measurements"]) == plain_figures(load(folder), training, MARATHI[32:])
+        tokens = sum(map(len, load(record["baseline"] or build_of(path, record).folder)(MARATHI[32:]).input_ids))
+        words = len(" ".join(MARATHI[32:]).split())
+        assert record["measurements"]["tokens_per_word"] == pytest.approx(tokens / words, abs=1e-4)
+        assert (record["measurements"]["bits_per_byte"], record["rank"], record["recommended"]) == (None, None, False)
+
+
+@pytest.mark.parametrize(("varied", "why"), [(SIZES, "across sizes"), ("span=word,phrase", "cross words")])
+def test_nothing_is_recommended_where_the_score_is_not_known_to_hold(cli, varied, why):
+    run, records = sweep(cli, swept_recipe(), varied)
+    assert (why in run.err, any(record["recommended"] for record in records)) == (True, False)
+
+
+@pytest.mark.parametrize(("tokens", "size"), [((100, 80, 77, 60), 2000), ((100, 90, 80, 70), None)])
+def test_the_gain_flattens_where_twice_the_size_saves_little(tokens, size):
+    entries = [entry("same", 0, tokens=count) for count in tokens]
+    for doublings, one in enumerate(entries):
+        one.measurements["vocab_size"] = one.overrides["options.vocab_size"] = 1000 << doublings
+    (found,) = sizes.series(Ranking(entries))
+    assert getattr(sizes.flattening(Ranking(entries), found), "size", None) == size
 
 
 def test_speech_pieces_that_lose_the_same_text_are_compared_and_one_that_loses_more_is_not(cli):
     heldout = [*ENGLISH[14:], "a <unk> ☃ word"]
-    path = swept_recipe("speech-bpe", ENGLISH[:14], heldout)
-    run, records = sweep(cli, path, "vocab_size=70,90", "drop=null,e")
+    path = swept_recipe("speech-bpe", ENGLISH[:14], heldout, options={"vocab_size": 70})
+    run, records = sweep(cli, path, "cutoff_percent=0,0.0001", "drop=null,e")
     assert [(record["overrides"]["options.drop"], record["status"]) for record in records] == [
         *[("null", "ranked")] * 2,
         *[("e", "loses-text")] * 2,
@@ -169,9 +191,9 @@ def test_combinations_share_one_count_and_one_cut_of_the_text(cli, monkeypatch):
 def test_it_prints_a_ranked_table_and_advice_that_builds_and_touches_nothing_else(cli, hub):
     path = swept_recipe()
     before = files_of(hubtok.build(path).folder)
-    _, records = sweep(cli, path, SIZES, "segmentation=merges,shortest")
+    _, records = sweep(cli, path, PATTERNS, "segmentation=merges,shortest")
     out = cli(
-        "sweep", path, "--vary", SIZES, "--vary", "segmentation=merges,shortest", "--set", "options.digits=null"
+        "sweep", path, "--vary", PATTERNS, "--vary", "segmentation=merges,shortest", "--set", "options.digits=null"
     ).out
 
     scores = [record["measurements"]["bits_per_byte"] for record in records]
@@ -185,7 +207,7 @@ def test_it_prints_a_ranked_table_and_advice_that_builds_and_touches_nothing_els
 
     (chosen,) = (record for record in records if record["recommended"])
     assert chosen["reason"] in out
-    assert f"set `options.vocab_size: {chosen['overrides']['options.vocab_size']}` and" in out
+    assert f"set `options.pattern: {chosen['overrides']['options.pattern']}` and" in out
     command = shlex.split(out.partition("Or try it: hubtok ")[2].splitlines()[0])
     assert cli(*command, "--json").json["measurements"]["tokens"] == chosen["measurements"]["tokens"]
 
@@ -223,7 +245,7 @@ def test_baselines_take_part_and_those_that_lose_text_cannot_win(cli):
     dropping = Tokenizer.from_file("whole/tokenizer.json")
     dropping.normalizer = normalizers.Replace(Regex(r"\S"), "")
     write("dropping/tokenizer.json", dropping.to_str())
-    run, records = sweep(cli, swept_recipe(card={"baselines": ["./whole", "./letters", "./dropping"]}), SIZES)
+    run, records = sweep(cli, swept_recipe(card={"baselines": ["./whole", "./letters", "./dropping"]}), PATTERNS)
 
     by_name = {record["baseline"]: record for record in records}
     assert figures(by_name["./whole"]["measurements"]) == plain_figures(load("whole"), TRAINING, HELDOUT)
@@ -237,7 +259,7 @@ def test_baselines_take_part_and_those_that_lose_text_cannot_win(cli):
 
 
 def test_scores_on_different_texts_are_ranked_apart(cli):
-    run, records = sweep(cli, swept_recipe(), "case=keep,lower", SIZES)
+    run, records = sweep(cli, swept_recipe(), "case=keep,lower", PATTERNS)
     places = [(record["overrides"]["clean.case"], record["text"], record["rank"]) for record in records]
     assert places == [("keep", 1, 1), ("keep", 1, 2), ("lower", 2, 1), ("lower", 2, 2)]
     assert "cannot be compared" in run.err

@@ -222,9 +222,6 @@ def test_a_model_of_another_size_is_refused(rows, recorded, message):
 
 def test_layers_that_cannot_be_grown_are_refused():
     folder = extended(8)
-    separate = tiny("untied", 8)
-    separate.config.tie_word_embeddings = True
-    assert_refused(separate, folder, "tie_word_embeddings=False")
     wrapped = tiny("untied", 8)
     wrapped.lm_head = torch.nn.Sequential(wrapped.lm_head)
     assert_refused(wrapped, folder, "adapter")

@@ -1,6 +1,5 @@
 """What the id gate compares in a subword tokenizer, and in the files that other libraries load in its place."""
 
-import json
 import re
 from collections.abc import Iterator
 
@@ -9,11 +8,11 @@ from sentencepiece import sentencepiece_model_pb2 as schema
 
 from hubtok.artifact.store import (
     SENTENCEPIECE_MODELS,
-    TOKENIZER_FILES,
     TOKENS_TXT,
     Store,
 )
 from hubtok.errors import listing
+from hubtok.kinds.subword.reserved import RESERVED, with_names
 from hubtok.tokenizer import compare
 from hubtok.tokenizer.compare import Difference
 from hubtok.tokenizer.consumer import Consumer
@@ -22,8 +21,6 @@ from hubtok.tokenizer.ctc import (
 )
 from hubtok.tokenizer.stored import Stored
 from hubtok.tokenizer.toolkits import SPEECHBRAIN_MODEL, listed_pieces, piece_lists
-
-_RESERVED = re.compile(r"<\|reserved_\d+\|>")
 
 
 def _holds_subwords(store: Store) -> bool:
@@ -63,17 +60,11 @@ def _with_assigned_names(old: Store, new: Store, consumer: Consumer) -> tuple[St
     before = consumer.load(old).description
     after = consumer.load(new).description
     new_names = {after.vocab[token]: token for token in after.specials if token not in before.vocab}
-    reserved = (token for token in before.specials if _RESERVED.fullmatch(token))
+    reserved = (token for token in before.specials if RESERVED.fullmatch(token))
     names = {token: new_names[before.vocab[token]] for token in reserved if before.vocab[token] in new_names}
     if not names:
         return old, ()
-
-    def renamed(found: re.Match[str]) -> str:
-        return json.dumps(names.get(found[1], found[1]))
-
-    files = old.subset(name for name in TOKENIZER_FILES if name.endswith(".json"))
-    edits = {name: re.sub(f'"({_RESERVED.pattern})"', renamed, data.decode()).encode() for name, data in files.items()}
-    return old.edited(edits), (f"Reserved tokens now have names: {listing(names.values())}. That moves no id.",)
+    return with_names(old, names), (f"Reserved tokens now have names: {listing(names.values())}. That moves no id.",)
 
 
 def _subwords_diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:

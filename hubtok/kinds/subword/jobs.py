@@ -19,6 +19,8 @@ class New(SubwordJob):
 class Trim(SubwordJob):
     """Drop the tokens of a base that the corpus does not need."""
 
+    only_used: bool  # else it keeps all that are in the corpus's scripts
+
 
 @dataclass(frozen=True)
 class Extension(SubwordJob):
@@ -26,6 +28,7 @@ class Extension(SubwordJob):
 
     new_tokens: int | None
     named: dict[str, bool]  # the tokens that the recipe lists, and whether each is special
+    assigned: tuple[str, ...]  # those of them that take the places of reserved tokens
     pad: str | None
     widens: bool | None  # `base_pattern`
 
@@ -41,8 +44,8 @@ def job_of(options: BpeOptions) -> New | Trim | Extension:
     if not options.base:
         return New(size)
     if options.trim:
-        return Trim(size)
+        return Trim(size, options.trim == "used")
     specials = options.special_tokens if "special_tokens" in given else SpecialTokens()
     named = dict.fromkeys(specials.tokens, True) | dict.fromkeys(options.add_tokens, False)
     widens = options.base_pattern == "widen" if "base_pattern" in given else None
-    return Extension(size, options.new_tokens, named, specials.pad, widens)
+    return Extension(size, options.new_tokens, named, tuple(specials.assigned), specials.pad, widens)

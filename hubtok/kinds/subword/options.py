@@ -39,50 +39,28 @@ def _usable_pattern(pattern: str) -> str:
     return pattern
 
 
-def _survives(token: str) -> str:
-    """Accept a special token that decodes as itself."""
-    if len(token.encode()) == 1 or re.fullmatch(r"<0x..>", token):
-        raise ValueError(f"cannot be {token!r}, which stands for a byte. Choose a name such as <|end|>.")
-    if not token.isascii() and re.fullmatch("[!-~¡-¬®-Ń]+", token):
-        raise ValueError(f"cannot be {token!r}: the byte-level decoder garbles it. Write it in ASCII.")
-    return token
-
-
 def _distinct(names: list[RuntimeName]) -> list[RuntimeName]:
     return list(dict.fromkeys(names))
 
 
-def _each_survives(tokens: list[str]) -> list[str]:
-    return [_survives(token) for token in tokens]
-
-
-Special = Annotated[Text, AfterValidator(_survives)]
-NamedTokens = Annotated[Texts, AfterValidator(_each_survives)]
-
-
 class SpecialTokens(Section):
-    eos: Special | None = None
-    pad: Special | None = None
-    bos: Special | None = None
-    cls: Special | None = None
+    eos: Text | None = None
+    pad: Text | None = None
+    bos: Text | None = None
+    cls: Text | None = None
     """With `sep`, texts and pairs are framed as BERT frames them."""
-    sep: Special | None = None
-    mask: Special | None = None
-    unk: Special | None = None
-    extra: NamedTokens = Field(default=[])
+    sep: Text | None = None
+    mask: Text | None = None
+    unk: Text | None = None
+    extra: Texts = Field(default=[])
     reserved: Annotated[int, Field(ge=0, le=_MOST_RESERVED)] = 0
     """So many spare special tokens, <|reserved_0|> and on, after `extra`."""
-    assigned: NamedTokens = Field(default=[])
-    """Names for the first of the reserved tokens. No id moves."""
+    assigned: Texts = Field(default=[])
+    """Names for the first of the reserved tokens, or of those of `base`. No id moves."""
 
     @model_validator(mode="after")
     def _assigned_fit(self) -> SpecialTokens:
-        if len(self.assigned) > self.reserved:
-            raise ValueError(
-                f"has {len(self.assigned)} names in `assigned`, and only {self.reserved} `reserved` tokens to give "
-                "them to. List the others in `extra`, which moves ids."
-            )
-        if len(self.tokens) != len(self.trained_with):
+        if len({*self.named, *self.assigned}) < len({*self.named}) + len(self.assigned):
             raise ValueError("has a name in `assigned` that another token has too. Give each name once.")
         return self
 
@@ -111,7 +89,7 @@ class SpecialTokens(Section):
 class BpeOptions(Section):
     special_tokens: SpecialTokens = SpecialTokens(eos="<|endoftext|>", pad="<|pad|>")
     """Replaces the default whole; {} for none."""
-    add_tokens: NamedTokens = Field(default=[])
+    add_tokens: Texts = Field(default=[])
     """Strings that are one token each and are not special, such as <think>."""
     vocab_size: int = 5000
     """Exactly len(tokenizer), special tokens included."""
@@ -141,8 +119,8 @@ class BpeOptions(Section):
     """A pretrained tokenizer to extend or trim: a Hub id, ID@revision, or a folder."""
     new_tokens: Annotated[int, Field(ge=1, le=MAX_VOCAB_SIZE)] | None = None
     """How many tokens to add to `base`."""
-    trim: bool = False
-    """Keep the tokens of `base` that the corpus needs, or with `vocab_size` the most used, and drop the rest."""
+    trim: bool | Literal["used"] = False
+    """Keep the tokens of `base` that are in the corpus's scripts, or with `used` only those that it uses."""
     base_pattern: Literal["widen", "keep"] = "widen"
     """Whether the base's splitter may be changed to keep the words of the corpus's scripts whole."""
 

@@ -1,5 +1,6 @@
 """The recipes of `bpe` and `marathi-bpe`, and which of their options go together."""
 
+import re
 from collections.abc import Iterator
 from typing import ClassVar, Literal
 
@@ -9,6 +10,7 @@ from hubtok.kinds.subword.jobs import Extension, New, Trim, job_of
 from hubtok.kinds.subword.layout import choose_layout, least_vocab_size, runtimes_problem
 from hubtok.kinds.subword.options import BpeOptions, MarathiOptions
 from hubtok.recipe.schema import Card, Clash, Format, Languages, Recipe
+from hubtok.tokenizer.spec import is_garbled
 
 # The options that shape a tokenizer which is trained from nothing. A base has settled all of these.
 _SETTLED_BY_A_BASE = ("pattern", "merges", "span", "segmentation", "prefix_space", "digits", "add_eos")
@@ -67,8 +69,8 @@ class BpeRecipe(Recipe):
         if isinstance(job := self.job, Extension) and not (job.learns or job.named):
             yield Clash(("options", "base"), "needs a size. Add a line such as `new_tokens: 8000`, or `trim: true`.")
         if "special_tokens" in options.model_fields_set:
-            for key in sorted(options.special_tokens.model_fields_set - {"pad", "extra"}):
-                message = "cannot go with options.base, which gains only a `pad` and `extra` tokens. Remove it."
+            for key in sorted(options.special_tokens.model_fields_set - {"pad", "extra", "assigned"}):
+                message = "cannot go with options.base, which takes only `pad`, `extra` and `assigned`. Remove it."
                 yield Clash(("options", "special_tokens", key), message)
         if options.trim:
             for key in sorted({"new_tokens", "add_tokens", "special_tokens"} & options.model_fields_set):
@@ -89,6 +91,7 @@ class BpeRecipe(Recipe):
         options = self.options
         for key in sorted({"new_tokens", "base_pattern", "trim"} & options.model_fields_set):
             yield Clash(("options", key), "has no use without options.base. Name a base, or remove it.")
+        yield from self._named_token_clashes()
         for role, is_added in (("bos", options.add_bos), ("eos", options.add_eos)):
             if is_added and role not in options.special_tokens.roles:
                 yield Clash(("options", f"add_{role}"), f"needs that token. Name it in options.special_tokens.{role}.")
@@ -109,6 +112,26 @@ class BpeRecipe(Recipe):
         if options.prefix_space:
             yield from self._prefix_space_clashes()
         yield from self._runtime_clashes()
+
+    def _named_token_clashes(self) -> Iterator[Clash]:
+        """A new tokenizer has a token for each byte, and must decode each named token as itself."""
+        specials = self.options.special_tokens
+        lists: dict[tuple[str, ...], list[str]] = {("add_tokens",): self.options.add_tokens}
+        lists |= {("special_tokens", key): getattr(specials, key) for key in ("extra", "assigned")}
+        lists |= {("special_tokens", role): [token] for role, token in specials.roles.items()}
+        for key, token in ((("options", *key), token) for key, tokens in lists.items() for token in tokens):
+            if len(token.encode()) == 1 or re.fullmatch(r"<0x..>", token):
+                yield Clash(key, f"cannot be {token!r}, which stands for a byte. Choose a name such as <|end|>.")
+            elif is_garbled(token):
+                yield Clash(key, f"cannot be {token!r}: the byte-level decoder garbles it. Write it in ASCII.")
+        if len(specials.assigned) > specials.reserved:
+            yield Clash(
+                ("options", "special_tokens"),
+                f"has {len(specials.assigned)} names in `assigned`, and only {specials.reserved} `reserved` tokens to "
+                "give them to. List the others in `extra`, which moves ids.",
+            )
+        elif len(specials.tokens) != len(specials.trained_with):
+            yield Clash(("options", "special_tokens"), "has a reserved token's own name in `assigned`. Choose another.")
 
     def _prefix_space_clashes(self) -> Iterator[Clash]:
         key = ("options", "prefix_space")

@@ -10,7 +10,7 @@ from hubtok.errors import listing
 from hubtok.tokenizer.checks.findings import Change, Finding, Proof, Severity
 from hubtok.tokenizer.checks.subject import AUTO, Subject
 from hubtok.tokenizer.pre_tokenizer import PreTokenizer
-from hubtok.tokenizer.spec import byte_level
+from hubtok.tokenizer.spec import respelling
 
 _PLAIN_WORDS = regex.compile(r"(?=.*\p{Ll})\p{L}[\p{L}\p{M}]+(?: [\p{L}\p{M}]+)*")
 _SPELLED = regex.compile("[ĠĊĉ▁]|^##|</w>$")  # a token that is written as the model's own are, and not as text
@@ -53,13 +53,10 @@ def _found(subject: Subject, ids: dict[str, int]) -> Iterator[Finding]:
 
 
 def _respelled(subject: Subject, tokens: list[str]) -> tuple[Change, ...]:
-    """A byte-level decoder takes a token's letters for bytes. Steps before it can spell the token in bytes first."""
     decoder = subject.in_json.get("decoder")
     if not (decoder and subject.loaded.spec.is_byte_level):
         return ()
-    patterns = {token: {"Regex": rf"\A{regex.escape(token)}\z"} for token in tokens}
-    steps = [{"type": "Replace", "pattern": patterns[one], "content": byte_level(one.encode())} for one in tokens]
-    return (Change(TOKENIZER_JSON, ("decoder",), {"type": "Sequence", "decoders": [*steps, decoder]}),)
+    return (Change(TOKENIZER_JSON, ("decoder",), {"type": "Sequence", "decoders": [*respelling(tokens), decoder]}),)
 
 
 def _decoded(subject: Subject, ids: dict[str, int]) -> Iterator[Finding]:

@@ -3,20 +3,22 @@
 import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from hubtok.display import shortened, size_text
 from hubtok.errors import listing, plural
 from hubtok.progress import Table
 from hubtok.records import JsonObject
 from hubtok.tokenizer.measure import figure_text
+from hubtok.tools.sweep import sizes
 from hubtok.tools.sweep.combinations import Overrides, describe, short_key
 from hubtok.tools.sweep.ngram import ORDER
 from hubtok.tools.sweep.runner import Results
 from hubtok.tools.sweep.scoring import RARE_USES, TIE_PERCENT, RankedEntry, Ranking, SweepFigures, percent_behind
 
 TRUST = (
-    "Among word tokenizers of one size, a small transformer agreed with every n-gram gap that was no tie. The score is "
-    "unfair to phrases, and untested across sizes. See docs/sweep.md."
+    "Among new tokenizers of one size whose tokens stay inside words, a small transformer agreed with every n-gram gap "
+    "that was no tie. Nothing else is recommended. See docs/sweep.md."
 )
 _LITTLE_HELDOUT = 50_000  # bytes
 _LONGEST_VALUE = 24  # characters, in the table
@@ -28,9 +30,17 @@ def label(overrides: Overrides, baseline: str | None = None) -> str:
 
 
 def is_recommended(ranking: Ranking, entry: RankedEntry) -> bool:
-    """Whether to recommend an entry. A combination that was compared with no other never is."""
-    combinations = [other for other in ranking.entries if not other.baseline]
-    return len(combinations) > 1 and entry is ranking.recommended
+    return ranking.recommends and entry is ranking.recommended
+
+
+def _flattens(ranking: Ranking, entry: RankedEntry) -> bool:
+    return not ranking.is_ranked and any(entry is sizes.flattening(ranking, one) for one in sizes.series(ranking))
+
+
+def _in_order(ranking: Ranking) -> list[RankedEntry]:
+    if ranking.is_ranked:
+        return ranking.ranked + ranking.unranked
+    return [entry for entry in ranking.entries if entry.baseline] + [*chain.from_iterable(sizes.series(ranking))]
 
 
 def remark(ranking: Ranking, entry: RankedEntry) -> str:
@@ -41,9 +51,9 @@ def remark(ranking: Ranking, entry: RankedEntry) -> str:
         return "baseline"
     if is_recommended(ranking, entry):
         return "chosen"
-    if entry in ranking.tied and len(ranking.tied) > 1:
+    if ranking.recommends and entry in ranking.tied and len(ranking.tied) > 1:
         return "tied"
-    return ""
+    return "flattens" if _flattens(ranking, entry) else ""
 
 
 def _figures(measurements: SweepFigures, best: SweepFigures, is_comparable: bool) -> list[str]:
@@ -65,29 +75,51 @@ def _entry_rows(ranking: Ranking, entry: RankedEntry) -> Iterator[list[str]]:
         yield [f"  {shortened(source, _LONGEST_VALUE)}", *figures, "", ""]
 
 
+def _size_rows(ranking: Ranking, entry: RankedEntry) -> Iterator[list[str]]:
+    """Like `_entry_rows`, where nothing is ranked."""
+    weights = "" if entry.baseline else f"{sizes.added_weights(ranking, entry) / 1e6:+.2f}M"
+    cells = [figure_text(entry.measurements, key) for key in ("tokens_per_word", "bytes_per_token")]
+    yield [
+        label(entry.overrides, entry.baseline),
+        *cells,
+        weights,
+        f"{entry.rare_percent:.1f}%",
+        remark(ranking, entry),
+    ]
+    for source, measurements in entry.measurements.get("sources", {}).items():
+        cells = [figure_text(measurements, key) for key in ("tokens_per_word", "bytes_per_token")]
+        yield [f"  {shortened(source, _LONGEST_VALUE)}", *cells, "", "", ""]
+
+
+def _is_ranked(results: Results) -> bool:
+    return all(ranking.is_ranked for ranking in results.rankings)
+
+
 def table(results: Results) -> Table:
-    """Every combination and baseline, best first. Rankings on different texts stand apart."""
+    """Every combination and baseline, best first or else by size. Those on different texts stand apart."""
     heading = textwrap.fill(", ".join(map(short_key, results.varied)), _LONGEST_VALUE, break_long_words=False)
-    header = [heading, "Bits/byte", "Gap", "Bytes/token", "Rare", ""]
+    titles = ["Bits/byte", "Gap", "Bytes/token"] if _is_ranked(results) else ["Tokens/word", "Bytes/token", "Weights"]
     rows: list[list[str]] = []
     highlighted = set()
     for number, ranking in enumerate(results.rankings, 1):
         if len(results.rankings) > 1:
             rows.append([f"On text {number}:", "", "", "", "", ""])
-        for entry in ranking.ranked + ranking.unranked:
+        for entry in _in_order(ranking):
             if is_recommended(ranking, entry):
                 highlighted.add(len(rows))
-            rows += _entry_rows(ranking, entry)
+            rows += (_entry_rows if _is_ranked(results) else _size_rows)(ranking, entry)
     rows += [[label(failure.overrides), "", "", "", "", "failed"] for failure in results.failures]
-    return Table(header, rows, "lrrrrl", frozenset(highlighted))
+    return Table([heading, *titles, "Rare", ""], rows, "lrrrrl", frozenset(highlighted))
 
 
 def legend(results: Results) -> str:
-    names = dict.fromkeys(ranking.best.measurements["text"]["name"] for ranking in results.rankings)
-    return (
-        f"Bits/byte: of {listing(names, between=' or ')} under a {ORDER}-gram model; lower is better.\n"
-        f"Rare: the share of the learned tokens that training sees under {RARE_USES} times."
-    )
+    names = listing(dict.fromkeys(one.best.measurements["text"]["name"] for one in results.rankings), between=" or ")
+    base = results.rankings[0].base
+    width = "" if base and base.weights_per_row else f", at {sizes.USUAL_WIDTH:,} a token"
+    first = f"Tokens: of {names}. Weights: what the size adds to {'the base' if base else 'the smallest'}{width}."
+    if _is_ranked(results):
+        first = f"Bits/byte: of {names} under a {ORDER}-gram model; lower is better."
+    return f"{first}\nRare: the share of the learned tokens that training sees under {RARE_USES} times."
 
 
 def warnings(results: Results) -> Iterator[str]:
@@ -147,10 +179,26 @@ def _caveats(ranking: Ranking) -> Iterator[str]:
             yield f"On {source} alone, {leader.name} needs {-percent_behind(theirs, own):.2f}% fewer bits."
 
 
+def _gains(ranking: Ranking) -> Iterator[str]:
+    if ranking.base:
+        yield "No recommendation: only the model can say what it gains. Export it, and run `hubtok compare --weights`."
+    else:
+        yield "No recommendation: the score does not hold across sizes. Choose a size, then sweep the other keys."
+    for entries in (entries for entries in sizes.series(ranking) if len(entries) > 1):
+        if flat := sizes.flattening(ranking, entries):
+            yield f"The gain flattens at {flat.name}: twice as many save under {sizes.FLAT_PERCENT}% of the tokens."
+        else:
+            yield f"The gain has not flattened by {entries[-1].name}."
+
+
 def recommendation(ranking: Ranking) -> str:
     """The combination to choose, why, and what to put in the recipe."""
     chosen = ranking.recommended
-    if not is_recommended(ranking, chosen):
+    if not ranking.is_ranked:
+        return "\n".join(_gains(ranking))
+    if not all(entry.is_scored for entry in ranking.candidates):
+        return "No recommendation: the score is unfair to tokens that cross words."
+    if not ranking.recommends:
         return f"No recommendation: {chosen.name} is the only combination that was scored on its text."
     keys = listing((f"`{key}: {value}`" for key, value in chosen.overrides.items()), between=" and ")
     lines = [f"Recommended: {describe(chosen.overrides)}", reason(ranking), *_caveats(ranking)]
@@ -165,7 +213,7 @@ def build_command(recipe: str, settings: Sequence[str], overrides: Overrides) ->
 
 
 def _without_score(measurements: SweepFigures) -> JsonObject:
-    """The figures of a tokenizer that loses text, less the score that this lowers."""
+    """The figures less the score, which a loss of text lowers, and which says nothing of a pretrained model."""
     figures: JsonObject = {**measurements, "bits_per_byte": None}
     if "sources" in measurements:
         figures["sources"] = {source: _without_score(own) for source, own in measurements["sources"].items()}
@@ -182,17 +230,24 @@ def records(results: Results) -> Iterator[JsonObject]:
         "rank": None,
         "recommended": False,
         "reason": None,
+        "added_weights": None,
+        "flattens": False,
         "measurements": {},
         "error": None,
     }
     for number, ranking in enumerate(results.rankings, 1):
-        for place, entry in enumerate(ranking.ranked + ranking.unranked, 1):
+        for place, entry in enumerate(_in_order(ranking), 1):
             record = blank | {"overrides": entry.overrides, "baseline": entry.baseline, "text": number}
             record["measurements"] = entry.measurements
-            if ranking.is_comparable(entry):
+            if ranking.base or not ranking.is_comparable(entry):
+                record["measurements"] = _without_score(entry.measurements)
+            if not ranking.is_comparable(entry):
+                record["status"] = "loses-text"
+            elif ranking.is_ranked:
                 record |= {"status": "ranked", "rank": place}
             else:
-                record |= {"status": "loses-text", "measurements": _without_score(entry.measurements)}
+                weights = None if entry.baseline else sizes.added_weights(ranking, entry)
+                record |= {"status": "measured", "added_weights": weights, "flattens": _flattens(ranking, entry)}
             if is_recommended(ranking, entry):
                 record |= {"recommended": True, "reason": reason(ranking)}
             yield record

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hubtok.artifact.store import MODEL_CONFIG, Store
 from hubtok.corpus.stats import CorpusStats
 from hubtok.errors import InputError
 from hubtok.kinds import KINDS
@@ -21,6 +22,7 @@ from hubtok.tools.sweep.scoring import (
     Ranking,
     Score,
     ScoringTexts,
+    SweptBase,
     encode_texts,
     read_texts,
     score,
@@ -119,19 +121,26 @@ class _Scorer:
         self._texts = texts
         self._pool = pool
         self._overlaps = workers > 1
-        self._started: list[tuple[Overrides, str | None, Future[Score]]] = []
+        self._started: list[tuple[Overrides, str | None, Future[Score], bool]] = []
 
-    def add(self, overrides: Overrides, baseline: str | None, encoder: Encoder, learned: range | None) -> None:
+    def add(
+        self,
+        overrides: Overrides,
+        baseline: str | None,
+        encoder: Encoder,
+        learned: range | None,
+        is_scored: bool = False,
+    ) -> None:
         """Start to score a combination or a baseline."""
         encoded = encode_texts(encoder, self._texts)
         self.entries()  # so that ids do not pile up in memory
-        self._started.append((overrides, baseline, self._pool.submit(score, encoded, learned)))
+        self._started.append((overrides, baseline, self._pool.submit(score, encoded, learned), is_scored))
         if not self._overlaps:
             self.entries()
 
     def entries(self) -> list[RankedEntry]:
         """Wait for the scores so far."""
-        return [RankedEntry(overrides, baseline, *scored.result()) for overrides, baseline, scored in self._started]
+        return [RankedEntry(keys, name, *scored.result(), holds) for keys, name, scored, holds in self._started]
 
 
 class _Built(NamedTuple):
@@ -140,6 +149,7 @@ class _Built(NamedTuple):
     overrides: Overrides
     encoder: Encoder
     learned: range
+    is_scored: bool
     stats: CorpusStats  # of the text that it was trained on
 
 
@@ -160,8 +170,21 @@ def _build_each(group: _CountGroup, context: Context) -> Iterator[_Built | Failu
             yield Failure(combination.overrides, str(error))
         else:
             yield _Built(
-                combination.overrides, encoder_of_files(files), group.sweeping.learned_ids(model), counts.stats
+                combination.overrides,
+                encoder_of_files(files),
+                group.sweeping.learned_ids(model),
+                group.sweeping.is_scored(recipe),
+                counts.stats,
             )
+
+
+def _base(store: Store | None, context: Context) -> SweptBase | None:
+    if store is None:
+        return None
+    loaded = context.consumer.load(store)
+    config = loaded.model_config() if MODEL_CONFIG in store.names else {}
+    tables = 1 if config.get("tie_word_embeddings", True) else 2
+    return SweptBase(loaded.description.size, tables * config.get("hidden_size", 0) or None)
 
 
 def _rank(groups: list[_CountGroup], context: Context) -> tuple[Ranking | None, list[Failure]]:
@@ -183,13 +206,13 @@ def _rank(groups: list[_CountGroup], context: Context) -> tuple[Ranking | None, 
                 if scorer is None:
                     texts = read_texts(group.pinned.corpus, built.stats, context.reporter)
                     scorer = _Scorer(texts, pool, context.workers)
-                scorer.add(built.overrides, None, built.encoder, built.learned)
+                scorer.add(built.overrides, None, built.encoder, built.learned, built.is_scored)
         if scorer is None:
             return None, failures
         for number, (name, encoder) in enumerate(baselines.items()):
             context.reporter.progress("Baselines", number, len(baselines))
             scorer.add({}, name, encoder, None)
-        return Ranking(scorer.entries()), failures
+        return Ranking(scorer.entries(), _base(groups[0].pinned.inherited, context)), failures
 
 
 def run_sweep(plan: SweepPlan, workers: int | None, scheduler: str | None, reporter: Reporter) -> Results:

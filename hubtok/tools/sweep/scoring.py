@@ -108,6 +108,7 @@ class SweepFigures(TypedDict):
     bits_per_byte: float
     bytes_per_token: float | None  # None if more than a trace of the text is lost
     tokens: int
+    tokens_per_word: float
     vocab_size: int
     rare_percent: float
     rare_in_text_percent: float
@@ -137,6 +138,7 @@ class EncodedHeldout(NamedTuple):
     ids: Ragged
     changed: dict[str, str]  # what each row that does not round-trip comes back as
     is_lost: bool  # more than a trace of it
+    words: int
     record: TextRecord
 
 
@@ -155,7 +157,8 @@ def _encode_heldout(encoder: Encoder, heldout: Heldout) -> EncodedHeldout:
     rows = heldout.text.rows.texts()
     returned = encoder.round_trip(heldout.text, ids)
     changed = {row: back for row, back in zip(rows, returned, strict=True) if row != back}
-    return EncodedHeldout(ids, changed, bool(changed and lost_percent(rows, returned)), heldout.record)
+    words = sum(len(row.split()) for row in rows)
+    return EncodedHeldout(ids, changed, bool(changed and lost_percent(rows, returned)), words, heldout.record)
 
 
 def encode_texts(encoder: Encoder, texts: ScoringTexts) -> EncodedTexts:
@@ -197,6 +200,7 @@ def score(encoded: EncodedTexts, learned: range | None = None) -> Score:
             "bits_per_byte": round(model.bits(heldout.ids) / text_bytes, 6),
             "bytes_per_token": None if heldout.is_lost else round(text_bytes / max(tokens, 1), 4),
             "tokens": tokens,
+            "tokens_per_word": round(tokens / max(heldout.words, 1), 4),
             "vocab_size": encoded.vocab_size,
             "rare_percent": percent(int(is_rare.sum()), len(learned)),
             "rare_in_text_percent": percent(int(is_rare[heldout.ids.data].sum()), tokens),
@@ -217,6 +221,11 @@ class RankedEntry(NamedTuple):
     baseline: str | None
     measurements: SweepFigures
     loss: Loss
+    is_scored: bool = True  # its score is known to hold among tokenizers of its size
+
+    @property
+    def size(self) -> int:
+        return self.measurements["vocab_size"]
 
     @property
     def name(self) -> str:
@@ -236,11 +245,27 @@ def percent_behind(measurements: SweepFigures, best: SweepFigures) -> float:
     return 100 * (measurements["bits_per_byte"] / best["bits_per_byte"] - 1)
 
 
+class SweptBase(NamedTuple):
+    size: int
+    weights_per_row: int | None  # of its embeddings and its output layer, if it has a config.json
+
+
 @dataclass(frozen=True)
 class Ranking:
     """One or more combinations that were scored on the same text, and their baselines."""
 
     entries: list[RankedEntry]
+    base: SweptBase | None = None
+
+    @property
+    def is_ranked(self) -> bool:
+        """An n-gram model prefers small vocabularies, and knows nothing of what a pretrained model has learned."""
+        return self.base is None and len({entry.size for entry in self.entries if not entry.baseline}) == 1
+
+    @property
+    def recommends(self) -> bool:
+        is_compared = sum(not entry.baseline for entry in self.entries) > 1
+        return self.is_ranked and is_compared and all(entry.is_scored for entry in self.candidates)
 
     @cached_property
     def least_loss(self) -> Loss:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 from hubtok.errors import InputError
 from hubtok.kinds.subword.adapt.base import Base, PinnedBase
@@ -13,7 +13,8 @@ from hubtok.kinds.subword.recipe import BpeRecipe
 from hubtok.stages.kind import Trained
 from hubtok.stages.measure import SubwordMeasurements
 from hubtok.stages.text import TextPinned
-from hubtok.tokenizer.spec import AddedToken, TokenizerSpec, WordPiece, from_byte_level
+from hubtok.tokenizer.spec import AddedToken, TokenizerSpec, WordPiece, from_byte_level, is_garbled, respelling
+from hubtok.tokenizer.steps import read_steps
 
 
 class Learned(NamedTuple):
@@ -36,6 +37,9 @@ class Adapted:
     learned: Learned = field(default_factory=lambda: Learned([]))
     named: tuple[str, ...] = ()  # the tokens that the recipe lists
     is_trimmed: bool = False
+    kept_for_use: Mapping[int, int] = field(
+        default_factory=dict
+    )  # the uses of each id that is kept for no other reason
 
     @cached_property
     def ids(self) -> dict[str, int]:
@@ -100,9 +104,25 @@ def check_named(base: Base, job: Extension) -> None:
         )
 
 
+def _is_there(base: Base, token: str) -> bool:
+    """Whether the base has a text as one token. If it were added, it would be cut out of every word that holds it."""
+    ids = base.compiled.encode(token, add_special_tokens=False).ids
+    ids = [base.ids[token]] if token.isalnum() and token in base.ids and len(ids) > 1 else ids
+    return len(ids) == 1 and base.spec.bytes_of(ids[0]).strip() == token.encode()
+
+
+def to_be_added(base: Base, job: Extension) -> dict[str, bool]:
+    """The recipe's named tokens, less the ordinary ones that the base has."""
+    named = {token: is_special for token, is_special in job.named.items() if is_special or not _is_there(base, token)}
+    for token in named.keys() & base.ids.keys():
+        if base.spec.bytes_of(base.ids[token]) != token.encode():
+            raise InputError(f"In {base.store.name}, {token!r} is the name of a token for other text. Do not add it.")
+    return named
+
+
 def extended(base: Base, plan: ExtensionPlan, learned: Learned, job: Extension) -> Adapted:
     """The base with the learned tokens, and then the named ones. They follow its last id, if its family allows."""
-    named = job.named
+    named = to_be_added(base, job)
     taken = {*base.tokens, *learned.tokens}
     new = [*learned.tokens, *(token for token in named if token not in taken)]
     at = base.ids[base.family.first_special] if base.family.first_special else len(base.tokens)
@@ -110,7 +130,9 @@ def extended(base: Base, plan: ExtensionPlan, learned: Learned, job: Extension) 
     own = {token.content for token in base.spec.added_tokens}
     added = [AddedToken(0, token, special=is_special) for token, is_special in named.items() if token not in own]
     spec = base.spec.with_tokens(tokens, learned.merges, learned.scores, added)
-    spec = replace(spec, pre_tokenizer=plan.pre_tokenizer)
+    respelled = respelling(one.content for one in added if spec.is_byte_level and is_garbled(one.content))
+    decoder = (*(step for one in respelled for step in read_steps(one)), *spec.decoder)
+    spec = replace(spec, pre_tokenizer=plan.pre_tokenizer, decoder=decoder)
     if learned.longest_word and isinstance(spec.model, WordPiece):
         spec = replace(spec, model=replace(spec.model, max_input_chars_per_word=learned.longest_word))
     roles = base.loaded.description.roles | ({"pad": job.pad} if job.pad else {})
@@ -138,6 +160,7 @@ class BaseRecord(TypedDict):
     shared_ranges: list[str]  # of other characters whose ids can change
     other_text_changed_percent: float  # of the base's tokens on a sample of other text
     auto_tokenizer_differs: bool  # it gives the base other ids than its tokenizer.json, which the result follows
+    changed_rows_percent: NotRequired[float]  # if it is trimmed: of rows that the build has not seen
 
 
 class ExtensionMeasurements(SubwordMeasurements, total=False):

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -9,11 +10,12 @@ from typing import NamedTuple
 from tokenizers import Tokenizer
 
 from hubtok.artifact.store import CHAT_TEMPLATE, MODEL_CONFIG, TOKENIZER_CONFIG, TOKENIZER_JSON, Store
-from hubtok.errors import InputError, UnreadableError
+from hubtok.errors import InputError, UnreadableError, plural
 from hubtok.families import family_of
 from hubtok.families.family import Family
 from hubtok.hub.snapshot import Snapshot
 from hubtok.kinds.subword.recipe import BpeRecipe
+from hubtok.kinds.subword.reserved import RESERVED, with_names
 from hubtok.records import JsonObject
 from hubtok.tokenizer.consumer import Consumer, Loaded
 from hubtok.tokenizer.files import read_spec
@@ -51,6 +53,7 @@ class Base:
     """A tokenizer that can be extended or trimmed."""
 
     pinned: PinnedBase
+    store: Store  # its files, with the names that the recipe gives to reserved tokens
     loaded: Loaded  # as AutoTokenizer gives it, beside its own config.json
     spec: TokenizerSpec  # its tokenizer.json, with every added token; transformers may split otherwise than this
 
@@ -80,16 +83,17 @@ class Base:
     @property
     def model_file(self) -> str | None:
         """The name of its SentencePiece model, if it has one."""
-        return None if self.spec.is_byte_level else model_file(self.pinned.store)
+        return None if self.spec.is_byte_level else model_file(self.store)
 
     @property
     def config(self) -> JsonObject:
-        return self.pinned.store.json(TOKENIZER_CONFIG)
+        return self.store.json(TOKENIZER_CONFIG)
 
-    @property
+    @cached_property
     def model_rows(self) -> int | None:
-        """How many rows its model's embeddings have, if a config.json says so."""
-        rows = text_config(self.pinned.store).get("vocab_size")
+        """How many rows its model's embeddings have, if a config.json or its class's default says so."""
+        config = text_config(self.store)
+        rows = config.get("vocab_size") or (self.loaded.model_config() if config else {}).get("vocab_size")
         return rows if isinstance(rows, int) else None
 
 
@@ -152,17 +156,35 @@ def pin_base(recipe: BpeRecipe) -> PinnedBase:
     return PinnedBase(store.public_name or "the base", store, templates)
 
 
-def load_base(pinned: PinnedBase, consumer: Consumer) -> Base:
+def _with_assigned(store: Store, assigned: Sequence[str], consumer: Consumer) -> Store:
+    """The base's files with these names for its first reserved tokens that no template or config names."""
+    loaded = consumer.load(store)
+    vocab, template = loaded.description.vocab, loaded.chat_template() or ""
+    configs = [store.json(name) for name in (MODEL_CONFIG, GENERATION_CONFIG)]
+    used = {number for config in configs for _, number in family_of({}).named_ids(config)}
+    used |= {vocab[token] for token in loaded.description.roles.values()}
+    spare = [token for token in filter(RESERVED.fullmatch, vocab) if vocab[token] not in used and token not in template]
+    names = [name for name in assigned if name not in vocab]
+    if len(names) > len(spare):
+        raise InputError(
+            f"{store.name} has only {plural(len(spare), 'reserved token')} for the {len(names)} names in "
+            "`options.special_tokens.assigned`. List the others in `extra`."
+        )
+    return with_names(store, dict(zip(sorted(spare, key=vocab.__getitem__), names, strict=False)))
+
+
+def load_base(pinned: PinnedBase, consumer: Consumer, assigned: Sequence[str] = ()) -> Base:
     """Read the base. Its tokenizer.json is taken as the truth, but tokens that other files add are its tokens too."""
     name = pinned.store.name
-    loaded = consumer.load(pinned.store)
+    store = _with_assigned(pinned.store, assigned, consumer) if assigned else pinned.store
+    loaded = consumer.load(store)
     spec = loaded.backend_in_file or loaded.backend
     if spec is None:
         raise _refusal(name, f"transformers runs it in Python, as a {loaded.description.class_name}")
     _require_extensible(name, spec)
 
     added = (loaded.backend or spec).added | spec.added
-    base = Base(pinned, loaded, replace(spec, added_tokens=tuple(added[number] for number in sorted(added))))
+    base = Base(pinned, store, loaded, replace(spec, added_tokens=tuple(added[number] for number in sorted(added))))
     ids = base.spec.tokens.keys()
     if max(ids) >= len(ids):
         missing = min(set(range(len(ids))) - ids)

@@ -1,6 +1,5 @@
 """The stages of a build that extends or trims a base."""
 
-from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from hubtok.display import size_text, token_text
 from hubtok.engine.precompile import precompile
 from hubtok.engine.train import Runner
 from hubtok.engine.words import without_strings
-from hubtok.errors import InputError, plural
+from hubtok.errors import InputError, listing, plural
 from hubtok.kinds.subword.adapt.adapted import (
     Adapted,
     ExtensionMeasurements,
@@ -20,13 +19,14 @@ from hubtok.kinds.subword.adapt.adapted import (
     TrainedExtension,
     check_named,
     extended,
+    to_be_added,
 )
 from hubtok.kinds.subword.adapt.base import Base, load_base, pin_base, without_bos
 from hubtok.kinds.subword.adapt.files import adapted_files
 from hubtok.kinds.subword.adapt.merges import learn_merges_after
 from hubtok.kinds.subword.adapt.pieces import learn_unigram, learn_word_pieces
 from hubtok.kinds.subword.adapt.plan import BaseCounts, ExtensionPlan, count_chunks, make_plan
-from hubtok.kinds.subword.adapt.trim import count_tokens, trim
+from hubtok.kinds.subword.adapt.trim import count_uses, trim
 from hubtok.kinds.subword.adapt.verify import check, measure_extension
 from hubtok.kinds.subword.chat import check_chat_template, read_chat_template, template_inputs
 from hubtok.kinds.subword.jobs import Extension, Trim
@@ -82,7 +82,7 @@ def pin(recipe: BpeRecipe, context: Context) -> ExtensionPinned:
     if chat_template is not None:
         tokenizer = base.store
         if isinstance(job := recipe.job, Extension) and job.named:
-            named = _only_named(load_base(base, context.consumer), job)
+            named = _only_named(load_base(base, context.consumer, job.assigned), job)
             tokenizer = Store.of(tokenizer.name, adapted_files(named, recipe.options, None))
         check_chat_template(chat_template, recipe.options, tokenizer, context.consumer)
     corpus = open_corpus(recipe, context, by_tokenizers=True)
@@ -103,11 +103,11 @@ def count(recipe: BpeRecipe, pinned: ExtensionPinned, context: Context) -> BaseC
     if not isinstance(recipe.job, Trim):
         return BaseCounts(stats)
     base = load_base(pinned.base, context.consumer)
-    return BaseCounts(stats, uses=count_tokens(base, corpus, stats.bytes, context.reporter))
+    return BaseCounts(stats, uses=count_uses(base, corpus, stats.bytes, context.reporter))
 
 
 def _wanted(base: Base, job: Extension) -> int:
-    size = len(base.ids.keys() | job.named.keys())
+    size = len(base.ids.keys() | to_be_added(base, job).keys())
     wanted = job.new_tokens or (job.size or 0) - size
     if wanted <= 0:
         raise InputError(
@@ -126,7 +126,7 @@ def _extend(base: Base, counts: BaseCounts, job: Extension, runtimes: Collection
     plan = make_plan(base, counts.stats, counts.chunks, job, "llama.cpp" in runtimes, context.reporter)
     if "transformers.js" in runtimes:
         plan = plan._replace(pre_tokenizer=spelled_out(plan.pre_tokenizer))
-    added = [*(token.content for token in base.spec.added_tokens), *job.named]
+    added = [*(token.content for token in base.spec.added_tokens), *to_be_added(base, job)]
     chunks = without_strings(counts.chunks, tuple(added))  # a tokenizer splits at those before anything else
     runner = Runner(context.workers, context.reporter.progress)
     learned = _LEARNERS[base.spec.model.type](base, plan, chunks, wanted, runner)
@@ -156,14 +156,17 @@ def _summary(adapted: Adapted) -> str:
 def train(recipe: BpeRecipe, pinned: ExtensionPinned, counts: BaseCounts, context: Context) -> Adapted:
     """Trim the base, or learn its new tokens and add the named ones."""
     options = recipe.options
-    base = load_base(pinned.base, context.consumer)
+    base = load_base(pinned.base, context.consumer, options.special_tokens.assigned)
     if options.add_bos is False:
         base = without_bos(base)
     if isinstance(job := recipe.job, Extension):
         adapted = _extend(base, counts, job, options.runtimes, context)
     else:
-        adapted = trim(base, counts.uses or Counter(), job.size)
+        assert isinstance(job, Trim) and counts.uses
+        adapted = trim(base, counts.uses, job)
     context.reporter.done("Built", _summary(adapted))
+    if there := [token for token in options.add_tokens if token not in adapted.named]:
+        context.reporter.note(f"left alone, since the base has each as a token: {listing(there)}")
     for bound in counts.bounds:
         context.reporter.note(bound)
     return adapted
@@ -187,6 +190,9 @@ def verify(trained: TrainedExtension, folder: Path, context: Context) -> Extensi
             f"Other characters from {' and '.join(record['shared_ranges'])} can get other ids too, since their UTF-8 "
             f"begins like that of {' or '.join(record['scripts'])}. They decode as before."
         )
+    if (share := record.get("changed_rows_percent")) is not None:
+        how = "of the held-out rows are" if trained.recipe.heldout else "of new rows like the corpus's will be"
+        context.reporter.note(f"about {share:.1f}% {how} split otherwise than by the base")
     if trained.model.learned.tokens and not record["scripts"]:
         changed = record["other_text_changed_percent"]
         context.reporter.note(f"the new tokens replace {changed:.1f}% of the base's on a sample of other text")
@@ -202,4 +208,4 @@ def _learned_ids(adapted: Adapted) -> range:
     return range(first, first + (len(adapted.learned.tokens) or len(adapted.ids)))
 
 
-STAGES = Stages(pin, count, train, write, verify, card, Sweeping(_count_key, _learned_ids))
+STAGES = Stages(pin, count, train, write, verify, card, Sweeping(_count_key, _learned_ids, is_scored=lambda _: False))

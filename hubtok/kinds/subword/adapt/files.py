@@ -67,6 +67,6 @@ def adapted_files(adapted: Adapted, options: BpeOptions, chat_template: str | No
     if config.class_name != PLAIN_CLASS:
         files |= write_merges(spec)
     if base.model_file:
-        model, _ = read_model(base.pinned.store, base.model_file)
+        model, _ = read_model(base.store, base.model_file)
         files[base.model_file] = without_paths(model_in_step(model, base.spec, spec))
     return files | write_tokenizer(spec, config)

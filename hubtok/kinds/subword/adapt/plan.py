@@ -1,8 +1,11 @@
 """Count the corpus, find which scripts the new tokens are for, and widen the base's pre-tokenizer if need be."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
+
+import regex
 
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.stats import CorpusStats
@@ -23,8 +26,17 @@ from hubtok.tokenizer.spec import Bpe
 from hubtok.tokenizer.steps import Steps
 
 _MUCH_LATIN = 0.2  # of the letters
+_MARKED_WORD = r"\p{L}+\p{M}[\p{L}\p{M}]*"
+_FEW_WORDS = 0.01
 _TRIED_CHUNKS = 2_000
 _TRIED_BYTES = 1 << 20
+
+
+class Uses(NamedTuple):
+    """What trimming goes by."""
+
+    ids: Counter[int]  # of the base
+    characters: Counter[str]
 
 
 class BaseCounts(NamedTuple):
@@ -32,7 +44,7 @@ class BaseCounts(NamedTuple):
 
     stats: CorpusStats | None = None  # None if the recipe names no text
     chunks: Counted | None = None  # to learn from
-    uses: Counter[int] | None = None  # of the base's ids, to trim by
+    uses: Uses | None = None
     bounds: tuple[str, ...] = ()  # the limits of size that applied
 
 
@@ -58,58 +70,69 @@ class ExtensionPlan(NamedTuple):
     scripts: Scripts | None  # every new token holds one of these; None if a new token may be any text
     pre_tokenizer: Steps  # of the result
     is_widened: bool
-
-    @property
-    def joins_all_marks(self) -> bool:
-        """Whether it is widened as Qwen's is, so that text with a combining mark of any script may split otherwise."""
-        return self.is_widened and as_patterns(self.pre_tokenizer).patterns == QWEN35.splits
+    joins_all_marks: bool = False  # so that text with a combining mark of any script may split otherwise
 
 
-def _common_words(counted: Counted, scripts: Scripts) -> Counter[str]:
+def _common_words(counted: Counted, pattern: str, normalise: Callable[[str], str] = str) -> Counter[str]:
     pieces, counts = counted.most_frequent(_TRIED_CHUNKS, _TRIED_BYTES)
     if not pieces.size:  # the commonest is longer than the limit
         pieces, counts = counted.most_frequent(1, len(counted.pieces.data))
     words: Counter[str] = Counter()
     for chunk, count in zip(pieces.strings(), counts.tolist(), strict=True):
-        for word in scripts.words_in(chunk.decode()):
+        for word in regex.findall(pattern, normalise(chunk.decode())):
             words[word] += count
     return words
 
 
-def _widened(base: Base, scripts: Scripts, sources: list[Counted], may_branch: bool) -> Steps | None:
-    """The base's pre-tokenizer, widened for the words of every source. None if it splits those of none."""
-    steps = base.spec.pre_tokenizer
-    for counted in sources:
-        words = _common_words(counted, scripts)
+def _widened(base: Base, steps: Steps, word: str, samples: Iterable[Counter[str]], may_branch: bool) -> Steps | None:
+    """The steps, widened for the `word`s of the first sample that they split. None if they split those of none."""
+    for words in samples:
         wider = widened_for_qwen(steps, words)
         if wider is None and may_branch:
-            wider = widened(steps, scripts.word, words, base.pinned.store.name)
+            wider = widened(steps, word, words, base.pinned.store.name)
         if wider and as_patterns(wider) != as_patterns(steps):
             return wider
     return None
 
 
+def _with_marks(base: Base, sources: list[Counted]) -> Iterator[Counter[str]]:
+    """The words that hold a combining mark, of each source that has more than a few."""
+    normalizer = base.compiled.normalizer
+    for counted in sources:
+        words = _common_words(counted, r"[\p{L}\p{M}]+", normalizer.normalize_str if normalizer else str)
+        marked = Counter({word: count for word, count in words.items() if regex.fullmatch(_MARKED_WORD, word)})
+        if marked.total() > _FEW_WORDS * words.total():
+            yield marked
+
+
 def make_plan(
     base: Base, stats: CorpusStats, chunks: Counted, job: Extension, for_llama_cpp: bool, reporter: Reporter
 ) -> ExtensionPlan:
-    """Keep the new tokens to the corpus's own scripts, unless much of it is in Latin letters and nothing is widened."""
+    """Keep the new tokens to the corpus's own scripts, unless much of it is in Latin letters and nothing is widened.
+
+    Marks that are of no one script, as Yoruba's tones are, need a widening of their own.
+    """
     sources = [source.counted for source in stats.sources]
     characters = [character_counts(counted) for counted in sources]
     scripts = Scripts.of(characters)
-    if not scripts.codes:
-        return ExtensionPlan(None, base.spec.pre_tokenizer, is_widened=False)
+    steps = base.spec.pre_tokenizer
+    for_scripts = for_marks = None
+    if job.widens is not False and isinstance(base.spec.model, Bpe) and base.family.tokenizer_class == PLAIN_CLASS:
+        # llama.cpp has only one widened pre-tokenizer, Qwen's. So for it no other is widened unasked.
+        may_branch = job.widens or not for_llama_cpp
+        if scripts.codes:
+            samples = (_common_words(counted, scripts.word) for counted in sources)
+            for_scripts = _widened(base, steps, scripts.word, samples, may_branch)
+        for_marks = _widened(base, for_scripts or steps, _MARKED_WORD, _with_marks(base, sources), may_branch)
+    wider = for_marks or for_scripts
 
     letters = letters_by_script(characters[0] if chunks is sources[0] else character_counts(chunks))
     latin_share = letters[LATIN] / max(letters.total(), 1)
-    may_widen = job.widens is not False and isinstance(base.spec.model, Bpe)
-    may_widen &= base.family.tokenizer_class == PLAIN_CLASS
-    # llama.cpp has only one widened pre-tokenizer, Qwen's. So for it no other is widened unasked.
-    wider = _widened(base, scripts, sources, job.widens or not for_llama_cpp) if may_widen else None
-    if wider is None:
-        return ExtensionPlan(scripts if latin_share < _MUCH_LATIN else None, base.spec.pre_tokenizer, is_widened=False)
-    if latin_share >= _MUCH_LATIN:
+    if for_scripts and latin_share >= _MUCH_LATIN:
         reporter.warn(
             f"{latin_share:.0%} of the corpus's letters are Latin, and get no new tokens, so that text without "
             f"{' or '.join(scripts.names)} keeps its ids. To add some for them, extend the result with that text alone."
         )
-    return ExtensionPlan(scripts, wider, is_widened=True)
+    is_limited = scripts.codes and (for_scripts or latin_share < _MUCH_LATIN)
+    joins_marks = bool(for_marks or (wider and as_patterns(wider).patterns == QWEN35.splits))
+    return ExtensionPlan(scripts if is_limited else None, wider or steps, bool(wider), joins_marks)

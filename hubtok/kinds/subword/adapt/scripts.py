@@ -1,6 +1,5 @@
 """Find the scripts that a corpus is written in, and tell whether text or a token holds one of them."""
 
-import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -20,7 +19,7 @@ _COMMON = "Zyyy"
 _INHERITED = "Zinh"
 _UNASSIGNED = "Zzzz"
 SHARED_SCRIPTS = (LATIN, _COMMON, _INHERITED)  # text in any language holds some of these
-_LEAST_SHARE = 0.05  # of a source's letters, for a script to be one that it is written in
+MAIN_SHARE = 0.05  # of a source's letters, for a script to be one that it is written in
 _BITS_PER_BYTE = 6  # that each byte after a character's first holds
 
 
@@ -70,11 +69,11 @@ class Scripts:
         """The scripts that any of the sources is written in, given each one's character counts."""
         codes = set()
         for letters in map(letters_by_script, sources):
-            codes |= {code for code, count in letters.items() if count >= _LEAST_SHARE * letters.total()}
+            codes |= {code for code, count in letters.items() if count >= MAIN_SHARE * letters.total()}
         codes.discard(LATIN)
         signs = set()
         for uses in sources:
-            least = _LEAST_SHARE * sum(uses.values())
+            least = MAIN_SHARE * sum(uses.values())
             common = (char for char, count in uses.items() if count >= least)
             signs |= {char for char in common if script(char) in codes and unicodedata.category(char)[0] == "P"}
         return cls(tuple(sorted(codes)), "".join(sorted(signs)))
@@ -105,9 +104,6 @@ class Scripts:
         """A regular expression for a word of these scripts."""
         letters = _class_of(filter(_is_in_words, self.characters)) + self.separators
         return f"[{JOINERS}]*[{letters}][{letters}{JOINERS}]*"
-
-    def words_in(self, text: str) -> list[str]:
-        return re.findall(self.word, text)
 
     def is_in(self, text: str) -> bool:
         """Whether the text has a character of these scripts."""

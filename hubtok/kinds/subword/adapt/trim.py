@@ -2,38 +2,60 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from itertools import chain, pairwise
 
+import numpy as np
 from fontTools.unicodedata import script
 
 from hubtok.artifact.store import MODEL_CONFIG
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.sampling import measurable_parts
+from hubtok.engine.alphabet import character_counts
 from hubtok.engine.arrays import Ragged
+from hubtok.engine.counting import Counted
 from hubtok.errors import InputError
 from hubtok.kinds.subword.adapt.adapted import Adapted
 from hubtok.kinds.subword.adapt.base import Base
-from hubtok.kinds.subword.adapt.plan import ExtensionPlan
-from hubtok.kinds.subword.adapt.scripts import SHARED_SCRIPTS
+from hubtok.kinds.subword.adapt.plan import ExtensionPlan, Uses
+from hubtok.kinds.subword.adapt.scripts import MAIN_SHARE, SHARED_SCRIPTS, letters_by_script
+from hubtok.kinds.subword.jobs import Trim
 from hubtok.progress import Reporter, bytes_progress
 from hubtok.tokenizer.chat import ChatTrial
 from hubtok.tokenizer.model_config import GENERATION_CONFIG
 from hubtok.tokenizer.spec import Bpe, Unigram, plain_ids
 
 _BATCH_BYTES = 1 << 20
-_LEAST_SHARE = 0.001  # of the tokens, for a script to be one that the corpus is written in
+_LEAST_SHARE = 0.001  # of the letters or the tokens, for a script to be one that the corpus is written in
 
 
-def count_tokens(base: Base, corpus: Corpus, total_bytes: int, reporter: Reporter) -> Counter[int]:
-    """How often the corpus uses each id. Whole rows are encoded, since a token may cross any place in a row."""
-    uses: Counter[int] = Counter()
+def count_uses(base: Base, corpus: Corpus, total_bytes: int, reporter: Reporter) -> Uses:
+    """Whole rows are encoded, since a token may cross any place in a row."""
+    uses = Uses(Counter(), Counter())
     advance = bytes_progress(reporter, "Encoding", total_bytes)
     for _, rows in corpus.rows():
         parts = (part.encode() for row in rows.strings() for part in measurable_parts(row.decode()))
         for batch in Ragged.of(parts).batches(_BATCH_BYTES):
-            uses.update(chain.from_iterable(plain_ids(base.compiled, batch.texts())))
+            uses.ids.update(chain.from_iterable(plain_ids(base.compiled, batch.texts())))
+            uses.characters.update(character_counts(Counted(batch, np.ones(batch.size, np.int64))))
         advance(len(rows.data))
     return uses
+
+
+def _in_its_scripts(base: Base, characters: Counter[str]) -> set[str]:
+    """The tokens whose letters are all the corpus's own. Digits, signs and lone bytes are no letters.
+
+    Its own are all letters of its main scripts, and those that it uses of a script in which it has only some names.
+    """
+    letters = letters_by_script(characters)
+
+    @cache
+    def is_own(char: str) -> bool:
+        least = (_LEAST_SHARE if char in characters else MAIN_SHARE) * letters.total()
+        return all(letters[code] >= max(least, 1) for code in letters_by_script({char: 1}))
+
+    texts = (base.spec.bytes_of(number).decode(errors="ignore") for number in range(len(base.tokens)))
+    return {token for token, text in zip(base.tokens, texts, strict=True) if all(map(is_own, text))}
 
 
 def _spelling(base: Base, uses: Counter[int]) -> set[str]:
@@ -67,7 +89,7 @@ def _always_kept(base: Base, uses: Counter[int]) -> set[str]:
         ids |= {number for _, number in base.family.named_ids(base.pinned.store.json(file))}
     ids.update(chain.from_iterable(one.ids for one in base.compiled.encode_batch(ChatTrial(base.loaded).frames)))
     tokens = {base.tokens[number] for number in ids if 0 <= number < len(base.tokens)}
-    tokens |= base.ids.keys() & {model.unk_token, base.spec.space_mark or None}
+    tokens |= base.ids.keys() & {model.unk_token, base.spec.space_mark or None, *base.family.loaders_tokens}
     if isinstance(model, Unigram):  # its lowest score sets the cost of an unknown character
         tokens.add(min(model.vocab, key=lambda entry: entry[1])[0])
     return tokens | _spelling(base, uses)
@@ -88,8 +110,9 @@ def _steps_to(token: str, ranks: dict[tuple[str, str], int]) -> set[str]:
     return made
 
 
-def trim(base: Base, uses: Counter[int], size: int | None) -> Adapted:
-    """Keep every token that is used, or with a `size` the most used. The kept tokens stay in their order."""
+def trim(base: Base, uses: Uses, job: Trim) -> Adapted:
+    """Keep the tokens that are used, and those in the corpus's scripts, or as many as fit. They stay in their order."""
+    size = job.size
     model = base.spec.model
     ranks = {pair: rank for rank, pair in enumerate(model.merges)} if isinstance(model, Bpe) else {}
     whole = {token.content for token in base.spec.added_tokens} | base.spec.raw_bytes().keys()
@@ -98,19 +121,21 @@ def trim(base: Base, uses: Counter[int], size: int | None) -> Adapted:
         steps = (_steps_to(token, ranks) if ranks and token not in whole else {token} for token in tokens)
         return {token for token in chain.from_iterable(steps) if token in base.ids}
 
-    kept = needed(_always_kept(base, uses))
+    own = set() if job.only_used else _in_its_scripts(base, uses.characters)
+    kept = needed(_always_kept(base, uses.ids) | (own if size is None else set()))
+    for_use = {number: count for number, count in uses.ids.items() if base.tokens[number] not in kept}
     if size is None:
-        kept |= needed(base.tokens[number] for number in uses)
+        kept |= needed(base.tokens[number] for number in uses.ids)
     elif not len(kept) <= size < len(base.tokens):
         raise InputError(
             f"`options.vocab_size` must be from {len(kept):,}, which are the special tokens and those that spell any "
-            f"text, to {len(base.tokens) - 1:,}. Or remove it, to keep the tokens that the corpus uses."
+            f"text, to {len(base.tokens) - 1:,}. Or remove it."
         )
     else:
-        for number in sorted(range(len(base.tokens)), key=lambda number: -uses[number]):
+        for number in sorted(range(len(base.tokens)), key=lambda one: (-uses.ids[one], base.tokens[one] not in own)):
             more = needed([base.tokens[number]]) - kept if len(kept) < size else set()
             if len(kept) + len(more) <= size:
                 kept |= more
     spec = base.spec.with_tokens([token for token in base.tokens if token in kept])
     plan = ExtensionPlan(None, base.spec.pre_tokenizer, is_widened=False)
-    return Adapted(base, spec, base.loaded.description.roles, plan, is_trimmed=True)
+    return Adapted(base, spec, base.loaded.description.roles, plan, is_trimmed=True, kept_for_use=for_use)

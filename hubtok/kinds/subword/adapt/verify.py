@@ -205,6 +205,20 @@ def _base_record(adapted: Adapted, checked: Checked) -> BaseRecord:
     }
 
 
+def _changed_rows(adapted: Adapted, rows: list[str], is_heldout: bool) -> float:
+    """The percentage of unseen rows that need a token which is gone.
+
+    A training row stands for an unseen one if the tokens that it alone keeps are taken to be gone.
+    """
+    tokens = adapted.base.tokens
+
+    def changes(ids: list[int]) -> bool:
+        own = (count == adapted.kept_for_use.get(number) for number, count in Counter(ids).items())
+        return any(tokens[number] not in adapted.ids for number in ids) or (not is_heldout and any(own))
+
+    return percent(sum(map(changes, plain_ids(adapted.base.compiled, rows))), len(rows))
+
+
 def _curve(adapted: Adapted, ids: list[list[int]], text_bytes: int) -> list[list[float]]:
     """Pairs of a vocabulary size and the bytes per token that it reaches."""
     number_of = adapted.ids
@@ -248,6 +262,8 @@ def measure_extension(trained: TrainedExtension, checked: Checked, context: Cont
     whole = measure(stats.sample.rows, encoded)
     figures = measure_corpus(stats, lambda part: measure(part.sample.rows), whole, trained.counts.bounds)
     figures["base"] = _base_record(adapted, checked)
+    if adapted.is_trimmed:
+        figures["base"]["changed_rows_percent"] = _changed_rows(adapted, stats.sample.rows, stats.sample.heldout)
     if adapted.learned.merges and not base.model_file:
         figures["curve"] = _curve(adapted, encoded.ids, figures["text"]["bytes"])
     before = figure_text(figures["baselines"][base.pinned.name], "tokens_per_word")

@@ -187,4 +187,8 @@ def _learned_ids(model: BpeModel) -> range:
     return range(model.vocabulary.first_learned, len(model.vocabulary.tokens))
 
 
-STAGES = Stages(pin, count, train, write, verify, card, Sweeping(_count_key, _learned_ids))
+def _is_scored(recipe: BpeRecipe) -> bool:
+    return recipe.options.effective_span == "word"
+
+
+STAGES = Stages(pin, count, train, write, verify, card, Sweeping(_count_key, _learned_ids, _is_scored))

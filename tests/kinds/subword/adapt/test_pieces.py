@@ -7,9 +7,12 @@ from pathlib import Path
 import pytest
 import sentencepiece
 from bases import LAYOUTS, TEXT, WITH_UNKNOWNS, base
-from helpers import ENGLISH, MARATHI, built, files_of, load, recipe, write
+from helpers import ENGLISH, GPT2, MARATHI, built, files_of, load, recipe, write
 
 import hubtok
+from hubtok.artifact.store import Store
+from hubtok.tokenizer.chat import ChatTrial
+from hubtok.tokenizer.consumer import Consumer
 
 
 def extension(place, rows=MARATHI, **options):
@@ -62,7 +65,7 @@ def sentencepiece_model(model_type):
 
 
 @pytest.mark.parametrize("model_type", ["bpe", "unigram"])
-@pytest.mark.parametrize("options", [{"new_tokens": 200, "add_tokens": ["<think>"]}, {"trim": True}], ids=str)
+@pytest.mark.parametrize("options", [{"new_tokens": 200, "add_tokens": ["<think>"]}, {"trim": "used"}], ids=str)
 def test_a_lone_model_is_kept_in_step(model_type, options):
     old = sentencepiece.SentencePieceProcessor(model_file=str(sentencepiece_model(model_type)))
     rows = TEXT[:5] if "trim" in options else MARATHI
@@ -97,7 +100,7 @@ def test_a_chat_template_may_use_the_named_tokens():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"special_tokens": {"eos": "<end>"}}, "gains only a `pad` and `extra`"),
+        ({"special_tokens": {"eos": "<end>"}}, "takes only `pad`, `extra` and `assigned`"),
         ({"trim": True, "new_tokens": 5}, "Use two recipes"),
         ({"trim": True, "base_pattern": "keep"}, "has no use"),
         ({"trim": True, "base": None}, "has no use without options.base"),
@@ -116,7 +119,7 @@ def test_tibetan_syllables_keep_their_dots_on_a_base_with_bytes():
 def test_trimming_splits_the_corpus_as_before_and_still_writes_other_text(layout):
     old = load(base(layout))
     rows = [*TEXT[:3], f" {TEXT[3]}\n\n{TEXT[4]}  "]
-    folder = built("bpe", rows, options={"base": "./base", "trim": True}).folder
+    folder = built("bpe", rows, options={"base": "./base", "trim": "used"}).folder
     new = load(folder)
     assert len(new) < len(old) - 20
     base_ids = json.loads(files_of(folder)["base_ids.json"])
@@ -136,7 +139,91 @@ def test_trimming_to_a_size_keeps_the_most_used(cli, layout):
 
 
 def test_the_gate_refuses_a_trim_that_keeps_other_tokens(cli):
-    options = {"base": base("word-piece"), "trim": True}
+    options = {"base": base("word-piece"), "trim": "used"}
     hubtok.run(recipe("bpe", TEXT[:3], options=options))
     assert Path("dist/tok/base_ids.json").exists()
     assert "changed meaning" in cli("run", recipe("bpe", TEXT[3:6], options=options), code=3).err
+
+
+BERT, T5 = "google-bert/bert-base-cased", "google-t5/t5-small"
+
+
+def test_trimming_keeps_new_text_in_the_corpuss_script_and_says_how_much_changes(model):
+    old = load(model("google-bert/bert-base-multilingual-cased"))
+    changed = {}
+    for how in (True, "used"):
+        result = built("bpe", MARATHI[:30], options={"base": old.name_or_path, "trim": how}, out=str(how))
+        new = load(result.folder)
+        changed[how] = 100 * sum(new.tokenize(row) != old.tokenize(row) for row in MARATHI[30:]) / len(MARATHI[30:])
+        assert result.measurements["base"]["changed_rows_percent"] == pytest.approx(changed[how], abs=20)
+        assert (len(new) < len(old) / 10, "город" in new.get_vocab()) == (True, False)
+    assert changed[True] < 15 < 60 < changed["used"]
+
+
+def test_a_trimmed_base_does_not_depend_on_the_day():
+    dated = "{{ strftime_now('%Y %B') }}{% for m in messages %}{{ m.content }}{{ eos_token }}{% endfor %}"
+    with Consumer() as consumer:
+        loaded = consumer.load(Store.open(base("llama3", chat_template=dated)))
+        assert ChatTrial(loaded).frames[0] == "2025 January"
+
+
+def test_trimming_keeps_what_a_config_or_a_runtime_names(model):
+    whisper = load(built("bpe", TEXT[:3], options={"base": model("openai/whisper-tiny"), "trim": "used"}).folder)
+    assert "" in whisper.get_vocab()
+    tokens = load(base("llama3")).convert_ids_to_tokens([398, 399])
+    write("base/config.json", json.dumps({"model_type": "llama", "stop_token_ids": [398], "image_token_index": 399}))
+    assert {*tokens} <= load(built("bpe", ["a"], options={"base": "./base", "trim": "used"}).folder).get_vocab().keys()
+
+
+@pytest.mark.parametrize(("repo", "new"), [(BERT, "naïvety"), (T5, "{"), (GPT2, "Zürich")])
+def test_a_token_that_is_there_is_left_alone_and_any_other_is_added(cli, model, repo, new):
+    old = load(model(repo))
+    path = recipe("bpe", None, options={"base": model(repo), "add_tokens": ["gene" if repo != GPT2 else "the", new]})
+    assert "left alone" in cli("build", path).out
+    tokenizer = load("dist/tok")
+    assert (len(tokenizer), tokenizer("a general theme").input_ids) == (len(old) + 1, old("a general theme").input_ids)
+    assert tokenizer.decode([len(old)]) == new
+    assert len(old) in tokenizer(f"a {new} b").input_ids
+
+
+def test_the_name_of_a_bytes_token_is_not_added(cli):
+    path = recipe("bpe", None, options={"base": base("llama3"), "add_tokens": ["é"]})
+    assert "a token for other text" in cli("build", path, code=2).err
+
+
+def llama_with_reserved():
+    tokenizer = load(base("llama3"))
+    tokenizer.add_tokens([f"<|reserved_special_token_{number}|>" for number in range(3)], special_tokens=True)
+    tokenizer.backend_tokenizer.save("base/tokenizer.json")
+    write("base/config.json", json.dumps({"model_type": "llama", "vocab_size": 405, "pad_token_id": 402}))
+    return Path("base").resolve()
+
+
+@pytest.mark.parametrize(("is_bert", "first"), [(True, 1), (False, 403)])
+def test_reserved_tokens_of_a_base_take_names_and_no_id_moves(cli, model, is_bert, first):
+    place = model(BERT) if is_bert else llama_with_reserved()
+    old, names = load(place), ["<e1>", "</e1>"]
+    new = load(built("bpe", options={"base": place, "special_tokens": {"assigned": names}}).folder)
+    assert (len(new), new("<e1></e1>", add_special_tokens=False).input_ids) == (len(old), [first, first + 1])
+    assert (new(ENGLISH).input_ids, new.decode([first], skip_special_tokens=True)) == (old(ENGLISH).input_ids, "")
+    options = {"base": place, "special_tokens": {"assigned": [f"<{number}>" for number in range(999)]}}
+    assert "reserved tokens for the 999 names" in cli("build", recipe("bpe", None, options=options), code=2).err
+
+
+# Model-written. Its tones stand on letters that have no precomposed form with them.
+YORUBA = ["Ẹ̀kọ́ dára púpọ̀ fún àwọn ọmọ wa.", "Ọ̀rẹ́ mi fẹ́ràn ẹ̀wà àti ọ̀gẹ̀dẹ̀.", "Wọ́n lọ sí ọjà ní òwúrọ̀ yìí."] * 5
+STRESSED = ["Моя́ сестра́ чита́ет кни́гу, а брат пи́шет письмо́."] * 9
+
+
+@pytest.mark.parametrize("layout", ["llama3", "qwen", "prefixed"])
+@pytest.mark.parametrize(("rows", "word"), [(YORUBA, "ọ̀gẹ̀dẹ̀"), (STRESSED, "чита́ет")], ids=["Latin", "Cyrillic"])
+def test_combining_marks_stay_with_their_letters(layout, rows, word):
+    split = load(extension(base(layout), rows, new_tokens=40).folder).backend_tokenizer.pre_tokenizer.pre_tokenize_str
+    before = load("base").backend_tokenizer.pre_tokenizer.pre_tokenize_str
+    assert len(split(f"a {word}")) == 2 < len(before(f"a {word}"))
+    assert all([piece for piece, _ in split(row)] == [piece for piece, _ in before(row)] for row in ENGLISH)
+
+
+def test_the_card_of_a_local_base_has_a_command_that_runs():
+    card = files_of(extension(base("llama3"), new_tokens=9).folder)["README.md"].decode()
+    assert "--format model --model path/to/base --out my-model" in card

@@ -1,0 +1,10 @@
+"""The commands that need a model's weights, and so PyTorch."""
+
+from importlib.util import find_spec
+
+from hubtok.errors import InputError
+
+
+def require_torch(what: str) -> None:
+    if find_spec("torch") is None:
+        raise InputError(f"{what} needs PyTorch. Install the extra: pip install 'hubtok[torch]'")
