@@ -8,6 +8,7 @@ from hubtok.version import __version__
 
 if TYPE_CHECKING:
     from hubtok.artifact.cleaning import load_cleaner
+    from hubtok.corpus.cleaning.numbers import spell_numbers
     from hubtok.kinds import load_recipe
     from hubtok.progress import Reporter, Table
     from hubtok.recipe.schema import Recipe
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 _MODULES = {  # imported on first use, so that the command line starts at once
     "load_cleaner": "artifact.cleaning",
     "load_recipe": "kinds",
+    "spell_numbers": "corpus.cleaning.numbers",
     "Recipe": "recipe.schema",
     "Reporter": "progress",
     "Result": "result",
@@ -47,6 +49,7 @@ __all__ = [
     "load_recipe",
     "publish",
     "run",
+    "spell_numbers",
     "verify",
 ]
 

@@ -18,7 +18,18 @@ from hubtok.version import __version__
 PACKAGE = Path(__file__).parent
 
 # The libraries that decide what is read from a corpus, and how it is cleaned and split.
-COUNTING_LIBRARIES = ("conllu", "openpyxl", "pyarrow", "regex", "rustling", "tokenizers", "xopen")
+COUNTING_LIBRARIES = (
+    "babel",
+    "conllu",
+    "indic-numtowords",
+    "openpyxl",
+    "pyarrow",
+    "regex",
+    "rustling",
+    "tokenizers",
+    "unicode-rbnf",
+    "xopen",
+)
 # Those that also decide which files are read, what is trained, and what is written and measured.
 BUILDING_LIBRARIES = (
     *COUNTING_LIBRARIES,

@@ -18,7 +18,14 @@ GOLDEN = json.loads((ROOT / "tests/golden/ids.json").read_text("utf-8"))
 TRAINING = corpus.rows(seed=1, count=2000)
 NEW_TEXT = [*corpus.rows(seed=2, count=100), "中文 İı <0x41> ▁ <|endoftext|>\r\n"]
 STORED = ROOT / "tests/stored/format-1"
-CLEAN = {"unicode": "NFKC", "replace": {"…": "."}, "remove": [r"\[\w+\]"], "case": "lower", "punctuation": "strip"}
+SPOKEN = dict.fromkeys("%&@#.,:/-", " ")  # the changelog's step, after which `strip` takes out what it did in 0.5.0
+CLEAN = {
+    "unicode": "NFKC",
+    "replace": {"…": "."} | SPOKEN,
+    "remove": [r"\[\w+\]"],
+    "case": "lower",
+    "punctuation": "strip",
+}
 AS_TEXT = {"cutoff_percent": 0.01, "keep": "["}  # the plain cutoff, with [laughter] spelled in letters
 
 

@@ -64,6 +64,7 @@ def set_the_scene(page, hub, model):
     shutil.copytree(ROOT / "recipes", "recipes")
     rows = made_up_rows(6000 if "32000" in text or "8000" in text else 1000)
     write("corpus/text.txt", "\n".join(rows))
+    write("test.txt", "\n".join(MARATHI[:3]))
     write("corpus.txt", "\n".join(ENGLISH))
     write("transcripts/text.txt", "\n".join(MARATHI))
     write("rows.txt", "чăваш халăх\nвăл кунта пурăнать\nчӑваш чӗлхи")
@@ -94,4 +95,4 @@ def test_its_commands_run(page, cli, hub, model):
             if SCHEDULER in command:
                 cluster = LocalCluster(1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None)
                 command[command.index(SCHEDULER)] = stack.enter_context(cluster).scheduler_address
-            assert cli(*command, code=3 if SMOLLM2 in command else 0).out
+            assert cli(*command, code=3 if command[:2] == ["verify", SMOLLM2] else 0).out

@@ -1,11 +1,10 @@
 """The cleaning that a stored tokenizer's training text went through."""
 
 import os
-from collections.abc import Callable
 
 from hubtok.artifact.light import open_files, read_json, read_manifest
 from hubtok.corpus.cleaning.by_source import Cleanings
-from hubtok.corpus.cleaning.rules import RuleNotUnderstoodError
+from hubtok.corpus.cleaning.rules import Cleaning, RuleNotUnderstoodError
 from hubtok.errors import InputError
 from hubtok.records import JsonObject
 
@@ -44,9 +43,29 @@ def _not_understood(key: str) -> InputError:
     )
 
 
+class Cleaner:
+    """What `load_cleaner` returns. Call it on a row to clean the row."""
+
+    def __init__(self, cleaning: Cleaning) -> None:
+        self._cleaning = cleaning
+        self._clean = cleaning.function()
+
+    def __call__(self, text: str) -> str:
+        return self._clean(text)
+
+    def keeps(self, text: str) -> bool:
+        """Whether the build would have kept this row, as it was before cleaning. Drop the clips of the others."""
+        cleaned = self(text)
+        return bool(cleaned) and not self._cleaning.skips(cleaned)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """So that it goes to a data loader's workers."""
+        return Cleaner, (self._cleaning,)
+
+
 def load_cleaner(
     repo_or_folder: str | os.PathLike[str], revision: str | None = None, language: str | None = None
-) -> Callable[[str], str]:
+) -> Cleaner:
     """Load the function that cleans a row of text as a tokenizer's training text was cleaned.
 
     A CTC tokenizer cannot clean text itself, so pass each transcript through this function before encoding it.
@@ -58,7 +77,7 @@ def load_cleaner(
         language: A source's language, or its name. It is needed if the sources were cleaned by different rules.
 
     Returns:
-        A function from a row to the cleaned row.
+        A function from a row to the cleaned row. Its `keeps(row)` says whether the build would have kept that row.
 
     Raises:
         InputError: There is no such tokenizer, it records no cleaning rules that this hubtok understands, or
@@ -84,4 +103,4 @@ def load_cleaner(
             f"The hubtok.json and the tokenizer_config.json of {files.name} record different cleaning rules. If "
             "another tokenizer was saved over the one that hubtok built, delete hubtok.json. If not, build it again."
         )
-    return cleanings.pop().function()
+    return Cleaner(cleanings.pop())

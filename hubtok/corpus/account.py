@@ -36,6 +36,7 @@ TITLE = "title"
 EMPTY = "empty"
 EXTRACT = "extract"
 CLEAN = "clean"
+NUMBERS = "numbers"
 PRIVATE_WORDS = "private_words"
 
 

@@ -33,16 +33,24 @@ class Layout(NamedTuple):
     split_column: str | None = None
     encoding: str | None = None
     extract: str | None = None
+    language: tuple[str, str] | None = (
+        None  # a column that gave the source its language, and the value that it must have
+    )
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The columns that are read besides the text's."""
+        return tuple(filter(None, [self.split_column, self.language and self.language[0]]))
 
     @property
     def names(self) -> tuple[str, ...]:
-        return (*self.columns, self.split_column) if self.split_column else self.columns
+        return (*self.columns, *self.labels)
 
     def keys(self) -> JsonObject:
         """The layout as a recipe writes it."""
         names = {sign: name for name, sign in DELIMITERS.items()}
         written = {"format": self.format, "column": "+".join(self.columns) or None} | self._asdict()
-        written |= {"columns": None, "delimiter": names.get(self.delimiter or "", self.delimiter)}
+        written |= {"columns": None, "language": None, "delimiter": names.get(self.delimiter or "", self.delimiter)}
         if self.format in WITH_COLUMNS:
             written["split_column"] = self.split_column or NONE
         return {key: value for key, value in written.items() if value is not None}
@@ -130,7 +138,9 @@ class Plan:
     guessed_bytes: int = 0  # about how much text such files hold
     splits_in_rows: tuple[str, ...] = ()  # wanted splits that no file is named for, so that rows must name them
     unsure: Collection[str] = ()  # keys that the starts of the files do not settle, and that no recipe should pin
-    constants: Mapping[str, str] = field(default_factory=dict)  # the columns that start with one value throughout
+    language: tuple[str, str] | None = (
+        None  # a column such as `locale` that starts with one code in each file, and that
+    )
     has_splits: bool = False  # some files are of another
     is_named_alike: bool = True  # so that a `format` for the whole source would leave no file out
     is_inferred: bool = False  # the recipe leaves some of this unsaid

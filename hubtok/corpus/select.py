@@ -87,6 +87,15 @@ def _of_split(part: Part, rows: Rows, labels: list[str], numbers: Array, stats: 
     return rows.without(names_none, NO_SPLIT.when("split_column" in part.guessed), stats)
 
 
+def _require_language(part: Part, values: Column, column: str, language: str) -> None:
+    if set(_labels(values, _records(values))[0]) - {language, ""}:
+        raise part.error(
+            None,
+            f"the column {column} starts with {language} and has other languages too, whose rules of cleaning differ. "
+            "Give each language a source of its own, or set `language` to the one whose rules are to apply.",
+        )
+
+
 def _first_group(pattern: "regex.Pattern[str]", row: str, timeout: float | None) -> str:
     """The group of a pattern's first match in a row. It is empty if the group took no part."""
     if found := pattern.search(row, timeout=timeout):
@@ -128,7 +137,7 @@ def _are_repeats(rows: Rows, others: tuple[Part, ...]) -> Array:
 
 
 def _texts(part: Part, batch: Columns) -> Column:
-    return _in_order([column for name, column in batch.items() if name != part.layout.split_column])
+    return _in_order([column for name, column in batch.items() if name not in part.layout.labels])
 
 
 def selected(part: Part, stats: ReadStats) -> Iterator[Rows]:
@@ -146,6 +155,8 @@ def selected(part: Part, stats: ReadStats) -> Iterator[Rows]:
         numbers = np.arange(lines.start, lines.stop) if isinstance(lines, range) else np.array(lines, np.int64)
         rows = Rows(column.values, numbers, column.lines is not None)
         rows_before += size
+        if layout.language:
+            _require_language(part, batch[layout.language[0]], *layout.language)
         if layout.split_column and part.splits:
             rows = _of_split(part, rows, *_labels(batch[layout.split_column], _records(column)), stats)
         if extract:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hubtok.corpus.account import CLEAN, EMPTY, MOST_EXAMPLES, PRIVATE_WORDS, Amount, Example, Totals
-from hubtok.corpus.cleaning.batches import batch_cleaner
+from hubtok.corpus.account import CLEAN, EMPTY, MOST_EXAMPLES, NUMBERS, PRIVATE_WORDS, Amount, Example, Totals
+from hubtok.corpus.cleaning.batches import batch_cleaner, without_numbers
 from hubtok.corpus.cleaning.rules import Cleaning, chained
 from hubtok.corpus.cleaning.steps import BRACKETS, bracket_pattern
 from hubtok.corpus.heldout import Share
@@ -49,7 +49,7 @@ def example_rows(rows: Ragged, cleaning: Cleaning) -> list[Example]:
     starts = Ragged.of(truncated(row, _EXAMPLE_BYTES) for row in first.strings())
     examples = []
     for read, cleaned in zip(starts.strings(), batch_cleaner(cleaning)(starts).strings(), strict=True):
-        if cleaned.strip() and not looks_private(read.decode()):
+        if cleaned.strip() and not cleaning.skips(cleaned.decode()) and not looks_private(read.decode()):
             examples.append(Example(*(excerpt(row.decode(), _EXAMPLE_CHARACTERS) for row in (read, cleaned))))
     return examples[:MOST_EXAMPLES]
 
@@ -60,7 +60,7 @@ def markup_in(rows: Ragged, cleaning: Cleaning) -> Counter[str]:
         return Counter()
     suspects = rows.take(rows.holding(np.flatnonzero(np.any([rows.data == byte for byte in _OPENERS], axis=0))))
     editing = replace(cleaning.rules, case="keep", punctuation="keep", whitespace="keep")
-    edited = batch_cleaner(replace(cleaning, rules=editing, drops_dot=False))(suspects)
+    edited = batch_cleaner(replace(cleaning, rules=editing, drops_dot=False, spelled_in=""))(suspects)
     hide, restore = chained(cleaning.hiding()), chained(cleaning.restoring())
     found = Counter(restore(markup) for row in edited.strings() for markup in _BRACKETED.findall(hide(row.decode())))
     return Counter(dict(found.most_common(_MOST_DISTINCT_MARKUP)))
@@ -199,12 +199,15 @@ def clean_batches(shard: Shard, job: Job, stats: ReadStats) -> Iterator[Batch]:
             passages = job.share.divide(rows, must_give_some)
             rows, heldout = passages.training(), passages.heldout()
             totals.heldout += _amount(np.diff(heldout.offsets))
-            heldout = _filled(clean(unnamed(heldout)))
+            heldout = clean(unnamed(heldout))
+            heldout = _filled(without_numbers(job.cleaning, heldout)(heldout))
         public = unnamed(rows)
         cleaned = clean(public)
         learnable = cleaned_without_secrets(public, cleaned, clean) if job.secrets else cleaned
-        _account_for(rows, [(PRIVATE_WORDS, public), (CLEAN, cleaned), (job.secrets or CLEAN, learnable)], totals)
-        batch = Batch(_filled(cleaned), heldout, _filled(learnable))
+        said, learnable = map(without_numbers(job.cleaning, cleaned), (cleaned, learnable))
+        steps = [(PRIVATE_WORDS, public), (CLEAN, cleaned), (NUMBERS, said), (job.secrets or CLEAN, learnable)]
+        _account_for(rows, steps, totals)
+        batch = Batch(_filled(said), heldout, _filled(learnable))
         totals.clean_trained += Amount(batch.training.size, len(batch.training.data))
         totals.clean_heldout += Amount(heldout.size, len(heldout.data))
         totals.learned += Amount(batch.learnable.size, len(batch.learnable.data))

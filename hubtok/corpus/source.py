@@ -82,6 +82,13 @@ class PinnedSource:
     def _all_parts(self) -> list[Part]:
         return list(self.plan.parts.values())
 
+    def take_language(self, is_needed: bool) -> None:
+        """Take the language that a column gives. If rules go by it, every row must bear it out."""
+        if found := self.plan.language:
+            self.source = self.source.model_copy(update={"language": found[1]})
+            if is_needed and found[0] not in {name for part in self._all_parts for name in part.layout.names}:
+                self._all_parts = [part.read_as(language=found) for part in self._all_parts]
+
     def require_whole_conversion(self, totals: Totals | None = None) -> None:
         """Raise if the Hub's conversion is cut short, unless the recipe asks for no more. `totals` is what was read."""
         if not (self.hub and self.hub.converted and any("/partial-" in name for name in self.plan.parts)):
@@ -322,17 +329,27 @@ def _local_only(sources: list[PinnedSource]) -> list[PinnedSource]:
 class Sources:
     """A recipe's dataset and held-out sources, pinned."""
 
-    def __init__(self, recipe: Recipe, reporter: Reporter, in_a_hurry: bool = False) -> None:
-        """Pin each source. Held-out local files leave the training sources at once, since that needs no request."""
+    def __init__(
+        self, recipe: Recipe, reporter: Reporter, in_a_hurry: bool = False, needs_language: bool = False
+    ) -> None:
+        """Pin each source. Held-out local files leave the training sources at once, since that needs no request.
+
+        A source with no `language` may take one from a column: always if the kind or its cleaning `needs_language`.
+        """
         pins: Pins = {}
         self.private_words = PrivateWords.of(recipe)
 
         def pin(source: Source, is_heldout: bool = False) -> PinnedSource:
             """Pin a source. Those of one Hub dataset and revision get the same commit."""
-            return PinnedSource(source, recipe, pins, reporter, is_heldout, in_a_hurry)
+            pinned = PinnedSource(source, recipe, pins, reporter, is_heldout, in_a_hurry)
+            is_needed = needs_language or recipe.clean_section(source).goes_by_language
+            if not source.language and (is_needed or (recipe.finds_language and not pinned.hub)):
+                pinned.take_language(is_needed)
+            return pinned
 
         self.train = [pin(source) for source in recipe.dataset or []]
-        self.heldout = [pin(source, is_heldout=True) for source in recipe.heldout_sources]
+        found = recipe.model_copy(update={"dataset": [pinned.source for pinned in self.train]})
+        self.heldout = [pin(source, is_heldout=True) for source in found.heldout_sources]
         self.all = self.train + self.heldout
         self._named = {source.name for source in [*(recipe.dataset or []), *recipe.heldout_sources]}
         self.heldout_percent = recipe.heldout_percent

@@ -1,6 +1,6 @@
 """What hubtok takes a pretrained model to be, unless its family says otherwise."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from hubtok.errors import InputError
@@ -30,6 +30,7 @@ class Family:
     processor_files: tuple[str, ...] = ()  # which go with its tokenizer
     first_special = ""  # if every id below this token is taken for text, so that new tokens must go before it
     id_keys: tuple[str, ...] = ("token_id", "token_ids", "token_index", "words_ids")  # how keys that hold ids end
+    card = ""  # the template of a card's "Use it", if a language model's does not suit
     loaders_tokens: tuple[str, ...] = ()  # ordinary tokens that some runtime looks for, so that trimming keeps them
     pad_is_idle = False  # its pad id only keeps one row from being trained, and marks no position, label or blank
 
@@ -47,6 +48,18 @@ class Family:
     def lacking_keys(self, generation: JsonObject) -> list[str]:
         """The keys that `generate` needs, and that this generation config lacks."""
         return []
+
+    def languages(self, ids: Mapping[str, int]) -> range | None:
+        """The ids of the tokens that tell the model a text's language, if it has such. A new one goes after them."""
+        return None
+
+    def language_token(self, codes: Sequence[str], ids: Mapping[str, int]) -> str:
+        """The token of a language that has these codes: the model's own, or else a new one."""
+        return next((token for code in codes if (token := f"<|{code}|>") in ids), f"<|{codes[0]}|>")
+
+    def completed(self, settings: Mapping[str, Any], ids: Mapping[str, int]) -> JsonObject:
+        """Those of a config's settings that must name new tokens, as they are then."""
+        return {}
 
     def renumbered(self, settings: Mapping[str, Any], new_ids: Mapping[int, int]) -> JsonObject:
         """Those of a config's settings that name ids, with the new ones. A token that is gone need not be suppressed.

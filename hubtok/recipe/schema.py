@@ -175,6 +175,7 @@ Languages = Annotated[list[Language], one_or_more(str)]
 Texts = Annotated[list[Text], one_or_more(str)]
 UnicodeForm = Annotated[Literal["NFC", "NFKC", "none"], _in_case(lambda form: form.upper().replace("NONE", "none"))]
 Case = Literal["keep", "lower", "upper"]
+Numbers = Literal["keep", "spell", "skip"]
 Punctuation = Literal["keep", "strip"]
 Whitespace = Literal["keep", "collapse"]
 Patterns = Annotated[list[Annotated[Text, AfterValidator(_compiles)]], one_or_more(str)]
@@ -218,11 +219,17 @@ class Clean(Section):
     """Literal strings, replaced one after another."""
     remove: Patterns = []
     """Regular expressions."""
+    numbers: Numbers = "keep"
+    """`skip` leaves out each row that has a digit. `spell` first writes in words the numbers that it can."""
     case: Case = "keep"
     punctuation: Punctuation = "keep"
     keep_punctuation: Characters = ""
     """Marks that `punctuation: strip` leaves alone."""
     whitespace: Whitespace = "keep"
+
+    @property
+    def goes_by_language(self) -> bool:
+        return self.numbers == "spell" or self.case != "keep" or self.punctuation != "keep"
 
 
 class SourceClean(Section):
@@ -231,6 +238,7 @@ class SourceClean(Section):
     unicode: UnicodeForm | None = None
     replace: dict[Text, str] | None = None
     remove: Patterns | None = None
+    numbers: Numbers | None = None
     case: Case | None = None
     punctuation: Punctuation | None = None
     keep_punctuation: Characters | None = None
@@ -267,7 +275,7 @@ class _Origin(Section):
     name: Text | None = None
     """The source's label in tables, errors and the card. Default: its language, a public id, or a number."""
     language: Language | None = None
-    """Picks the source's case and punctuation rules."""
+    """Picks the source's rules for case, punctuation and numbers. Default: that of a column such as locale."""
     weight: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     """The source's share of training, relative to the other weights, whatever its size."""
     clean: SourceClean | None = None
@@ -415,6 +423,7 @@ class Recipe(Destination):
     """
 
     plain_text: ClassVar[Format] = "text"  # how a plain text file is read
+    finds_language: ClassVar[bool] = False  # a column gives a source's language, even where no rule goes by that
 
     version: Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)] = 1
     kind: str

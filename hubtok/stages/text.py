@@ -33,17 +33,9 @@ class TextPinned(Pinned):
         return cls(corpus.inputs | inputs, corpus, stores, *fields, **keywords)
 
 
-def open_corpus(
-    recipe: Recipe,
-    context: Context,
-    by_tokenizers: bool = False,
-    keep: str = "",
-    tags: tuple[str, ...] = (),
-    delimiter: str = "",
-) -> Corpus:
-    """Pin the recipe's sources. The arguments after `context` are as in `CleaningPlan`."""
-    sources = Sources(recipe, context.reporter)
+def open_corpus(recipe: Recipe, context: Context, needs_language: bool = False, **cleaning: Any) -> Corpus:
+    """Pin the recipe's sources. `needs_language` is as in `Sources`, and the other arguments as in `CleaningPlan`."""
+    sources = Sources(recipe, context.reporter, needs_language=needs_language)
     sources.hide_private_paths()
     labelled = recipe.model_copy(update={"dataset": [pinned.source for pinned in sources.train]})
-    plan = CleaningPlan(labelled, by_tokenizers, keep, tags, delimiter)
-    return Corpus(sources, plan, context.workers, context.scheduler, context.reporter)
+    return Corpus(sources, CleaningPlan(labelled, **cleaning), context.workers, context.scheduler, context.reporter)

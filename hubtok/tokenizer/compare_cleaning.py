@@ -12,13 +12,14 @@ from hubtok.artifact.store import TOKENIZER_CONFIG, Store
 from hubtok.artifact.upgrade import FORMAT_1_PUNCTUATION
 from hubtok.corpus.cleaning.by_source import Cleanings, SourceCleaning
 from hubtok.corpus.cleaning.rules import INVISIBLE_PATTERN, Cleaning
+from hubtok.corpus.cleaning.steps import SPOKEN
 from hubtok.errors import InputError, UnreadableError
 from hubtok.records import JsonObject
 from hubtok.tokenizer.compare import Difference, record_changes
 
 _STRIPPED = "stripped"  # the record's key for the pattern of `punctuation: strip`
 _CORRECTED = (
-    "`punctuation: strip` now keeps every mark that is part of a word's spelling, where it kept only the apostrophe. "
+    "`punctuation: strip` now keeps every mark that is spoken, or is part of a word's spelling. "
     "`load_cleaner` and the card's `clean` follow."
 )
 _NEWLY_KEPT = regex.compile(r"(?!['’])\p{P}")
@@ -26,14 +27,14 @@ _MODEL_FILE = regex.compile(r"(?:.*/)?config\.json|.*\.(?:safetensors|bin|pt|pth
 
 
 def _dropping_no_more(new: Cleaning, old: Cleaning) -> Cleaning:
-    """The new rules, less the steps that drop what nobody speaks and that the old ones lack.
+    """The new rules, less what the old ones lack of dropping what nobody speaks, and of leaving letters in their case.
 
-    A model loses no label by those steps. If such a character had an id and now has none, the ids show that.
+    A model loses no label by those steps. If such a character gains or loses its id, the ids show that.
     """
     remove = new.rules.remove
     if remove and remove[-1].endswith(INVISIBLE_PATTERN) and remove[:-1] == old.rules.remove:
         new = replace(new, rules=replace(new.rules, remove=old.rules.remove))
-    return replace(new, drops_dot=new.drops_dot and old.drops_dot)
+    return replace(new, drops_dot=new.drops_dot and old.drops_dot, cased=old.cased and new.cased)
 
 
 def _rule_difference(old: Cleaning, new: Cleaning, where: str, labels_may_change: bool) -> Difference:
@@ -46,7 +47,7 @@ def _rule_difference(old: Cleaning, new: Cleaning, where: str, labels_may_change
     breaks = record_changes(f"{where}the cleaning rule", before, after)
     if breaks or same_pattern:
         return Difference(tuple(breaks))
-    if old.stripped == FORMAT_1_PUNCTUATION and not labels_may_change:
+    if old.stripped in (FORMAT_1_PUNCTUATION, new.stripped.replace(f"|{SPOKEN}", "")) and not labels_may_change:
         return Difference(notices=(_CORRECTED,))
     return Difference((f"{where}`punctuation: strip` keeps other marks inside words",))
 

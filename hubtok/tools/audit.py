@@ -10,7 +10,7 @@ import regex
 
 from hubtok.corpus.audit.findings import AuditFinding, Fix, Hit, Problem, Row
 from hubtok.corpus.audit.scanner import Expected, Scanner
-from hubtok.corpus.cleaning.batches import batch_cleaner
+from hubtok.corpus.cleaning.batches import batch_cleaner, without_numbers
 from hubtok.corpus.cleaning.rules import Cleaning, chained
 from hubtok.corpus.cleaning.steps import tag_pattern
 from hubtok.corpus.corpus import Corpus
@@ -85,7 +85,7 @@ def _prepared(located: LocatedBatch, cleaning: Cleaning, keeps_tags: bool) -> _B
                 batch.edited.append(edited[offset])
                 batch.is_heldout.append(is_heldout)
     cleaned = batch_cleaner(cleaning)(Ragged.of(row.text.encode() for row in batch.rows))
-    batch.cleaned.extend(row.decode() for row in cleaned.strings())
+    batch.cleaned.extend(row.decode() for row in without_numbers(cleaning, cleaned)(cleaned).strings())
     if cleaning.tags and not keeps_tags:
         any_tag = regex.compile(tag_pattern(cleaning.tags))
         batch.cleaned[:] = [any_tag.sub("", row) for row in batch.cleaned]

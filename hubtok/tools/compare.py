@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
+from hubtok.artifact.cleaning import Cleaner
 from hubtok.artifact.store import Store
 from hubtok.corpus.cleaning.by_source import CleaningPlan
-from hubtok.corpus.cleaning.rules import Cleaning
+from hubtok.corpus.cleaning.rules import Cleaning, CleaningRules
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.sampling import measurable_parts
 from hubtok.corpus.source import Sources
@@ -60,9 +61,10 @@ def _rows_for(store: Store, sample: Sample, language_of_row: dict[str, str | Non
     rules = {language: _rules(store, language) for language in set(language_of_row.values())}
     if not any(rules.values()):
         return None
-    functions = {language: cleaning.function() if cleaning else str for language, cleaning in rules.items()}
+    cleaners = {language: Cleaner(cleaning or Cleaning(CleaningRules())) for language, cleaning in rules.items()}
     first_language = next(iter(language_of_row.values()))  # for the sample's last row, which may be cut short
-    return [functions[language_of_row.get(row, first_language)](row) for row in sample.rows]
+    pairs = ((cleaners[language_of_row.get(row, first_language)], row) for row in sample.rows)
+    return [clean(row) for clean, row in pairs if clean.keeps(row)]
 
 
 def _languages_of_rows(stats: CorpusStats) -> dict[str, str | None]:

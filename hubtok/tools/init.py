@@ -13,13 +13,15 @@ import regex
 from hubtok.corpus.account import OTHER_SPLIT
 from hubtok.corpus.audit.findings import Order
 from hubtok.corpus.cleaning.by_source import CleaningPlan
+from hubtok.corpus.cleaning.numbers import NUMBER, spelling_language
+from hubtok.corpus.cleaning.steps import EVENT
 from hubtok.corpus.corpus import Corpus, Start
 from hubtok.corpus.infer.language import source_language
 from hubtok.corpus.source import Sources
 from hubtok.errors import InputError
 from hubtok.kinds import KINDS, recipe_models
 from hubtok.kinds.speech.recipe import SpeechRecipe
-from hubtok.kinds.speech.transcripts import EVENT, looks_like_phonemes
+from hubtok.kinds.speech.transcripts import looks_like_phonemes
 from hubtok.progress import Reporter
 from hubtok.publishing.target import Target
 from hubtok.recipe.document import as_yaml
@@ -87,6 +89,16 @@ def _speech_rules(rows: list[str], has_languages: bool) -> JsonObject:
     text = "".join(Counter("".join(rows)))
     is_cased = text not in (text.lower(), text.upper()) and (has_languages or "ı" not in text)
     return {"case": "lower" if is_cased else "keep", "punctuation": "strip" if regex.search(r"\p{P}", text) else "keep"}
+
+
+def _number_rule(rows: list[str], languages: list[str | None]) -> JsonObject:
+    """Nobody says a digit. Text in which most rows have one is of some other sort, and keeps them."""
+    if looks_like_phonemes(rows) or not 0 < sum(bool(regex.search(NUMBER, row)) for row in rows) < len(rows) / 2:
+        return {}
+    with suppress(InputError):
+        if all(code and spelling_language([code]) for code in languages):
+            return {"numbers": "spell"}
+    return {"numbers": "skip"}
 
 
 def _on_starts(keys: JsonObject, starts: list[Start], folder: str) -> JsonObject:
@@ -180,7 +192,8 @@ def draft_recipe(kind: str, dataset: str, overrides: list[str], file: Path | Non
         if isinstance(recipe, SpeechRecipe):
             rows = [row for start in starts for row in start.rows]
             has_languages = all("language" in source for source in keys["dataset"])
-            keys = _merged({"clean": _speech_rules(rows, has_languages)}, keys)
+            numbers = _number_rule(rows, [source.get("language") for source in keys["dataset"]])
+            keys = _merged({"clean": numbers | _speech_rules(rows, has_languages)}, keys)
             if len(starts) == 1:
                 keys["clean"] |= _safe_rules(_load(_on_starts(keys, starts, folder)))
         keys = _merged(keys, _keys_that_build(_on_starts(keys, starts, folder), given))

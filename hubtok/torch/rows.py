@@ -109,12 +109,14 @@ class RowChange:
 
     def edit(self, *configs: Any) -> None:
         """Give configs, loaded or as JSON, the new size and the new ids."""
-        family = family_of(vars(self.model.config), set(self.extension.tokens.values()))
+        tokens = {token: number for number, token in self.extension.tokens.items()}
+        family = family_of(vars(self.model.config), tokens)
         edits = []
         for settings in {id(part): part for config in configs for part in self._parts(config)}.values():
             sizes = [key for key, value in settings.items() if "vocab_size" in str(key) and value == self.rows]
             ids = family.renumbered(settings, self.extension.new_ids) if self.moves_ids else {}
-            edits.append((settings, dict.fromkeys(sizes, len(self.origins)) | ids))
+            named = family.completed(settings | ids, tokens)
+            edits.append((settings, dict.fromkeys(sizes, len(self.origins)) | ids | named))
         for settings, values in edits:
             settings.update(values)
 

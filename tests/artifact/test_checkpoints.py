@@ -86,7 +86,7 @@ def test_a_deleted_config_of_an_earlier_release_is_put_back(hub):
     [
         ({"case": "upper"}, "record different cleaning rules"),
         ({"case": "title"}, f"{KEY}.case in {CONFIG}"),
-        ({"numbers": "spell"}, f"{KEY}.numbers in {CONFIG}"),
+        ({"emoji": "spell"}, f"{KEY}.emoji in {CONFIG}"),
     ],
 )
 def test_rules_that_disagree_or_are_not_understood_are_refused(change, message):

@@ -5,6 +5,7 @@ This builds a folder of each kind, serves them from a loopback Hub, and runs `tr
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -28,7 +29,10 @@ def environment(folder):
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
         subprocess.run([*install, *PACKAGES], check=True, env=without_path)
         (folder / "ready").touch()
-    subprocess.run([*install, "--no-deps", "--force-reinstall", ROOT], check=True, env=without_path)
+    section = (ROOT / "docs/ctc.md").read_text("utf-8").partition("## In a training environment")[2]
+    for arguments in re.findall(r"(?m)^pip install ([^#\n]*)", section.partition("\n## ")[0]):
+        again = ["--force-reinstall"] * ("--no-deps" in arguments)
+        subprocess.run([*install, *again, *arguments.split()], check=True, env=without_path, cwd=ROOT)
     return python
 
 
@@ -38,6 +42,7 @@ def build(work):
     marathi = str(EXAMPLES / "model-written-marathi.txt")
     recipes = {
         "letters": {"kind": "ctc-char", "dataset": english, "clean": {"case": "lower", "punctuation": "strip"}},
+        "spelled": {"kind": "ctc-char", "dataset": {"path": marathi, "language": "mr"}, "clean": {"numbers": "spell"}},
         "more-letters": {"kind": "ctc-char", "dataset": marathi, "options": {"base": "./letters"}},
         "subwords": {"kind": "bpe", "dataset": english, "options": {"vocab_size": 300}},
         "more-subwords": {"kind": "bpe", "dataset": marathi, "options": {"base": "./subwords", "new_tokens": 50}},

@@ -17,6 +17,8 @@ raises = TestCase().assertRaisesRegex
 
 def check_cleaner(prefix):
     assert hubtok.load_cleaner(f"{prefix}letters")("Okay, it's  DONE.") == "okay it's done"
+    clean = hubtok.load_cleaner(f"{prefix}spelled")
+    assert (clean("२१ आंबे"), clean.keeps("२१ आंबे"), clean.keeps("१९४७ साली")) == ("एकवीस आंबे", True, False)
 
 
 def check_checkpoints_cleaner():
@@ -60,7 +62,7 @@ def check_refusals():
 
 
 def main():
-    assert not [name for name in ("pydantic", "ruamel", "numba", "tenacity", "httpx2", "langcodes") if find_spec(name)]
+    assert not any(map(find_spec, ("datasets", "pydantic", "ruamel", "numba", "tenacity", "httpx2", "langcodes")))
     for prefix in ("./", "tester/"):
         check_cleaner(prefix)
         check_table(prefix)

@@ -87,7 +87,7 @@ def test_sources_with_one_label_are_reported_together_everywhere(cli):
     measured = json.loads(files_of("dist/tok")["hubtok.json"])["measurements"]
     assert list(measured["sources"]) == ["talks", "source 2"]
     talks = measured["sources"]["talks"]
-    assert talks.keys() == measured.keys() - {"sources", "accounts"}
+    assert talks.keys() == measured.keys() - {"sources", "accounts", "new_text_unknown_percent"}
     assert talks["training"] == {"rows": 2, "bytes": 8, "share_percent": 88.8889}
     assert re.search(r"talks +8 bytes +88\.9% +0\.000%", said)
     card = ModelCard.load("dist/tok/README.md")

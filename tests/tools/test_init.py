@@ -42,7 +42,9 @@ def test_the_recipe_builds_as_it_stands(cli, hub, kind, source):
     keys = init(cli, kind, dataset, out="recipes/mine.yaml")
     assert keys["dataset"]["language"] == "mr"
     assert keys["heldout"] == ({"split": "validation"} if source in ("release", "hub") else "5%")
-    assert keys.get("clean") == (None if kind in ("marathi-bpe", "bpe") else {"case": "keep", "punctuation": "strip"})
+    assert keys.get("clean") == (
+        None if kind in ("marathi-bpe", "bpe") else {"numbers": "spell", "case": "keep", "punctuation": "strip"}
+    )
     result = hubtok.run("recipes/mine.yaml")
     assert result.measurements["text"]["heldout"] and "guess" not in str(result.measurements["accounts"])
     assert len(load(result.repo)(MARATHI[0]).input_ids) > 1

@@ -8,8 +8,9 @@ import regex
 
 from hubtok.corpus.audit import spelling
 from hubtok.corpus.audit.findings import AuditFinding, Hit, Problem, Row
-from hubtok.corpus.audit.spelling import GREEK_FOR_LATIN, INVISIBLE, PAIRED_LETTERS, ScriptCheck, SpellingCheck
+from hubtok.corpus.audit.spelling import GREEK_FOR_LATIN, INVISIBLE, ScriptCheck, SpellingCheck
 from hubtok.corpus.cleaning.rules import CONTROLS, Cleaning, chained
+from hubtok.corpus.cleaning.steps import EVENT
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.stats import CorpusStats
 from hubtok.languages import language_of
@@ -85,6 +86,7 @@ class Scanner:
         self._expected = expected
         self._most_rows = most_rows
         self._allowed = expected.kept
+        self._keeps_digits = cleaning.rules.numbers == "keep"
         if cleaning.rules.whitespace == "collapse":
             self._allowed += _DROPPED_BY_COLLAPSING
         base_language = language_of(language).base if language else None
@@ -109,7 +111,7 @@ class Scanner:
         if self._expected.has_spaced_units:
             return [hit for hit in hits if hit.problem is not Problem.LONE_MARKS]
         digits = tuple(digit for digit in DIGIT.findall(word) if digit not in self._allowed)
-        if digits:
+        if digits and self._keeps_digits:
             hits.append(Hit(Problem.DIGITS, digits))
         script_hits = list(self._scripts.hits(word))
         for hit in script_hits:
@@ -165,6 +167,11 @@ class Scanner:
                 continue
             if finding.subject == GREEK_FOR_LATIN and not self._scripts.spells_with_greek():
                 continue
+            if finding.problem is Problem.TAGS:  # what is a word elsewhere in the text may be speech in brackets too
+                words = {word.lower().strip(".,;:!?") for word in self._hits_by_word}
+                finding.fixes = {
+                    fix for fix in finding.fixes if EVENT.fullmatch(fix.old) or fix.old[1:-1].lower() not in words
+                }
             if finding.problem is Problem.MIXED_SCRIPTS:
                 finding.fixes = self._scripts.shortest(finding.fixes)
             standing.append(finding)
@@ -195,7 +202,7 @@ def audit_notice(
     samples = samples or {None: stats.sample.rows}
     telling = [char for char in counts if DIGIT.match(char) or INVISIBLE.match(char) or char == "\ufffd"]
     if len(samples) == 1:
-        telling += [char for char in counts if char in PAIRED_LETTERS]
+        telling += [char for char in counts if spelling.shape_of(char.lower())]
     cleaning = corpus.cleaning.all().first
     hide_tags = chained(cleaning.hiding())
     for language, rows in samples.items():

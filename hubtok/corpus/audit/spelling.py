@@ -47,6 +47,7 @@ _LEAST_MAIN_SHARE = 0.8  # with less, the main script does not tell which of two
 _DIRECTION_MARK = "\u200e"  # the table has one on each side of a right-to-left letter
 
 _APOSTROPHES = "'’ʼ‘`´′"
+_NEVER_APOSTROPHES = "`´′"
 _PROPER_APOSTROPHES = "'’ʼ"
 _ALPHABETIC = r"[\p{Latin}\p{Cyrillic}\p{Greek}]"  # elsewhere a quoted word takes its ending after the closing quote
 _APOSTROPHE = regex.compile(
@@ -55,11 +56,11 @@ _APOSTROPHE = regex.compile(
 )
 
 # Unicode's confusables also pair letters that one language tells apart, such as i and ı. No language tells these apart,
-# but for those in `_HAS_BOTH_YEHS`.
-_PAIRS = ("şș", "ţț", "كک", "يی", "əǝ")
-_OTHER_OF = {pair[0]: pair[1] for pair in _PAIRS} | {pair[1]: pair[0] for pair in _PAIRS}
-PAIRED_LETTERS = "".join(_OTHER_OF) + "".join(_OTHER_OF).upper()
-_PREFERRED = {"ro": "șț", "tr": "ş", "az": "şə", "fa": "کی", "ur": "کی", "ar": "كي"}
+# but for those in `_HAS_BOTH_YEHS`; nor two letters that differ only in the shape of a mark below, as ș, ş and ṣ do.
+_PAIRS = ("كک", "يی", "əǝ")
+_BELOW = regex.compile(r"[\p{ccc=Below}\u0321\u0327]")  # the ogonek is no other mark's look-alike
+_TATWEEL = "\u0640"  # which only stretches a word
+_PREFERRED = {"ro": "șț", "tr": "ş", "az": "şə", "fa": "کی", "ur": "کی", "ar": "كي", "yo": "ṣẹọ"}
 _HAS_BOTH_YEHS = frozenset("ښږټېۍ")  # letters of Pashto and Uyghur
 # In text of any other script these come from quoted names, whose languages may each be spelled rightly.
 _ODD_ONLY_IN = dict.fromkeys("كکيی", ("Arab",)) | dict.fromkeys("ʼ‘", ("Latn", "Cyrl", "Grek"))
@@ -68,7 +69,7 @@ _TURKISH = frozenset("ğı")
 
 # Ligatures, full-width Latin and Arabic presentation forms.
 _PRESENTATION_FORM = r"[\ufb00-\ufb06\uff21-\uff3a\uff41-\uff5a\ufb50-\ufbff\ufe80-\ufefc]"
-_SINGLE = regex.compile(rf"[{PAIRED_LETTERS}]|{_PRESENTATION_FORM}")
+_SINGLE = regex.compile(rf"{_TATWEEL}|{_PRESENTATION_FORM}")
 _CLUSTER = regex.compile(r"\p{L}\p{M}{0,4}")
 _INDIC_VOWELS = (
     range(0x904, 0x915),
@@ -80,11 +81,11 @@ _INDIC_VOWELS = (
 
 
 def tag_hit(tag: str) -> Hit:
-    """The hit for a match of `TAG`. Brackets round a name or a phrase may be an editor's, so those get no fix."""
+    """The hit for a match of `TAG`. A name, a phrase or a word of another script may be speech, and gets no fix."""
     if tag.startswith("\x1b"):
         return Hit(Problem.TAGS, (tag,), (Fix(Order.TAG, tag),))
     is_markup = tag.startswith("{{") or (tag.startswith("<") and ("=" in tag or "/" in tag))
-    is_label = (tag.isupper() or " " not in tag) and not tag.istitle()
+    is_label = tag.isascii() and (tag.isupper() or " " not in tag) and not tag.istitle()
     if is_markup or is_label:
         return Hit(Problem.TAGS, (tag,), (Fix(Order.TAG, tag, " "),))
     return Hit(Problem.TAGS, (tag,), subject="perhaps speech")
@@ -153,6 +154,29 @@ def confusables(text: str) -> list[str]:
     from confusable_homoglyphs.confusables import confusables_data
 
     return [entry["c"].strip(_DIRECTION_MARK) for entry in confusables_data.get(text, [])]
+
+
+def _below_and_above(cluster: str) -> tuple[str, str]:
+    """A letter with the marks below it, and its other marks."""
+    letter, *marks = list(unicodedata.normalize("NFD", cluster))
+    above = "".join(mark for mark in marks if not _BELOW.match(mark))
+    return unicodedata.normalize("NFC", letter + "".join(filter(_BELOW.match, marks))), above
+
+
+@cache
+def shape_of(letter: str) -> str | None:
+    """What a small letter shares with its other spellings. None if it has none.
+
+    >>> shape_of("ş") == shape_of("ṣ") != shape_of("ţ"), shape_of("ӊ") == shape_of("ң"), shape_of("é")
+    (True, True, None)
+    """
+    if pair := next((pair for pair in _PAIRS if letter in pair), None):
+        return pair
+    script = script_of(letter[0])
+    if letter.isascii() or script not in _ALPHABETS:
+        return None
+    forms = (unicodedata.normalize("NFD", form) for form in (letter, *confusables(letter)))
+    return next((f"{script} {form[0]}" for form in forms if len(form) == 2 and _BELOW.match(form[1])), None)
 
 
 @cache
@@ -315,7 +339,7 @@ def _built_vowel_pattern() -> "regex.Pattern[str]":
 
 def _respelling(old: str, new: str, subject: str) -> Hit:
     """The hit for a spelling that is never the right one."""
-    return Hit(Problem.SPELLINGS, (old, new), (Fix(Order.LETTER, old, new),), subject)
+    return Hit(Problem.SPELLINGS, (old, new) if new else (old,), (Fix(Order.LETTER, old, new),), subject)
 
 
 class SpellingCheck:
@@ -337,11 +361,15 @@ class SpellingCheck:
             yield Hit(Problem.SPELLINGS, (mark,), (Fix(Order.LETTER, context),), mark)
         if word.isascii():
             return
+        for cluster in _CLUSTER.findall(word):
+            letter = cluster[0] if shape_of(cluster[0].lower()) in _PAIRS else _below_and_above(cluster)[0]
+            if shape_of(letter.lower()):
+                yield Hit(
+                    Problem.SPELLINGS, (letter if script_of(letter[0]) == "Arab" else cluster,), subject=letter.lower()
+                )
         for letter in _SINGLE.findall(word):
-            if letter in PAIRED_LETTERS:
-                yield Hit(Problem.SPELLINGS, (letter,), subject=letter.lower())
-            else:
-                yield _respelling(letter, unicodedata.normalize("NFKC", letter), "presentation forms")
+            plain = "" if letter == _TATWEEL else unicodedata.normalize("NFKC", letter)
+            yield _respelling(letter, plain, "presentation forms" if plain else "tatweel")
         for sequence in _built_vowel_pattern().findall(word):
             yield _respelling(sequence, _built_vowels()[sequence], "built vowels")
         if not unicodedata.is_normalized("NFC", word):
@@ -354,7 +382,7 @@ class SpellingCheck:
         """Whether another apostrophe is the usual one. If so, the finding gets its fixes."""
         mark = finding.subject
         usual = max(_PROPER_APOSTROPHES, key=lambda other: rows[other])
-        if mark == usual or not rows[usual]:
+        if mark == usual or not (rows[usual] or mark in _NEVER_APOSTROPHES):
             return False
         quotes_are_stripped = self._strips_punctuation and {mark, usual} <= set("'’‘")
         contexts = {fix.old for fix in finding.fixes} if mark in self._quotes and not quotes_are_stripped else {mark}
@@ -363,21 +391,21 @@ class SpellingCheck:
         return True
 
     def _odd_letter(self, finding: AuditFinding, rows: Counter[str], seen: set[str]) -> bool:
-        """Whether the other letter of a pair is the right one. If so, the finding gets its fixes."""
+        """Whether a look-alike of its letter is the right one. If so, the finding gets its fixes."""
         letter = finding.subject
-        other = _OTHER_OF[letter]
-        if not rows[other] or (letter in "يی" and seen & _HAS_BOTH_YEHS):
-            return False
         language = self._language
         if language is None and seen & _ROMANIAN:
             language = "ro"
         preferred = _PREFERRED.get(language or "", "")
-        if letter in preferred or (other not in preferred and (rows[letter], letter) > (rows[other], other)):
+        alike = [other for other in rows if len(other) <= 2 and shape_of(other) == shape_of(letter)]
+        other = max(alike, key=lambda other: (other in preferred, rows[other], other))
+        if other == letter or (letter in "يی" and seen & _HAS_BOTH_YEHS):
             return False
         has_both_languages = letter in "şș" and seen & _ROMANIAN and seen & _TURKISH
         if not has_both_languages:
             for old in finding.characters:
-                finding.fixes.add(Fix(Order.LETTER, old, other.upper() if old.isupper() else other))
+                new = (other.upper() if old.isupper() else other) + _below_and_above(old)[1]
+                finding.fixes.add(Fix(Order.LETTER, old, unicodedata.normalize("NFC", new)))
         finding.characters[other] = 0
         return True
 
@@ -390,7 +418,7 @@ class SpellingCheck:
                 continue
             if finding.subject in _APOSTROPHES:
                 is_odd = self._odd_apostrophe(finding, rows)
-            elif finding.subject in _OTHER_OF:
+            elif len(finding.subject) <= 2 and shape_of(finding.subject):
                 is_odd = self._odd_letter(finding, rows, seen)
             else:
                 is_odd = any(seen.issuperset(fix.new.lower()) for fix in finding.fixes)

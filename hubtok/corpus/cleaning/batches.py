@@ -9,6 +9,7 @@ from itertools import groupby
 import numpy as np
 import regex
 
+from hubtok.corpus.cleaning.numbers import NUMBER
 from hubtok.corpus.cleaning.rules import CONTROLS, Cleaning, chained
 from hubtok.corpus.cleaning.steps import CleaningStep, tag_pattern
 from hubtok.engine.arrays import (
@@ -42,6 +43,7 @@ _CONTEXT = np.dtype(
         ("start", "i8"),  # of the last character before a punctuation mark that is not a combining one
         ("end", "i8"),  # of the mark
         ("following", "i8"),  # the next code point
+        ("goes_on", "i8"),  # 1 if a letter or a mark follows that
     ]
 )
 
@@ -182,7 +184,7 @@ def _where_needed(rows: Ragged, step: CleaningStep) -> Ragged:
 
 
 @kernel
-def _find_contexts(rows: Ragged, is_combining: Array, places: Array, contexts: Array) -> None:
+def _find_contexts(rows: Ragged, is_combining: Array, is_letter: Array, places: Array, contexts: Array) -> None:
     """For the character at each place, fill in all that decides whether it is punctuation to strip.
 
     "aé.b" at 3 -> from 1 to 4, before "b"
@@ -200,24 +202,33 @@ def _find_contexts(rows: Ragged, is_combining: Array, places: Array, contexts: A
                 break
         contexts[n].start = start
         contexts[n].end = end
-        contexts[n].following = decode(rows.data, end)[0] if end < rows.offsets[row + 1] else _SPACE_BYTE
+        contexts[n].following = _SPACE_BYTE
+        contexts[n].goes_on = 0
+        if end < rows.offsets[row + 1]:
+            following, after = decode(rows.data, end)
+            contexts[n].following = following
+            if after < rows.offsets[row + 1]:
+                contexts[n].goes_on = byte_at(is_letter, decode(rows.data, after)[0])
 
 
 @lru_cache(maxsize=1 << 16)
-def _is_stripped(pattern: "regex.Pattern[str]", context: bytes, following: int) -> bool:
-    return bool(pattern.sub(" ", context.decode() + chr(following))[-2] == " ")
+def _is_stripped(pattern: "regex.Pattern[str]", context: bytes, following: int, goes_on: int) -> bool:
+    return bool(pattern.sub(" ", context.decode() + chr(following) + " a"[goes_on])[-3] == " ")
 
 
 def _stripped(rows: Ragged, pattern: "regex.Pattern[str]") -> Ragged:
     """Make a space of each mark that a `punctuation_pattern` matches. It is tried once on each distinct context."""
     places = _places_of(r"\p{P}", rows)
     contexts = np.empty(len(places), _CONTEXT)
-    _find_contexts(rows.frozen(), _table(r"\p{M}", table_size(rows.data)), places, contexts)
+    size = table_size(rows.data)
+    _find_contexts(rows.frozen(), _table(r"\p{M}", size), _table(r"[\p{L}\p{M}]+", size), places, contexts)
     edges = np.column_stack([contexts["start"], contexts["end"]]).ravel()
     distinct, numbers = number_pieces(Ragged(rows.data, edges).take(np.arange(0, len(edges), 2)))
-    cases, case_of = np.unique(numbers * CODE_POINTS + contexts["following"], return_inverse=True)
+    keys = (numbers * CODE_POINTS + contexts["following"]) * 2 + contexts["goes_on"]
+    cases, case_of = np.unique(keys, return_inverse=True)
     texts = distinct.strings()
-    verdicts = [_is_stripped(pattern, texts[case // CODE_POINTS], case % CODE_POINTS) for case in cases.tolist()]
+    parts = (divmod(case, 2 * CODE_POINTS) for case in cases.tolist())
+    verdicts = [_is_stripped(pattern, texts[number], *divmod(rest, 2)) for number, rest in parts]
     is_stripped = np.array(verdicts, bool)[case_of]
 
     starts, ends = places[is_stripped], contexts["end"][is_stripped]
@@ -269,13 +280,24 @@ def _steps_without_tags(cleaning: Cleaning) -> Iterator[BatchCleaner]:
     """The steps before collapsing, for rows that hold no tag."""
     if normalising := cleaning.normalising():
         yield partial(_normalised, form=cleaning.rules.unicode, normalise=chained(normalising))
-    for is_rare, steps in groupby(cleaning.editing(timed=True) + cleaning.casing(), lambda step: bool(step.needs)):
+    for is_rare, steps in groupby(
+        cleaning.editing(timed=True) + cleaning.spelling() + cleaning.casing(), lambda step: bool(step.needs)
+    ):
         if is_rare:
             yield from (partial(_where_needed, step=step) for step in steps)
         else:
             yield partial(_rewritten, function=chained(list(steps)))
     if cleaning.rules.punctuation == "strip":
         yield partial(_stripped, pattern=regex.compile(cleaning.stripped))
+
+
+def without_numbers(cleaning: Cleaning, cleaned: Ragged) -> BatchCleaner:
+    """A function that empties the rows of a batch which `clean.numbers` leaves out, going by their cleaned text."""
+    if cleaning.rules.numbers == "keep":
+        return lambda rows: rows
+    suspects = cleaned.holding(_places_of(NUMBER, cleaned))
+    skipped = suspects[np.array(list(map(cleaning.skips, cleaned.take(suspects).texts())), bool)]
+    return lambda rows: _partly_cleaned(rows, skipped, lambda some: Ragged.of([b""] * some.size))
 
 
 def batch_cleaner(cleaning: Cleaning) -> BatchCleaner:

@@ -1,9 +1,10 @@
 """The cleaning of a whole build, in which each source with a language may have rules of its own."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
+from hubtok.corpus.cleaning.numbers import spelling_language
 from hubtok.corpus.cleaning.rules import Cleaning, RuleNotUnderstoodError
 from hubtok.errors import InputError, listing
 from hubtok.languages import language_of
@@ -91,12 +92,16 @@ class CleaningPlan:
     keep: str = ""  # characters that the kind gives ids to, so that `strip` must leave them alone
     tags: tuple[str, ...] = ()  # strings that no rule touches
     delimiter: str = ""  # what the users' function writes for the spaces beside a tag
+    cased: str = ""  # matches the letters whose case the recipe's own `clean.case` changes, if not all
 
     def of(self, source: "Source | None" = None) -> Cleaning:
         """The rules for one source. With no source, or one with no language, those for `card.language`."""
         section = self.recipe.clean_section(source)
         codes = [source.language] if source and source.language else self.recipe.card.language
-        return Cleaning.of(section, codes, self.by_tokenizers, self.keep).with_tags(self.tags, self.delimiter)
+        cleaning = Cleaning.of(section, codes, self.by_tokenizers, self.keep).with_tags(self.tags, self.delimiter)
+        if section.numbers == "spell" and (source or len(codes) == 1):
+            cleaning = replace(cleaning, spelled_in=spelling_language(codes))
+        return cleaning if source and source.clean and source.clean.case else replace(cleaning, cased=self.cased)
 
     def all(self) -> Cleanings:
         """The rules of all the training sources, as a build records them."""
@@ -109,3 +114,13 @@ class CleaningPlan:
             tag = language.tag if language else None
             entries.append(SourceCleaning(source.label, tag, language.codes if language else (), self.of(source)))
         return Cleanings(entries[0].cleaning, tuple(dict.fromkeys(entries)))
+
+
+def number_problems(recipe: "Recipe") -> Iterator[str]:
+    """Why `clean.numbers` cannot be spell for a source whose language is given. Each reason follows the key's name."""
+    for source in (source for source in recipe.dataset or [] if source.language or recipe.card.language):
+        try:
+            if recipe.clean_section(source).numbers == "spell":
+                spelling_language([source.language] if source.language else recipe.card.language)
+        except InputError as error:
+            yield f"cannot be spell. {error}"

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import regex
 
+from hubtok.corpus.cleaning.numbers import NUMBER, spell_numbers
 from hubtok.corpus.cleaning.patterns import CannotActError, TimedPattern, normal_pattern, normal_replacements
 from hubtok.corpus.cleaning.steps import (
     MOST_TAGS,
     CleaningStep,
     between_tags,
+    changing_case,
     delimiting,
     hiding,
     normalised,
@@ -22,8 +24,10 @@ from hubtok.corpus.cleaning.steps import (
     replacing,
     restoring,
     substituting,
+    tag_pattern,
     tags_only,
 )
+from hubtok.display import python_literal
 from hubtok.errors import InputError
 from hubtok.languages import language_of
 from hubtok.records import JsonObject
@@ -33,6 +37,7 @@ if TYPE_CHECKING:  # training code has no pydantic
 
 UnicodeForm = Literal["NFC", "NFKC", "none"]
 Case = Literal["keep", "lower", "upper"]
+Numbers = Literal["keep", "spell", "skip"]
 Punctuation = Literal["keep", "strip"]
 Whitespace = Literal["keep", "collapse"]
 
@@ -46,9 +51,12 @@ INVISIBLE_PATTERN = rf"{_INVISIBLE}|\x1b(?:\[[0-9;:?]*[A-Za-z]|\(B)"  # and a te
 _MAY_BE_INVISIBLE = rf"{_INVISIBLE}|\x1b"
 _DOT = "\u0307"  # which Python leaves after the i when it lower-cases İ
 _TURKISH = {"lower": {"I": "ı", "İ": "i"}, "upper": {"i": "İ"}}
+_IF_SET = ("drops_dot", "spelled_in", "cased")  # the fields that are recorded only where they act
+_NUMBER = regex.compile(NUMBER)
 _IMPORTS = {  # by the call in a step's code that needs it
     "unicodedata.normalize(": "import unicodedata",
-    "regex.sub(": "import regex",
+    "regex.s": "import regex",
+    "hubtok.spell_numbers(": "import hubtok  # with: pip install babel indic-numtowords unicode-rbnf",
     ".normalize_str(": "from tokenizers import normalizers",
 }
 
@@ -91,6 +99,9 @@ def checked_record(stored: Mapping[str, object]) -> JsonObject:
         "turkish": isinstance(stored.get("turkish"), bool),
         "by_tokenizers": isinstance(stored.get("by_tokenizers"), bool),
         "drops_dot": isinstance(stored.get("drops_dot", False), bool),
+        "numbers": stored.get("numbers", "keep") in get_args(Numbers),
+        "spelled_in": isinstance(stored.get("spelled_in", None if stored.get("numbers") == "spell" else ""), str),
+        "cased": _is_pattern(stored.get("cased", "")),
         "keep_punctuation": isinstance(stored.get("keep_punctuation", ""), str),
         "stripped": stored.get("punctuation") != "strip" or _is_pattern(stored.get("stripped")),
         "tags": _is_list(tags, lambda tag: isinstance(tag, str) and tag) and len(tags) <= MOST_TAGS,
@@ -104,7 +115,7 @@ def checked_record(stored: Mapping[str, object]) -> JsonObject:
 
 @dataclass(frozen=True)
 class CleaningRules:
-    """What is done to each row, in this order. The fields mean what they do in a recipe's `clean`."""
+    """What is done to each row. The fields mean what they do in a recipe's `clean`."""
 
     unicode: UnicodeForm = "none"
     replace: tuple[tuple[str, str], ...] = ()
@@ -113,6 +124,7 @@ class CleaningRules:
     punctuation: Punctuation = "keep"
     keep_punctuation: str = ""
     whitespace: Whitespace = "keep"
+    numbers: Numbers = "keep"
 
 
 def rule_problems(section: "Clean", tags: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -165,6 +177,8 @@ class Cleaning:
     tags: tuple[str, ...] = ()  # strings that no rule touches
     delimiter: str = ""  # written for the spaces beside a tag, for a tokenizer that would swallow them
     drops_dot: bool = False  # lower-case İ to a plain i
+    spelled_in: str = ""  # the language of `numbers: spell`, as its libraries name it
+    cased: str = ""  # matches the letters whose case changes, if not all do
 
     @classmethod
     def of(cls, section: "Clean", codes: Sequence[str], by_tokenizers: bool = False, keep: str = "") -> "Cleaning":
@@ -183,6 +197,7 @@ class Cleaning:
             punctuation=section.punctuation,
             keep_punctuation=punctuation_marks(section.keep_punctuation + keep) if is_stripping else "",
             whitespace=section.whitespace,
+            numbers=section.numbers,
         )
         turkish = rules.case != "keep" and {language.has_dotless_i for language in languages} == {True}
         drops_dot = section.removes_invisible and rules.case == "lower" and _DOT not in keep
@@ -204,10 +219,9 @@ class Cleaning:
         """The cleaning that `record` stored. Raises `InputError` if a rule is missing or not understood."""
         record = checked_record(stored)
         record |= {"replace": tuple(map(tuple, record["replace"])), "remove": tuple(record["remove"])}
-        rules = CleaningRules(**{one.name: record.get(one.name, "") for one in fields(CleaningRules)})
-        stripped = record.get("stripped", "")
-        drops_dot = record.get("drops_dot", False)
-        cleaning = cls(rules, record["turkish"], record["by_tokenizers"], stripped, drops_dot=drops_dot)
+        rules = CleaningRules(**{one.name: record.get(one.name, one.default) for one in fields(CleaningRules)})
+        cleaning = cls(rules, record["turkish"], record["by_tokenizers"])
+        cleaning = replace(cleaning, **{key: record[key] for key in ("stripped", *_IF_SET) if key in record})
         return cleaning.with_tags(record.get("tags", []), record.get("delimiter", ""))
 
     def record(self) -> JsonObject:
@@ -225,8 +239,9 @@ class Cleaning:
         if self.rules.punctuation == "strip":
             record["keep_punctuation"] = self.rules.keep_punctuation
             record["stripped"] = self.stripped
-        if self.drops_dot:
-            record["drops_dot"] = True
+        if self.rules.numbers != "keep":
+            record["numbers"] = self.rules.numbers
+        record |= {key: getattr(self, key) for key in _IF_SET if getattr(self, key)}
         if self.tags:
             record["tags"] = list(self.tags)
             record["delimiter"] = self.delimiter
@@ -261,9 +276,19 @@ class Cleaning:
         return steps + [_removing(pattern, timed, bool(self.tags)) for pattern in self.rules.remove]
 
     def rewriting(self, timed: bool = False) -> list[CleaningStep]:
-        """The steps between normalising and collapsing: `editing`, then case and punctuation."""
+        """The steps between normalising and collapsing: `editing`, then numbers, case and punctuation."""
         stripping = [substituting(self.stripped, " ")] if self.rules.punctuation == "strip" else []
-        return self.editing(timed) + self.casing() + stripping
+        return self.editing(timed) + self.spelling() + self.casing() + stripping
+
+    def spelling(self) -> list[CleaningStep]:
+        code = f"hubtok.spell_numbers(text, {python_literal(self.spelled_in)})"
+        return [CleaningStep(partial(spell_numbers, language=self.spelled_in), code, r"\p{Nd}")] * bool(self.spelled_in)
+
+    def skips(self, cleaned: str) -> bool:
+        """Whether a cleaned row is left out for a number that it still has. A tag may have one."""
+        if self.rules.numbers == "keep" or not _NUMBER.search(cleaned):
+            return False
+        return bool(_NUMBER.search(chained(self.hiding())(cleaned)))
 
     def casing(self) -> list[CleaningStep]:
         rules = self.rules
@@ -271,7 +296,9 @@ class Cleaning:
         if rules.case != "keep":
             if self.turkish:
                 steps += [replacing(old, new) for old, new in _TURKISH[rules.case].items()]
-            steps.append(CleaningStep(getattr(str, rules.case), f"text.{rules.case}()"))
+            whole = CleaningStep(getattr(str, rules.case), f"text.{rules.case}()")
+            steps += [replacing("ı", "I")] if self.cased and self.turkish and rules.case == "upper" else []
+            steps.append(changing_case(self.cased, rules.case) if self.cased else whole)
         if self.drops_dot:
             steps.append(CleaningStep(lambda text: text.replace(f"i{_DOT}", "i"), r'text.replace("i\u0307", "i")'))
         return steps
@@ -305,12 +332,19 @@ class Cleaning:
         """Whether there is a step that the tokenizer does not take by itself. A subword one only normalises."""
         if self.normalising() and not self.by_tokenizers:
             return True
-        return bool(self.rewriting() or self.collapsing() or self.delimiting())
+        return bool(self.rewriting() or self.collapsing() or self.delimiting()) or self.rules.numbers != "keep"
 
 
 def functions_code(cleanings: Mapping[str, Cleaning], other_imports: Sequence[str] = ()) -> str:
-    """The source of a Python function for each set of rules, by the function's name. It needs no hubtok."""
+    """The source of a Python function for each set of rules, by the function's name. Only numbers need hubtok.
+
+    If some rows are left out, a function `keeps` says which.
+    """
     bodies = {name: [step.code for step in cleaning.steps()] or ["text"] for name, cleaning in cleanings.items()}
+    skipping = next((cleaning for cleaning in cleanings.values() if cleaning.rules.numbers != "keep"), None)
+    if skipping:
+        untagged = f'regex.sub({python_literal(tag_pattern(skipping.tags))}, "", text)' if skipping.tags else "text"
+        bodies["keeps"] = [f"not regex.search({python_literal(NUMBER)}, {untagged})  # of a cleaned row"]
     expressions = [expression for body in bodies.values() for expression in body]
     lines = [line for call, line in _IMPORTS.items() if any(call in code for code in expressions)]
     lines += other_imports

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import groupby
 from typing import Literal, NamedTuple
@@ -43,11 +43,15 @@ _IN_ANY_LANGUAGE = (
     r"[\u104c-\u104f]",  # four Burmese signs that are whole words
 )
 
+# What is read out: some signs, the marks inside a number, and a minus or a point before one.
+SPOKEN = r"[%‰٪％&＆@＠#＃§]|\p{Nd}[.,:/'’٫٬．：\p{Pd}](?=\p{Nd})|(?<!\S)[-.](?=\p{Nd})"
+
 _APOSTROPHE = "['’‘]"
 _COLON_BEFORE_AN_ENDING = rf"{_WORD_CHARACTER}:(?=\p{{L}})"  # EU:n, 5:e
 _APOSTROPHE_AS_A_LETTER = rf"[\p{{L}}\p{{M}}]{_APOSTROPHE}|{_APOSTROPHE}(?=\p{{L}})"  # so it may start or end a word
 _BY_LANGUAGE = {
     "uz": rf"[OoGg]{_APOSTROPHE}",  # tog‘
+    **dict.fromkeys(("af", "nl"), rf"(?<!\S){_APOSTROPHE}(?=[kmnstKMNST](?![\p{{L}}\p{{M}}]))"),  # 'n, 's morgens
     "ca": r"[Ll][.•](?=[Ll])",  # l·l, as it is often typed
     **dict.fromkeys(("fi", "sv", "se"), _COLON_BEFORE_AN_ENDING),
     **dict.fromkeys(("haw", "sm", "to", "ty", "rar"), _APOSTROPHE_AS_A_LETTER),  # Polynesian
@@ -63,6 +67,10 @@ _NOT_STAND_INS_PATTERN = regex.compile(_NOT_STAND_INS)
 
 BRACKETS = {"<": ">", "[": "]", "{": "}", "(": ")", "（": "）"}
 ROUND = "(（"
+EVENT = regex.compile(
+    r"(?i).(?:%\w+|\.{1,3}|(?:applause|breath|cough|crosstalk|hesitation|inaudible|laugh|music|noise|pause|sigh|silence"
+    r"|unclear|unintelligible)(?:s|es|ed|ing|ter)?(?:[ :=]?[\d.,]+s?)?)."
+)
 
 
 class CleaningStep(NamedTuple):
@@ -133,17 +141,48 @@ def normalised_in_pieces(normalise: Callable[[str], str], form: Form, text: str)
     return "".join(pieces)
 
 
-def punctuation_pattern(language: str | None, keep: str) -> str:
+def punctuation_pattern(language: str | None, keep: str, keeps_spoken: bool = True) -> str:
     """A pattern that matches each mark to strip from text in `language`. The marks in `keep` always stay.
 
-    It may look at the next character, and back to the last that is not a combining mark. Batches are given no more.
+    It may look back to the last character that is not a combining mark, at the next one, and at whether a letter
+    follows that. Batches are given no more.
     """
-    kept = list(_IN_ANY_LANGUAGE)
+    kept = [*_IN_ANY_LANGUAGE, *[SPOKEN] * keeps_spoken]
     if language in _BY_LANGUAGE:
         kept.append(_BY_LANGUAGE[language])
     if keep:
         kept.append(f"[{regex.escape(keep)}]")
     return rf"\p{{P}}(?<!{'|'.join(kept)})"
+
+
+def reversible_letters(letters: str, case: str) -> str:
+    """A pattern for runs of those of some letters whose change to `case` can be undone. Greek's final ς counts.
+
+    >>> reversible_letters("abcßıD", "upper")
+    '[a-c]+'
+    """
+    change, undo = (str.upper, str.lower) if case == "upper" else (str.lower, str.upper)
+    return f"[{class_of(one for one in letters if one == 'ς' or undo(change(one)) == one != change(one))}]+"
+
+
+def class_of(chars: Iterable[str]) -> str:
+    """The inside of a character class. Ranges are spelled out, so that they mean the same in every regex engine.
+
+    >>> class_of("абвд")
+    'а-вд'
+    """
+    ranges = []
+    for _, group in groupby(enumerate(sorted(chars)), key=lambda item: ord(item[1]) - item[0]):
+        run = [char for _, char in group]
+        ranges.append(run[0] if len(run) == 1 else f"{run[0]}-{run[-1]}")
+    return "".join(ranges)
+
+
+def changing_case(pattern: str, case: str) -> CleaningStep:
+    """The step that puts the matches of a regular expression in one case."""
+    change = getattr(str, case)
+    code = f"regex.sub({python_literal(pattern)}, lambda found: found[0].{case}(), text)"
+    return CleaningStep(partial(regex.compile(pattern).sub, lambda found: change(found[0])), code)
 
 
 def punctuation_marks(characters: str) -> str:

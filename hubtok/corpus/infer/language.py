@@ -3,11 +3,12 @@
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from hubtok.corpus.files import bare_name
 from hubtok.corpus.infer.names import is_language
 from hubtok.corpus.plan import Plan
+from hubtok.corpus.select import split_label
 from hubtok.recipe.schema import Source
 from hubtok.records import JsonObject
 
@@ -37,9 +38,24 @@ _WRITTEN_WITH = {"Hans": ["Hani"], "Hant": ["Hani"], "Jpan": ["Hani", "Hira", "K
 _MOST_LETTERS = 0.8
 
 
+def _is_code(code: str) -> bool:
+    from langcodes import tag_is_valid
+
+    return bool(re.match("[a-z]{2,3}(?![a-z])", code) and tag_is_valid(code))
+
+
+def language_column(first: Mapping[str, Iterable[str]]) -> tuple[str, str] | None:
+    """A column such as `locale` whose first values are all one language's code, and that code."""
+    for column in (column for column in first if column.casefold() in _COLUMNS):
+        values = set(map(split_label, first[column])) - {""}
+        if len(values) == 1 and _is_code(code := values.pop()):
+            return column, code
+    return None
+
+
 def _stated(plan: Plan, card: JsonObject) -> Iterator[str]:
     """The codes that are given as the language of all the text."""
-    yield from (value for column, value in plan.constants.items() if column.casefold() in _COLUMNS)
+    yield from plan.language[1:] if plan.language else ()
     languages = card.get("language")
     if isinstance(languages, str) or (isinstance(languages, list) and len(languages) == 1):
         yield "".join(map(str, languages))
@@ -73,6 +89,6 @@ def source_language(source: Source, plan: Plan, card: JsonObject, rows: list[str
         return sum(letters[one] for one in _WRITTEN_WITH.get(own, [own])) > _MOST_LETTERS * letters.total()
 
     by_script = [code for name, code in _OF_ONE_LANGUAGE.items() if letters[name] > letters.total() / 10]
-    codes = [code for code in _stated(plan, card) if tag_is_valid(code) and re.match("[a-z]{2,3}(?![a-z])", code)]
+    codes = list(filter(_is_code, _stated(plan, card)))
     codes += [code for code in [*_named(source, plan), *by_script] if tag_is_valid(code) and is_written_in(code)]
     return Language.get(codes[0]).simplify_script().to_tag() if codes else None

@@ -12,6 +12,7 @@ from hubtok.corpus.infer.doubt import Doubt, Offer, advice
 from hubtok.corpus.infer.fileset import FileSet, Folder, in_natural_order
 from hubtok.corpus.infer.folders import OTHER_LIST, validated_lists
 from hubtok.corpus.infer.formats import Probe, is_spelled_out, probe, text_doubt
+from hubtok.corpus.infer.language import language_column
 from hubtok.corpus.infer.names import is_script, named_format, suffix_of
 from hubtok.corpus.infer.rows import not_speech
 from hubtok.corpus.infer.splits import no_such_split, split_column
@@ -64,6 +65,7 @@ class _Planner:
         self.short_lines: dict[str, tuple[str, ...]] = {}
         self.columns: dict[str, frozenset[str]] = {}  # the others, of each file whose column of splits is not given
         self.labels: dict[str, set[str] | None] = {}  # their first values; None if there are many
+        self.languages: set[tuple[str, str] | None] = set()  # of each file, by `language_column`
         self.is_whole = True  # those are all their values
         self.excluded: list[str] = []  # on a guess
         self.guessed_bytes = 0.0
@@ -155,6 +157,7 @@ class _Planner:
             self.lookalikes[name] = found.doubt
         if found.lines:
             self.short_lines[name] = found.lines
+        self.languages.add(language_column(found.first.values) if found.first else None)
         if found.first and not self.given(name).split_column:
             texts = {column.rpartition("!")[2] for column in found.layout.columns}
             self.columns[name] = frozenset(found.first.values.keys() - found.first.in_lists - texts)
@@ -321,7 +324,7 @@ class _Planner:
             round(self.guessed_bytes),
             files.splits_in_rows,
             unsure,
-            constants={name: min(values) for name, values in self.labels.items() if values and len(values) == 1},
+            language=next(iter(self.languages)) if len(self.languages) == 1 else None,
             has_splits=len(files.named_splits) > 1 or not {OTHER_SPLIT, OTHER_LIST}.isdisjoint(left_out),
             is_named_alike=not parts or not self._named_otherwise(next(iter(parts.values())).layout.format),
             is_inferred=bool(self.excluded) or not all(is_spelled_out(self.given(name)) for name in parts),

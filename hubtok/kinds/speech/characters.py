@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice
@@ -187,6 +187,32 @@ def _own_letters(counts: Mapping[str, int]) -> set[str]:
     }
 
 
+def _other_case(letter: str) -> str:
+    """A letter's other case, if it has one that is a letter's worth. Georgian's capitals are for headlines alone."""
+    other = letter.title() if letter.islower() else letter.lower()
+    return other if len(other) == 1 else letter
+
+
+def _in_both_cases(letters: set[str]) -> set[str]:
+    """The letters, with both cases of each in a script that the text writes in both."""
+    cased = {script(letter) for letter in letters if letter != _other_case(letter) in letters}
+    both = letters | {_other_case(letter) for letter in letters if script(letter) in cased}
+    return both | set("iİıI") if "Latn" in cased and letters & set("İı") else both
+
+
+def new_text_percent(char_counts: CharCounts, known: set[str], given: Collection[str]) -> float:
+    """The share of new text that will be unknown, by Good and Turing: that of what has no id or was seen just once.
+
+    What is `given` has its id whatever the text. One more is counted, so that no text is said to be complete.
+    """
+    counts = char_counts.counts
+    seen = {
+        unit: count + counts.get(_other_case(unit), 0) * (_other_case(unit) != unit) for unit, count in counts.items()
+    }
+    once = sum(unit in known and unit not in given and count == 1 for unit, count in seen.items())
+    return percent(sum(char_counts.dropped(known).values()) + once + 1, char_counts.total + 1)
+
+
 def choose_units(sources: list[SourceCounts], recipe: SpeechRecipe) -> set[str]:
     """What gets an id: whatever passes the cutoff, less `drop`, and with `keep`.
 
@@ -201,7 +227,8 @@ def choose_units(sources: list[SourceCounts], recipe: SpeechRecipe) -> set[str]:
         chosen = chosen.union(*(source.counts for source in sources))
     else:
         for source in sources:
-            chosen |= _own_letters(source.counts) | _frequent([source._replace(repeats=1)], OTHER_PERCENT)
+            chosen |= _frequent([source._replace(repeats=1)], OTHER_PERCENT)
+            chosen |= _in_both_cases(_own_letters(source.counts))
 
     kept = options.units_in(options.keep)
     if recipe.clean.unicode != "none":  # the text has these as normalising spells them

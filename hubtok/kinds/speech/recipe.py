@@ -7,6 +7,7 @@ from typing import ClassVar
 import regex
 from pydantic import Field, field_validator
 
+from hubtok.corpus.cleaning.by_source import number_problems
 from hubtok.corpus.cleaning.rules import CONTROLS, rule_problems
 from hubtok.corpus.cleaning.steps import MOST_TAGS
 from hubtok.recipe.schema import (
@@ -76,6 +77,8 @@ class SpeechClean(Clean):
 
 
 class SpeechRecipe(Recipe):
+    finds_language: ClassVar[bool] = True
+
     dataset: Sources
     clean: SpeechClean = SpeechClean()
     options: SpeechOptions = SpeechOptions()
@@ -91,6 +94,9 @@ class SpeechRecipe(Recipe):
         sections = map(self.clean_section, self.dataset)
         for key, problem in dict.fromkeys(one for clean in sections for one in rule_problems(clean, options.whole)):
             yield Clash(("clean", key), problem)
+        yield from (Clash(("clean", "numbers"), problem) for problem in number_problems(self))
+        if options.spaced and self.clean.numbers != "keep":
+            yield Clash(("clean", "numbers"), "cannot go with `units: spaced`, whose units may have digits. Remove it.")
         form = self.clean.unicode
         written = "".join(self.clean.replace.values())
         for unit in sorted(self.options.units_in(self.options.drop)):

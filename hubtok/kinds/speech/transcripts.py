@@ -12,7 +12,7 @@ from typing import NamedTuple
 import regex
 
 from hubtok.corpus.cleaning.rules import chained
-from hubtok.corpus.cleaning.steps import BRACKETS, ROUND, bracket_pattern
+from hubtok.corpus.cleaning.steps import BRACKETS, EVENT, ROUND, bracket_pattern
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.source import PinnedSource
 from hubtok.corpus.stats import CorpusStats, SourceStats
@@ -25,10 +25,6 @@ from hubtok.secrets import looks_private
 
 _BRACKETED = regex.compile("|".join(map(bracket_pattern, BRACKETS)))
 _NUMBER = regex.compile(r"\d+(?:[.,]\d+)?(?=.$)")
-EVENT = regex.compile(
-    r"(?i).(?:%\w+|\.{1,3}|(?:applause|breath|cough|crosstalk|hesitation|inaudible|laugh|music|noise|pause|sigh|silence"
-    r"|unclear|unintelligible)(?:s|es|ed|ing|ter)?(?:[ :=]?[\d.,]+s?)?)."
-)
 _LABEL = regex.compile(r"./?[\p{L}\p{M}_%+-]{1,20}/?.")  # one word, with no digit
 _LONGEST_PHONEME = 10  # characters; shorter units may have an @, which is X-SAMPA's schwa
 _MOST_PHONEMES = 1000

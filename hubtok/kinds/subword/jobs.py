@@ -31,6 +31,7 @@ class Extension(SubwordJob):
     assigned: tuple[str, ...]  # those of them that take the places of reserved tokens
     pad: str | None
     widens: bool | None  # `base_pattern`
+    like: str | None
 
     @property
     def learns(self) -> bool:
@@ -48,4 +49,4 @@ def job_of(options: BpeOptions) -> New | Trim | Extension:
     specials = options.special_tokens if "special_tokens" in given else SpecialTokens()
     named = dict.fromkeys(specials.tokens, True) | dict.fromkeys(options.add_tokens, False)
     widens = options.base_pattern == "widen" if "base_pattern" in given else None
-    return Extension(size, options.new_tokens, named, tuple(specials.assigned), specials.pad, widens)
+    return Extension(size, options.new_tokens, named, tuple(specials.assigned), specials.pad, widens, options.like)

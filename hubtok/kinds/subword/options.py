@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator, mod
 from hubtok.engine import BYTE_VALUES, MAX_VOCAB_SIZE
 from hubtok.engine.patterns import BUILT_IN
 from hubtok.errors import suggestion
-from hubtok.recipe.schema import Place, Section, Text, Texts, one_or_more
+from hubtok.recipe.schema import Language, Place, Section, Text, Texts, one_or_more
 from hubtok.tokenizer.llama_cpp import BLOOM, QWEN35
 from hubtok.tokenizer.runtimes import RuntimeName
 
@@ -121,6 +121,8 @@ class BpeOptions(Section):
     """How many tokens to add to `base`."""
     trim: bool | Literal["used"] = False
     """Keep the tokens of `base` that are in the corpus's scripts, or with `used` only those that it uses."""
+    like: Language | None = None
+    """For a speech model that gains a language: the one whose row the new language's starts from."""
     base_pattern: Literal["widen", "keep"] = "widen"
     """Whether the base's splitter may be changed to keep the words of the corpus's scripts whole."""
 

@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
+from hubtok.corpus.cleaning.by_source import number_problems
 from hubtok.kinds.subword.jobs import Extension, New, Trim, job_of
 from hubtok.kinds.subword.layout import choose_layout, least_vocab_size, runtimes_problem
 from hubtok.kinds.subword.options import BpeOptions, MarathiOptions
@@ -47,6 +48,7 @@ class BpeRecipe(Recipe):
 
     def clashes(self) -> Iterator[Clash]:
         yield from self._source_clashes()
+        yield from (Clash(("clean", "numbers"), problem) for problem in number_problems(self))
         for token in set(self.options.add_tokens).intersection(self.options.special_tokens.tokens):
             if "special_tokens" in self.options.model_fields_set or not self.options.base:
                 yield Clash(("options", "add_tokens"), f"has {token}, which is a special token. List it in one place.")
@@ -66,14 +68,14 @@ class BpeRecipe(Recipe):
             )
         if options.new_tokens and "vocab_size" in options.model_fields_set:
             yield Clash(("options", "vocab_size"), "cannot go with options.new_tokens. Give one of the two.")
-        if isinstance(job := self.job, Extension) and not (job.learns or job.named):
+        if isinstance(job := self.job, Extension) and not (job.learns or job.named or job.like):
             yield Clash(("options", "base"), "needs a size. Add a line such as `new_tokens: 8000`, or `trim: true`.")
         if "special_tokens" in options.model_fields_set:
             for key in sorted(options.special_tokens.model_fields_set - {"pad", "extra", "assigned"}):
                 message = "cannot go with options.base, which takes only `pad`, `extra` and `assigned`. Remove it."
                 yield Clash(("options", "special_tokens", key), message)
         if options.trim:
-            for key in sorted({"new_tokens", "add_tokens", "special_tokens"} & options.model_fields_set):
+            for key in sorted({"new_tokens", "add_tokens", "special_tokens", "like"} & options.model_fields_set):
                 yield Clash(
                     ("options", key), "cannot go with options.trim. Use two recipes, the first as the second's base."
                 )
@@ -89,7 +91,7 @@ class BpeRecipe(Recipe):
 
     def _clashes_with_no_base(self) -> Iterator[Clash]:
         options = self.options
-        for key in sorted({"new_tokens", "base_pattern", "trim"} & options.model_fields_set):
+        for key in sorted({"new_tokens", "base_pattern", "trim", "like"} & options.model_fields_set):
             yield Clash(("options", key), "has no use without options.base. Name a base, or remove it.")
         yield from self._named_token_clashes()
         for role, is_added in (("bos", options.add_bos), ("eos", options.add_eos)):

@@ -1,5 +1,6 @@
 """How a tokenizer serves a user's own text: what it loses, where it splits words, and how many tokens it takes."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -56,9 +57,12 @@ def _loss(
         return
     share = percent(missing.total(), normalised.total())
     ((commonest, _),) = missing.most_common(1)
+    written = Counter(unicodedata.normalize("NFC", "".join(rows)))  # é is named, and not its e and its accent
+    by_itself = losing([char for char in written if not missing.keys().isdisjoint(_visible([char]))])
+    missing_itself = Counter({char: written[char] for char in by_itself})
     row = next((row for row, own in zip(rows, ids, strict=True) if commonest in lost([row], [own])), rows[0])
     text = shortest(row, losing)
-    message = f"{share:.3g}% of the text's characters are unknown or lost: {_commonest(missing)}."
+    message = f"{share:.3g}% of the text's characters are unknown or lost: {_commonest(missing_itself or missing)}."
     if share > TRACE_PERCENT:
         message += " Its vocabulary needs them: name it as a recipe's `options.base`. Or clean the text first."
     example = Proof(text, {loader.name: loader.encode([text])[0]})

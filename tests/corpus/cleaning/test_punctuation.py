@@ -65,6 +65,7 @@ def test_every_mark_that_unicode_puts_inside_words_stays_unless_it_ends_a_clause
 @pytest.mark.parametrize("name", ["ami/validation.jsonl.gz", "languages/hi.txt", "languages/zh-TW.txt"])
 def test_text_with_no_such_words_is_cleaned_as_it_always_was(data, name):
     text = "\n".join(rows_of({"path": data / name, "format": None if "json" in name else "text"}))
+    text = regex.sub(r"[\d%％&@#]", "a", text)  # which are spoken
     assert regex.sub(punctuation_pattern(None, ""), " ", text) == regex.sub(FORMAT_1_PUNCTUATION, " ", text)
 
 

@@ -277,7 +277,7 @@ def test_splits_and_held_out_files_stay_out_of_training():
         ("librispeech", 4, "-0123456789"),
         ("nemo", 948, "/{}_0123456789"),
         ("common_voice", 100, "_0123456789"),
-        ("ljspeech", 8, "J0123456789"),
+        ("ljspeech", 8, "_0123456789"),
     ],
 )
 def test_real_samples_build_from_three_lines(data, name, rows, absent):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, NotRequired
 
 import numpy as np
 import regex
@@ -33,7 +33,9 @@ _NEVER_PIECES = {*WORD_BREAKS, NO_CHARACTER, "\0"}  # SentencePiece takes no pie
 
 _USUAL_SIZE = 500
 _ANY_SIGN = regex.compile(r"[\p{P}\p{S}]")
-_PUNCTUATION = regex.compile(rf"{punctuation_pattern(None, '')}|\p{{S}}")  # but no mark that is part of a spelling
+_PUNCTUATION = regex.compile(
+    rf"{punctuation_pattern(None, '', keeps_spoken=False)}|\p{{S}}"
+)  # but no mark that is part of a spelling
 # Nothing shows where a word ends in these scripts, so a piece has at most 4 ideographs, 6 kana or 12 other letters.
 _WORD_LENGTH = 12
 _LENGTHS = (
@@ -194,6 +196,7 @@ class SpeechMeasurements(SubwordMeasurements):
     unknown_words_percent: float
     unknown_rows_percent: float
     unknown_characters: dict[str, int]  # likewise, of the measured text
+    new_text_unknown_percent: NotRequired[float]  # an estimate, if no text is held out
 
 
 SPEECH_SHOWN = Shown(

@@ -24,7 +24,7 @@ from hubtok.kinds.speech.bpe.pieces import (
     TrainedSpeechBpe,
     split_words,
 )
-from hubtok.kinds.speech.characters import CharCounts, summed_coverage, unknowns_in
+from hubtok.kinds.speech.characters import CharCounts, new_text_percent, summed_coverage, unknowns_in
 from hubtok.stages.kind import Context
 from hubtok.stages.measure import SubwordMeasurements, measure_corpus, measure_subwords, report
 from hubtok.stages.verify import check_vocabulary, load_written
@@ -126,6 +126,9 @@ def verify(trained: TrainedSpeechBpe, folder: Path, context: Context) -> SpeechM
 
     figures = measure_corpus(stats, measure, measure(Subset(stats.sources, stats.sample), encoded), counts.bounds)
     summary = f"SentencePiece and AutoTokenizer agree; {figures['tokens_per_word']:.2f} tokens a word"
+    if not figures["text"]["heldout"]:
+        figures["new_text_unknown_percent"] = share = new_text_percent(counts.char_counts, pieces.known, ())
+        summary += f", about {percent_text(share)} of new text will be unknown,"
     summary += f" and {percent_text(figures['unknown_percent'])} unknown"
     report(context.reporter, trained.recipe.name, summary, figures, SPEECH_SHOWN)
     return figures

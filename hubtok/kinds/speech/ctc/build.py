@@ -124,8 +124,8 @@ def pin(recipe: CtcRecipe, context: Context) -> CtcPinned:
         own_inputs["feature_extractor"] = hashlib.sha256(json_bytes(dict(sorted(extractor.items())))).hexdigest()
 
     delimiter = word_delimiter(options, base)
-    cased = in_base_case(recipe, base, own_inputs.get("base") == OWN_REPO) if base else recipe
-    corpus = open_corpus(cased, context, keep=options.keep, tags=options.whole, delimiter=delimiter)
+    in_case, cased = in_base_case(recipe, base, own_inputs.get("base") == OWN_REPO) if base else (recipe, "")
+    corpus = open_corpus(in_case, context, keep=options.keep, tags=options.whole, delimiter=delimiter, cased=cased)
     return CtcPinned.of(recipe, corpus, own_inputs, base, extractor, public=tuple(public), inherited=base)
 
 

@@ -71,6 +71,7 @@ def card(trained: TrainedCtc, measurements: CtcMeasurements, folder: Path, conte
     processor = trained.model
     layout = processor.first
     unit = options.unit_name
+    is_public = options.base in trained.pinned.public
     stats = trained.counts.stats
     choose_example = partial(_first_example, trained)
     imports = "from transformers import AutoProcessor"
@@ -95,7 +96,8 @@ def card(trained: TrainedCtc, measurements: CtcMeasurements, folder: Path, conte
             language: character_table(char_counts, processor.layouts[language].known, unit)
             for language, char_counts in trained.counts.language_counts.items()
         },
-        "base": options.base and (options.base if options.base in trained.pinned.public else "the base"),
+        "base": options.base and (options.base if is_public else "the base"),
+        "base_checkpoint": (options.base or "").partition("@")[0] if is_public else "path/to/model",
         "own_base": trained.pinned.inputs.get("base") == OWN_REPO,
     }
     # The chart is of the pooled text, to which the cutoff does not apply if there are languages or weights.

@@ -266,6 +266,7 @@ class CtcMeasurements(Measurements):
     unknown_words_percent: float
     unknown_rows_percent: float
     unknown_characters: dict[str, int]  # likewise, of the measured text
+    new_text_unknown_percent: NotRequired[float]  # an estimate, if no text is held out
     base: NotRequired[CtcBase]  # absent if the base is the recipe's own repo, any of whose releases a model may have
 
 

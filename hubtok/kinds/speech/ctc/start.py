@@ -1,6 +1,11 @@
 """The ids and settings that a build starts from: the special tokens, or all that the base has."""
 
+import regex
+from fontTools.unicodedata import script
+
 from hubtok.artifact.store import TOKENIZER_CONFIG, Store
+from hubtok.corpus.cleaning.steps import reversible_letters
+from hubtok.engine.arrays import PLANE_SIZE, characters
 from hubtok.errors import InputError
 from hubtok.kinds.speech.ctc.processor import (
     EVERY_LANGUAGE,
@@ -37,29 +42,38 @@ def word_delimiter(options: CtcOptions, base: Store | None) -> str:
     return str(token_content(base.json(TOKENIZER_CONFIG).get("word_delimiter_token")) or "|")
 
 
-def _case_of(base: Store, languages: list[str]) -> str:
-    """`upper` or `lower` if all the base's letters are, and else `keep`."""
-    if base.json(TOKENIZER_CONFIG).get("do_lower_case"):  # which makes its tokenizer upper-case all text
-        return "upper"
+def _case_of(base: Store, languages: list[str]) -> tuple[str, str]:
+    """`upper` or `lower` if all the base's letters are, and else `keep`. Also a pattern for the letters that change.
+
+    They are those of the base's own scripts, where the change can be undone. So ß and Georgian stay as they are.
+    """
     nested = language_vocabularies(base)
     vocabularies = (
         [nested[code] for code in languages if code in nested] or [*nested.values()] or [base.json(VOCAB_JSON)]
     )
     letters = "".join(token for vocab in vocabularies for token in vocab if len(token.swapcase()) == 1)
-    return "upper" if letters.isupper() else "lower" if letters.islower() else "keep"
+    is_upper = base.json(TOKENIZER_CONFIG).get("do_lower_case")  # which makes its tokenizer upper-case all text
+    case = "upper" if is_upper or letters.isupper() else "lower" if letters.islower() else "keep"
+    scripts = {script(letter) for letter in letters if letter.swapcase() != letter}
+    own = (char for char in regex.findall(r"\p{Cased}", characters(0, 2 * PLANE_SIZE)) if script(char) in scripts)
+    return case, reversible_letters("".join(own), case) if case != "keep" and scripts else ""
 
 
-def in_base_case(recipe: CtcRecipe, base: Store, is_own_repo: bool) -> CtcRecipe:
-    """The recipe, with the base's letter case if it sets none. The case of a phoneme is part of its name."""
+def in_base_case(recipe: CtcRecipe, base: Store, is_own_repo: bool) -> tuple[CtcRecipe, str]:
+    """The recipe with the base's letter case if it sets none, and a pattern for the letters that then change.
+
+    The case of a phoneme is part of its name.
+    """
     if "case" in recipe.clean.model_fields_set or recipe.options.spaced:
-        return recipe
+        return recipe, ""
     # An earlier release may have one case by chance, so its rules decide.
     earlier = StoredRules.of(base).read() if is_own_repo else []
+    case: str
     if earlier and not any(source.clean and source.clean.case for source in recipe.dataset):
-        case: str = earlier[-1].first.rules.case
+        case, cased = earlier[-1].first.rules.case, earlier[-1].first.cased
     else:
-        case = "keep" if earlier else _case_of(base, _languages(recipe))
-    return recipe.model_copy(update={"clean": recipe.clean.model_copy(update={"case": case})})
+        case, cased = ("keep", "") if earlier else _case_of(base, _languages(recipe))
+    return recipe.model_copy(update={"clean": recipe.clean.model_copy(update={"case": case})}), cased
 
 
 def _languages(recipe: CtcRecipe) -> list[str]:

@@ -10,7 +10,7 @@ from hubtok.corpus.cleaning.rules import chained
 from hubtok.corpus.stats import CorpusStats, Sample, Subset
 from hubtok.display import percent_text
 from hubtok.errors import InputError, VerificationError
-from hubtok.kinds.speech.characters import CharCounts, summed_coverage
+from hubtok.kinds.speech.characters import CharCounts, new_text_percent, summed_coverage
 from hubtok.kinds.speech.ctc.processor import (
     EVERY_LANGUAGE,
     OWN_REPO,
@@ -215,5 +215,16 @@ def verify(trained: TrainedCtc, folder: Path, context: Context) -> CtcMeasuremen
     if trained.pinned.base and trained.pinned.inputs["base"] != OWN_REPO:
         figures["base"] = _base_record(trained, trained.pinned.base)
     summary = f"AutoProcessor loads it; {percent_text(figures['unknown_percent'])} unknown"
+    if not figures["text"]["heldout"]:
+        counts = trained.counts
+        figures["new_text_unknown_percent"] = share = max(
+            new_text_percent(
+                counts.language_counts[code],
+                layout.known,
+                counts.start.layouts[code].known if "base" in figures else (),
+            )
+            for code, layout in processor.layouts.items()
+        )
+        summary = summary.replace("; ", f"; about {percent_text(share)} of new text will be unknown, and ")
     report(context.reporter, trained.recipe.name, summary, figures, shown_figures(options))
     return figures

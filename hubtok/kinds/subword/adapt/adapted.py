@@ -1,6 +1,7 @@
 """A tokenizer that is made from a base, by adding tokens or by dropping them, and where each of its ids comes from."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, NotRequired, TypedDict
@@ -10,11 +11,14 @@ from hubtok.kinds.subword.adapt.base import Base, PinnedBase
 from hubtok.kinds.subword.adapt.plan import BaseCounts, ExtensionPlan
 from hubtok.kinds.subword.jobs import Extension
 from hubtok.kinds.subword.recipe import BpeRecipe
+from hubtok.languages import language_of
 from hubtok.stages.kind import Trained
 from hubtok.stages.measure import SubwordMeasurements
 from hubtok.stages.text import TextPinned
 from hubtok.tokenizer.spec import AddedToken, TokenizerSpec, WordPiece, from_byte_level, is_garbled, respelling
 from hubtok.tokenizer.steps import read_steps
+
+_LANGUAGE = re.compile(r"<\|[a-z]{2,3}\|>")
 
 
 class Learned(NamedTuple):
@@ -37,6 +41,7 @@ class Adapted:
     learned: Learned = field(default_factory=lambda: Learned([]))
     named: tuple[str, ...] = ()  # the tokens that the recipe lists
     is_trimmed: bool = False
+    languages: Mapping[str, list[int]] = field(default_factory=dict)  # new tokens, with the ids that they start from
     kept_for_use: Mapping[int, int] = field(
         default_factory=dict
     )  # the uses of each id that is kept for no other reason
@@ -58,6 +63,8 @@ class Adapted:
 
     def _in_base_tokens(self, token: str) -> list[int]:
         base = self.base
+        if token in self.languages:
+            return self.languages[token]
         if token in self.named:
             is_special = self.spec.added[self.ids[token]].special
             return [] if is_special else list(base.compiled.encode(token, add_special_tokens=False).ids)
@@ -111,6 +118,27 @@ def _is_there(base: Base, token: str) -> bool:
     return len(ids) == 1 and base.spec.bytes_of(ids[0]).strip() == token.encode()
 
 
+def language_token(base: Base, code: str) -> str:
+    language = language_of(code)
+    return base.family.language_token([language.base, *language.codes], base.ids)
+
+
+def new_languages(base: Base, job: Extension, codes: Iterable[str]) -> dict[str, list[int]]:
+    """The tokens that the base lacks for these languages, and for any in `add_tokens`, with the ids to start from."""
+    own = base.family.languages(base.ids)
+    tokens = [*(language_token(base, code) for code in codes), *filter(_LANGUAGE.fullmatch, job.named)] if own else []
+    new = [token for token in tokens if token not in base.ids]
+    like = [base.ids.get(language_token(base, job.like), -1)] if job.like else list(own or ())
+    if job.like and not new:
+        raise InputError(
+            f"`options.like` has no use, since {base.store.name} gains no token for a language. Give a source the "
+            "`language` that the model lacks, or remove the option."
+        )
+    if own and like[0] not in own:
+        raise InputError(f"{base.store.name} does not have the language {job.like}. Correct `options.like`.")
+    return dict.fromkeys(new, like)
+
+
 def to_be_added(base: Base, job: Extension) -> dict[str, bool]:
     """The recipe's named tokens, less the ordinary ones that the base has."""
     named = {token: is_special for token, is_special in job.named.items() if is_special or not _is_there(base, token)}
@@ -120,13 +148,18 @@ def to_be_added(base: Base, job: Extension) -> dict[str, bool]:
     return named
 
 
-def extended(base: Base, plan: ExtensionPlan, learned: Learned, job: Extension) -> Adapted:
-    """The base with the learned tokens, and then the named ones. They follow its last id, if its family allows."""
-    named = to_be_added(base, job)
-    taken = {*base.tokens, *learned.tokens}
+def extended(base: Base, plan: ExtensionPlan, learned: Learned, job: Extension, codes: Iterable[str] = ()) -> Adapted:
+    """The base with the learned tokens, and then the named ones. They follow its last id, if its family allows.
+
+    `codes` are those of the sources' languages.
+    """
+    languages = new_languages(base, job, codes)
+    named = to_be_added(base, job) | dict.fromkeys(languages, True)
+    taken = {*base.tokens, *learned.tokens, *languages}
     new = [*learned.tokens, *(token for token in named if token not in taken)]
     at = base.ids[base.family.first_special] if base.family.first_special else len(base.tokens)
-    tokens = [*base.tokens[:at], *new, *base.tokens[at:]]
+    later = (base.family.languages(base.ids) or range(at)).stop
+    tokens = [*base.tokens[:at], *new, *base.tokens[at:later], *languages, *base.tokens[later:]]
     own = {token.content for token in base.spec.added_tokens}
     added = [AddedToken(0, token, special=is_special) for token, is_special in named.items() if token not in own]
     spec = base.spec.with_tokens(tokens, learned.merges, learned.scores, added)
@@ -136,7 +169,7 @@ def extended(base: Base, plan: ExtensionPlan, learned: Learned, job: Extension) 
     if learned.longest_word and isinstance(spec.model, WordPiece):
         spec = replace(spec, model=replace(spec.model, max_input_chars_per_word=learned.longest_word))
     roles = base.loaded.description.roles | ({"pad": job.pad} if job.pad else {})
-    return Adapted(base, spec, roles, plan, learned, tuple(named))
+    return Adapted(base, spec, roles, plan, learned, tuple(named), languages=languages)
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,17 @@
 """The stages of a build that extends or trims a base."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from hubtok.artifact.card import CardParts
 from hubtok.artifact.markup import line_chart
-from hubtok.artifact.store import Store
+from hubtok.artifact.store import MODEL_CONFIG, Store
 from hubtok.display import size_text, token_text
 from hubtok.engine.precompile import precompile
 from hubtok.engine.train import Runner
 from hubtok.engine.words import without_strings
 from hubtok.errors import InputError, listing, plural
+from hubtok.families import family_of
 from hubtok.kinds.subword.adapt.adapted import (
     Adapted,
     ExtensionMeasurements,
@@ -19,6 +20,8 @@ from hubtok.kinds.subword.adapt.adapted import (
     TrainedExtension,
     check_named,
     extended,
+    language_token,
+    new_languages,
     to_be_added,
 )
 from hubtok.kinds.subword.adapt.base import Base, load_base, pin_base, without_bos
@@ -42,6 +45,10 @@ from hubtok.tokenizer.spec import Bpe
 _LEARNERS = {"BPE": learn_merges_after, "Unigram": learn_unigram, "WordPiece": learn_word_pieces}
 
 
+def _language_codes(pinned: ExtensionPinned) -> list[str]:
+    return [one.source.language for one in pinned.corpus.sources.train if one.source.language]
+
+
 def card(trained: TrainedExtension, measurements: ExtensionMeasurements, folder: Path, context: Context) -> CardParts:
     """The card's facts: an example as the base and the result split it, and the figures of both."""
     base = trained.model.base
@@ -50,6 +57,8 @@ def card(trained: TrainedExtension, measurements: ExtensionMeasurements, folder:
     (example_ids,) = loaded.encode([facts["example"].cleaned]).ids
     (base_ids,) = base.loaded.encode([facts["example"].cleaned]).ids
     snapshot = base.pinned.public_snapshot
+    codes = _language_codes(trained.pinned) if base.family.languages(base.ids) else []
+    languages = [*trained.model.languages, *(language_token(base, code) for code in codes)]
 
     facts |= {
         "base_repo": snapshot.address.repo if snapshot else None,
@@ -57,6 +66,9 @@ def card(trained: TrainedExtension, measurements: ExtensionMeasurements, folder:
         "base_figures": measurements.get("baselines", {}).get(base.pinned.name, {}),
         "adapted": trained.model,
         "is_appended_bpe": isinstance(base.spec.model, Bpe) and not (trained.model.moves_ids or trained.model.named),
+        "usage": base.family.card,
+        "has_languages": bool(base.family.languages(base.ids)),
+        "language_token": next(iter(languages), None),
         "auto_class": base.family.auto_class,
         "example_tokens": [token_text(loaded.spec.bytes_of(number)) for number in example_ids],
         "base_example_size": len(base_ids),
@@ -71,8 +83,8 @@ def card(trained: TrainedExtension, measurements: ExtensionMeasurements, folder:
     )
 
 
-def _only_named(base: Base, job: Extension) -> Adapted:
-    return extended(base, ExtensionPlan(None, base.spec.pre_tokenizer, is_widened=False), Learned([]), job)
+def _only_named(base: Base, job: Extension, codes: Sequence[str] = ()) -> Adapted:
+    return extended(base, ExtensionPlan(None, base.spec.pre_tokenizer, is_widened=False), Learned([]), job, codes)
 
 
 def pin(recipe: BpeRecipe, context: Context) -> ExtensionPinned:
@@ -85,7 +97,7 @@ def pin(recipe: BpeRecipe, context: Context) -> ExtensionPinned:
             named = _only_named(load_base(base, context.consumer, job.assigned), job)
             tokenizer = Store.of(tokenizer.name, adapted_files(named, recipe.options, None))
         check_chat_template(chat_template, recipe.options, tokenizer, context.consumer)
-    corpus = open_corpus(recipe, context, by_tokenizers=True)
+    corpus = open_corpus(recipe, context, bool(family_of(base.store.json(MODEL_CONFIG)).card), by_tokenizers=True)
     inputs = template_inputs(chat_template) | {"base": base.hash()}
     public = (base.store.public_name,)
     return ExtensionPinned.of(recipe, corpus, inputs, base, chat_template, public=public, inherited=base.store)
@@ -106,8 +118,8 @@ def count(recipe: BpeRecipe, pinned: ExtensionPinned, context: Context) -> BaseC
     return BaseCounts(stats, uses=count_uses(base, corpus, stats.bytes, context.reporter))
 
 
-def _wanted(base: Base, job: Extension) -> int:
-    size = len(base.ids.keys() | to_be_added(base, job).keys())
+def _wanted(base: Base, job: Extension, codes: list[str]) -> int:
+    size = len(base.ids.keys() | to_be_added(base, job).keys() | new_languages(base, job, codes).keys())
     wanted = job.new_tokens or (job.size or 0) - size
     if wanted <= 0:
         raise InputError(
@@ -117,12 +129,14 @@ def _wanted(base: Base, job: Extension) -> int:
     return wanted
 
 
-def _extend(base: Base, counts: BaseCounts, job: Extension, runtimes: Collection[str], context: Context) -> Adapted:
+def _extend(
+    base: Base, counts: BaseCounts, job: Extension, runtimes: Collection[str], codes: list[str], context: Context
+) -> Adapted:
     """Learn exactly the tokens that the recipe asks for. If the corpus is too small, say what number works."""
     check_named(base, job)
     if not (counts.stats and counts.chunks):
-        return _only_named(base, job)
-    wanted = _wanted(base, job)
+        return _only_named(base, job, codes)
+    wanted = _wanted(base, job, codes)
     plan = make_plan(base, counts.stats, counts.chunks, job, "llama.cpp" in runtimes, context.reporter)
     if "transformers.js" in runtimes:
         plan = plan._replace(pre_tokenizer=spelled_out(plan.pre_tokenizer))
@@ -132,7 +146,7 @@ def _extend(base: Base, counts: BaseCounts, job: Extension, runtimes: Collection
     learned = _LEARNERS[base.spec.model.type](base, plan, chunks, wanted, runner)
     most = len(learned.tokens)
     if most == wanted:
-        return extended(base, plan, learned, job)
+        return extended(base, plan, learned, job, codes)
     advice = f"Set `options.new_tokens` to {most} or fewer, or add text." if most else "Add text that it serves badly."
     if job.widens is False:
         advice += " `base_pattern: widen` may make room for more."
@@ -150,6 +164,7 @@ def _summary(adapted: Adapted) -> str:
     summary = f"{plural(len(adapted.ids) - size, 'new token')} {place} the base's {size:,}"
     if adapted.plan.scripts:
         summary += f", for {' and '.join(adapted.plan.scripts.names)}"
+    summary += "".join(f", with {token}" for token in adapted.languages)
     return summary + ("; the pre-tokenizer is widened" if adapted.plan.is_widened else "")
 
 
@@ -160,7 +175,7 @@ def train(recipe: BpeRecipe, pinned: ExtensionPinned, counts: BaseCounts, contex
     if options.add_bos is False:
         base = without_bos(base)
     if isinstance(job := recipe.job, Extension):
-        adapted = _extend(base, counts, job, options.runtimes, context)
+        adapted = _extend(base, counts, job, options.runtimes, _language_codes(pinned), context)
     else:
         assert isinstance(job, Trim) and counts.uses
         adapted = trim(base, counts.uses, job)

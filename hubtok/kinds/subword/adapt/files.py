@@ -51,6 +51,9 @@ def _settings(adapted: Adapted, options: BpeOptions, chat_template: str | None) 
     own = {*adapted.roles.values(), *adapted.base.loaded.description.specials}
     if extra := [token for token in adapted.named if token not in own and token not in options.add_tokens]:
         settings["additional_special_tokens"] = [*settings.get("additional_special_tokens", []), *extra]
+    if adapted.languages:  # transformers takes the last of these to stand before the timestamps
+        specials = {*settings.get("additional_special_tokens", []), *adapted.languages}
+        settings["additional_special_tokens"] = sorted(specials, key=adapted.ids.__getitem__)
     if base.family.processor_class:
         settings["processor_class"] = base.family.processor_class
     return settings | config_settings(options, chat_template)

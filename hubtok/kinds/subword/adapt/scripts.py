@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
 
 from fontTools.unicodedata import Scripts as script_table  # a module
 from fontTools.unicodedata import script, script_extension, script_name
 
+from hubtok.corpus.cleaning.steps import class_of
 from hubtok.engine.arrays import CODE_POINTS
 from hubtok.engine.extend import is_continuation
 from hubtok.engine.patterns import JOINERS
@@ -36,19 +36,6 @@ def _is_in_words(char: str) -> bool:
     """Whether it is a letter or a mark. One that is newer than Python's tables is taken to be."""
     category = unicodedata.category(char)
     return category[0] in "LM" or category == "Cn"
-
-
-def _class_of(chars: Iterable[str]) -> str:
-    """The inside of a character class. Ranges are spelled out, so that they mean the same in every regex engine.
-
-    >>> _class_of("абвд")
-    'а-вд'
-    """
-    ranges = []
-    for _, group in groupby(enumerate(sorted(chars)), key=lambda item: ord(item[1]) - item[0]):
-        run = [char for _, char in group]
-        ranges.append(run[0] if len(run) == 1 else f"{run[0]}-{run[-1]}")
-    return "".join(ranges)
 
 
 def _unfinished_character(token: bytes) -> bytes:
@@ -102,7 +89,7 @@ class Scripts:
     @cached_property
     def word(self) -> str:
         """A regular expression for a word of these scripts."""
-        letters = _class_of(filter(_is_in_words, self.characters)) + self.separators
+        letters = class_of(filter(_is_in_words, self.characters)) + self.separators
         return f"[{JOINERS}]*[{letters}][{letters}{JOINERS}]*"
 
     def is_in(self, text: str) -> bool:

@@ -137,7 +137,7 @@ def test_a_large_vocabulary_gives_a_short_table_and_card(cli, data):
     said = cli("build", recipe(dataset=data / "languages/zh-TW.txt", options={"cutoff_percent": 0})).out
     assert len(json.loads(files_of("dist/tok")["vocab.json"])) > 2500
     assert len(said.splitlines()) < 40
-    assert len(files_of("dist/tok")["README.md"]) < 6000
+    assert len(files_of("dist/tok")["README.md"]) < 7000
     assert len(files_of("dist/tok")["hubtok-chart.svg"]) < 15_000
 
 
