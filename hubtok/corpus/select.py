@@ -88,7 +88,7 @@ def _of_split(part: Part, rows: Rows, labels: list[str], numbers: Array, stats: 
 
 
 def _require_language(part: Part, values: Column, column: str, language: str) -> None:
-    if set(_labels(values, _records(values))[0]) - {language, ""}:
+    if set(map(str.lower, _labels(values, _records(values))[0])) - {language.lower(), ""}:
         raise part.error(
             None,
             f"the column {column} starts with {language} and has other languages too, whose rules of cleaning differ. "

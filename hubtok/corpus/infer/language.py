@@ -48,7 +48,8 @@ def language_column(first: Mapping[str, Iterable[str]]) -> tuple[str, str] | Non
     """A column such as `locale` whose first values are all one language's code, and that code."""
     for column in (column for column in first if column.casefold() in _COLUMNS):
         values = set(map(split_label, first[column])) - {""}
-        if len(values) == 1 and _is_code(code := values.pop()):
+        code = re.sub("^[A-Z][A-Za-z]*", lambda found: found[0].lower(), max(values, default=""))
+        if len({value.lower() for value in values}) == 1 and _is_code(code):
             return column, code
     return None
 

@@ -42,6 +42,7 @@ def test_a_bases_case_changes_only_its_own_letters_and_only_where_that_can_be_un
     [
         ("en", "It rose 5% to 3.50 at AT&T, #1 (at 6:45), or -2.", "It rose 5% to 3.50 at AT&T #1 at 6:45 or -2"),
         ("mt", "Dar ta' Marija, qal.", "Dar ta' Marija qal"),
+        ("MT", "Dar ta' Marija, qal.", "Dar ta' Marija qal"),
         ("af", "Dit is 'n huis, 'nee' sê hy.", "Dit is 'n huis nee sê hy"),
     ],
 )
