@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test bounds compat slow toolkits bench
+.PHONY: demo test bounds compat slow toolkits act wine bench
 
 demo: .venv/.base
 	$(BIN)/hubtok build recipes/gpt2-prefix.yaml recipes/examples/ctc.yaml recipes/examples/marathi.yaml
@@ -19,7 +19,7 @@ test: .venv/.dev
 bounds: .venv/.dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/engine/test_engine.py tests/engine/test_kernels.py
 
-# llama.cpp needs micromamba, and transformers.js npm. Their tests skip without those, unless HUBTOK_NO_SKIPS is set.
+# llama.cpp and Ollama need micromamba, and transformers.js npm. Their tests skip without those, unless HUBTOK_NO_SKIPS is set.
 compat: .venv/.compat
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup tests/compat $(ARGS)
 
@@ -29,6 +29,10 @@ slow: .venv/.dev .venv/.slow
 
 toolkits: .venv/.compat
 	$(BIN)/pytest --numprocesses 2 tests/toolkits
+
+# The action under act, and Windows' Python under Wine. Both need micromamba; Wine also Debian's wine and binutils-mingw-w64.
+act wine: .venv/.compat
+	$(BIN)/pytest tests/platforms/test_$@.py
 
 bench: .venv/.bench
 	$(BIN)/python benchmarks/run.py $(ARGS)

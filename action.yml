@@ -76,6 +76,7 @@ runs:
           # Python looks for libpython where a hosted runner keeps it. A container or another runner has it elsewhere.
           Linux) libraries="${PYTHON%/bin/*}/lib${libraries:+:$libraries}" ;;
         esac
+        mkdir -p "$RUNNER_TEMP/hubtok-kernels" "$RUNNER_TEMP/hubtok-counts" # not every run fills them
         echo "python=$python" >> "$GITHUB_OUTPUT"
         echo "libraries=$libraries" >> "$GITHUB_OUTPUT"
         job=$(cat "$GITHUB_ACTION_PATH/hubtok/version.py" - <<< "$PYTHON $RECIPE $OVERRIDES" | cksum)
@@ -104,7 +105,7 @@ runs:
         LD_LIBRARY_PATH: ${{ steps.paths.outputs.libraries }}
       run: |
         "$PYTHON" -m venv "$RUNNER_TEMP/hubtok"
-        "$VENV_PYTHON" -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+        "$VENV_PYTHON" -m pip install --quiet --disable-pip-version-check "${GITHUB_ACTION_PATH}[xlsx,numbers]"
     - id: run
       name: Run hubtok
       shell: bash

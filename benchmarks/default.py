@@ -51,7 +51,7 @@ def _sentencepiece_tokens(training: list[str], held: list[str], model_type: str)
 
 def compression_rows() -> Rows:
     peers = ["tokenizers", "SentencePiece BPE", "SentencePiece Unigram"]
-    yield ["Bytes per token, 4,000", "The default", *peers, "Against the best peer", "`poro-chat`"]
+    yield ["Bytes per token, 4,000", "The default", *peers, "Against the best peer", "`qwen35`", "`viking`"]
     for code, language in LANGUAGES.items():
         training, held = news(code)
         stock = ByteLevelBPETokenizer()
@@ -59,8 +59,9 @@ def compression_rows() -> Rows:
         counts = [sum(map(len, tokenizer.encode_batch(held))) for tokenizer in (ours(code, training), stock)]
         counts += [_sentencepiece_tokens(training, held, model_type) for model_type in ("bpe", "unigram")]
         size = sum(len(line.encode()) for line in held)
-        looser = sum(map(len, ours(code, training, pattern="poro-chat").encode_batch(held)))
-        yield [language, *(size / count for count in counts), f"{min(counts[1:]) / counts[0] - 1:+.1%}", size / looser]
+        named = [ours(code, training, pattern=pattern).encode_batch(held) for pattern in ("qwen35", "viking")]
+        row: list[object] = [language, *(size / count for count in counts), f"{min(counts[1:]) / counts[0] - 1:+.1%}"]
+        yield [*row, *(size / sum(map(len, encodings)) for encodings in named)]
 
 
 def speed_rows() -> Rows:

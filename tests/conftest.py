@@ -177,3 +177,11 @@ def data():
 @pytest.fixture(scope="session")
 def expected(data):
     return json.loads((data / "expected.json").read_text("utf-8"))
+
+
+def pytest_sessionfinish(session):
+    """A run that skips all of its tests has shown nothing."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    is_worker = hasattr(session.config, "workerinput")
+    if not is_worker and session.exitstatus == 0 and "skipped" in reporter.stats and "passed" not in reporter.stats:
+        session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED

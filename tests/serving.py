@@ -13,6 +13,7 @@ MODES = {  # each one's options, and its normal form
     "The default, `word` + `merges`": ({}, "none"),
     "The default, `digits: triple`": ({"digits": "triple"}, "none"),
     "`pattern: unicode` or `marathi`": ({"pattern": "unicode"}, "none"),
+    "`pattern: viking`": ({"pattern": "viking"}, "none"),
     "`pattern: poro-chat`": ({"pattern": "poro-chat"}, "none"),
     "`word` + `shortest`": ({"segmentation": "shortest"}, "none"),
     "`word` + `unigram`": ({"segmentation": "unigram"}, "none"),

@@ -3,6 +3,7 @@
 import ast
 import doctest
 import importlib
+import os
 import re
 import shutil
 import subprocess
@@ -141,3 +142,10 @@ def test_help_and_check_import_nothing_heavy(arguments):
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert " typer\n" in imported
     assert not re.findall(r" (transformers|datasets|numba|torch|pyarrow)\n", imported)
+
+
+def test_a_run_that_skips_all_its_tests_fails(tmp_path):
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", f"--basetemp={tmp_path / 'inner'}"]
+    command += [ROOT / "tests/kinds/subword/test_chosen_pattern.py", "-k", "sentencepiece"]
+    done = subprocess.run(command, env=os.environ | {"HUBTOK_DATA": "none"}, capture_output=True, check=False)
+    assert (done.returncode, b"8 skipped" in done.stdout) == (5, True)

@@ -1,9 +1,11 @@
 """A built folder: written whole or not at all, never at the cost of a person's work, and read back by its hashes."""
 
+import errno
 import filecmp
 import os
 import shutil
 import stat
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
@@ -171,9 +173,12 @@ def _locked(folder: Path) -> Iterator[Path]:
                 with suppress(OSError):  # on Windows it cannot go while it is open, and filelock removes it
                     lock_file.unlink()
     except OSError as error:
-        raise OutsideError(
-            f"Cannot write {folder}: {error.strerror}. Free some space, or choose another --out."
-        ) from None
+        advice = "Choose another --out."
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            advice = "Free some space, or choose another --out."
+        elif isinstance(error, PermissionError) and sys.platform == "win32":
+            advice = "Windows cannot replace a file while a program has it open. Close that, or choose another --out."
+        raise OutsideError(f"Cannot write {folder}: {error.strerror}. {advice}") from None
 
 
 def _share_like_parent(folder: Path) -> None:

@@ -62,4 +62,4 @@ def main() -> None:
     heed_stop_signals()
     gc.set_threshold(200_000)  # the imports make a million objects that all stay, and the work is in arrays
     atexit.register(gc.freeze)
-    app(prog_name="hubtok")
+    app(prog_name="hubtok", windows_expand_args=False)

@@ -28,6 +28,7 @@ from hubtok.engine.arrays import Ragged
 from hubtok.engine.counting import Counted
 from hubtok.errors import HubtokError, InputError, OutsideError
 from hubtok.hub.client import timeout
+from hubtok.installed import install
 from hubtok.parallel import ordered_map
 from hubtok.progress import Reporter
 from hubtok.provenance import COUNTING_LIBRARIES, code_versions
@@ -162,7 +163,7 @@ class Cluster:
         try:
             from distributed import Client
         except ImportError:
-            raise InputError("--scheduler needs Dask. Install it: pip install 'hubtok[dask]'") from None
+            raise InputError(f"--scheduler needs Dask. Install it: {install('dask')}") from None
         self._address = address
         try:
             self._client = Client(address, timeout=timeout(), set_as_default=False)

@@ -31,6 +31,7 @@ class Family:
     first_special = ""  # if every id below this token is taken for text, so that new tokens must go before it
     id_keys: tuple[str, ...] = ("token_id", "token_ids", "token_index", "words_ids")  # how keys that hold ids end
     card = ""  # the template of a card's "Use it", if a language model's does not suit
+    runs_in = ""  # where an adapted model runs, if not where a language model with its tokenizer would
     loaders_tokens: tuple[str, ...] = ()  # ordinary tokens that some runtime looks for, so that trimming keeps them
     pad_is_idle = False  # its pad id only keeps one row from being trained, and marks no position, label or blank
 

@@ -25,6 +25,7 @@ class Whisper(Family):
     first_special = "<|endoftext|>"
     loaders_tokens = ("",)  # by which faster-whisper knows a multilingual model
     card = "whisper.md.j2"
+    runs_in = "It runs in transformers and faster-whisper. whisper.cpp cannot run it, since the special ids move."
     id_keys = (*Family.id_keys, "_to_id")
 
     def meant_tokens(self, config: JsonObject) -> Iterator[tuple[tuple[str, ...], str, int]]:

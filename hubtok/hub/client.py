@@ -19,6 +19,7 @@ from huggingface_hub.errors import (
 from hubtok.errors import HubtokError, InputError, OutsideError, did_you_mean, listing, plural
 from hubtok.hub import trusted
 from hubtok.hub.guard import Transient, guarded, refusal, translated
+from hubtok.installed import hf
 from hubtok.progress import announce_wait
 from hubtok.version import __version__
 
@@ -27,7 +28,7 @@ ATTEMPTS = 5
 TIMEOUT = 20.0  # seconds without an answer; HUBTOK_TIMEOUT changes it, and the back-off in proportion
 MAX_RATE_WAIT = 310  # the Hub's request quotas reset every five minutes; its commit quota only every hour
 
-_LOG_IN = "run `hf auth login`, or set HF_TOKEN (HUBTOK_READ_TOKEN under trusted publishing)"
+_LOG_IN = f"run `{hf('auth', 'login')}`, or set HF_TOKEN (HUBTOK_READ_TOKEN under trusted publishing)"
 
 
 def timeout() -> float:
@@ -46,10 +47,13 @@ class _Pauses:
         self._asked_in_all = 0.0
 
     def length(self, state: tenacity.RetryCallState) -> float:
-        asked = _failure(state).wait
+        failure = _failure(state)
+        asked = failure.wait
         self._asked_in_all += asked
         if self._asked_in_all > MAX_RATE_WAIT:
-            raise OutsideError(f"The Hub's rate limit is reached, and lifts in {asked:,} seconds. Try again then.")
+            raise OutsideError(
+                f"The Hub's rate limit is reached, and lifts in {asked:,} seconds. Try again then. ({failure})"
+            )
         return asked + self._back_off(state)
 
     def announce(self, state: tenacity.RetryCallState) -> None:

@@ -16,15 +16,19 @@ from json import JSONDecodeError
 from typing import Any
 
 import httpx2
-from huggingface_hub import get_session, utils
+from huggingface_hub import _snapshot_download, get_session, hf_raise_for_status, utils
 from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 from huggingface_hub.utils import disable_progress_bars, parse_ratelimit_headers  # type: ignore[attr-defined]
 
+from hubtok.display import shortened
 from hubtok.errors import OutsideError
 from hubtok.hub import trusted
+from hubtok.installed import hf
 from hubtok.parallel import in_this_context
 
 _XET_STATUS = re.compile(r"HTTP status client error \((4\d\d) ([^)]*)\)")
+_WAIT_IN_WORDS = re.compile(r"\bin (?:about )?(\d{1,6}) (second|minute|hour)")  # the quota of commits has no header
+_SECONDS = {"second": 1, "minute": 60, "hour": 3600}
 
 Send = Callable[..., httpx2.Response]
 
@@ -50,7 +54,7 @@ def refusal(error: HfHubHTTPError, doing: str) -> OutsideError:
     status = error.response.status_code
     message = f"The Hub refused to {doing} (HTTP {status}): {_server_reason(error)}."
     if status in (401, 403):
-        message += " Check the token with `hf auth whoami`; `hf auth login` stores a new one."
+        message += f" Check the token with `{hf('auth', 'whoami')}`; `{hf('auth', 'login')}` stores a new one."
     return OutsideError(message)
 
 
@@ -111,6 +115,19 @@ def _asked_wait(headers: httpx2.Headers) -> int:
     return int(retry_after) if retry_after.isdecimal() else 0
 
 
+def _rate_limit(response: httpx2.Response) -> Transient:
+    """The failure, in the Hub's own words if it gives any."""
+    said = ""
+    response.read()
+    try:
+        hf_raise_for_status(response)
+    except HfHubHTTPError as error:
+        said = _server_reason(error)
+    found = _WAIT_IN_WORDS.search(said)
+    wait = _asked_wait(response.headers) or (int(found[1]) * _SECONDS[found[2]] if found else 0)
+    return Transient(f"HTTP 429 {shortened(said, 400)}", wait, rate_limited=True)
+
+
 def _send_once(session: httpx2.Client, send: Send, request: httpx2.Request, **options: Any) -> httpx2.Response:
     try:
         response = send(request, **options)
@@ -121,9 +138,11 @@ def _send_once(session: httpx2.Client, send: Send, request: httpx2.Request, **op
             raise Transient("a connection that was closed") from error
         raise
     status = response.status_code
-    if status in (408, 429) or status >= 500:
+    if status == 429:
+        raise _rate_limit(response)
+    if status == 408 or status >= 500:
         response.close()
-        raise Transient(f"HTTP {status} {response.reason_phrase}", _asked_wait(response.headers), status == 429)
+        raise Transient(f"HTTP {status} {response.reason_phrase}", _asked_wait(response.headers))
     return response
 
 
@@ -136,7 +155,7 @@ def _guarded_send(session: httpx2.Client, send: Send, request: httpx2.Request, *
 
 
 def _guarded_thread_map(thread_map: Callable[..., Any], function: Any, *arguments: Any, **options: Any) -> Any:
-    """The client's `hf_thread_map`, whose upload threads are guarded if the thread that starts them is."""
+    """The client's `hf_thread_map`, whose threads are guarded if the thread that starts them is."""
     return thread_map(in_this_context(function) if _timeout.get() else function, *arguments, **options)
 
 
@@ -152,7 +171,8 @@ def guarded(timeout: httpx2.Timeout) -> Iterator[None]:
     with _wrapping:
         session = get_session()
         _wrap(session, "send", _guarded_send, session)
-        _wrap(utils, "hf_thread_map", _guarded_thread_map)
+        for module in (utils, _snapshot_download):  # for uploads, and for downloads
+            _wrap(module, "hf_thread_map", _guarded_thread_map)
     before = _timeout.set(timeout)
     try:
         yield

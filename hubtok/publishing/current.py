@@ -127,7 +127,7 @@ def _built_files(current: Current) -> dict[str, bytes]:
 def fetch_build(current: Current, folder: Path, reporter: Reporter) -> None:
     """Put the published build into `folder`, unless it is there. If the folder cannot be replaced, only warn."""
     local = Store.of_folder(str(folder), folder).readable_manifest if folder.is_dir() else None
-    if local and local.fingerprint == current.manifest.fingerprint:
+    if local and (local.fingerprint, local.files) == (current.manifest.fingerprint, current.manifest.files):
         return
     files = _built_files(current)
     try:

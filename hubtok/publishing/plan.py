@@ -6,10 +6,12 @@ Planning sends nothing and changes nothing, so a repo made of files in memory is
 from typing import NamedTuple
 
 from hubtok.artifact.folder import Artifact
+from hubtok.artifact.manifest import Manifest, digest
 from hubtok.artifact.store import Edits, Store
 from hubtok.hub.readme import README, MergedReadme, merged_readme
 from hubtok.publishing.gate import pass_gate
 from hubtok.publishing.shared_files import written_settings
+from hubtok.recipe.schema import essence
 from hubtok.tokenizer.consumer import Consumer
 from hubtok.version import MANIFEST
 
@@ -28,11 +30,8 @@ def plan_commit(repo: Store, artifact: Artifact, consumer: Consumer) -> CommitPl
     edits = artifact.files | verdict.edits
     notices = verdict.difference.notices
 
-    earlier = repo.readable_manifest
     manifest = artifact.manifest
-    same_build = earlier is not None and (earlier.fingerprint, earlier.files) == (manifest.fingerprint, manifest.files)
-    if same_build and repo.is_as_recorded(README):
-        # The two manifests may differ in `publish` or in the owner, which is not worth a commit.
+    if _gives_the_same(repo.readable_manifest, artifact) and repo.is_as_recorded(README):
         del edits[README], edits[MANIFEST]
     else:
         readme = _merged_card(repo, artifact)
@@ -43,6 +42,17 @@ def plan_commit(repo: Store, artifact: Artifact, consumer: Consumer) -> CommitPl
 
     changed = repo.changes(edits)
     return CommitPlan({name: edits[name] for name in changed}, verdict.difference.breaks, notices)
+
+
+def _gives_the_same(earlier: Manifest | None, artifact: Artifact) -> bool:
+    """Whether the two builds differ only in what made them, which no consumer is the better for."""
+    if earlier is None:
+        return False
+    manifest = artifact.manifest
+    old, new = (f"with hubtok {one.hubtok}.".encode() for one in (earlier, manifest))
+    files = manifest.files | {README: digest(README, artifact.files[README].replace(new, old)).sha256}
+    is_same = (earlier.files, earlier.settings, earlier.cleaning) == (files, manifest.settings, manifest.cleaning)
+    return is_same and (earlier.inputs, essence(earlier.recipe)) == (manifest.inputs, essence(manifest.recipe))
 
 
 def _merged_card(repo: Store, artifact: Artifact) -> MergedReadme:

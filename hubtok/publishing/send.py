@@ -16,6 +16,7 @@ from hubtok.publishing.plan import CommitPlan, plan_commit
 from hubtok.publishing.target import Head, Target
 from hubtok.secrets import holds_known_token
 from hubtok.tokenizer.consumer import Consumer
+from hubtok.version import MANIFEST
 
 _ATTEMPTS = 6  # one more than a plain request gets, since losing a race uses one
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]|\d{4}")
@@ -54,7 +55,7 @@ def _reuse(target: Target, request: PullRequest, base: Snapshot, plan: CommitPla
         return request.files.commit if current_manifest(proposed, fingerprint) else None
     edits = _undoing(request.files, base) | plan.edits
     edits = {name: edits[name] for name in proposed.changes(edits)}
-    if not edits:
+    if edits.keys() <= {MANIFEST}:
         return request.files.commit
     requests = PullRequests(target)
     description = _description(plan, base)

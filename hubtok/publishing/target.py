@@ -13,6 +13,7 @@ from hubtok.errors import InputError, OutsideError, RefusedError
 from hubtok.hub.client import NoRepoError, NoRevisionError, api, call, write_token
 from hubtok.hub.guard import refusal
 from hubtok.hub.snapshot import Snapshot, snapshot
+from hubtok.installed import hf
 from hubtok.progress import Reporter
 from hubtok.recipe.schema import Destination
 from hubtok.records import JsonObject
@@ -21,7 +22,8 @@ from hubtok.secrets import without_login
 T = TypeVar("T")
 NO_CREDENTIAL = (
     "Publishing needs a Hugging Face token, and none was found.\n"
-    "Either log in with `hf auth login` (or set HF_TOKEN), or build without publishing: `hubtok build RECIPE`."
+    f"Either log in with `{hf('auth', 'login')}` (or set HF_TOKEN), "
+    "or build without publishing: `hubtok build RECIPE`."
 )
 
 

@@ -85,6 +85,7 @@ class SubwordMeasurements(Measurements, total=False):
     tokens: int
     tokens_per_word: float
     lost_percent: float
+    pattern: str  # if one was chosen in place of the default
     curve: list[list[float]]  # pairs of a vocabulary size and the bytes per token that it reaches
 
 

@@ -18,15 +18,30 @@ def _words_of(letters: str, digits: str) -> str:
     return rf"{_CONTRACTION}|{_LEAD}{word}+|{digits}| ?[^\s{letters}\p{{N}}]+[\r\n]*|{_SPACES}"
 
 
+def _cased_words(ending: str, digits: str) -> str:
+    """The pattern that Mistral Nemo and GPT-4o share, in which a capital after a small letter starts a word."""
+    upper, lower = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+    words = f"{_LEAD}{upper}*{lower}+{ending}|{_LEAD}{upper}+{lower}*{ending}"
+    return rf"{words}|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}"
+
+
+def _possessive(digits: str) -> str:
+    """`_words_of` as tiktoken spells it."""
+    signs = r" ?[^\s\p{L}\p{N}]++[\r\n]*"
+    return rf"'(?i:[sdmt]|ll|ve|re)|{_LEAD}+\p{{L}}+|{digits}|{signs}|\s*[\r\n]|\s+(?!\S)|\s+"
+
+
 class LlamaPreTokenizer(NamedTuple):
     """One of llama.cpp's splitters."""
 
     name: str  # the value of `tokenizer.ggml.pre`
     splits: tuple[str, ...]  # the patterns that split alike in `tokenizers`
     ignores_merges: bool = False
+    cuts_at_marks: bool = False  # in llama.cpp, where the pattern keeps them in words
 
 
 BLOOM = LlamaPreTokenizer("poro-chat", (patterns.BLOOM,))  # the name `bloom` would also drop spaces from decoded text
+VIKING = LlamaPreTokenizer("viking", (patterns.BLOOM, patterns.DIGITS["single"]))
 QWEN2 = LlamaPreTokenizer("qwen2", (_words_of(r"\p{L}", r"\p{N}"),))
 QWEN35 = LlamaPreTokenizer("qwen35", (_words_of(r"\p{L}\p{M}", r"\p{N}"),))
 DEEPSEEK_V3 = LlamaPreTokenizer(
@@ -42,6 +57,7 @@ SUPERBPE_IN_TWO_STEPS = LlamaPreTokenizer("superbpe", (r"\p{N}+", r"(?=([0-9]{3}
 
 PRE_TOKENIZERS = (
     BLOOM,
+    VIKING,
     QWEN35,
     DEEPSEEK_V3,
     SUPERBPE,
@@ -51,7 +67,18 @@ PRE_TOKENIZERS = (
     LlamaPreTokenizer("smollm", (r"\p{N}", patterns.GPT2)),
     QWEN2,
     LlamaPreTokenizer("llama-bpe", (_words_of(r"\p{L}", r"\p{N}{1,3}"),), ignores_merges=True),
+    LlamaPreTokenizer("dbrx", (_words_of(r"\p{L}", r"\p{N}{1,3}"),)),
+    LlamaPreTokenizer("dbrx", (_possessive(r"\p{N}{1,3}"),)),
+    LlamaPreTokenizer("qwen2", (_possessive(r"\p{N}"),)),
+    LlamaPreTokenizer(
+        "seed-coder", (rf"{_CONTRACTION}|{_LEAD}\p{{L}}+|\p{{N}}{{1}}| ?[^\s\p{{L}}\p{{N}}\r\n]+|{_SPACES}",)
+    ),
+    LlamaPreTokenizer("tekken", (_cased_words("", r"\p{N}"),), ignores_merges=True, cuts_at_marks=True),
+    LlamaPreTokenizer("gpt-4o", (_cased_words(f"{_CONTRACTION}?", r"\p{N}{1,3}"),), cuts_at_marks=True),
 )
+
+OLLAMA = "0.24"  # the version that was tried
+NOT_IN_OLLAMA = (QWEN35.name,)  # its copy of llama.cpp takes `default` in their place, with no error
 
 # For `marathi-bpe`, by `options.digits`: the splitter of words that takes the fewest tokens.
 FOR_WORDS = {None: BLOOM, "single": QWEN35, "triple": DEEPSEEK_V3}

@@ -1,6 +1,7 @@
 """What llama.cpp, transformers.js, tiktoken and SentencePiece can reproduce of a tokenizer, as one table."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from enum import Enum, auto
 from typing import Literal, NamedTuple
@@ -10,7 +11,7 @@ from hubtok.errors import listing
 from hubtok.tokenizer import llama_cpp
 from hubtok.tokenizer.llama_cpp import ASCII_SIGN_AND_WORD, CJK
 from hubtok.tokenizer.pre_tokenizer import as_patterns
-from hubtok.tokenizer.spec import Bpe, TokenizerSpec, Unigram, byte_level
+from hubtok.tokenizer.spec import Bpe, TokenizerSpec, Unigram, byte_level, from_byte_level
 from hubtok.tokenizer.steps import ByteLevel, Split, Step
 
 UNKNOWN_PIECE = "<unk>"  # SentencePiece must have one, though byte fallback never gives it
@@ -73,17 +74,19 @@ class Traits(NamedTuple):
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        """A warning if a byte-level vocabulary lacks bytes that text can hold, as SmolLM2's does."""
+        """Warnings of text that is foreign to the vocabulary: bytes that it lacks, as SmolLM2's does, or marks."""
         if self.tokens is None or self.model is not ModelType.MERGES:
             return ()
+        found = []
         possible = [byte for byte in range(0xF5) if byte not in (0xC0, 0xC1)]
-        missing = [f"0x{byte:02X}" for byte in possible if byte_level(bytes([byte])) not in self.tokens]
-        if not missing:
-            return ()
-        return (
-            f"The vocabulary has no token for the bytes {listing(missing)}, which transformers drops. On text that "
-            "holds one, other runtimes may give other ids, and tiktoken fails.",
-        )
+        if missing := [f"0x{byte:02X}" for byte in possible if byte_level(bytes([byte])) not in self.tokens]:
+            found.append(
+                f"The vocabulary has no token for the bytes {listing(missing)}, which transformers drops. On text that "
+                "holds one, other runtimes may give other ids, and tiktoken fails."
+            )
+        if (pre := llama_cpp.pre_tokenizer(self.splits, self.ignores_merges)) and pre.cuts_at_marks:
+            found.append("llama.cpp cuts words at combining marks, so text that holds one may get other ids there.")
+        return tuple(found)
 
 
 def _is_shorthand(step: Step) -> bool:
@@ -170,6 +173,8 @@ _JOINED: dict[tuple[str, ...], str] = {
     (): WHOLE_TEXT,
     llama_cpp.SUPERBPE_IN_TWO_STEPS.splits: patterns.THOUSANDS,
     llama_cpp.DEEPSEEK_V3.splits: _deepseek_v3(),
+    llama_cpp.VIKING.splits: patterns.BLOOM.replace("]", r"\p{N}]")
+    + rf"|\p{{N}}| (?=\p{{N}})|(?:(?!{patterns.BLOOM})[\s\S])+",
     **{
         (patterns.SENTENCE, digits): rf"{digits}|\P{{N}}*?(?:{patterns.SENTENCE_END})|\P{{N}}+"
         for digits in patterns.DIGITS.values()
@@ -242,9 +247,16 @@ def _added_token_limits(traits: Traits) -> Iterator[Obstacle]:
         yield Obstacle("it does not let a special token take the spaces beside it")
 
 
+def _holds_a_mark(token: str) -> bool:
+    return any(unicodedata.category(char)[0] == "M" for char in from_byte_level(token).decode(errors="ignore"))
+
+
 def _llama_cpp_limits(traits: Traits) -> Iterator[Obstacle]:
-    if llama_cpp.pre_tokenizer(traits.splits, traits.ignores_merges) is None:
+    pre = llama_cpp.pre_tokenizer(traits.splits, traits.ignores_merges)
+    if pre is None:
         yield Obstacle("it ignores the file's pre-tokenizer, and none of its own is the same")
+    elif pre.cuts_at_marks and (traits.tokens is None or any(map(_holds_a_mark, traits.tokens))):
+        yield Obstacle(f"its {pre.name} cuts words at combining marks, which tokens hold", traits.tokens is not None)
     for name in sorted((traits.tokens or frozenset()).intersection(llama_cpp.CONTROL_NAMES)):
         yield Obstacle(f"it takes the ordinary token {name} for a special one")
     yield from _added_token_limits(traits)
@@ -331,3 +343,21 @@ RUNTIMES: dict[RuntimeName, Runtime] = {
         ),
     )
 }
+
+
+def served_in(traits: Traits) -> dict[str, bool | None]:
+    """Whether each runtime of models gives a tokenizer's ids; None if that is not known. Ollama runs a GGUF."""
+    verdicts: dict[str, bool | None] = {"transformers": True}
+    for runtime in (RUNTIMES["transformers.js"], RUNTIMES["llama.cpp"]):
+        obstacle = next((one for one in runtime.obstacles(traits) if not one.is_minor), None)
+        verdicts[runtime.name] = True if obstacle is None else False if obstacle.is_certain else None
+    pre = llama_cpp.pre_tokenizer(traits.splits, traits.ignores_merges)
+    return verdicts | {"Ollama": False if pre and pre.name in llama_cpp.NOT_IN_OLLAMA else verdicts["llama.cpp"]}
+
+
+def where_it_runs(traits: Traits) -> str:
+    """What to know before training a model on a tokenizer."""
+    sentences = {True: "It runs in {}.", False: "It gets other ids, with no error, in {}.", None: "Not tried: {}."}
+    served = served_in(traits)
+    groups = {verdict: [name for name in served if served[name] is verdict] for verdict in sentences}
+    return " ".join(sentences[verdict].format(listing(names)) for verdict, names in groups.items() if names)

@@ -1,6 +1,7 @@
 """Make a whole model's GGUF with the user's own copy of llama.cpp's converter, and verify it."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -19,6 +20,7 @@ from hubtok.tokenizer.exports import Exported
 from hubtok.tokenizer.exports.gguf import matching_pre, special_keys
 from hubtok.tokenizer.model_config import generates, stop_ids
 from hubtok.tokenizer.runtimes import ModelType, traits_of
+from hubtok.tokenizer.spec import TokenizerSpec
 from hubtok.tools.models import require_torch
 
 _SCRIPT = "convert_hf_to_gguf.py"
@@ -27,9 +29,16 @@ _NO_EOS = (
 )
 
 
-def _run(script: Path, folder: Path, out: Path, settings: JsonObject) -> None:
+def _model_name(folder: Path, spec: TokenizerSpec | None) -> str:
+    """llama.cpp lets special tokens take the spaces after them if, and only if, the model's name holds "phi3"."""
+    name = re.sub(r"(?i)(phi)-?3", r"\1_3", folder.resolve().name)
+    return f"{name} (phi3)" if spec and any(token.rstrip for token in spec.added_tokens) else name
+
+
+def _run(script: Path, folder: Path, name: str, out: Path, settings: JsonObject) -> None:
     driver = Path(__file__).with_name("converter_process.py")
-    command = [sys.executable, "-P", str(driver), json.dumps(settings), str(script), str(folder), "--outfile", str(out)]
+    command = [sys.executable, "-P", str(driver), json.dumps(settings), str(script), str(folder)]
+    command += [f"--model-name={name}", "--outfile", str(out)]
     pipe = subprocess.PIPE
     with subprocess.Popen(
         command, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, text=True, errors="replace"
@@ -74,7 +83,7 @@ def convert(store: Store, converter: Path, out: Path, force: bool, consumer: Con
 
     with staged_file(out, force) as staging:
         reporter.note(f"running {script}")
-        _run(script, store.folder, staging, {"pre": pre, "keys": keys})
+        _run(script, store.folder, _model_name(store.folder, spec), staging, {"pre": pre, "keys": keys})
         result = check_all(open_gguf(staging, consumer), against=model)
         if result.errors:
             error = result.errors[0]

@@ -1,6 +1,7 @@
-"""Run the real llama.cpp: `llama-tokenize` on a vocabulary, and `llama-server`, on loopback, on a tiny model."""
+"""Run the real `llama-tokenize` on a vocabulary, and `llama-server` or Ollama, on loopback, on a tiny model."""
 
 import json
+import os
 import socket
 import subprocess
 import time
@@ -91,14 +92,14 @@ def _ask(port, route, **keys):
     return answer
 
 
-def _wait_until_ready(port, process):
+def _wait_until_ready(port, process, route):
     for _ in range(1200):
         assert process.poll() is None, Path("server.log").read_text(errors="replace")[-2000:]
         with suppress(ConnectionError):
-            if _ask(port, "/health") == {"status": "ok"}:
+            if "error" not in _ask(port, route):
                 return
         time.sleep(0.05)
-    raise TimeoutError("llama-server did not start")
+    raise TimeoutError("the server did not start")
 
 
 @contextmanager
@@ -109,7 +110,25 @@ def server(model_file):
     command += ["--threads", "1", "--parallel", "1", "--no-warmup", "--flash-attn", "off", "-ctk", "f32", "-ctv", "f32"]
     with open("server.log", "wb") as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
         try:
-            _wait_until_ready(port, process)
+            _wait_until_ready(port, process, "/health")
             yield partial(_ask, port)
         finally:
             process.kill()
+
+
+@contextmanager
+def ollama(source, length=1):
+    """A function that gives Ollama's greedy answer to a prompt, with a model that it made of a GGUF or a folder."""
+    port = _free_port()
+    environment = os.environ | {"HOME": os.getcwd(), "OLLAMA_HOST": f"127.0.0.1:{port}", "OLLAMA_NO_CLOUD": "1"}
+    Path("Modelfile").write_text(f"FROM ./{source}\nTEMPLATE {{{{ .Prompt }}}}\n")
+    options = {"temperature": 0, "repeat_penalty": 1, "num_predict": length, "num_thread": 1, "num_ctx": _CONTEXT}
+    command = [programs.ollama(), "serve"]
+    with open("server.log", "wb") as log, subprocess.Popen(command, env=environment, stdout=log, stderr=log) as process:
+        try:
+            _wait_until_ready(port, process, "/api/version")
+            done = subprocess.run([command[0], "create", "mine"], env=environment, capture_output=True, check=False)
+            assert done.returncode == 0, done.stderr.decode()[-500:]
+            yield lambda prompt: _ask(port, "/api/generate", model="mine", prompt=prompt, stream=False, options=options)
+        finally:
+            process.terminate()  # so that it ends its own runner

@@ -16,29 +16,44 @@ from hubtok.tokenizer.runtimes import RUNTIMES
 FOLDER = ROOT / ".compat"
 
 
-def _installed(runtime, installer, arguments):
-    """The runtime's folder. `arguments` are the installer's, and are given that folder."""
-    folder = FOLDER / f"{runtime}-{RUNTIMES[runtime].tried}"
+def require(program):
+    if shutil.which(program) is None:
+        stop = pytest.fail if os.environ.get("HUBTOK_NO_SKIPS") else pytest.skip
+        stop(f"this machine has no {program}")
+    return program
+
+
+def _installed(name, version, installer, arguments):
+    """The program's folder. `arguments` are the installer's, and are given that folder."""
+    folder = FOLDER / f"{name}-{version}"
     ready = folder / "ready"
     FOLDER.mkdir(exist_ok=True)
-    with FileLock(FOLDER / f"{runtime}.lock"):
+    with FileLock(FOLDER / f"{name}.lock"):
         if ready.exists():
             return folder
-        if shutil.which(installer) is None:
-            stop = pytest.fail if os.environ.get("HUBTOK_NO_SKIPS") else pytest.skip
-            stop(f"{runtime} is not tried: this machine has no {installer} to install it with")
+        command = [require(installer), *arguments(folder)]
         shutil.rmtree(folder, ignore_errors=True)
-        done = subprocess.run([installer, *arguments(folder)], capture_output=True, text=True, check=False)
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
         assert done.returncode == 0, done.stdout + done.stderr
         ready.touch()
     return folder
 
 
+def conda(name, version, *arguments):
+    """The folder that conda-forge's build is installed in."""
+    channel = ["--override-channels", "--channel", "conda-forge"]
+    arguments = arguments or [f"{name}={version}"]
+    return _installed(name, version, "micromamba", lambda to: ["create", "--yes", "-p", to, *channel, *arguments])
+
+
 def llama_cpp():
     """The folder of llama.cpp's programs."""
-    package = f"llama.cpp={RUNTIMES['llama.cpp'].tried.removeprefix('b')}=cpu*"
-    channel = ["--override-channels", "--channel", "conda-forge"]
-    return _installed("llama.cpp", "micromamba", lambda to: ["create", "--yes", "-p", to, *channel, package]) / "bin"
+    version = RUNTIMES["llama.cpp"].tried
+    return conda("llama.cpp", version, f"llama.cpp={version.removeprefix('b')}=cpu*") / "bin"
+
+
+def ollama():
+    return conda("ollama", "0.24.0", "ollama=0.24.0=cpu*") / "bin" / "ollama"
 
 
 def llama_cpp_source():
@@ -57,9 +72,10 @@ def llama_cpp_source():
 
 def transformers_js():
     """The folder whose node_modules hold transformers.js. Only its models need what its install scripts fetch."""
-    package = f"@huggingface/transformers@{RUNTIMES['transformers.js'].tried}"
+    version = RUNTIMES["transformers.js"].tried
+    package = f"@huggingface/transformers@{version}"
     flags = ["--ignore-scripts", "--no-package-lock", "--no-audit", "--no-fund"]
-    return _installed("transformers.js", "npm", lambda to: ["install", "--prefix", to, *flags, package])
+    return _installed("transformers.js", version, "npm", lambda to: ["install", "--prefix", to, *flags, package])
 
 
 def environment(name, *installs):
@@ -75,6 +91,10 @@ def environment(name, *installs):
                 subprocess.run([*pip, "install", "--quiet", "--no-compile", *arguments], check=True)
             (folder / "ready").touch()
     return python
+
+
+def faster_whisper():
+    return environment("faster-whisper-1.2.1", ["faster-whisper==1.2.1"])
 
 
 def pyctcdecode():

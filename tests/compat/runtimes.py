@@ -113,7 +113,7 @@ def forced_into_llama_cpp(folder, texts):
         return
     with Consumer() as consumer:
         loaded = consumer.load(Store.open(folder))
-        for pre in sorted({pre.name for pre in PRE_TOKENIZERS} | {"default", "gpt-4o"}):
+        for pre in sorted({pre.name for pre in PRE_TOKENIZERS} | {"default"}):
             Path("forced.gguf").write_bytes(vocabulary_file(loaded, pre).data)
             yield _each_text_in_llama_cpp(tokenizer, texts)
 

@@ -1,6 +1,7 @@
 """Every cell of the table of runtimes, in the real llama.cpp, transformers.js, tiktoken and SentencePiece."""
 
 import gzip
+import json
 import os
 import random
 import sysconfig
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import llama
 import pytest
+import regex
 import serving
 import torch
 from bases import base
@@ -18,6 +20,7 @@ from runtimes import AS_THE_CARD_SAYS, BY_FORCE, SEPARATOR, export
 
 import hubtok
 from hubtok.tokenizer.consumer import PROBES
+from hubtok.tokenizer.llama_cpp import PRE_TOKENIZERS
 from hubtok.tokenizer.runtimes import RUNTIMES
 
 DATA = Path(os.environ.get("HUBTOK_DATA") or ROOT.parent / "shared" / "data") / "marathi"
@@ -218,6 +221,35 @@ def test_an_extension_for_a_runtime_is_exact_there(cli, model, name, runtime):
     place = model(name) if "/" in name else base(name)
     rows = trial_texts()[-1500:]
     assert_exact(cli, extension(place, runtimes=[runtime]), runtime, rows)
+
+
+@pytest.mark.parametrize("pre", PRE_TOKENIZERS[-6:], ids=lambda pre: pre.name)
+def test_a_pretrained_models_pattern_is_exported_where_the_ids_agree(cli, pre):
+    def trained(rows):
+        folder = hubtok.build(
+            recipe("bpe", rows, options={"vocab_size": 2000, "pattern": pre.splits[0]}), force=True
+        ).folder
+        spec = json.loads((folder / "tokenizer.json").read_bytes())
+        spec["model"]["ignore_merges"] = pre.ignores_merges
+        write(folder / "tokenizer.json", json.dumps(spec))
+        return folder
+
+    folder = trained(training_rows()[-3000:])
+    if pre.cuts_at_marks:
+        assert "combining marks" in cli("export", folder, "--format", "gguf", "--out", "a.gguf", code=2).err
+        folder = trained([*code()[1::8], *(regex.sub(r"\p{M}", "", row) for row in training_rows()[-3000:])])
+    rows = [*trial_texts()[-1200:-1], "ПриветМир éÉtéA iPhone ΑλφαΒήτα ÜBERall"]
+    rows = [regex.sub(r"\p{M}", "", row) for row in rows] if pre.cuts_at_marks else rows
+    found = zip(rows, in_transformers(folder, rows), AS_THE_CARD_SAYS["llama.cpp"](cli, folder, rows), strict=True)
+    assert [row for row, ours, theirs in found if ours != theirs] == []
+
+
+def test_tibetan_with_no_key_set_is_exact_in_every_runtime(cli, data):
+    file = data / "news/bod.txt.gz"
+    folder = hubtok.build(recipe("bpe", dataset=file, options={"vocab_size": 4000})).folder
+    assert "`viking`" in (folder / "README.md").read_text("utf-8")
+    for runtime in ("llama.cpp", "transformers.js", "tiktoken"):
+        assert_exact(cli, folder, runtime, gzip.decompress(file.read_bytes()).decode().splitlines())
 
 
 def test_a_widened_extension_differs_in_llama_cpp(model):

@@ -382,3 +382,11 @@ def test_a_name_that_is_nowhere_is_first_said_to_be_no_folder(cli):
     said = cli("show", "acme/nothing", "text", code=2).err
     assert said.startswith("✗ There is no local file or folder acme/nothing")
     assert "The Hub has no model acme/nothing" in said
+
+
+def test_a_download_of_weights_that_stalls_is_given_up_and_tried_again(hub, monkeypatch):
+    monkeypatch.setenv("HUBTOK_TIMEOUT", "0.5")
+    hub.seed("acme/stalling", {"model.safetensors": b"weights"})
+    opened = snapshot("acme/stalling")
+    hub.fault("GET", "model.safetensors", delay=2, body=b"too late", status=200)
+    assert (opened.download_all(["*"]) / "model.safetensors").read_bytes() == b"weights"

@@ -377,3 +377,21 @@ def test_the_gate_points_to_the_changelog_only_for_a_repo_of_another_version(cli
     add_settings(hub, "hubtok.json", hubtok="0.3.0")
     assert "built by hubtok 0.3.0" in (said := cli("run", changed, code=3).err)
     assert "CHANGELOG.md" in said
+
+
+def test_a_rate_limit_that_only_its_text_gives_is_told_at_once(hub, cli):
+    hub.fault("POST", "/commit/", status=429, message="You can retry this action in about 1 hour.", times=9)
+    assert "retry this action in about 1 hour" in cli("run", recipe(rows=["a b"]), code=1).err
+    assert hub.faults[0].times == 8
+
+
+@pytest.mark.parametrize("kind", ["ctc-char", "bpe"])
+def test_other_code_and_libraries_make_no_commit_unless_the_files_differ(hub, monkeypatch, kind):
+    keys = {"options": {"vocab_size": 260}} if kind == "bpe" else {}
+    first = hubtok.run(recipe(kind, ["ab ab cd"], **keys))
+    monkeypatch.setattr("hubtok.artifact.manifest.code_versions", lambda libraries: "Unicode 99")
+    for module in ("manifest", "card"):
+        monkeypatch.setattr(f"hubtok.artifact.{module}.__version__", "99.0")
+    again = hubtok.run("recipe.yaml")
+    assert (again.status, again.commit) == ("up-to-date", first.commit)
+    assert hubtok.run(recipe(kind, ["ab ab cd"], card={"description": "More."}, **keys)).status == "published"

@@ -8,6 +8,7 @@ from typing import Any
 import regex
 
 from hubtok.errors import InputError
+from hubtok.installed import install
 from hubtok.languages import language_of
 
 NUMBER = r"[\p{Nd}\p{No}\u2160-\u2188]"  # a digit, a fraction or a Roman numeral
@@ -53,7 +54,7 @@ def spelled_languages() -> frozenset[str]:
         from unicode_rbnf import RbnfEngine
     except ImportError:
         raise InputError(
-            "Spelling numbers needs the extra: pip install 'hubtok[numbers]'. Where hubtok has no dependencies: "
+            f"Spelling numbers needs the extra: {install('numbers')}\nWhere hubtok has no dependencies: "
             "pip install babel indic-numtowords unicode-rbnf"
         ) from None
     return frozenset(filter(exists, [*RbnfEngine.get_supported_languages(), *_INDIC]))

@@ -15,6 +15,7 @@ from hubtok.corpus.read.batches import Columns, NoColumnError, ReadStats, is_tex
 from hubtok.corpus.read.tables import column_index
 from hubtok.display import excerpt
 from hubtok.errors import InputError
+from hubtok.installed import install
 
 SHEET_SIGN = "!"
 _TITLE_ROWS = 2  # a sheet with no more rows of text than this is a title page
@@ -27,7 +28,7 @@ def _opened(part: Part, formulas: bool = False) -> Iterator[Any]:
     try:
         import openpyxl
     except ImportError:
-        raise part.error(None, "reading .xlsx needs openpyxl. Install it: pip install 'hubtok[xlsx]'") from None
+        raise part.error(None, f"reading .xlsx needs openpyxl. Install it: {install('xlsx')}") from None
     warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions, which hold no text
     with part.file.open() as stream:
         data = stream.read()

@@ -13,6 +13,7 @@ from hubtok.tokenizer.runtimes import RUNTIMES, UNKNOWN_PIECE, ModelType, Obstac
 _ASCII_PIECES = ("\t", "\n", "\r", *map(chr, range(0x20, 0x7F)))
 # No learned piece holds these: the other ASCII characters, and the sign that SentencePiece decodes as a space.
 _NOT_IN_PIECES = (*(char for char in map(chr, range(0x80)) if char not in _ASCII_PIECES), "▁", UNKNOWN_PIECE)
+_LIKE_BLOOM = (llama_cpp.BLOOM.name, llama_cpp.VIKING.name)
 
 
 class BpeLayout(NamedTuple):
@@ -34,20 +35,22 @@ class BpeLayout(NamedTuple):
 def _word_splits(options: BpeOptions) -> tuple[str, ...]:
     if options.pattern == llama_cpp.QWEN35.name:  # which has single digits
         return (llama_cpp.DEEPSEEK_V3 if options.digits == "triple" else llama_cpp.QWEN35).splits
-    if options.pattern == llama_cpp.BLOOM.name:
+    if options.pattern in _LIKE_BLOOM:
         return llama_cpp.BLOOM.splits
     return (patterns.BUILT_IN.get(options.pattern, options.pattern),)
 
 
 def _with_words(layout: BpeLayout, pre: tuple[str, ...]) -> BpeLayout:
     """The layout with one of llama.cpp's splitters. BLOOM's leaves the signs between two words in one piece."""
-    further = (patterns.BLANK_BEFORE_TEXT,) if pre == llama_cpp.BLOOM.splits else ()
+    further = (patterns.BLANK_BEFORE_TEXT,) if pre[0] == patterns.BLOOM else ()
     return layout._replace(splits=pre, word_splits=pre, further_splits=further)
 
 
 def _plain_layout(options: BpeOptions, model: ModelType) -> BpeLayout:
     """The layout that the options describe, with no thought of any runtime."""
     words = _word_splits(options)
+    if options.pattern == llama_cpp.VIKING.name:
+        options = options.model_copy(update={"digits": "single"})
     digits = (patterns.DIGITS[options.digits],) if options.digits else ()
     layout = BpeLayout(model, (*words, *digits), words, digits)
     if options.effective_span == "any":
@@ -56,6 +59,8 @@ def _plain_layout(options: BpeOptions, model: ModelType) -> BpeLayout:
         return layout._replace(splits=(patterns.SENTENCE, *digits))
     if options.digits and options.pattern in patterns.BUILT_IN:
         return layout._replace(splits=(patterns.BUILT_IN_WITH_DIGITS[options.pattern, options.digits],))
+    if options.pattern == llama_cpp.VIKING.name:
+        return _with_words(layout, llama_cpp.VIKING.splits)
     if options.pattern == llama_cpp.QWEN35.name or (options.pattern == llama_cpp.BLOOM.name and not digits):
         return _with_words(layout, words)
     return layout
@@ -81,7 +86,7 @@ def _layouts(options: BpeOptions) -> Iterator[BpeLayout]:
         yield plain._replace(model=ModelType.SENTENCEPIECE, splits=(), unlearned=_NOT_IN_PIECES)
     if "merges" in segmentations:
         plain = _plain_layout(options, ModelType.MERGES)
-        is_for_llama_cpp = "llama.cpp" in options.runtimes or options.pattern == llama_cpp.BLOOM.name
+        is_for_llama_cpp = "llama.cpp" in options.runtimes or options.pattern in _LIKE_BLOOM
         unlearned = llama_cpp.CONTROL_NAMES if is_for_llama_cpp else ()
         for layout in (plain, *_llama_cpp_layouts(options, plain)):
             yield layout._replace(unlearned=unlearned)

@@ -11,12 +11,12 @@ from hubtok.engine import BYTE_VALUES, MAX_VOCAB_SIZE
 from hubtok.engine.patterns import BUILT_IN
 from hubtok.errors import suggestion
 from hubtok.recipe.schema import Language, Place, Section, Text, Texts, one_or_more
-from hubtok.tokenizer.llama_cpp import BLOOM, QWEN35
+from hubtok.tokenizer.llama_cpp import BLOOM, QWEN35, VIKING
 from hubtok.tokenizer.runtimes import RuntimeName
 
 _MOST_RESERVED = 10_000
 _ROLES = ("eos", "pad", "bos", "cls", "sep", "mask", "unk")
-_PATTERN_NAMES = (QWEN35.name, *BUILT_IN, BLOOM.name)
+_PATTERN_NAMES = (QWEN35.name, VIKING.name, *BUILT_IN, BLOOM.name)
 
 
 def _usable_pattern(pattern: str) -> str:
@@ -94,7 +94,7 @@ class BpeOptions(Section):
     vocab_size: int = 5000
     """Exactly len(tokenizer), special tokens included."""
     pattern: Annotated[Text, AfterValidator(_usable_pattern)] = QWEN35.name
-    """qwen35, unicode, marathi, poro-chat, or a regular expression as tokenizers reads it."""
+    """qwen35, viking, unicode, marathi, poro-chat, or a regular expression. Unset, the corpus may choose viking."""
     merges: Place | None = None
     """The path of a pair table to wrap as it is."""
     span: Literal["word", "phrase", "any"] = "word"
@@ -188,6 +188,12 @@ class BpeOptions(Section):
         return "any" if self.merges else self.span
 
     @property
+    def leaves_pattern_open(self) -> bool:
+        """Whether the corpus chooses between qwen35 and viking, both of which have single digits."""
+        is_default = "pattern" not in self.model_fields_set and self.pattern == QWEN35.name
+        return is_default and self.effective_span == "word" and self.digits != "triple"
+
+    @property
     def tokens_before(self) -> list[str]:
         role = "cls" if self.is_for_an_encoder else "bos" if self.add_bos else None
         return [self.special_tokens.roles[role]] if role else []
@@ -200,4 +206,4 @@ class BpeOptions(Section):
 
 class MarathiOptions(BpeOptions):
     pattern: Annotated[Text, AfterValidator(_usable_pattern)] = "marathi"
-    """qwen35, unicode, marathi, poro-chat, or a regular expression as tokenizers reads it."""
+    """qwen35, viking, unicode, marathi, poro-chat, or a regular expression."""

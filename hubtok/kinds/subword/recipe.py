@@ -15,6 +15,7 @@ from hubtok.tokenizer.spec import is_garbled
 
 # The options that shape a tokenizer which is trained from nothing. A base has settled all of these.
 _SETTLED_BY_A_BASE = ("pattern", "merges", "span", "segmentation", "prefix_space", "digits", "add_eos")
+_SINGLE_DIGITS = ("qwen35", "viking")
 _NEEDING_TEXT = {"new_tokens", "vocab_size", "trim"}
 
 
@@ -101,10 +102,9 @@ class BpeRecipe(Recipe):
                 yield Clash(
                     ("options", f"add_{role}"), "cannot go with `cls` and `sep`, which frame a text. Remove it."
                 )
-        if options.digits == "triple" and "pattern" in options.model_fields_set and options.pattern == "qwen35":
-            yield Clash(
-                ("options", "digits"), "cannot be triple with qwen35, which splits each digit. Remove `pattern`."
-            )
+        if options.digits == "triple" and "pattern" in options.model_fields_set and options.pattern in _SINGLE_DIGITS:
+            message = f"cannot be triple with {options.pattern}, which splits each digit. Remove `pattern`."
+            yield Clash(("options", "digits"), message)
         if options.padding_side and "pad" not in options.special_tokens.roles:
             yield Clash(("options", "padding_side"), "needs a pad token. Name it in options.special_tokens.pad.")
         if options.digits and options.merges:

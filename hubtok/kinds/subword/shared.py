@@ -25,7 +25,7 @@ from hubtok.tokenizer.chat import ChatTrial
 from hubtok.tokenizer.consumer import Loaded
 from hubtok.tokenizer.exports import export_format
 from hubtok.tokenizer.measure import RENYI_ORDER, SUBWORD_FIGURES, leading
-from hubtok.tokenizer.runtimes import RUNTIMES, Traits, traits_of
+from hubtok.tokenizer.runtimes import RUNTIMES, Traits, served_in, traits_of
 
 _POINTS = 24
 
@@ -86,7 +86,7 @@ def _runtime_facts(recipe: BpeRecipe, loaded: Loaded) -> JsonObject:
     """What "runtimes.md.j2" shows."""
     traits = _traits(recipe, loaded)
     pre = llama_cpp.pre_tokenizer(traits.splits, traits.ignores_merges)
-    runs_there = all(obstacle.is_minor for obstacle in RUNTIMES["llama.cpp"].obstacles(traits))
+    runs_there = served_in(traits)["llama.cpp"]
     eos = loaded.description.roles.get("eos")
     end_of_turn = ChatTrial(loaded).end_of_turn
     return {
@@ -95,6 +95,9 @@ def _runtime_facts(recipe: BpeRecipe, loaded: Loaded) -> JsonObject:
         "verdicts": [(runtime, next(iter(runtime.obstacles(traits)), None)) for runtime in RUNTIMES.values()],
         "caveats": traits.caveats,
         "pre": pre.name if pre and runs_there else None,
+        "runs_in_ollama": served_in(traits)["Ollama"],
+        "ollama": llama_cpp.OLLAMA,
+        "has_base": bool(recipe.options.base),
         "adds_special_tokens": bool(loaded.encode([""], add_special_tokens=True).ids[0]),
     }
 

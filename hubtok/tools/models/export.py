@@ -23,6 +23,7 @@ from hubtok.artifact.store import (
     Store,
 )
 from hubtok.errors import InputError, VerificationError, listing, plural
+from hubtok.families import family_of
 from hubtok.hub.readme import README
 from hubtok.progress import Reporter
 from hubtok.records import JsonObject
@@ -33,6 +34,8 @@ from hubtok.tokenizer.consumer import Consumer, Loaded
 from hubtok.tokenizer.ctc import language_vocabularies
 from hubtok.tokenizer.exports import Exported
 from hubtok.tokenizer.model_config import GENERATION_CONFIG, generates, place_of, stop_ids
+from hubtok.tokenizer.runtimes import traits_of, where_it_runs
+from hubtok.tokenizer.sentencepiece_model import read_model
 from hubtok.tools.models.files import model_files, on_disk, unloaded
 from hubtok.tools.models.tensors import copy_weights
 from hubtok.torch.extension import read_extension, read_tokens
@@ -41,6 +44,7 @@ from hubtok.torch.rows import RowChange
 from hubtok.version import MANIFEST
 
 _BASE_README = "README_base.md"
+_PIECES = "tokenizer.model"
 _PROCESSORS_TEMPLATE = "chat_template.json"
 _TRAINED_AS = {"CausalLM": "CAUSAL_LM", "MaskedLM": "MASKED_LM", "Seq2SeqLM": "SEQ_TO_SEQ_CAUSAL_LM"}
 
@@ -101,7 +105,16 @@ def _name_special_ids(configs: dict[str, JsonObject], loaded: Loaded, base: Load
         configs[name]["eos_token_id"] = [*stops, vocab[end]]
 
 
-def _readme(tokenizer: Store, source: Store, change: RowChange) -> bytes:
+def _added_tokens_file(tokenizer: Store, loaded: Loaded) -> dict[str, bytes]:
+    """Beside a SentencePiece model, Ollama reads the tokens that follow its pieces from this file alone."""
+    if _PIECES not in tokenizer.names:
+        return {}
+    size = len(read_model(tokenizer, _PIECES)[0].pieces)
+    later = {token: number for token, number in loaded.description.vocab.items() if number >= size}
+    return {"added_tokens.json": json_bytes(dict(sorted(later.items(), key=lambda item: item[1])))} if later else {}
+
+
+def _readme(tokenizer: Store, source: Store, change: RowChange, where: str) -> bytes:
     """Rows are new if they are made, or are those of tokens that have a new name."""
     assert tokenizer.manifest
     extension, own = change.extension, read_tokens(source, None)
@@ -119,6 +132,7 @@ def _readme(tokenizer: Store, source: Store, change: RowChange) -> bytes:
     facts = {
         "base": (source.public_name or "").partition("@")[0],
         "name": tokenizer.manifest.recipe["repo"].rpartition("/")[2],
+        "where_it_runs": where,
         "class_name": class_name,
         "task": tasks[0] if tasks else None,
         "is_ctc": extension.blank is not None,
@@ -157,7 +171,10 @@ def export_model(
         configs = {name: source.json(name) for name in carried if name.endswith("_config.json") and "/" not in name}
         change.edit(*configs.values())
         configs[MODEL_CONFIG] = _model_config(source, change, staging)
-        _name_special_ids(configs, consumer.load(tokenizer), consumer.load(source) if source.has_tokenizer else None)
+        loaded = consumer.load(tokenizer)
+        where = family_of(source.json(MODEL_CONFIG)).runs_in or where_it_runs(traits_of(loaded.backend_in_file))
+        own |= _added_tokens_file(tokenizer, loaded)
+        _name_special_ids(configs, loaded, consumer.load(source) if source.has_tokenizer else None)
 
         folder = on_disk(source, [*files.weights, *carried])
         count = copy_weights(folder, files, change, staging, reporter)
@@ -165,9 +182,11 @@ def export_model(
             (staging / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(folder / name, staging / (_BASE_README if name == README else name))
         edited = {name: json_bytes(config) for name, config in configs.items() if config != source.json(name)}
-        write_files(staging, own | edited | {README: _readme(tokenizer, source, change)})
+        write_files(staging, own | edited | {README: _readme(tokenizer, source, change, where)})
         check_written(Store.of_folder(str(out), staging), source, consumer)
     reporter.done("Verified", f"{plural(count, 'tensor')}, with a row for each of {extension.size:,} tokens")
+    if extension.blank is None:
+        reporter.note(where)
     left = sorted({*files.other_weights, *stale.intersection(files.others)} - own.keys())
     if left:
         reporter.note(f"left behind, since they hold the old vocabulary: {listing(left)}")

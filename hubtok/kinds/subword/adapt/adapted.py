@@ -193,6 +193,7 @@ class BaseRecord(TypedDict):
     shared_ranges: list[str]  # of other characters whose ids can change
     other_text_changed_percent: float  # of the base's tokens on a sample of other text
     auto_tokenizer_differs: bool  # it gives the base other ids than its tokenizer.json, which the result follows
+    kept_tokens_per_word: NotRequired[float]  # with `base_pattern: keep`, if widening is what keeps it from Ollama
     changed_rows_percent: NotRequired[float]  # if it is trimmed: of rows that the build has not seen
 
 

@@ -1,11 +1,14 @@
 """The stages of a build that extends or trims a base."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
+
+from tokenizers import Tokenizer
 
 from hubtok.artifact.card import CardParts
 from hubtok.artifact.markup import line_chart
-from hubtok.artifact.store import MODEL_CONFIG, Store
+from hubtok.artifact.store import MODEL_CONFIG, TOKENIZER_JSON, Store
 from hubtok.display import size_text, token_text
 from hubtok.engine.precompile import precompile
 from hubtok.engine.train import Runner
@@ -40,7 +43,8 @@ from hubtok.stages.text import open_corpus
 from hubtok.stages.verify import load_written
 from hubtok.tokenizer.measure import HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES
 from hubtok.tokenizer.pre_tokenizer import spelled_out
-from hubtok.tokenizer.spec import Bpe
+from hubtok.tokenizer.runtimes import served_in, traits_of, where_it_runs
+from hubtok.tokenizer.spec import Bpe, plain_ids
 
 _LEARNERS = {"BPE": learn_merges_after, "Unigram": learn_unigram, "WordPiece": learn_word_pieces}
 
@@ -66,6 +70,7 @@ def card(trained: TrainedExtension, measurements: ExtensionMeasurements, folder:
         "base_figures": measurements.get("baselines", {}).get(base.pinned.name, {}),
         "adapted": trained.model,
         "is_appended_bpe": isinstance(base.spec.model, Bpe) and not (trained.model.moves_ids or trained.model.named),
+        "where_it_runs": _where_it_runs(trained.model),
         "usage": base.family.card,
         "has_languages": bool(base.family.languages(base.ids)),
         "language_token": next(iter(languages), None),
@@ -129,6 +134,19 @@ def _wanted(base: Base, job: Extension, codes: list[str]) -> int:
     return wanted
 
 
+def _learn(
+    base: Base, counts: BaseCounts, job: Extension, runtimes: Collection[str], wanted: int, context: Context
+) -> tuple[ExtensionPlan, Learned]:
+    assert counts.stats and counts.chunks
+    plan = make_plan(base, counts.stats, counts.chunks, job, "llama.cpp" in runtimes, context.reporter)
+    if "transformers.js" in runtimes:
+        plan = plan._replace(pre_tokenizer=spelled_out(plan.pre_tokenizer))
+    added = [*(token.content for token in base.spec.added_tokens), *to_be_added(base, job)]
+    chunks = without_strings(counts.chunks, tuple(added))  # a tokenizer splits at those before anything else
+    runner = Runner(context.workers, context.reporter.progress)
+    return plan, _LEARNERS[base.spec.model.type](base, plan, chunks, wanted, runner)
+
+
 def _extend(
     base: Base, counts: BaseCounts, job: Extension, runtimes: Collection[str], codes: list[str], context: Context
 ) -> Adapted:
@@ -137,13 +155,7 @@ def _extend(
     if not (counts.stats and counts.chunks):
         return _only_named(base, job, codes)
     wanted = _wanted(base, job, codes)
-    plan = make_plan(base, counts.stats, counts.chunks, job, "llama.cpp" in runtimes, context.reporter)
-    if "transformers.js" in runtimes:
-        plan = plan._replace(pre_tokenizer=spelled_out(plan.pre_tokenizer))
-    added = [*(token.content for token in base.spec.added_tokens), *to_be_added(base, job)]
-    chunks = without_strings(counts.chunks, tuple(added))  # a tokenizer splits at those before anything else
-    runner = Runner(context.workers, context.reporter.progress)
-    learned = _LEARNERS[base.spec.model.type](base, plan, chunks, wanted, runner)
+    plan, learned = _learn(base, counts, job, runtimes, wanted, context)
     most = len(learned.tokens)
     if most == wanted:
         return extended(base, plan, learned, job, codes)
@@ -191,11 +203,37 @@ def write(trained: TrainedExtension) -> dict[str, bytes]:
     return adapted_files(trained.model, trained.recipe.options, trained.pinned.chat_template)
 
 
+def _where_it_runs(adapted: Adapted) -> str:
+    return adapted.base.family.runs_in or where_it_runs(traits_of(adapted.spec))
+
+
+def _tokens_if_kept(trained: TrainedExtension, context: Context) -> int | None:
+    """The sample's tokens with `base_pattern: keep`. None unless widening is what costs the result Ollama."""
+    adapted, job, stats = trained.model, trained.recipe.job, trained.counts.stats
+    before, after = (served_in(traits_of(one.spec))["Ollama"] for one in (adapted.base, adapted))
+    if not (adapted.plan.is_widened and before and not after and stats and isinstance(job, Extension)):
+        return None
+    job = replace(job, widens=False)
+    plan, learned = _learn(adapted.base, trained.counts, job, (), len(adapted.learned.tokens), context)
+    files = adapted_files(extended(adapted.base, plan, learned, job, ()), trained.recipe.options, None)
+    kept = Tokenizer.from_buffer(files[TOKENIZER_JSON])
+    kept.no_truncation()
+    kept.no_padding()
+    return sum(map(len, plain_ids(kept, stats.sample.rows)))
+
+
 def verify(trained: TrainedExtension, folder: Path, context: Context) -> ExtensionMeasurements:
     """Check the written files against the base, and measure both."""
     measurements = measure_extension(trained, check(trained, folder, context), context)
     check_runtimes(trained.recipe, folder, context)
     record = measurements["base"]
+    where = _where_it_runs(trained.model)
+    if tokens := _tokens_if_kept(trained, context):
+        widened = measurements["tokens_per_word"]
+        record["kept_tokens_per_word"] = kept = round(widened * tokens / measurements["tokens"], 4)
+        where += f" Widened, it takes {widened:.2f} tokens a word. With `options.base_pattern: keep` it takes "
+        where += f"{kept:.2f}, and runs in llama.cpp and Ollama."
+    context.reporter.note(where)
     if record["auto_tokenizer_differs"]:
         context.reporter.note(
             "it follows the base's tokenizer.json; AutoTokenizer gives the base other ids on some text"

@@ -16,8 +16,8 @@ from hubtok.engine.splitters import split_chunks
 from hubtok.engine.words import refuse_long_word, within_limits
 from hubtok.families.family import PLAIN_CLASS
 from hubtok.kinds.subword.adapt.base import Base
-from hubtok.kinds.subword.adapt.scripts import LATIN, Scripts, letters_by_script
 from hubtok.kinds.subword.jobs import Extension
+from hubtok.kinds.subword.scripts import LATIN, Scripts, letters_by_script
 from hubtok.progress import Reporter
 from hubtok.tokenizer.llama_cpp import QWEN35
 from hubtok.tokenizer.measure import HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES

@@ -18,8 +18,8 @@ from hubtok.errors import InputError
 from hubtok.kinds.subword.adapt.adapted import Adapted
 from hubtok.kinds.subword.adapt.base import Base
 from hubtok.kinds.subword.adapt.plan import ExtensionPlan, Uses
-from hubtok.kinds.subword.adapt.scripts import MAIN_SHARE, SHARED_SCRIPTS, letters_by_script
 from hubtok.kinds.subword.jobs import Trim
+from hubtok.kinds.subword.scripts import MAIN_SHARE, SHARED_SCRIPTS, letters_by_script
 from hubtok.progress import Reporter, bytes_progress
 from hubtok.tokenizer.chat import ChatTrial
 from hubtok.tokenizer.model_config import GENERATION_CONFIG

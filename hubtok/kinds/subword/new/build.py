@@ -36,6 +36,7 @@ from hubtok.stages.kind import Context, Stages, Sweeping, options_except, read_t
 from hubtok.stages.measure import SubwordMeasurements
 from hubtok.stages.text import open_corpus
 from hubtok.stages.verify import load_written
+from hubtok.tokenizer.llama_cpp import QWEN35, VIKING
 
 _TOKENS_PER_ROW = 6
 _MOST_SPECIALS = 20
@@ -88,7 +89,8 @@ def _chart(vocabulary: Vocabulary, measurements: SubwordMeasurements) -> bytes:
 
 def card(trained: TrainedBpe, measurements: SubwordMeasurements, folder: Path, context: Context) -> CardParts:
     """The card's facts: an example as the written files encode it, some tokens, and the figures."""
-    options = trained.recipe.options
+    options = trained.counts.settled(trained.recipe.options)
+    chosen = {"pattern": options.pattern} if trained.counts.pattern else {}
     model = trained.model
     with pattern_errors(options.pattern):
         loaded = load_written(trained.recipe, folder, context)
@@ -111,7 +113,7 @@ def card(trained: TrainedBpe, measurements: SubwordMeasurements, folder: Path, c
         facts=facts,
         metrics={key: title for key, title in METRICS.items() if key in measurements},
         chart=_chart(model.vocabulary, measurements),
-        options={} if options.merges else {"vocab_size": options.vocab_size},
+        options={} if options.merges else {"vocab_size": options.vocab_size, **chosen},
     )
 
 
@@ -133,11 +135,25 @@ def pin(recipe: BpeRecipe, context: Context) -> BpePinned:
     return BpePinned.of(recipe, corpus, inputs, pair_table, chat_template)
 
 
+def _published_pattern(recipe: BpeRecipe, context: Context) -> str | None:
+    """The pattern of the recipe's last release, if that has one of the two which a corpus chooses between."""
+    repo = context.own_repo.opened
+    manifest = repo.readable_manifest if repo and recipe.options.leaves_pattern_open else None
+    if manifest is None or manifest.kind != recipe.kind:
+        return None
+    pattern = manifest.measurements.get("pattern") or manifest.recipe.get("options", {}).get("pattern", QWEN35.name)
+    return pattern if pattern in (QWEN35.name, VIKING.name) else None
+
+
 def count(recipe: BpeRecipe, pinned: BpePinned, context: Context) -> BpeCounts:
     """Count the corpus's words or sentences, and sample it."""
     if not recipe.options.merges:
         precompile(context.workers)
-    counts = count_corpus(pinned.corpus, recipe.options)
+    published = _published_pattern(recipe, context)
+    counts = count_corpus(pinned.corpus, recipe.options, published)
+    if counts.pattern:
+        why = "the published tokenizer has it" if published else "the default would cut this text at each syllable"
+        context.reporter.note(f"the pattern is {counts.pattern}, since {why}; `options.pattern` names another")
     note = slow_pattern_note(recipe.options)
     if note:
         context.reporter.note(note)
@@ -156,7 +172,7 @@ def _wrap(pair_table: bytes, name: str, recipe: BpeRecipe) -> MergeVocabulary:
 
 def train(recipe: BpeRecipe, pinned: BpePinned, counts: BpeCounts, context: Context) -> BpeModel:
     """Learn the vocabulary, or take it from the pair table, and add the special tokens."""
-    options = recipe.options
+    options = counts.settled(recipe.options)
     reporter = context.reporter
     specials = options.named_tokens
     if options.merges:
@@ -173,7 +189,8 @@ def train(recipe: BpeRecipe, pinned: BpePinned, counts: BpeCounts, context: Cont
 def write(trained: TrainedBpe) -> dict[str, bytes]:
     """tokenizer.json, its config, and any chat template."""
     recipe = trained.recipe
-    return tokenizer_files(trained.model, recipe.options, recipe.clean.unicode, trained.pinned.chat_template)
+    options = trained.counts.settled(recipe.options)
+    return tokenizer_files(trained.model, options, recipe.clean.unicode, trained.pinned.chat_template)
 
 
 def _count_key(recipe: BpeRecipe) -> str:

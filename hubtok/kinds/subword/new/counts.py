@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from hubtok.corpus.shards import Count
 from hubtok.corpus.stats import CorpusStats, repeats, sum_counts
 from hubtok.display import size_text
 from hubtok.engine import train
+from hubtok.engine.alphabet import character_counts
 from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.counting import Counted, PieceCounter
 from hubtok.engine.hashing import hash_strings
@@ -23,6 +24,8 @@ from hubtok.engine.words import refuse_long_word, refuse_long_word_in, within_li
 from hubtok.errors import InputError
 from hubtok.kinds.subword.layout import BpeLayout, choose_layout
 from hubtok.kinds.subword.options import BpeOptions
+from hubtok.kinds.subword.scripts import Scripts
+from hubtok.tokenizer.llama_cpp import VIKING
 from hubtok.tokenizer.measure import HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES
 
 _GAVE_UP = "Onig: Regex search error"  # how tokenizers panics when a match has backtracked past its limit
@@ -149,6 +152,11 @@ class BpeCounts:
     stats: CorpusStats | None  # None if the recipe names no text
     text: TrainingText | None = None  # None if a pair table is wrapped
     bounds: tuple[str, ...] = ()  # the limits of size that applied
+    pattern: str | None = None  # the one that was chosen in place of the default
+
+    def settled(self, options: BpeOptions) -> BpeOptions:
+        """The options, with the pattern that these words were split by."""
+        return options.model_copy(update={"pattern": self.pattern}) if self.pattern else options
 
 
 def read_stream(corpus: Corpus) -> Ragged:
@@ -191,13 +199,20 @@ def _split_further(counted: Counted, layout: BpeLayout) -> Counted:
     return train.words_in(counted, splitter(layout.further_splits))
 
 
-def _count_words(corpus: Corpus, options: BpeOptions) -> BpeCounts:
+def _count_words(corpus: Corpus, options: BpeOptions, may_choose: bool = False) -> BpeCounts:
+    """The default pattern cuts at each sign. If one is as common as a letter, it parts syllables, and not words."""
     layout = choose_layout(options)
     stats = _stats(corpus, options, CountWords(layout.word_splits, options.unlearned_tokens, options.prefix_space))
+    if may_choose and Scripts.of([character_counts(stats.counted)]).separators:
+        return _count_as_viking(corpus, options)
     refuse_long_word(stats.counted.pieces)
     words, bounds = within_limits(_split_further(stats.counted, layout), "words")
     _require_text(words.pieces.data, options)
     return BpeCounts(stats.without_counts(), Words(words), bounds)
+
+
+def _count_as_viking(corpus: Corpus, options: BpeOptions) -> BpeCounts:
+    return replace(_count_words(corpus, options.model_copy(update={"pattern": VIKING.name})), pattern=VIKING.name)
 
 
 def _sampled_shares(stats: CorpusStats) -> list[float]:
@@ -247,10 +262,13 @@ def _count_stream(corpus: Corpus, options: BpeOptions) -> BpeCounts:
     return BpeCounts(stats, Stream(stream, may_hold_secrets=not corpus.cleaning.recipe.secrets))
 
 
-def count_corpus(corpus: Corpus, options: BpeOptions) -> BpeCounts:
-    """Read the corpus as the options' span needs it."""
+def count_corpus(corpus: Corpus, options: BpeOptions, published: str | None = None) -> BpeCounts:
+    """Read the corpus as the options' span needs it. A `published` pattern leaves the corpus no choice."""
     if options.merges:
         has_text = corpus.sources.train or corpus.sources.heldout
         return BpeCounts(_stats(corpus, options) if has_text else None)
+    if options.leaves_pattern_open:
+        is_viking = published == VIKING.name
+        return _count_as_viking(corpus, options) if is_viking else _count_words(corpus, options, published is None)
     counters = {"word": _count_words, "phrase": _count_phrases, "any": _count_stream}
     return counters[options.span](corpus, options)

@@ -91,7 +91,7 @@ def _check_encoding(trained: TrainedBpe, rows: list[str], encoded: Encoded, work
 
     vocabulary = trained.model.vocabulary
     texts = Ragged.of(text.encode() for row in segments for text in row[::2])
-    pieces = split_by(texts, choose_layout(options).splits)
+    pieces = split_by(texts, choose_layout(trained.counts.settled(options)).splits)
     ids = np.fromiter(chain.from_iterable(encoded.ids), np.int64)
     ordinary_ids = ids[ids < len(vocabulary.tokens)]
     added = sum(
@@ -161,6 +161,8 @@ def _measure(trained: TrainedBpe, stats: CorpusStats, loaded: Loaded, context: C
 
     unlearned = trained.model.vocabulary.first_learned + len(trained.model.special_ids)
     figures["curve"] = [[unlearned + learned, round(size / max(tokens, 1), 4)] for learned, tokens in totals.items()]
+    if trained.counts.pattern:
+        figures["pattern"] = trained.counts.pattern
     summary = f"AutoTokenizer loads it; {figures['bytes_per_token']:.2f} bytes per token"
     report(context.reporter, trained.recipe.name, summary, figures, SHOWN)
     _warn_of_spelled_sources(figures, stats, context.reporter)
