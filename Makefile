@@ -23,7 +23,7 @@ bounds: .venv/.dev
 compat: .venv/.compat
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadgroup tests/compat $(ARGS)
 
-# These two download gigabytes. Like `bounds`, each has a job in the GitHub workflow, and .ci/run has no time for it.
+# These two download gigabytes. As for `bounds`, .ci/run has no time for them.
 slow: .venv/.dev .venv/.slow
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
 

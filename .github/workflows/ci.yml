@@ -17,7 +17,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [test, bounds, compat, slow, toolkits]
+        target: [test, bounds, compat, slow, act] # `toolkits` needs corpora that are not in the repository
     steps:
       - uses: actions/checkout@v7
         with:
@@ -25,7 +25,7 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-      - if: matrix.target == 'compat'
+      - if: contains(fromJSON('["compat", "act"]'), matrix.target)
         uses: mamba-org/setup-micromamba@v3
       - run: make ${{ matrix.target }}
         env:

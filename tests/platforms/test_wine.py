@@ -79,7 +79,7 @@ def test_a_recipe_is_published_and_then_up_to_date(windows, hub):
 
 def test_an_argument_is_not_expanded(windows):
     folder = hubtok.build(recipe("bpe", MARATHI, options={"vocab_size": 400})).folder
-    shown = windows("-m", "hubtok", "show", folder, "$OS", "*.yaml", "--json")
+    shown = "".join(windows("-m", "hubtok", "show", folder, text, "--json") for text in ("$OS", "*.yaml"))
     assert ("Windows_NT" in shown, "recipe.yaml" in shown, "$OS" in shown) == (False, False, True)
 
 
