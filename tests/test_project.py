@@ -34,7 +34,7 @@ LAYERS = [
     {"recipe", "families"},
     {"languages", "parallel", "display", "progress"},
     {"provenance"},
-    {"errors", "version", "records", "stopping"},
+    {"errors", "version", "records", "stopping", "installed"},
     {"secrets"},
 ]
 MODULES = sorted((ROOT / "hubtok").rglob("*.py"))

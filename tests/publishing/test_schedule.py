@@ -33,16 +33,17 @@ def upgrade(monkeypatch):
     provenance.code_versions.cache_clear()
 
 
-def test_an_upgrade_rebuilds(hub, upgrade):
+def test_an_upgrade_rebuilds_and_commits_nothing(hub, upgrade):
     hubtok.run(recipe(rows=["a"]))
     upgrade()
-    assert hubtok.run("recipe.yaml").changes.keys() == {"README.md", "hubtok.json"}
+    again = hubtok.run("recipe.yaml")
+    assert (again.status, again.folder is not None, again.changes) == ("up-to-date", True, {})
 
 
 def test_a_tag_survives_an_upgrade_and_a_new_card(hub, upgrade):
     tagged = hubtok.run(recipe(rows=["a"], publish={"tag": "v1"})).commit
     upgrade()
-    assert hubtok.run("recipe.yaml").status == "published"
+    assert hubtok.run(recipe(rows=["a"], publish={"tag": "v1"}, card={"description": "New."})).status == "published"
     add_settings(hub, model_max_length=512)
     again = hubtok.run("recipe.yaml")
     assert (again.status, again.folder) == ("up-to-date", None)

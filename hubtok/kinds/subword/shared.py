@@ -97,7 +97,6 @@ def _runtime_facts(recipe: BpeRecipe, loaded: Loaded) -> JsonObject:
         "pre": pre.name if pre and runs_there else None,
         "runs_in_ollama": served_in(traits)["Ollama"],
         "ollama": llama_cpp.OLLAMA,
-        "has_base": bool(recipe.options.base),
         "adds_special_tokens": bool(loaded.encode([""], add_special_tokens=True).ids[0]),
     }
 
