@@ -13,6 +13,7 @@ from hubtok.errors import InputError, OutsideError, VerificationError
 from hubtok.progress import Reporter
 from hubtok.records import JsonObject
 from hubtok.stopping import on_forced_stop
+from hubtok.tokenizer import llama_cpp
 from hubtok.tokenizer.checks.run import check_all
 from hubtok.tokenizer.checks.subject import open_files, open_gguf
 from hubtok.tokenizer.consumer import Consumer
@@ -24,6 +25,9 @@ from hubtok.tokenizer.spec import TokenizerSpec
 from hubtok.tools.models import require_torch
 
 _SCRIPT = "convert_hf_to_gguf.py"
+_NOT_IN_OLLAMA = (
+    f"Ollama {llama_cpp.OLLAMA} lacks this pre-tokenizer, and gives other ids with no error. Use llama.cpp."
+)
 _NO_EOS = (
     "The tokenizer ends each text with its eos. The GGUF does not, since llama.cpp cannot go on from such a prompt."
 )
@@ -76,6 +80,7 @@ def convert(store: Store, converter: Path, out: Path, force: bool, consumer: Con
     spec = model.loaded.backend_in_file or model.loaded.backend
     is_known = traits_of(spec).model is not ModelType.OTHER
     pre, notes = matching_pre(model.loaded, spec) if is_known else (None, ())
+    notes += (_NOT_IN_OLLAMA,) if pre in llama_cpp.NOT_IN_OLLAMA else ()
     keys = special_keys(model.loaded, stop_ids(store)[1]) if generates(store) else {}
     if keys.get("add_eos_token") and not store.json(MODEL_CONFIG).get("is_encoder_decoder"):
         keys["add_eos_token"] = False

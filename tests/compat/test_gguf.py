@@ -154,7 +154,7 @@ def test_an_extended_qwen_keeps_whole_words_in_llama_cpp(cli, converter):
     )
     (folder / "tokenizer.model").unlink()
     done = cli("export", folder, "--format", "gguf", "--converter", converter.parent, "--out", "q.gguf", "--json")
-    assert (done.json["pre"], "NFC" in done.err) == ("qwen35", True)
+    assert (done.json["pre"], "NFC" in done.err, "Ollama" in done.err) == ("qwen35", True, True)
     assert llama.tokenize("q.gguf", " आहे") == load(folder).encode(" आहे") == [load(folder).encode(" आहे")[0]]
 
 
