@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from hubtok.engine import BYTE_VALUES, patterns
 from hubtok.errors import listing
+from hubtok.families.family import Family
 from hubtok.tokenizer import llama_cpp
 from hubtok.tokenizer.llama_cpp import ASCII_SIGN_AND_WORD, CJK
 from hubtok.tokenizer.pre_tokenizer import as_patterns
@@ -355,9 +356,11 @@ def served_in(traits: Traits) -> dict[str, bool | None]:
     return verdicts | {"Ollama": False if pre and pre.name in llama_cpp.NOT_IN_OLLAMA else verdicts["llama.cpp"]}
 
 
-def where_it_runs(traits: Traits) -> str:
-    """What to know before training a model on a tokenizer."""
+def where_it_runs(family: Family, spec: TokenizerSpec | None) -> str:
+    """What to know before training a model of this family on a tokenizer."""
+    if family.runs_in:
+        return family.runs_in
     sentences = {True: "It runs in {}.", False: "It gets other ids, with no error, in {}.", None: "Not tried: {}."}
-    served = served_in(traits)
+    served = served_in(traits_of(spec))
     groups = {verdict: [name for name in served if served[name] is verdict] for verdict in sentences}
     return " ".join(sentences[verdict].format(listing(names)) for verdict, names in groups.items() if names)

@@ -86,7 +86,7 @@ def _runtime_facts(recipe: BpeRecipe, loaded: Loaded) -> JsonObject:
     """What "runtimes.md.j2" shows."""
     traits = _traits(recipe, loaded)
     pre = llama_cpp.pre_tokenizer(traits.splits, traits.ignores_merges)
-    runs_there = served_in(traits)["llama.cpp"]
+    served = served_in(traits)
     eos = loaded.description.roles.get("eos")
     end_of_turn = ChatTrial(loaded).end_of_turn
     return {
@@ -94,8 +94,8 @@ def _runtime_facts(recipe: BpeRecipe, loaded: Loaded) -> JsonObject:
         "stop_ids": str([loaded.description.vocab[token] for token in (eos, end_of_turn) if token]),
         "verdicts": [(runtime, next(iter(runtime.obstacles(traits)), None)) for runtime in RUNTIMES.values()],
         "caveats": traits.caveats,
-        "pre": pre.name if pre and runs_there else None,
-        "runs_in_ollama": served_in(traits)["Ollama"],
+        "pre": pre.name if pre and served["llama.cpp"] else None,
+        "runs_in_ollama": served["Ollama"],
         "ollama": llama_cpp.OLLAMA,
         "adds_special_tokens": bool(loaded.encode([""], add_special_tokens=True).ids[0]),
     }

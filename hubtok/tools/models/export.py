@@ -14,11 +14,13 @@ from hubtok.artifact.light import BASE_IDS
 from hubtok.artifact.manifest import json_bytes
 from hubtok.artifact.markup import markdown_templates
 from hubtok.artifact.store import (
+    ADDED_TOKENS,
     CHAT_TEMPLATE,
     EXTRACTOR_CONFIG,
     MODEL_CONFIG,
     OVERRIDING_FILES,
     PROCESSOR_CONFIG,
+    SENTENCEPIECE_MODEL,
     VOCABULARY_FILES,
     Store,
 )
@@ -34,7 +36,7 @@ from hubtok.tokenizer.consumer import Consumer, Loaded
 from hubtok.tokenizer.ctc import language_vocabularies
 from hubtok.tokenizer.exports import Exported
 from hubtok.tokenizer.model_config import GENERATION_CONFIG, generates, place_of, stop_ids
-from hubtok.tokenizer.runtimes import traits_of, where_it_runs
+from hubtok.tokenizer.runtimes import where_it_runs
 from hubtok.tokenizer.sentencepiece_model import read_model
 from hubtok.tools.models.files import model_files, on_disk, unloaded
 from hubtok.tools.models.tensors import copy_weights
@@ -44,7 +46,6 @@ from hubtok.torch.rows import RowChange
 from hubtok.version import MANIFEST
 
 _BASE_README = "README_base.md"
-_PIECES = "tokenizer.model"
 _PROCESSORS_TEMPLATE = "chat_template.json"
 _TRAINED_AS = {"CausalLM": "CAUSAL_LM", "MaskedLM": "MASKED_LM", "Seq2SeqLM": "SEQ_TO_SEQ_CAUSAL_LM"}
 
@@ -107,11 +108,11 @@ def _name_special_ids(configs: dict[str, JsonObject], loaded: Loaded, base: Load
 
 def _added_tokens_file(tokenizer: Store, loaded: Loaded) -> dict[str, bytes]:
     """Beside a SentencePiece model, Ollama reads the tokens that follow its pieces from this file alone."""
-    if _PIECES not in tokenizer.names:
+    if SENTENCEPIECE_MODEL not in tokenizer.names:
         return {}
-    size = len(read_model(tokenizer, _PIECES)[0].pieces)
+    size = len(read_model(tokenizer, SENTENCEPIECE_MODEL)[0].pieces)
     later = {token: number for token, number in loaded.description.vocab.items() if number >= size}
-    return {"added_tokens.json": json_bytes(dict(sorted(later.items(), key=lambda item: item[1])))} if later else {}
+    return {ADDED_TOKENS: json_bytes(dict(sorted(later.items(), key=lambda item: item[1])))} if later else {}
 
 
 def _readme(tokenizer: Store, source: Store, change: RowChange, where: str) -> bytes:
@@ -172,7 +173,7 @@ def export_model(
         change.edit(*configs.values())
         configs[MODEL_CONFIG] = _model_config(source, change, staging)
         loaded = consumer.load(tokenizer)
-        where = family_of(source.json(MODEL_CONFIG)).runs_in or where_it_runs(traits_of(loaded.backend_in_file))
+        where = where_it_runs(family_of(source.json(MODEL_CONFIG)), loaded.backend_in_file)
         own |= _added_tokens_file(tokenizer, loaded)
         _name_special_ids(configs, loaded, consumer.load(source) if source.has_tokenizer else None)
 

@@ -12,6 +12,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
 from hubtok.artifact.manifest import json_bytes
+from hubtok.artifact.store import MODEL_CONFIG
 from hubtok.display import shortened
 from hubtok.errors import InputError, UnreadableError
 from hubtok.progress import Reporter
@@ -32,7 +33,8 @@ class _Axes:
 
     def __init__(self, change: RowChange) -> None:
         self._axes = change.axes
-        self._shapes = {name: list(tensor.shape) for name, tensor in tensors_of(change.before).items()}
+        tensors = tensors_of(change.before)
+        self._shapes = {name: list(tensor.shape) for name, tensor in tensors.items()}
         self._counts = {self._shapes[name][axis] for name, axis in self._axes.items()}
         self._other_sizes = {
             size
@@ -40,7 +42,6 @@ class _Axes:
             for axis, size in enumerate(shape)
             if axis != self._axes.get(name)
         }
-        tensors = tensors_of(change.before)
         tables = {tensors[name] for name in self._axes if tensors[name].squeeze().ndim > 1}  # a tied one comes once
         self.unmet = Counter(tuple(table.shape) for table in tables)
 
@@ -105,5 +106,5 @@ def copy_weights(folder: Path, files: ModelFiles, change: RowChange, out: Path, 
     if files.index_file:
         (out / INDEX).write_bytes(json_bytes({"metadata": {"total_size": total}, "weight_map": places}))
     for name in set(places.values()):  # safetensors lets only the owner read its files
-        shutil.copymode(out / "config.json", out / name)
+        shutil.copymode(out / MODEL_CONFIG, out / name)
     return len(places)

@@ -4,11 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from tokenizers import Tokenizer
-
 from hubtok.artifact.card import CardParts
 from hubtok.artifact.markup import line_chart
-from hubtok.artifact.store import MODEL_CONFIG, TOKENIZER_JSON, Store
+from hubtok.artifact.store import MODEL_CONFIG, Store
 from hubtok.display import size_text, token_text
 from hubtok.engine.precompile import precompile
 from hubtok.engine.train import Runner
@@ -70,7 +68,7 @@ def card(trained: TrainedExtension, measurements: ExtensionMeasurements, folder:
         "base_figures": measurements.get("baselines", {}).get(base.pinned.name, {}),
         "adapted": trained.model,
         "is_appended_bpe": isinstance(base.spec.model, Bpe) and not (trained.model.moves_ids or trained.model.named),
-        "where_it_runs": _where_it_runs(trained.model),
+        "where_it_runs": where_it_runs(base.family, trained.model.spec),
         "usage": base.family.card,
         "has_languages": bool(base.family.languages(base.ids)),
         "language_token": next(iter(languages), None),
@@ -203,22 +201,17 @@ def write(trained: TrainedExtension) -> dict[str, bytes]:
     return adapted_files(trained.model, trained.recipe.options, trained.pinned.chat_template)
 
 
-def _where_it_runs(adapted: Adapted) -> str:
-    return adapted.base.family.runs_in or where_it_runs(traits_of(adapted.spec))
-
-
 def _tokens_if_kept(trained: TrainedExtension, context: Context) -> int | None:
     """The sample's tokens with `base_pattern: keep`. None unless widening is what costs the result Ollama."""
     adapted, job, stats = trained.model, trained.recipe.job, trained.counts.stats
+    if not (adapted.plan.is_widened and stats and isinstance(job, Extension)):
+        return None
     before, after = (served_in(traits_of(one.spec))["Ollama"] for one in (adapted.base, adapted))
-    if not (adapted.plan.is_widened and before and not after and stats and isinstance(job, Extension)):
+    if after or not before:
         return None
     job = replace(job, widens=False)
     plan, learned = _learn(adapted.base, trained.counts, job, (), len(adapted.learned.tokens), context)
-    files = adapted_files(extended(adapted.base, plan, learned, job, ()), trained.recipe.options, None)
-    kept = Tokenizer.from_buffer(files[TOKENIZER_JSON])
-    kept.no_truncation()
-    kept.no_padding()
+    kept = extended(adapted.base, plan, learned, job).spec.compile()
     return sum(map(len, plain_ids(kept, stats.sample.rows)))
 
 
@@ -227,7 +220,7 @@ def verify(trained: TrainedExtension, folder: Path, context: Context) -> Extensi
     measurements = measure_extension(trained, check(trained, folder, context), context)
     check_runtimes(trained.recipe, folder, context)
     record = measurements["base"]
-    where = _where_it_runs(trained.model)
+    where = where_it_runs(trained.model.base.family, trained.model.spec)
     if tokens := _tokens_if_kept(trained, context):
         widened = measurements["tokens_per_word"]
         record["kept_tokens_per_word"] = kept = round(widened * tokens / measurements["tokens"], 4)
