@@ -32,26 +32,9 @@ _MODULES = {  # imported on first use, so that the command line starts at once
     "Verification": "tokenizer.checks.findings",
     "verify": "tools.verify",
 }
-__all__ = [
-    "Finding",
-    "HubtokError",
-    "InputError",
-    "OutsideError",
-    "Recipe",
-    "RefusedError",
-    "Reporter",
-    "Result",
-    "Table",
-    "Verification",
-    "__version__",
-    "build",
-    "load_cleaner",
-    "load_recipe",
-    "publish",
-    "run",
-    "spell_numbers",
-    "verify",
-]
+__all__ = ["build", "load_cleaner", "load_recipe", "publish", "run", "spell_numbers", "verify"]
+__all__ += ["Finding", "Recipe", "Reporter", "Result", "Table", "Verification", "__version__"]
+__all__ += ["HubtokError", "InputError", "OutsideError", "RefusedError"]
 
 
 def __getattr__(name: str) -> Any:

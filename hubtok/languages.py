@@ -7,8 +7,6 @@ _DOTLESS_I = ("tr", "az")  # the languages whose case rules Unicode gives separa
 
 
 class Language(NamedTuple):
-    """One language."""
-
     tag: str  # in its standard spelling: `tr` for `tur`, and `zh-TW` for `zh_tw`
     base: str  # with no script or region, and the macrolanguage for one of its members: `uz` for `uzn-Latn`
     codes: tuple[str, ...]  # the spellings by which it may be asked for

@@ -49,6 +49,37 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], worke
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+def helped_map(
+    function: Callable[[Item], Result], items: Iterable[Item], idle_cores: threading.Semaphore | None
+) -> Generator[Result]:
+    """Like `map`, but an item goes to another thread whenever a core is idle. Few results wait at a time.
+
+    >>> list(helped_map(len, ["a", "bcd", "ef"], threading.Semaphore(1)))
+    [1, 3, 2]
+    """
+    work = in_this_context(function)
+    pending = deque[Future[Result]]()
+    with ThreadPoolExecutor(available_cores()) as pool:
+        for item in items:
+            if idle_cores and idle_cores.acquire(blocking=False):
+                pending.append(pool.submit(work, item))
+                pending[-1].add_done_callback(lambda _: idle_cores.release())
+            else:
+                pending.append(Future())
+                pending[-1].set_result(function(item))
+            while pending and (pending[0].done() or len(pending) > _PENDING_PER_WORKER * available_cores()):
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
+
+
+def release_memory() -> None:
+    """Give back what threads have freed. The allocators keep it for the thread that had it, where no other finds it."""
+    import pyarrow as pa
+
+    pa.default_memory_pool().release_unused()
+    pa.system_memory_pool().release_unused()
+
+
 def within(seconds: float, function: Callable[[], Result]) -> Result:
     """Call a function, and wait so many seconds for it. Then raise `TimeoutError`, and leave the call running."""
     future = Future[Result]()

@@ -115,6 +115,5 @@ def announce_wait(message: str, seconds: float) -> None:
 
 
 def announce_warning(message: str) -> None:
-    """Give a warning, if a reporter is listening."""
     if listener := _listener.get():
         listener.reporter.warn(message)

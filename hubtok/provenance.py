@@ -17,31 +17,12 @@ from hubtok.version import __version__
 
 PACKAGE = Path(__file__).parent
 
-# The libraries that decide what is read from a corpus, and how it is cleaned and split.
-COUNTING_LIBRARIES = (
-    "babel",
-    "conllu",
-    "indic-numtowords",
-    "openpyxl",
-    "pyarrow",
-    "regex",
-    "rustling",
-    "tokenizers",
-    "unicode-rbnf",
-    "xopen",
-)
-# Those that also decide which files are read, what is trained, and what is written and measured.
-BUILDING_LIBRARIES = (
-    *COUNTING_LIBRARIES,
-    "datasets",
-    "fontTools",
-    "langcodes",
-    "natsort",
-    "numpy",
-    "safetensors",
-    "sentencepiece",
-    "transformers",
-)
+_READING = ("conllu", "openpyxl", "pyarrow", "rustling", "xopen")
+_CLEANING_AND_SPLITTING = ("babel", "indic-numtowords", "regex", "tokenizers", "unicode-rbnf")
+_CHOOSING_FILES = ("datasets", "langcodes", "natsort")
+_TRAINING_AND_WRITING = ("fontTools", "numpy", "safetensors", "sentencepiece", "transformers")
+COUNTING_LIBRARIES = _READING + _CLEANING_AND_SPLITTING
+BUILDING_LIBRARIES = COUNTING_LIBRARIES + _CHOOSING_FILES + _TRAINING_AND_WRITING
 
 # These parts of the package take no part in a build. Any other, old or new, is taken to.
 _NOT_BUILDING = {"cli", "publishing", "tools", "torch", "__main__.py"}
@@ -57,7 +38,6 @@ def files_hash(paths: Iterable[Path]) -> str:
 
 
 def building_files() -> list[Path]:
-    """All the code and the templates that a build runs."""
     paths = [path for pattern in ("*.py", "*.j2") for path in PACKAGE.rglob(pattern)]
     building = [path for path in paths if path.relative_to(PACKAGE).parts[0] not in _NOT_BUILDING]
     return sorted(building, key=lambda path: path.parts)

@@ -24,8 +24,6 @@ class SourceRecord(TypedDict, total=False):
 
 
 class TokenizerRecord(TypedDict):
-    """A tokenizer that was read."""
-
     name: str
     commit: NotRequired[str]
     sha256: str
@@ -45,8 +43,6 @@ class Inputs(TypedDict, total=False):
 
 
 class TextRecord(TypedDict):
-    """The text that figures were measured on."""
-
     name: str
     heldout: bool
     whole: bool  # False if it is a sample

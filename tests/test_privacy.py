@@ -235,6 +235,18 @@ def test_the_kernel_misses_no_secret(rows):
     assert left.count(" ") == "".join(rows).count(" ")
 
 
+@pytest.mark.parametrize(
+    "secret", [*SECRETS.values(), "0123456789", "०१२३४५६७८९", "٠١٢٣٤56789", "bcdfghjklmnpqrstvwxz"]
+)
+@pytest.mark.parametrize("filler", ["ab cd ", "é я ", "घर "])
+def test_a_secret_is_found_at_any_place_in_plain_text(secret, filler):
+    for before in range(100):
+        start = (filler * 50)[:before] + " "
+        spans = find_secrets(Ragged.of([f"{start}{secret} {filler * 20}".encode()]))
+        right = {len((start + secret[:begin]).encode()) for begin, _ in secret_spans(secret)}
+        assert right and set(spans.starts.tolist()) == right
+
+
 @pytest.mark.parametrize("name", SECRETS)
 def test_a_quoted_row_shows_no_part_of_a_secret(name):
     private = SECRETS[name].removeprefix("https://")

@@ -15,8 +15,6 @@ CARD_FILES = (README, CHART)
 
 
 class WrittenCard(NamedTuple):
-    """A written card."""
-
     files: dict[str, bytes]
     metadata: JsonObject  # all that stands atop the README
 
@@ -54,9 +52,7 @@ def _measured_dataset(sources: list[SourceRecord], measurements: Measurements) -
     """The text that the figures were taken on, as `model-index` names it."""
     if not sources:
         return {"name": "the vocabulary itself", "type": "local"}
-    name = " and ".join(
-        dict.fromkeys(source.get("dataset") or source.get("label", "unnamed text") for source in sources)
-    )
+    name = " and ".join(dict.fromkeys(one.get("dataset") or one.get("label", "unnamed text") for one in sources))
     if measurements["text"]["name"] != name:
         name = f"{name} ({measurements['text']['name']})"
     if len(sources) > 1:
@@ -72,17 +68,13 @@ def _result(sources: list[SourceRecord], measurements: Measurements, parts: Card
     return {"task": {"type": TASK}, "dataset": _measured_dataset(sources, measurements), "metrics": values}
 
 
-def _labelled(sources: list[SourceRecord], label: str) -> list[SourceRecord]:
-    return [source for source in sources if source.get("label") == label]
-
-
 def _built_metadata(recipe: Recipe, inputs: Inputs, measurements: Measurements, parts: CardParts) -> JsonObject:
     """The metadata that only the build can give: the figures on the whole text, and then on each source."""
-    training = inputs.get("dataset", [])
-    heldout = inputs.get("heldout", [])
+    training, heldout = inputs.get("dataset", []), inputs.get("heldout", [])
     results = [_result(heldout or training, measurements, parts)]
     for label, figures in measurements.get("sources", {}).items():
-        result = _result(_labelled(heldout, label) or _labelled(training, label), figures, parts)
+        held, trained = ([one for one in sources if one.get("label") == label] for sources in (heldout, training))
+        result = _result(held or trained, figures, parts)
         # The Hub's client takes results on one dataset for the same result, unless these arguments differ.
         result["dataset"]["args"] = {"source": label}
         results.append(result)

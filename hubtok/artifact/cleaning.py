@@ -12,7 +12,6 @@ CLEANING_SETTING = "hubtok_cleaning"
 
 
 def without_rules(config: JsonObject) -> JsonObject:
-    """A tokenizer's config, less its cleaning rules."""
     return {key: value for key, value in config.items() if key != CLEANING_SETTING}
 
 

@@ -29,8 +29,6 @@ _LITTER = {".DS_Store", "Thumbs.db"}
 
 
 class Artifact(NamedTuple):
-    """A build's files."""
-
     folder: Path
     manifest: Manifest
     files: dict[str, bytes]  # the manifest among them
@@ -96,9 +94,7 @@ def _is_edited(store: Store, name: str, manifest: Manifest) -> bool:
     if name != README:
         return False
     card = Readme.parse(store.read(README))
-    if card.before.strip() or card.after.strip():
-        return True
-    return _is_metadata_edited(card.front, manifest)
+    return bool(card.before.strip() or card.after.strip()) or _is_metadata_edited(card.front, manifest)
 
 
 def _check_contents(folder: Path, force: bool) -> None:
@@ -118,8 +114,7 @@ def _check_contents(folder: Path, force: bool) -> None:
     if not manifest:
         raise _not_replaced(folder, "was not written by hubtok")
     own = store.names.intersection(manifest.files)
-    foreign = sorted(names - own - {MANIFEST})
-    if foreign:
+    if foreign := sorted(names - own - {MANIFEST}):
         raise _not_replaced(folder, f"holds files that hubtok did not write ({listing(foreign)})")
     edited = [name for name in sorted(own) if _is_edited(store, name, manifest)]
     if edited and not force:

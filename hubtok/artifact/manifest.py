@@ -81,7 +81,6 @@ class Manifest(BaseModel):
 
     @staticmethod
     def hashes_of(files: Mapping[str, bytes]) -> JsonObject:
-        """The `files` and the `git_ids` of a manifest."""
         digests = {name: digest(name, files[name]) for name in sorted(files)}
         return {
             "files": {name: found.sha256 for name, found in digests.items()},

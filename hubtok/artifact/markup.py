@@ -89,17 +89,9 @@ def markdown_templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(
-        code=code,
-        codes=_codes,
-        table=table,
-        raw=Raw,
-        literal=lambda value: Raw(python_literal(value)),
-        number="{:,}".format,
-        size=size_text,
-        percent=percent_text,
-        plural=plural,
-    )
+    environment.filters.update(code=code, codes=_codes, table=table, raw=Raw)
+    environment.filters.update(number="{:,}".format, size=size_text, percent=percent_text, plural=plural)
+    environment.filters["literal"] = lambda value: Raw(python_literal(value))
     return environment
 
 
@@ -161,8 +153,7 @@ def bar_chart(
         values.append(rule[0])
     axis = _log_axis(values)
     width = (_RIGHT - _LEFT) / max(len(bars), _FEWEST_BAR_SLOTS)
-    drawn = []
-    x_ticks = []
+    drawn, x_ticks = [], []
     for slot, bar in enumerate(bars):
         drawn.append((round(_LEFT + (slot + 0.1) * width, 1), axis.place(bar.value), round(0.8 * width, 1), bar.marked))
         if bar.label:

@@ -20,13 +20,8 @@ from hubtok.version import MANIFEST
 TOKENIZER_JSON = "tokenizer.json"
 TOKENIZER_CONFIG = "tokenizer_config.json"
 SENTENCEPIECE_MODEL = "tokenizer.model"
-SENTENCEPIECE_MODELS = (
-    SENTENCEPIECE_MODEL,
-    "spiece.model",
-    "sentencepiece.bpe.model",
-    "sentencepiece.model",
-    "spm.model",
-)
+_OTHER_MODEL_NAMES = ("spiece.model", "sentencepiece.bpe.model", "sentencepiece.model", "spm.model")
+SENTENCEPIECE_MODELS = (SENTENCEPIECE_MODEL, *_OTHER_MODEL_NAMES)
 MODEL_CONFIG = "config.json"
 TOKENS_TXT = "tokens.txt"
 CHAT_TEMPLATE = "chat_template.jinja"
@@ -195,7 +190,6 @@ class Store:
 
     @cached_property
     def manifest(self) -> Manifest | None:
-        """The store's hubtok.json, or None if it has none."""
         return Manifest.parse(self.read(MANIFEST), self.name) if MANIFEST in self.names else None
 
     @cached_property

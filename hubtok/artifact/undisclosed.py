@@ -32,14 +32,14 @@ def _is_open(place: str, kind: str) -> bool:
     return found is not None and not found.private and not found.gated
 
 
-def _sources(recipe: JsonObject) -> list[JsonObject]:
+def stored_sources(recipe: JsonObject) -> list[JsonObject]:
     heldout = recipe.get("heldout")
     return [*recipe.get("dataset", []), *(heldout if isinstance(heldout, list) else [])]
 
 
 def _places(recipe: JsonObject) -> Iterator[tuple[str, str]]:
     """Each path or id that a stored recipe names, with the kind of repo that it may be."""
-    yield from ((source["path"], "dataset") for source in _sources(recipe) if "path" in source)
+    yield from ((source["path"], "dataset") for source in stored_sources(recipe) if "path" in source)
     options = recipe.get("options", {})
     models = [*(options[key] for key in _PLACE_OPTIONS if key in options), *recipe.get("card", {}).get("baselines", [])]
     yield from ((place, "model") for place in models if not place.startswith("tiktoken:"))
@@ -48,13 +48,11 @@ def _places(recipe: JsonObject) -> Iterator[tuple[str, str]]:
 def _recipe(stored: JsonObject, hidden: set[str], public: set[str]) -> JsonObject:
     stand_in = StandIns(public)
     recipe = deepcopy(stored)
-    for source in _sources(recipe):
+    for source in stored_sources(recipe):
         if source.get("path") not in public:
             hide_naming_keys(source, stand_in)
-    for holder, keys in [
-        *((source, ["path"]) for source in _sources(recipe)),
-        (recipe.get("options", {}), _PLACE_OPTIONS),
-    ]:
+    paths = [(source, ["path"]) for source in stored_sources(recipe)]
+    for holder, keys in [*paths, (recipe.get("options", {}), _PLACE_OPTIONS)]:
         holder |= {key: stand_in(holder[key]) for key in keys if holder.get(key) in hidden}
     if "baselines" in recipe.get("card", {}):
         recipe["card"]["baselines"] = list(map(stand_in, recipe["card"]["baselines"]))
@@ -85,24 +83,20 @@ def undisclosed(artifact: Artifact) -> Artifact:
         return artifact
 
     recipe = _recipe(old.recipe, places.keys() - public, public)
-    labels = public | {source[key] for source in _sources(recipe) for key in ("name", "language") if key in source}
-    front = {key: value for key, value in old.settings.get(README, {}).items() if key != "model-index"}
-    front = {
-        key: value
-        for key, value in (front | {"datasets": sorted(public & {*front.get("datasets", [])})}).items()
-        if value
+    labels = public | {
+        source[key] for source in stored_sources(recipe) for key in ("name", "language") if key in source
     }
-    body = (
-        markdown_templates()
-        .get_template("undisclosed.md.j2")
-        .render(
-            name=recipe["repo"].rpartition("/")[2],
-            description=recipe.get("card", {}).get("description"),
-            manifest=old,
-            chart=Raw(CHART) if CHART in artifact.files else None,
-            stand_in=STAND_IN,
-            recipe_yaml=to_yaml(essence(recipe)),
-        )
+    front = old.settings.get(README, {})
+    front = front | {"datasets": sorted(public & {*front.get("datasets", [])})}
+    front = {key: value for key, value in front.items() if value and key != "model-index"}
+    template = markdown_templates().get_template("undisclosed.md.j2")
+    body = template.render(
+        name=recipe["repo"].rpartition("/")[2],
+        description=recipe.get("card", {}).get("description"),
+        manifest=old,
+        chart=Raw(CHART) if CHART in artifact.files else None,
+        stand_in=STAND_IN,
+        recipe_yaml=to_yaml(essence(recipe)),
     )
     files = {name: data for name, data in artifact.files.items() if name != MANIFEST}
     files[README] = Readme(to_yaml(front), "\n", f"\n\n{body}\n\n", "\n").encode()

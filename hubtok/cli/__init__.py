@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -21,22 +22,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    release.run,
-    release.build,
-    release.publish,
-    recipes.check,
-    recipes.init,
-    recipes.schema,
-    text.audit,
-    sweep.sweep,
-    verify.verify,
-    inspect.show,
-    inspect.compare,
-    inspect.diff,
-    inspect.export,
-    text.text,
-):
+_COMMANDS: list[Callable[..., None]] = [release.run, release.build, release.publish]
+_COMMANDS += [recipes.check, recipes.init, recipes.schema, text.audit, sweep.sweep, verify.verify]
+_COMMANDS += [inspect.show, inspect.compare, inspect.diff, inspect.export, text.text]
+for command in _COMMANDS:
     app.command()(command if command is recipes.schema else with_terminal(command))
 
 

@@ -26,7 +26,6 @@ def _verify_summary(result: JsonObject) -> str:
 
 
 def _summary(result: JsonObject) -> str:
-    """One result, as Markdown."""
     if "findings" in result:
         return _verify_summary(result)
     if "recipe" not in result:

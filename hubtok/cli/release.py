@@ -28,7 +28,6 @@ def _print_result(terminal: Terminal, result: Result) -> None:
 
 
 def _report(terminal: Terminal, recipe: str | None, work: Callable[[], Result]) -> None:
-    """Do the work, and print its result or its error."""
     terminal.warnings = []
     with terminal.catching() as caught:
         result = work()

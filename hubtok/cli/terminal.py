@@ -9,6 +9,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from functools import update_wrapper
 from inspect import Signature, signature
 from typing import Any
@@ -140,23 +141,23 @@ class Terminal(Reporter):
         amount = f"{size_text(done)} of {size_text(total)}" if in_bytes else f"{done:,} of {total:,}"
         if self.quiet:
             return
-        if not self.errors.is_terminal:
-            if time.monotonic() - self._logged > _LOG_SECONDS:
-                self._logged = time.monotonic()
-                self.line("  ", "", f"{step}: {amount}", self.errors)
-            return
         with self._bar_lock:
             if self._bar is None or step != self._step:
                 self._end_bar()
-                self._bar = self._started_bar(step, amount)
-                self._step = step
-            self._bar.update(self._bar.task_ids[0], description=amount, completed=done, total=total)
+                self._bar, self._step = self._started_bar(step), step
+            (task,) = self._bar.tasks
+            self._bar.update(task.id, description=amount, completed=done, total=total)
+            if not self.errors.is_terminal and time.monotonic() - self._logged > _LOG_SECONDS:
+                self._logged = time.monotonic()
+                left = f", {timedelta(seconds=task.time_remaining)} left" if task.time_remaining else ""
+                self.errors.print(f"  {step}: {amount}{left}", soft_wrap=True)
 
-    def _started_bar(self, step: str, amount: str) -> Progress:
+    def _started_bar(self, step: str) -> Progress:
+        """Where there is no terminal the bar is not drawn, and only tells the time that is left."""
         left = TimeRemainingColumn(compact=True)
         columns = (f"  {step:<{_INDENT - 3}}", BarColumn(24), "{task.description}", left, "left")
-        bar = Progress(*columns, console=self.errors, transient=True)
-        bar.add_task(amount)
+        bar = Progress(*columns, console=self.errors, transient=True, disable=not self.errors.is_terminal)
+        bar.add_task("")
         bar.start()
         return bar
 

@@ -5,7 +5,7 @@ A row counts with its bytes as it was read, before any cleaning. A file that is 
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import NamedTuple
 
 from hubtok.display import size_text
@@ -59,7 +59,6 @@ class Amount:
         return ", ".join([*counts, size_text(self.bytes)] if self.bytes else counts)
 
     def record(self) -> dict[str, int]:
-        """The amount as JSON, with only the counts that it has."""
         return {key: value for key, value in asdict(self).items() if value or key == "bytes"}
 
 
@@ -141,27 +140,24 @@ class Totals:
     examples: list[Example] = field(default_factory=list)  # the first rows
     markup: Counter[str] = field(default_factory=Counter)  # see `shards.markup_in`
 
+    def __iadd__(self, other: "Totals") -> "Totals":
+        for name in (*_AMOUNTS, "left_out", "splits", "markup"):
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.limit_reached |= other.limit_reached
+        self.examples = [*self.examples, *other.examples][:MOST_EXAMPLES]
+        return self
+
     def __add__(self, other: "Totals") -> "Totals":
-        return Totals(
-            **{
-                name: getattr(self, name) + getattr(other, name) for name in (*_AMOUNTS, "left_out", "splits", "markup")
-            },
-            limit_reached=self.limit_reached or other.limit_reached,
-            examples=[*self.examples, *other.examples][:MOST_EXAMPLES],
-        )
+        return replace(self).__iadd__(other)
 
     def record(self) -> JsonObject:
-        """The figures as JSON, for the cache."""
         left_out = {reason: amount.record() for reason, amount in self.left_out.items()}
         return vars(self) | {name: getattr(self, name).record() for name in _AMOUNTS} | {"left_out": left_out}
 
     @classmethod
     def from_record(cls, record: JsonObject) -> "Totals":
-        typed: JsonObject = {
-            **{name: Amount(**record[name]) for name in _AMOUNTS},
-            "left_out": LeftOut({reason: Amount(**amount) for reason, amount in record["left_out"].items()}),
-            "splits": Counter(record["splits"]),
-            "examples": [Example(*example) for example in record["examples"]],
-            "markup": Counter(record["markup"]),
-        }
+        typed: JsonObject = {name: Amount(**record[name]) for name in _AMOUNTS}
+        typed |= {name: Counter(record[name]) for name in ("splits", "markup")}
+        typed["left_out"] = LeftOut({reason: Amount(**amount) for reason, amount in record["left_out"].items()})
+        typed["examples"] = [Example(*example) for example in record["examples"]]
         return cls(**record | typed)

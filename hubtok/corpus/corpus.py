@@ -6,34 +6,28 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import groupby
+from threading import Semaphore
 from typing import NamedTuple
 
+from hubtok.corpus import shards
 from hubtok.corpus.account import SECRETS, Example, Totals
 from hubtok.corpus.cleaning.by_source import CleaningPlan
+from hubtok.corpus.counts import Counts
 from hubtok.corpus.heldout import Share
 from hubtok.corpus.infer.source import passed_over
 from hubtok.corpus.limits import NO_LIMIT, Limit
 from hubtok.corpus.mapreduce import MapReduce, Task
-from hubtok.corpus.plan import Part
 from hubtok.corpus.read.batches import ReadStats
-from hubtok.corpus.shards import (
-    Advance,
-    Count,
-    Job,
-    LocatedBatch,
-    ShardCounts,
-    clean_batches,
-    located_batches,
-    read_shard,
-)
+from hubtok.corpus.shards import Advance, Count, Job, LocatedBatch, ShardCounts
 from hubtok.corpus.source import PinnedSource, Sources, total_size
 from hubtok.corpus.stats import TRAINING_TEXT, CorpusStats, RawSample, SourceStats
 from hubtok.display import inert, size_text
 from hubtok.engine.arrays import Ragged
-from hubtok.engine.counting import Counted
 from hubtok.errors import InputError, listing, plural
 from hubtok.progress import Reporter
 from hubtok.provenance import outside_code_hash
+from hubtok.recipe.schema import Format
 from hubtok.records import Inputs, JsonObject
 
 _MOST_SOURCES_SHOWN = 12
@@ -134,7 +128,7 @@ class Corpus:
             for source, result in zip(sources.train, training, strict=True)
         ]
         heldout_stats = [
-            _source_stats(source, result, _sample(source, result, heldout_bytes, self._text_name([source]), True))
+            self._source_stats(source, result, _sample(source, result, heldout_bytes, self._text_name([source]), True))
             for source, result in zip(sources.heldout, heldout, strict=True)
         ]
         return CorpusStats(training_stats, heldout_stats, self._text_name(sources.heldout))
@@ -147,31 +141,41 @@ class Corpus:
         if not percent:
             sample = _sample(source, result, sample_bytes, TRAINING_TEXT, is_heldout=False)
             if self.sources.heldout:
-                return replace(_source_stats(source, result, None), training_sample=sample)
-            return _source_stats(source, result, sample)
+                return replace(self._source_stats(source, result, None), training_sample=sample)
+            return self._source_stats(source, result, sample)
         if result.totals.clean_heldout:
             name = self._text_name([source])
             share = RawSample(
                 result.sample, sample_bytes, result.totals.clean_heldout.bytes, name, True, source.is_open, percent
             )
-            return _source_stats(source, result, share)
+            return self._source_stats(source, result, share)
 
         # The source has too few rows for any to be held out, so reading it again costs little.
         job = self._job(source, sample_bytes=training_bytes)._replace(share=Share())
         (again,) = self._run("Sampling").run([Task(source.shards(), job)])
         sample = _sample(source, again, training_bytes, TRAINING_TEXT, is_heldout=False)
-        return replace(_source_stats(source, result, None), training_sample=sample)
+        return replace(self._source_stats(source, result, None), training_sample=sample)
 
-    def count_by_source(self, counts: list[Count], step: str) -> list[Counted]:
+    def _counts(self, result: ShardCounts) -> Counts:
+        return Counts({1: result.runs}, self._workers, self._reporter)
+
+    def _source_stats(self, source: PinnedSource, result: ShardCounts, sample: RawSample | None) -> SourceStats:
+        totals, counts = result.totals, self._counts(result)
+        text, account = totals.clean_trained, source.account(totals)
+        return SourceStats(
+            source.source, counts, text.rows, text.bytes, totals.learned, account, sample, markup=totals.markup
+        )
+
+    def count_by_source(self, counts: list[Count], step: str) -> list[Counts]:
         """Count each training source with its own function, in another pass whose progress is shown as `step`."""
         sources = zip(self.sources.train, counts, strict=True)
         tasks = [Task(source.shards(), self._job(source, count)) for source, count in sources]
-        return [result.counted for result in self._run(step).run(tasks)]
+        return list(map(self._counts, self._run(step).run(tasks)))
 
     def has_first_row(self, source: PinnedSource) -> bool:
         """Read one row of a source, to meet early the faults that show at its start."""
         self.sources.set_heldout_apart()
-        return any(rows.text.size for _, rows in read_shard(source.parts, Limit(rows=1), ReadStats()))
+        return any(rows.text.size for _, rows in shards.read_shard(source.parts, Limit(rows=1), ReadStats()))
 
     def start_of(self, source: PinnedSource, size: int = _START_BYTES) -> Start:
         """About `size` bytes of a source, from the starts of files all over it. Raises as a whole pass would."""
@@ -190,7 +194,7 @@ class Corpus:
                 break
             share = (size - totals.read.bytes) // (len(parts) - number) if is_large else size
             limit = Limit(job.limit.rows, min(job.limit.bytes, totals.read.bytes + max(share, 1)))
-            batches = clean_batches([part], job._replace(limit=limit), stats)
+            batches = shards.clean_batches([part], job._replace(limit=limit), stats)
             rows += [row.decode() for batch in batches for row in batch.training.strings()]
             is_whole &= not totals.limit_reached
         totals.limit_reached = not is_whole
@@ -208,8 +212,8 @@ class Corpus:
         secrets = recipe.secrets or ("remove" if recipe.skips_secrets and recipe.dataset else None)
         return keys | {"secrets": secrets} if secrets else keys
 
-    def rows(self, advance: Advance = lambda size: None, reports: bool = False) -> Iterator[tuple[Part, Ragged]]:
-        """The clean training rows in order, with the file that they come from. On one thread, and not cached.
+    def rows(self, advance: Advance = lambda size: None, reports: bool = False) -> Iterator[tuple[Format, Ragged]]:
+        """The clean training rows in order, with the format that they come from. One thread reads, with no cache.
 
         `advance` is told of progress. With `reports`, each source's account is noted.
         """
@@ -218,8 +222,9 @@ class Corpus:
             job = self._job(source)
             job = job if self.cleaning.recipe.secrets else job._replace(secrets=None)  # nothing is learned here
             stats = ReadStats(advance)
-            for part in source.parts:
-                yield from ((part, batch.learnable) for batch in clean_batches([part], job, stats))
+            for format, parts in groupby(source.parts, key=lambda part: part.layout.format):
+                batches = shards.clean_batches(list(parts), job, stats, idle_cores=Semaphore(self._workers - 1))
+                yield from ((format, batch.learnable) for batch in batches)
                 if stats.totals.limit_reached:
                     break
             source.check_reading(stats.totals)
@@ -230,7 +235,7 @@ class Corpus:
     def located(self, source: PinnedSource, advance: Advance = lambda size: None) -> Iterator[LocatedBatch]:
         """The rows that a build reads of a source, before cleaning, with their files and lines."""
         stats = ReadStats(advance)
-        yield from located_batches(source.parts, self._job(source), stats)
+        yield from shards.located_batches(source.parts, self._job(source), stats)
         source.check_reading(replace(stats.totals, trained=stats.totals.read))
 
     def _job(self, source: PinnedSource, count: Count | None = None, sample_bytes: int = 0) -> Job:
@@ -267,19 +272,13 @@ class Corpus:
             _report_reading(sources, [result.totals for result in results], run, use, self._reporter)
         return results
 
-    def _measurable_bytes(self, totals: Totals) -> int:
-        """The size of the text that a reading's sample was drawn from."""
-        return (totals.clean_heldout if self.sources.heldout_percent else totals.clean_trained).bytes
-
     def _require_text_to_measure(self, totals: Totals) -> None:
         """Raise `InputError` if there was nothing to sample."""
-        if self._measurable_bytes(totals):
-            return
-        name = self._text_name(self.sources.heldout)
-        advice = "Check `heldout`."
-        if self.sources.heldout_percent:
-            advice = "Raise it, or remove `heldout`."
-        raise InputError(f"There is no text in {name} of {plural(totals.read.rows, 'row')}. {advice}")
+        is_share = self.sources.heldout_percent
+        if not (totals.clean_heldout if is_share else totals.clean_trained).bytes:
+            name = self._text_name(self.sources.heldout)
+            advice = "Raise it, or remove `heldout`." if is_share else "Check `heldout`."
+            raise InputError(f"There is no text in {name} of {plural(totals.read.rows, 'row')}. {advice}")
 
     def _text_name(self, sampled: list[PinnedSource]) -> str:
         """What messages call the text that is measured on in these sources."""
@@ -302,15 +301,6 @@ def _sample(source: PinnedSource, result: ShardCounts, max_bytes: int, name: str
     return RawSample(result.sample, max_bytes, result.totals.clean_trained.bytes, name, is_heldout, source.is_open)
 
 
-def _source_stats(source: PinnedSource, result: ShardCounts, sample: RawSample | None) -> SourceStats:
-    totals = result.totals
-    text = totals.clean_trained
-    account = source.account(totals)
-    return SourceStats(
-        source.source, result.counted, text.rows, text.bytes, totals.learned, account, sample, markup=totals.markup
-    )
-
-
 def _no_text(what: str, totals: Totals) -> InputError:
     keys = "`column`, `clean` and `heldout`" if totals.heldout.rows else "`column`, `clean`"
     return InputError(f"{what} has no text, and needs a row or more. Check its files, {keys}.")
@@ -318,8 +308,9 @@ def _no_text(what: str, totals: Totals) -> InputError:
 
 def _require_training_text(sources: list[PinnedSource], results: list[ShardCounts]) -> None:
     """Raise `InputError` if no row is left to train on: in the dataset, or in a source that is meant to count."""
-    if sources and not _total(results).clean_trained.rows:
-        raise _no_text("The dataset", _total(results))
+    total = _total(results)
+    if sources and not total.clean_trained.rows:
+        raise _no_text("The dataset", total)
     for source, result in zip(sources, results, strict=True):
         if not result.totals.clean_trained.rows and (source.source.weight or source.source.language):
             raise _no_text(f"The source {source.source.language or source.source.place}", result.totals)

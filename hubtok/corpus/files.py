@@ -38,7 +38,6 @@ class LocalFile:
 
     @cached_property
     def digest(self) -> str:
-        """The SHA-256 of the content."""
         with self.open() as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
 
@@ -63,8 +62,6 @@ class LocalFile:
 
 @dataclass(frozen=True)
 class HubFile:
-    """A file of a Hub dataset at one commit."""
-
     name: str  # as messages give it
     path: str  # inside the repo
     address: Address
@@ -72,7 +69,6 @@ class HubFile:
 
     @property
     def size(self) -> int:
-        """The size in bytes, as the Hub lists it."""
         return self.entry.size
 
     @property

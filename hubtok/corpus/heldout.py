@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hubtok.corpus.files import expanded_size
-from hubtok.corpus.limits import UNLIMITED
+from hubtok.corpus.limits import UNLIMITED, truncated
 from hubtok.corpus.plan import Part
 from hubtok.corpus.read.batches import BLOCK_BYTES
 from hubtok.corpus.read.streams import LINE_FEED
@@ -43,9 +43,7 @@ def _breaks_in_line(data: bytes, start: int, end: int) -> Iterator[int]:
     """Where to split a long line: before a space, or failing that between two characters."""
     while end - start > _LONGEST_LINE:
         space = data.rfind(b" ", start + 1, start + _LONGEST_LINE)
-        start = (
-            space if space > 0 else start + len(data[start : start + _LONGEST_LINE].decode(errors="ignore").encode())
-        )
+        start = space if space > 0 else start + len(truncated(data[start : start + _LONGEST_LINE], _LONGEST_LINE))
         yield start
 
 

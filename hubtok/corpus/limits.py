@@ -19,7 +19,6 @@ class Limit(NamedTuple):
 
     @classmethod
     def of(cls, source: Source) -> "Limit":
-        """The limit that a recipe sets on a source."""
         return cls(source.max_rows or UNLIMITED, int(source.max_bytes or UNLIMITED))
 
     def after(self, used: Amount) -> "Limit":
@@ -29,7 +28,6 @@ class Limit(NamedTuple):
         return Limit(rows, size)
 
     def is_reached_by(self, used: Amount) -> bool:
-        """Whether reading `used` leaves nothing."""
         return used.rows >= self.rows or used.bytes >= self.bytes
 
     def shards_likely_to_fit(self, largest: Amount) -> int:

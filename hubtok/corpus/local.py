@@ -118,7 +118,6 @@ def _matches(root: _Root, folder: Folder, pattern: str) -> FileSet:
 
 
 def _subfolder(root: _Root, source: Source, key: str) -> _Root:
-    """The subfolder that the source's `key` names, if it is set."""
     name = getattr(source, key)
     if name and not (root.path / name).is_dir():
         present = [entry.name for entry in root.entries("") if entry.is_dir()]

@@ -33,9 +33,7 @@ class Layout(NamedTuple):
     split_column: str | None = None
     encoding: str | None = None
     extract: str | None = None
-    language: tuple[str, str] | None = (
-        None  # a column that gave the source its language, and the value that it must have
-    )
+    language: tuple[str, str] | None = None  # the column that gave the source its language, and its one value
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -47,7 +45,6 @@ class Layout(NamedTuple):
         return (*self.columns, *self.labels)
 
     def keys(self) -> JsonObject:
-        """The layout as a recipe writes it."""
         names = {sign: name for name, sign in DELIMITERS.items()}
         written = {"format": self.format, "column": "+".join(self.columns) or None} | self._asdict()
         written |= {"columns": None, "language": None, "delimiter": names.get(self.delimiter or "", self.delimiter)}
@@ -77,7 +74,6 @@ class Part(NamedTuple):
 
     @property
     def whole(self) -> "Part":
-        """The whole file that this is a part of."""
         return self._replace(number=0, among=1)
 
     @property
@@ -90,7 +86,6 @@ class Part(NamedTuple):
         return self._replace(layout=self.layout._replace(**keys))
 
     def error(self, line: int | None, message: str, kind: type[InputError] = InputError) -> InputError:
-        """An error whose message starts with the file's name, and the line if it is known."""
         place = f"{self.file.name}:{line}" if line else self.file.name
         return kind(f"{place}: {message}")
 
@@ -138,9 +133,7 @@ class Plan:
     guessed_bytes: int = 0  # about how much text such files hold
     splits_in_rows: tuple[str, ...] = ()  # wanted splits that no file is named for, so that rows must name them
     unsure: Collection[str] = ()  # keys that the starts of the files do not settle, and that no recipe should pin
-    language: tuple[str, str] | None = (
-        None  # a column such as `locale` that starts with one code in each file, and that
-    )
+    language: tuple[str, str] | None = None  # a column such as `locale`, and the code that each file starts with
     has_splits: bool = False  # some files are of another
     is_named_alike: bool = True  # so that a `format` for the whole source would leave no file out
     is_inferred: bool = False  # the recipe leaves some of this unsaid

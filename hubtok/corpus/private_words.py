@@ -7,10 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import groupby
 from typing import NamedTuple
-
-import numpy as np
 
 from hubtok.corpus.files import LocalFile
 from hubtok.corpus.plan import Layout, Part
@@ -18,6 +15,7 @@ from hubtok.corpus.read.batches import ReadStats
 from hubtok.corpus.read.streams import refuse_lfs_pointer, stripped_lines
 from hubtok.corpus.secret_filter import Spans, spans_in, without
 from hubtok.engine.arrays import Ragged
+from hubtok.engine.patterns import prefix_tree
 from hubtok.errors import InputError
 from hubtok.recipe.schema import Recipe
 from hubtok.secrets import SPACED_LETTER, remember_private_words
@@ -27,15 +25,8 @@ _LONGEST = 200  # characters
 _SHORTEST_INSIDE_A_WORD = 4  # characters; a shorter string counts only as a whole word
 
 
-def _one_of(words: list[str]) -> str:
-    """A pattern for the longest of some sorted strings. They share their beginnings, so a search tries few of them."""
-    branches = []
-    for _, alike in groupby(filter(None, words), key=lambda word: word[0]):
-        group = list(alike)
-        shared = os.path.commonprefix(group)  # noqa: RUF071 (these are no paths)
-        rest = _one_of([word[len(shared) :] for word in group]) if len(group) > 1 else ""
-        branches.append(r"\s+".join(map(re.escape, shared.split(" "))).replace("'", "['’]") + rest)
-    return f"(?:{'|'.join(branches)}){'?' * ('' in words)}"
+def _loosely(text: str) -> str:
+    return r"\s+".join(map(re.escape, text.split(" "))).replace("'", "['’]")
 
 
 @lru_cache(maxsize=4)
@@ -48,7 +39,8 @@ def _pattern(words: tuple[str, ...]) -> re.Pattern[str]:
         is_short = len(unicodedata.normalize("NFC", word)) < _SHORTEST_INSIDE_A_WORD and re.match(SPACED_LETTER, word)
         groups[bool(is_short)].add(word.lower() if len(word.lower()) == len(word) else word)
     frames = {False: "{}", True: f"(?<!{SPACED_LETTER}){{}}(?!{SPACED_LETTER})"}
-    return re.compile("|".join(frames[key].format(_one_of(sorted(groups[key]))) for key in frames if groups[key]), re.I)
+    branches = (frames[key].format(prefix_tree(sorted(groups[key]), _loosely)) for key in frames if groups[key])
+    return re.compile("|".join(branches), re.I)
 
 
 def _read(recipe: Recipe, name: str) -> Iterator[str]:
@@ -103,7 +95,5 @@ class PrivateWords(NamedTuple):
         if not self.words:
             return rows
         search = _pattern(self.words).finditer
-        text = np.insert(rows.data, rows.offsets[1:], 0).tobytes()  # no match runs from one row into the next
-        found = spans_in(text, lambda text: (match.span() for match in search(text)))
-        rows_before = np.searchsorted(rows.offsets + np.arange(rows.size + 1), found[:, 0], "right") - 1
-        return without(rows, Spans(found[:, 0] - rows_before, found[:, 1] - rows_before))
+        numbers, found = spans_in(rows, lambda text: (match.span() for match in search(text)), between=0)
+        return without(rows, Spans(*(found.T + rows.offsets[numbers])))

@@ -41,7 +41,6 @@ class _Pinned(NamedTuple):
 
 
 def readme_of(files: Snapshot) -> bytes:
-    """A dataset's README, which is empty if it has none."""
     return files.read("README.md") if "README.md" in files.files else b""
 
 
@@ -156,7 +155,6 @@ def _conversion_layout(files: Snapshot) -> dict[str, dict[str, list[str]]]:
 
 
 def _conversion_config(source: Source, configs: list[str]) -> str:
-    """Which of a conversion's configs the source means."""
     default = configs[0] if len(configs) == 1 else "default"
     config = source.config or source.data_dir or default
     if config in configs:

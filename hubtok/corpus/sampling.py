@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -85,8 +86,7 @@ class Sampler:
 
 def sample_strings(sample: Ragged, size: int) -> list[str]:
     """A sampler's result as strings, with the last row cut short so that they hold at most `size` bytes."""
-    rows = sample.strings()
-    if rows:
+    if rows := sample.strings():
         last_start = int(sample.offsets[-2])
         rows[-1] = truncated(rows[-1], size - last_start)
     return [row.decode() for row in rows if row]
@@ -130,10 +130,5 @@ def thinned(rows: list[str], heldout_percent: float) -> list[str]:
         for row, copies in Counter(rows).items()
         if copies * share > 1 and copies * len(row) > heavy
     }
-    kept = []
-    for row in rows:
-        if row in quota:
-            quota[row] -= 1
-        if quota.get(row, 0) >= 0:
-            kept.append(row)
-    return kept
+    copies_seen = {row: count() for row in quota}
+    return [row for row in rows if row not in quota or next(copies_seen[row]) < quota[row]]

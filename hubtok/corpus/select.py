@@ -56,11 +56,8 @@ def _in_order(columns: list[Column]) -> Column:
     records = np.concatenate([_records(column) for column in columns])
     order = np.argsort(records, kind="stable")
     lines = None if columns[0].lines is None else np.concatenate([column.lines or () for column in columns])[order]
-    return Column(
-        Ragged.joined([column.values for column in columns]).take(order),
-        None if lines is None else lines.tolist(),
-        records[order],
-    )
+    values = Ragged.joined([column.values for column in columns]).take(order)
+    return Column(values, None if lines is None else lines.tolist(), records[order])
 
 
 def _labels(splits: Column, records: Array) -> tuple[list[str], Array]:

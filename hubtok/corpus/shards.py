@@ -3,16 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
+from threading import Semaphore
 from typing import NamedTuple
 
 import numpy as np
 
+from hubtok.corpus import counts
 from hubtok.corpus.account import CLEAN, EMPTY, MOST_EXAMPLES, NUMBERS, PRIVATE_WORDS, Amount, Example, Totals
 from hubtok.corpus.cleaning.batches import batch_cleaner, without_numbers
 from hubtok.corpus.cleaning.rules import Cleaning, chained
 from hubtok.corpus.cleaning.steps import BRACKETS, bracket_pattern
+from hubtok.corpus.counts import Run
 from hubtok.corpus.heldout import Share
 from hubtok.corpus.limits import NO_LIMIT, Limit, truncated, up_to
 from hubtok.corpus.plan import Part
@@ -25,8 +29,9 @@ from hubtok.corpus.select import Rows, selected
 from hubtok.corpus.source import Shard
 from hubtok.display import excerpt
 from hubtok.engine.arrays import Array, Ragged
-from hubtok.engine.counting import Counted, PieceCounter
+from hubtok.engine.counting import PieceCounter
 from hubtok.errors import InputError
+from hubtok.parallel import helped_map
 from hubtok.secrets import looks_private
 
 _BRACKETED = re.compile("|".join(map(bracket_pattern, BRACKETS)))
@@ -41,6 +46,8 @@ _EXAMPLE_CHARACTERS = 90
 Count = Callable[[Ragged, PieceCounter], None]
 # Is told how many more bytes of a file have been read, and raises if the run is over.
 Advance = Callable[[int], None]
+# Takes a run out of memory.
+Spill = Callable[[Run], Run]
 
 
 def example_rows(rows: Ragged, cleaning: Cleaning) -> list[Example]:
@@ -83,7 +90,7 @@ class Job(NamedTuple):
 class ShardCounts(NamedTuple):
     """The result of a job on one shard, or on many added up."""
 
-    counted: Counted
+    runs: list[Run]
     sample: KeyedRows
     totals: Totals
 
@@ -166,6 +173,7 @@ class Batch(NamedTuple):
     training: Ragged
     heldout: Ragged
     learnable: Ragged  # the training rows, less any secrets that are left out
+    totals: Totals
 
 
 def _account_for(rows: Ragged, steps: list[tuple[str, Ragged]], totals: Totals) -> None:
@@ -178,9 +186,8 @@ def _account_for(rows: Ragged, steps: list[tuple[str, Ragged]], totals: Totals) 
     totals.trained += _amount(sizes)
 
 
-def clean_batches(shard: Shard, job: Job, stats: ReadStats) -> Iterator[Batch]:
-    """Each batch of a shard. `stats.totals` accounts for all of their text."""
-    totals = stats.totals
+def _cleaned(job: Job, rows: Ragged, must_give_some: bool) -> Batch:
+    totals = Totals()
     unnamed = job.private_words.removed_from
     cleaner = batch_cleaner(job.cleaning)
 
@@ -189,59 +196,106 @@ def clean_batches(shard: Shard, job: Job, stats: ReadStats) -> Iterator[Batch]:
         cleaned = cleaner(rows)
         return rows if cleaned is rows else unnamed(cleaned)
 
-    for rows, must_give_some in _large_batches(read_shard(shard, job.limit, stats), job.share):
-        if not totals.examples:
-            totals.examples = example_rows(unnamed(rows), job.cleaning)
-        if job.finds_markup:
-            totals.markup += markup_in(unnamed(rows), job.cleaning)
-        heldout = Ragged.of([])
-        if job.share.percent:
-            passages = job.share.divide(rows, must_give_some)
-            rows, heldout = passages.training(), passages.heldout()
-            totals.heldout += _amount(np.diff(heldout.offsets))
-            heldout = clean(unnamed(heldout))
-            heldout = _filled(without_numbers(job.cleaning, heldout)(heldout))
-        public = unnamed(rows)
-        cleaned = clean(public)
-        learnable = cleaned_without_secrets(public, cleaned, clean) if job.secrets else cleaned
-        said, learnable = map(without_numbers(job.cleaning, cleaned), (cleaned, learnable))
-        steps = [(PRIVATE_WORDS, public), (CLEAN, cleaned), (NUMBERS, said), (job.secrets or CLEAN, learnable)]
-        _account_for(rows, steps, totals)
-        batch = Batch(_filled(said), heldout, _filled(learnable))
-        totals.clean_trained += Amount(batch.training.size, len(batch.training.data))
-        totals.clean_heldout += Amount(heldout.size, len(heldout.data))
-        totals.learned += Amount(batch.learnable.size, len(batch.learnable.data))
+    if job.finds_markup:
+        totals.markup = markup_in(unnamed(rows), job.cleaning)
+    heldout = Ragged.of([])
+    if job.share.percent:
+        passages = job.share.divide(rows, must_give_some)
+        rows, heldout = passages.training(), passages.heldout()
+        totals.heldout = _amount(np.diff(heldout.offsets))
+        heldout = clean(unnamed(heldout))
+        heldout = _filled(without_numbers(job.cleaning, heldout)(heldout))
+    public = unnamed(rows)
+    cleaned = clean(public)
+    learnable = cleaned_without_secrets(public, cleaned, clean) if job.secrets else cleaned
+    said, learnable = map(without_numbers(job.cleaning, cleaned), (cleaned, learnable))
+    steps = [(PRIVATE_WORDS, public), (CLEAN, cleaned), (NUMBERS, said), (job.secrets or CLEAN, learnable)]
+    _account_for(rows, steps, totals)
+    batch = Batch(_filled(said), heldout, _filled(learnable), totals)
+    totals.clean_trained, totals.clean_heldout, totals.learned = (Amount(one.size, len(one.data)) for one in batch[:3])
+    return batch
+
+
+def clean_batches(
+    shard: Shard,
+    job: Job,
+    stats: ReadStats,
+    learn: Callable[[Ragged], None] = lambda rows: None,
+    idle_cores: Semaphore | None = None,
+) -> Iterator[Batch]:
+    """Each batch of a shard, in order. `stats.totals` accounts for all of their text.
+
+    This thread reads. Any idle core may clean a batch, and pass its learnable rows to `learn`.
+    """
+
+    def read() -> Iterator[tuple[Ragged, bool]]:
+        for rows, must_give_some in _large_batches(read_shard(shard, job.limit, stats), job.share):
+            if not stats.totals.examples:
+                stats.totals.examples = example_rows(job.private_words.removed_from(rows), job.cleaning)
+            yield rows, must_give_some
+
+    def work(item: tuple[Ragged, bool]) -> Batch:
+        batch = _cleaned(job, *item)
+        learn(batch.learnable)
+        return batch
+
+    for batch in helped_map(work, read(), idle_cores):
+        stats.totals += batch.totals
         yield batch
 
 
-def count_shard(shard: Shard, job: Job, advance: Advance = lambda size: None) -> ShardCounts:
+class Cores(NamedTuple):
+    """What the shards of one pass share."""
+
+    idle: Semaphore
+    spare_counters: list[PieceCounter]  # empty ones
+
+
+def _take(*pools: list[PieceCounter]) -> PieceCounter:
+    """A counter from the first pool that has one, or else a new one. Other threads may be taking from them too."""
+    for pool in pools:
+        with suppress(IndexError):
+            return pool.pop()
+    return PieceCounter()
+
+
+def count_shard(shard: Shard, job: Job, spill: Spill, advance: Advance, cores: Cores) -> ShardCounts:
+    """Count a shard. A counter that outgrows the budget is spilled, and the last runs are left in memory."""
+    runs = []
+    counters: list[PieceCounter] = []  # those of this shard that no thread is using
+
+    def learn(rows: Ragged) -> None:
+        if job.counting:
+            counter = _take(counters, cores.spare_counters)
+            job.counting(rows, counter)
+            if counter.records.nbytes > counts.BUDGET:
+                runs.append(spill(Run(*counter.take_run())))
+            counters.append(counter)
+
     stats = ReadStats(advance)
-    counter = PieceCounter()
     sampler = Sampler(job.sample_bytes)
     random_keys = RandomKeys()
-    for rows, heldout, learnable in clean_batches(shard, job, stats):
+    for batch in clean_batches(shard, job, stats, learn, cores.idle):
         if job.sample_bytes:
-            sampler.add(random_keys.assign(heldout if job.share.percent else rows))
-        if job.counting:
-            job.counting(learnable, counter)
-    return ShardCounts(counter.result(), sampler.result(), stats.totals)
+            sampler.add(random_keys.assign(batch.heldout if job.share.percent else batch.training))
+    runs += [Run(*counter.take_run()) for counter in counters]
+    cores.spare_counters.extend(counters)
+    return ShardCounts(runs, sampler.result(), stats.totals)
 
 
 def sum_shard_counts(results: Iterable[ShardCounts], sample_bytes: int) -> ShardCounts:
-    """The reduce step: add up counts as they come, without keeping them."""
-    counter = PieceCounter()
+    """The reduce step, but for adding up the runs, which waits until they are used."""
+    runs = []
     sampler = Sampler(sample_bytes)
     totals = Totals()
     for result in results:
-        counter.add(result.counted.pieces, result.counted.counts)
+        runs += result.runs
         sampler.add(result.sample)
         totals += result.totals
-    return ShardCounts(counter.result(), sampler.result(), totals)
+    return ShardCounts(runs, sampler.result(), totals)
 
 
 class LocatedBatch(NamedTuple):
-    """Some rows of one file, before cleaning."""
-
     part: Part
     rows: Ragged
     lines: list[int]  # on which each row starts; in a format with no lines, the row's number from 1

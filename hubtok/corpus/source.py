@@ -8,15 +8,7 @@ from functools import cached_property
 
 from ruamel.yaml.error import YAMLError
 
-from hubtok.corpus.account import (
-    MOST_GUESSED,
-    NO_SPLIT,
-    OTHER_SHEET,
-    SECRETS,
-    Account,
-    Amount,
-    Totals,
-)
+from hubtok.corpus.account import MOST_GUESSED, NO_SPLIT, OTHER_SHEET, SECRETS, Account, Amount, Totals
 from hubtok.corpus.files import HubFile, is_compressed
 from hubtok.corpus.hub_configs import card_metadata
 from hubtok.corpus.infer.doubt import Offer, advice
@@ -26,7 +18,7 @@ from hubtok.corpus.infer.splits import no_such_split
 from hubtok.corpus.local import local_files
 from hubtok.corpus.plan import Part, Plan
 from hubtok.corpus.private_words import PrivateWords
-from hubtok.corpus.read import can_be_split
+from hubtok.corpus.read import part_count
 from hubtok.corpus.remote import HubDataset, Pins, readme_of
 from hubtok.corpus.split_names import has_split
 from hubtok.display import size_text
@@ -220,11 +212,8 @@ class PinnedSource:
 
         Only the files decide the splits, so the number of workers changes nothing.
         """
-        parts = []
-        for part in self.parts:
-            among = _part_count(part)
-            parts += [part._replace(number=number, among=among) for number in range(among)]
-        return _grouped(parts)
+        counts = zip(self.parts, map(_part_count, self.parts), strict=True)
+        return _grouped([part._replace(number=n, among=among) for part, among in counts for n in range(among)])
 
 
 def _hash(value: object) -> str:
@@ -249,13 +238,9 @@ def total_size(parts: list[Part]) -> int:
 
 
 def _part_count(part: Part) -> int:
-    """How many parts a file is split into."""
-    shard_bytes = SHARD_BYTES
-    if isinstance(part.file, HubFile) and part.layout.format == "parquet":
-        shard_bytes = _HUB_PARQUET_SHARD_BYTES
-    if part.file.size <= shard_bytes or is_compressed(part.file) or part.fault or not can_be_split(part):
-        return 1
-    return math.ceil(part.file.size / shard_bytes)
+    is_hub_parquet = isinstance(part.file, HubFile) and part.layout.format == "parquet"
+    wanted = math.ceil(part.file.size / (_HUB_PARQUET_SHARD_BYTES if is_hub_parquet else SHARD_BYTES))
+    return 1 if wanted <= 1 or is_compressed(part.file) or part.fault else part_count(part, wanted)
 
 
 def _cost(part: Part) -> int:
@@ -285,18 +270,8 @@ def shard_key(shard: Iterable[Part]) -> list[object]:
     keys: list[object] = []
     for part in shard:
         repeats = part.repeats and (shard_key(part.repeats.parts), part.repeats.reason)
-        keys.append(
-            [
-                part.file.digest,
-                part.layout,
-                part.splits,
-                part.guessed,
-                repeats,
-                bool(part.fault),
-                part.number,
-                part.among,
-            ]
-        )
+        plan = [part.layout, part.splits, part.guessed, repeats, bool(part.fault)]
+        keys.append([part.file.digest, *plan, part.number, part.among])
     return keys
 
 
@@ -322,7 +297,6 @@ def _exclude_heldout_files(train: list[PinnedSource], heldout: list[PinnedSource
 
 
 def _local_only(sources: list[PinnedSource]) -> list[PinnedSource]:
-    """The sources that are not on the Hub."""
     return [source for source in sources if not source.hub]
 
 
@@ -379,7 +353,6 @@ class Sources:
         return all(source.is_open for source in self.train)
 
     def local_bytes(self) -> int:
-        """The size of the local training files."""
         return sum(total_size(source.parts) for source in _local_only(self.train))
 
     def record(self, workers: int) -> Inputs:

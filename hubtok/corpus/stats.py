@@ -3,14 +3,15 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
 
 from hubtok.corpus.account import Account, Amount
+from hubtok.corpus.counts import Counts
 from hubtok.corpus.sampling import KeyedRows, Sampler, measurable_parts, sample_strings, thinned
-from hubtok.engine.counting import Counted, added_up
+from hubtok.engine.counting import Counted
 from hubtok.errors import InputError
 from hubtok.languages import language_of
 from hubtok.recipe.schema import Source
@@ -36,14 +37,6 @@ def repeats(weights: Sequence[float], sizes: Sequence[int]) -> list[int]:
     if sum(count * size for count, size in zip(counts, sizes, strict=True)) > _LARGEST_TOTAL:
         raise InputError("The sources' weights are too far apart to count with. Bring them closer together.")
     return counts
-
-
-def sum_counts(counts: Sequence[Counted], times: Sequence[int] | None = None) -> Counted:
-    """Add up counts, each so many `times`, with the pieces in order of first sight. A single one is not copied."""
-    times = times or [1] * len(counts)
-    if list(times) == [1]:
-        return counts[0]
-    return added_up(Counted(pieces, own * repeat) for (pieces, own), repeat in zip(counts, times, strict=True))
 
 
 class Sample(NamedTuple):
@@ -93,7 +86,7 @@ class SourceStats:
     """One source's counts and size, after cleaning and without its held-out share."""
 
     source: Source
-    counted: Counted  # empty for a held-out source
+    counts: Counts  # empty for a held-out source
     rows: int
     bytes: int
     learned: Amount  # the same, less any secrets that are left out
@@ -139,10 +132,15 @@ class CorpusStats:
             return [1] * len(self.sources)
         return repeats(self.weights, [source.bytes for source in self.sources])
 
-    @cached_property
-    def counted(self) -> Counted:
+    @property
+    def counts(self) -> Counts:
         """The counts of all the training text, mixed by weight."""
-        return sum_counts([source.counted for source in self.sources], self.repeats)
+        return Counts.mixed([source.counts for source in self.sources], self.repeats)
+
+    @property
+    def counted(self) -> Counted:
+        """The same counts, all in memory."""
+        return self.counts.whole()
 
     @property
     def rows(self) -> int:
@@ -156,10 +154,6 @@ class CorpusStats:
     def sample(self) -> Sample:
         """The sample of all the text to measure on, as if it were one source."""
         return _merged(_raw_samples(self.sources + self.heldout_sources), self.sample_name)
-
-    def without_counts(self) -> "CorpusStats":
-        """The same statistics, once the counts have served and their memory is wanted for training."""
-        return replace(self, sources=[replace(source, counted=added_up([])) for source in self.sources])
 
     def share_percent(self, sources: list[SourceStats]) -> float:
         """The share that some of the sources have in training, by their weights or else by their sizes."""

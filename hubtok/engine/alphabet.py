@@ -8,20 +8,15 @@ import numpy as np
 from hubtok.engine import BYTE_VALUES
 from hubtok.engine.arrays import ASCII_CHARACTERS, CODE_POINTS, Array, Ragged, as_code_points, count_code_points, decode
 from hubtok.engine.compiling import kernel
-from hubtok.engine.counting import Counted
 from hubtok.engine.merge import SYMBOL, UNSPELLED
+from hubtok.engine.pair_index import Spelled
 from hubtok.engine.regex.oniguruma import members
 
 
 @kernel
-def _translate(text: Ragged, symbol_of: Array, result: Ragged, first: int) -> None:
-    """Write one symbol for each character of `text`, as the sequences of `result` from number `first` on.
-
-    `result.offsets[first]` must be set already, and nothing before it is touched.
-
-    ["ab", "c"] -> data [97, 98, 99], offsets [0, 2, 3]
-    """
-    written = result.offsets[first]
+def _translate(text: Ragged, symbol_of: Array, result: Ragged) -> None:
+    """Write one symbol for each character of `text` to `result`: ["ab", "c"] -> [[97, 98], [99]]."""
+    written = 0
     for n in range(len(text.offsets) - 1):
         at = text.offsets[n]
         end = text.offsets[n + 1]
@@ -29,7 +24,7 @@ def _translate(text: Ragged, symbol_of: Array, result: Ragged, first: int) -> No
             point, at = decode(text.data, at)
             result.data[np.uint64(written)] = symbol_of[np.uint64(point)]
             written += 1
-        result.offsets[first + n + 1] = written
+        result.offsets[n + 1] = written
 
 
 @kernel
@@ -74,44 +69,26 @@ def symbols_of(tokens: list[str]) -> Array:
     return table
 
 
-def character_counts(text: Counted) -> dict[str, int]:
-    """How often each character occurs in weighted UTF-8 text.
-
-    >>> character_counts(Counted(Ragged.of([b"aba", b"b"]), np.array([10, 1])))
-    {'a': 20, 'b': 11}
-    """
-    alphabet = Alphabet(text.pieces)
-    uses = np.zeros(len(alphabet.names), np.int64)
-    for pieces, counts in text.blocks():
-        uses += frequencies(alphabet.translate(pieces), counts, len(uses))
-    return {char: count for char, count in zip(alphabet.names, uses.tolist(), strict=True) if count}
-
-
-def _longer_code_points(text: Ragged) -> Array:
-    """The distinct code points in `text` that take more than one byte."""
-    present = np.flatnonzero(count_code_points(text)[ASCII_CHARACTERS:])
-    return present + ASCII_CHARACTERS
-
-
 class Alphabet:
     """The bytes, and the longer characters of some texts.
 
     Attributes:
         spellings: each symbol's bytes.
         names: each symbol's text; U+FFFD for a byte that is no character.
-        longer: the symbols of the characters that take more than one byte.
+        longer: the characters that take more than one byte.
     """
 
     def __init__(self, *texts: Ragged) -> None:
-        """Number the characters of `texts`, which are UTF-8."""
-        points = np.unique(np.concatenate([_longer_code_points(text) for text in texts]))
+        points = np.unique(np.concatenate([np.flatnonzero(count_code_points(text)) for text in texts]))
+        points = points[points >= ASCII_CHARACTERS]
         self.spellings = [bytes([byte]) for byte in range(BYTE_VALUES)]
         self.spellings += [chr(point).encode() for point in points]
         self.names = [spelling.decode("utf-8", "replace") for spelling in self.spellings]
-        self.longer = np.arange(BYTE_VALUES, len(self.spellings))
+        data, offsets = Ragged.of(self.spellings[BYTE_VALUES:])
+        self.longer = Spelled(np.arange(BYTE_VALUES, len(self.spellings)), Ragged(data.astype(np.int32), offsets))
         self._symbol_of = np.zeros(CODE_POINTS, np.int32)
         self._symbol_of[:ASCII_CHARACTERS] = np.arange(ASCII_CHARACTERS)
-        self._symbol_of[points] = self.longer
+        self._symbol_of[points] = self.longer.symbols
 
     def symbols(self) -> Array:
         """Make the symbol table before any merge, in which only the bytes are tokens."""
@@ -120,19 +97,13 @@ class Alphabet:
         table["id"][BYTE_VALUES:] = UNSPELLED
         return table
 
-    def translate(self, text: Ragged, spelled_first: bool = False) -> Ragged:
-        """Replace each character by its symbol. `spelled_first` puts the longer characters, in bytes, in front.
+    def translate(self, text: Ragged) -> Ragged:
+        """Replace each character by its symbol.
 
         >>> text = Ragged.of(["aé".encode()])
         >>> Alphabet(text).translate(text).data.tolist() == [97, BYTE_VALUES]
         True
-        >>> Alphabet(text).translate(text, spelled_first=True).data.tolist() == [0xC3, 0xA9, 97, BYTE_VALUES]
-        True
         """
-        front = Ragged.of(self.spellings[BYTE_VALUES:] if spelled_first else [])
-        data = np.empty(len(front.data) + len(text.data), np.int32)
-        data[: len(front.data)] = front.data
-        offsets = np.empty(front.size + text.size + 1, np.int64)
-        offsets[: front.size + 1] = front.offsets
-        _translate(text.frozen(), self._symbol_of, Ragged(data, offsets), front.size)
+        data, offsets = np.empty(len(text.data), np.int32), np.zeros(text.size + 1, np.int64)
+        _translate(text.frozen(), self._symbol_of, Ragged(data, offsets))
         return Ragged(data[: offsets[-1]], offsets)

@@ -6,9 +6,10 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from hubtok.engine.compiling import inlined, kernel
+from hubtok.engine.compiling import WINDOW, bytes_between, inlined, kernel
 
 Array = NDArray[Any]
 
@@ -36,25 +37,20 @@ class Ragged(NamedTuple):
     @classmethod
     def of(cls, strings: Iterable[bytes]) -> "Ragged":
         items = list(strings)
-        data = np.frombuffer(b"".join(items), np.uint8)
-        sizes = np.fromiter(map(len, items), np.int64, len(items))
-        return cls.sized(data, sizes)
+        return cls.sized(np.frombuffer(b"".join(items), np.uint8), np.fromiter(map(len, items), np.int64, len(items)))
 
     @classmethod
     def sized(cls, data: Array, sizes: Array) -> "Ragged":
-        """Split `data` into sequences of these sizes."""
         offsets = np.zeros(len(sizes) + 1, np.int64)
         np.cumsum(sizes, out=offsets[1:])
         return cls(data, offsets)
 
     @classmethod
     def joined(cls, batches: list["Ragged"]) -> "Ragged":
-        """The sequences of one or more batches, in order."""
         if len(batches) == 1:
             return batches[0]
-        data = np.concatenate([batch.data for batch in batches])
         sizes = np.concatenate([batch.offsets[1:] - batch.offsets[:-1] for batch in batches])
-        return cls.sized(data, sizes)
+        return cls.sized(np.concatenate([batch.data for batch in batches]), sizes)
 
     @property
     def size(self) -> int:
@@ -62,10 +58,8 @@ class Ragged(NamedTuple):
 
     def frozen(self) -> "Ragged":
         """A read-only view. Numba compiles anew for each mix of flags, so all text enters kernels this way."""
-        data = self.data.view()
-        data.flags.writeable = False
-        offsets = self.offsets.view()
-        offsets.flags.writeable = False
+        data, offsets = self.data.view(), self.offsets.view()
+        data.flags.writeable = offsets.flags.writeable = False
         return Ragged(data, offsets)
 
     def strings(self) -> list[bytes]:
@@ -85,7 +79,7 @@ class Ragged(NamedTuple):
         >>> Ragged.of([b"ab", b"c", b"de"]).take(np.array([2, 0])).strings()
         [b'de', b'ab']
         """
-        sizes = np.diff(self.offsets)[indices]
+        sizes = self.offsets[1:][indices] - self.offsets[:-1][indices]
         taken = Ragged.sized(np.empty(sizes.sum(), self.data.dtype), sizes)
         source = Ragged(self.data.view(np.uint8), self.offsets).frozen()  # so that one kernel serves all types
         _gather(source, indices.astype(np.int64), self.data.itemsize, Ragged(taken.data.view(np.uint8), taken.offsets))
@@ -146,10 +140,42 @@ def _gather(source: Ragged, indices: Array, item_bytes: int, target: Ragged) -> 
             target.data[target_start + k] = source.data[source_start + k]
 
 
+def spanned(data: Array, starts: Array, ends: Array) -> Ragged:
+    """A copy of `data` from each start to its end. They may overlap, and come in any order."""
+    return Ragged(data, np.column_stack([starts, ends]).ravel()).take(2 * np.arange(len(starts)))
+
+
 @inlined
 def byte_at(data: Array, at: int) -> Any:
     """Read `data[at]` as a 64-bit number. `at` must not be negative, which saves Numba's test for that."""
     return np.int64(data[np.uint64(at)])
+
+
+@kernel
+def _find_byte(data: Array, byte: int, places: Array) -> int:
+    """Write each place of a byte to `places`, and return how many there are."""
+    count = 0
+    for at in range(0, len(data) - WINDOW + 1, WINDOW):
+        found = bytes_between(data, at, byte, byte)
+        while found:
+            places[count] = at + trailing_zeros(found)
+            count += 1
+            found &= found - np.uint64(1)
+    for at in range(len(data) - len(data) % WINDOW, len(data)):
+        places[count] = at
+        count += data[at] == byte
+    return count
+
+
+def places_of(byte: int, text: Array | bytes) -> Array:
+    """Where a byte stands in some text. NumPy takes several times as long to say.
+
+    >>> places_of(ord("a"), b"abca").tolist()
+    [0, 3]
+    """
+    data = np.frombuffer(text if isinstance(text, bytes) else text.data.toreadonly(), np.uint8)
+    places = np.empty(len(data), np.int64)  # pages that are never written cost no memory
+    return places[: _find_byte(data, byte, places)].copy()
 
 
 def grown(array: Array, size: int) -> Array:
@@ -186,12 +212,13 @@ def decode(data: Array, at: int) -> tuple[int, int]:
 
 
 @kernel
-def _count_code_points(data: Array, counts: Array) -> None:
-    """Add each character of valid UTF-8 to `counts`, which must reach its code point: "aba" adds 2 at 97, 1 at 98."""
-    at = 0
-    while at < len(data):
-        point, at = decode(data, at)
-        counts[np.uint64(point)] += 1
+def _count_code_points(text: Ragged, weights: Array, counts: Array) -> None:
+    """Add each string's weight to `counts` for each of its characters: "aba" at 5 adds 10 at 97, and 5 at 98."""
+    for n in range(len(weights)):
+        at, end, weight = text.offsets[n], text.offsets[n + 1], weights[n]
+        while at < end:
+            point, at = decode(text.data, at)
+            counts[np.uint64(point)] += weight
 
 
 def table_size(data: Array) -> int:
@@ -199,15 +226,22 @@ def table_size(data: Array) -> int:
     return CODE_POINTS if data.max(initial=0) >= _LEAD_OF_FOUR else PLANE_SIZE
 
 
-def count_code_points(text: Ragged) -> Array:
+def count_code_points(text: Ragged, weights: Array | None = None) -> Array:
     """Count each code point. The result is indexed by code point, and ends after the first plane if the text does.
 
     >>> count_code_points(Ragged.of([b"ab", b"a"]))[97:100].tolist()
     [2, 1, 0]
     """
     counts = np.zeros(table_size(text.data), np.int64)
-    _count_code_points(text.frozen().data, counts)
+    if weights is None:
+        text, weights = Ragged(text.data, np.array([0, len(text.data)])), np.ones(1)
+    _count_code_points(text.frozen(), np.array(weights, np.int64), counts)
     return counts
+
+
+def by_character(counts: Array) -> dict[str, int]:
+    points = np.flatnonzero(counts)
+    return dict(zip(map(chr, points.tolist()), counts[points].tolist(), strict=True))
 
 
 def planes_in(data: Array) -> set[int]:
@@ -254,10 +288,3 @@ def as_code_points(text: Ragged) -> Ragged:
     """
     starts = np.flatnonzero(text.data.view(np.int8) >= -0b100_0000)  # all but the continuation bytes
     return Ragged(code_points(str(text.data.data, "utf-8")), np.searchsorted(starts, text.offsets))
-
-
-def room_for_cuts(rows: Ragged) -> Array:
-    """Make an array that begins with 0 and has room for a split after every byte."""
-    cuts = np.empty(len(rows.data) + 1, np.int64)  # pages that are never written cost no memory
-    cuts[0] = 0
-    return cuts

@@ -1,4 +1,4 @@
-"""What the Numba kernels share: the decorators that compile and cache them, and an intrinsic.
+"""What the Numba kernels share: the decorators that compile and cache them, and the intrinsics.
 
 Every kernel releases the GIL, so threads can run kernels side by side. Kernels often index with `np.uint64`: Numba
 tests a signed index for being negative, as Python does, and that test keeps a tight loop from being vectorised.
@@ -25,6 +25,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # No kernel allocates, which lets Numba drop the reference counts around every call.
 _OPTIONS = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
 
+WINDOW = 64  # the bytes that `bytes_between` tests at once
 _LONGEST_WAIT = 60  # seconds, for another process that is compiling a kernel
 
 # In a kernel, a plain number. Numba compiles a helper anew for each constant and each width that it is called with.
@@ -46,7 +47,6 @@ def kernel(function: Function) -> Function:
 
 
 def awaits_compiling(compiled: Any) -> bool:
-    """Whether a kernel has a cache, with nothing in it yet."""
     return isinstance(compiled._cache, _DiskCache) and not compiled._cache.index.exists()
 
 
@@ -104,11 +104,11 @@ class _DiskCache(caching.FunctionCache):  # type: ignore[misc]
             return self._load_overload(signature, context)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    """Emit the address of `array[at]`, for an intrinsic whose arguments are `(array, at)`."""
-    array, at = args
+def _address(context: Any, builder: Any, signature: Any, args: Any, of: Any) -> Any:
+    """Emit the address of `array[at]` as that `of` another type, in an intrinsic that takes those two first."""
+    array, at = args[:2]
     first_item = context.make_array(signature.args[0])(context, builder, array).data
-    return builder.gep(first_item, [at])
+    return builder.bitcast(builder.gep(first_item, [at]), of.as_pointer())
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -116,10 +116,34 @@ def load_unaligned(_typing: Any, data: Any, at: Any) -> Any:
     """Read `data[at:at + 8]` as one number. The caller must know that the array has those bytes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args)
-        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+        return builder.load(_address(context, builder, signature, args, ir.IntType(64)), align=1)
 
     return numba.uint64(data, numba.int64), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def store_unaligned(_typing: Any, data: Any, at: Any, word: Any) -> Any:
+    """Write one number to `data[at:at + 8]`, which the array must have."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, signature, args, ir.IntType(64)), align=1)
+
+    return numba.void(data, numba.int64, numba.int64), emit
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def bytes_between(_typing: Any, data: Any, at: Any, low: Any, high: Any) -> Any:
+    """A number whose bit `n` says that `low <= data[at + n] <= high`. The array must have a `WINDOW` from `at` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, lanes = (ir.VectorType(ir.IntType(bits), WINDOW) for bits in (8, 32))
+        window = builder.load(_address(context, builder, signature, args, vector), align=1)
+        bounds = (builder.insert_element(vector(None), bound, ir.IntType(32)(0)) for bound in args[2:])
+        lows, highs = (builder.shuffle_vector(bound, bound, lanes(None)) for bound in bounds)
+        inside = builder.and_(builder.icmp_unsigned(">=", window, lows), builder.icmp_unsigned("<=", window, highs))
+        return builder.bitcast(inside, ir.IntType(WINDOW))
+
+    return numba.uint64(data, numba.int64, numba.uint8, numba.uint8), emit
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -131,8 +155,7 @@ def prefetch(_typing: Any, array: Any, at: Any) -> Any:
         int32 = ir.IntType(32)
         function_type = ir.FunctionType(ir.VoidType(), [pointer, int32, int32, int32])
         function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], function_type)
-        address = builder.bitcast(_address(context, builder, signature, args), pointer)
+        address = _address(context, builder, signature, args, ir.IntType(8))
         builder.call(function, [address, int32(_FOR_READING), int32(_KEEP_IN_ALL_CACHES), int32(_DATA_CACHE)])
-        return context.get_dummy_value()
 
     return numba.void(array, numba.int64), emit

@@ -3,6 +3,9 @@
 Each distinct piece has a record of 64-bit fields: its count, its size, and its text, padded with zeros. The records
 lie end to end in one array, in order of first sight. A record's *place* is the index of its first field. A hash table
 of slots leads to the places.
+
+Counts that do not fit in memory together are kept as *runs*: each piece's count, size and text in as few bytes as
+they need, sorted into buckets by hash. Equal pieces share a bucket, so many runs can be added up a few at a time.
 """
 
 from collections.abc import Callable, Iterable
@@ -10,26 +13,33 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hubtok.engine.arrays import Array, Ragged, grown
-from hubtok.engine.compiling import inlined, kernel, prefetch
-from hubtok.engine.hashing import WORD_BYTES, hash_bytes, hash_strings, load_word, mix
+from hubtok.engine.arrays import Array, Ragged, byte_at, grown
+from hubtok.engine.compiling import inlined, kernel, load_unaligned, prefetch, store_unaligned
+from hubtok.engine.hashing import WORD_BYTES, hash_bytes, load_word, mix
 
-_BLOCK = 32  # pieces hashed before any is looked up, so that their cache misses overlap
+BUCKETS = 1 << 12
+_BUCKET_SHIFT = 64 - 12
+
+_GROUP = 256  # pieces hashed before any is looked up, so that their cache misses overlap
+_AT_ONCE = 1 << 16  # pieces for which room is made, as if all were new
 _BLOCK_BYTES = 2 << 20
-_INITIAL_SLOTS = 1 << 16
-_INITIAL_FIELDS = 1 << 17
-_MANY_SLOTS = 1 << 20  # a table that outgrows the first goes straight to this
+_PREFETCH_AHEAD = 16  # records
 
 # The fields of a record.
 _COUNT = 0
 _SIZE = 1
 _TEXT = 2  # and as many more as the text needs
 
+_SHORT = 2 * WORD_BYTES  # a piece of up to this size is hashed and compared with no branch
+_BYTE_MASKS = np.array([(1 << 8 * min(max(n, 0), WORD_BYTES)) - 1 for n in range(-WORD_BYTES, _SHORT + 1)], np.uint64)
+# The rows of `_Table.group`, which has a column for each piece of a group.
+_HASH, _SHORT_SIZE, _FIRST_WORD, _SECOND_WORD, _PLACE, _MISSED = range(6)
+
 # A slot's low bits hold a place. Its high bits hold those of the hash, which spares most comparisons of text.
 _PLACE_MASK = (1 << 40) - 1
 _TAG_MASK = ~_PLACE_MASK
-_NO_PLACE = 0  # no record lies here, so a slot of zero is an empty one
-_FIRST_PLACE = 1
+_NO_PLACE = 0  # a slot of zero is an empty one. The record here has a size of 0, and is no piece's.
+_FIRST_PLACE = _TEXT
 
 # The items of `_Table.used`.
 _RECORD_COUNT = 0
@@ -53,11 +63,9 @@ class Counted(NamedTuple):
         return [Counted(self.pieces.between(first, last), self.counts[first:last]) for first, last in parts]
 
     def take(self, numbers: Array) -> "Counted":
-        """A copy of the pieces with these numbers."""
         return Counted(self.pieces.take(numbers), self.counts[numbers])
 
     def without(self, numbers: Array) -> "Counted":
-        """The pieces that have none of these numbers."""
         return self.take(np.delete(np.arange(self.pieces.size), numbers)) if len(numbers) else self
 
     def cut(self, split: Callable[[Ragged], Ragged]) -> "Counted":
@@ -71,20 +79,6 @@ class Counted(NamedTuple):
         parts_by_piece = np.diff(np.searchsorted(parts.offsets[:-1], self.pieces.offsets[:-1]), append=parts.size)
         return Counted(parts, np.repeat(self.counts, parts_by_piece))
 
-    def most_frequent(self, limit: int, byte_limit: int) -> "Counted":
-        """The commonest pieces within both limits. Ties go by content, so the counting order does not matter.
-
-        >>> counted = Counted(Ragged.of([b"a", b"bb", b"c"]), np.array([1, 5, 9]))
-        >>> counted.most_frequent(limit=2, byte_limit=100).pieces.strings()
-        [b'bb', b'c']
-        """
-        if self.pieces.size <= limit and len(self.pieces.data) <= byte_limit:
-            return self
-        commonest = np.lexsort((hash_strings(self.pieces), -self.counts))[:limit]
-        bytes_so_far = np.cumsum(np.diff(self.pieces.offsets)[commonest])
-        keep = np.sort(commonest[bytes_so_far <= byte_limit])
-        return self.take(keep)
-
 
 class _Table(NamedTuple):
     """The records, and an open-addressed table over them that is a power of two long and at most half full."""
@@ -92,6 +86,7 @@ class _Table(NamedTuple):
     slots: Array
     records: Array
     used: Array  # an array, so that kernels can change it
+    group: Array  # scratch space
 
 
 @inlined
@@ -115,11 +110,11 @@ def _holds(records: Array, place: int, data: Array, start: int, end: int) -> boo
 
 @inlined
 def _find_or_add_record(table: _Table, hashed: int, data: Array, start: int, end: int) -> Any:
-    """Find the place of a piece's record, and make it if need be. Returns `_NO_PLACE` if the table must grow first.
+    """Find the place of a piece's record, and make it if need be. The table must have room.
 
-    No piece gets two records. In an empty table "ab" gets place 1, with the fields [0, 2, 0x6261].
+    No piece gets two records. In an empty table "ab" gets place 2, with the fields [0, 2, 0x6261].
     """
-    slots, records, used = table
+    slots, records, used, _ = table
     mask = len(slots) - 1
     slot = hashed & mask
     tag = hashed & _TAG_MASK
@@ -131,8 +126,7 @@ def _find_or_add_record(table: _Table, hashed: int, data: Array, start: int, end
 
     place = used[_NEXT_PLACE]
     fields = _record_fields(end - start)
-    if 2 * used[_RECORD_COUNT] >= len(slots) or place + fields > len(records):
-        return _NO_PLACE
+    records[place + _COUNT] = 0
     records[place + _SIZE] = end - start
     for n in range(fields - _TEXT):
         records[place + _TEXT + n] = load_word(data, start + WORD_BYTES * n, end)
@@ -142,34 +136,57 @@ def _find_or_add_record(table: _Table, hashed: int, data: Array, start: int, end
     return place
 
 
-@kernel
-def _add(table: _Table, pieces: Ragged, counts: Array, first: int, hashes: Array, places: Array) -> int:
-    """Count the pieces from `first` on, once each if `counts` is empty. `hashes` is scratch space for one block.
+@inlined
+def _hash_group(table: _Table, data: Array, offsets: Array) -> None:
+    """Note the hash of each piece of a group, as `hash_bytes` gives it, and the size and the words of a short one."""
+    group = table.group
+    for n in range(len(offsets) - 1):
+        start = offsets[n]
+        size = offsets[n + 1] - start
+        if 0 < size <= _SHORT and start + _SHORT <= len(data):
+            first = load_unaligned(data, start) & _BYTE_MASKS[np.uint64(size + WORD_BYTES)]
+            second = load_unaligned(data, start + WORD_BYTES) & _BYTE_MASKS[np.uint64(size)]
+            state = mix(mix(size) ^ first)
+            group[_HASH, n] = mix(state ^ ((state ^ mix(state ^ second)) & -np.uint64(size > WORD_BYTES)))
+            group[_SHORT_SIZE, n], group[_FIRST_WORD, n], group[_SECOND_WORD, n] = size, first, second
+        else:
+            group[_HASH, n] = hash_bytes(data, start, start + size)
+            group[_SHORT_SIZE, n] = -1
+        prefetch(table.slots, group[_HASH, n] & (len(table.slots) - 1))
 
-    Returns where it stopped for lack of room, or else the number of pieces. All before that are counted, none after.
-    Unless `places` is empty, it gets the place of each piece's record.
+
+@inlined
+def _place_group(table: _Table, data: Array, offsets: Array) -> None:
+    """Note the place of each piece's record. Most pieces are short and have the first slot that is tried for them."""
+    slots, records, _, group = table
+    for n in range(len(offsets) - 1):
+        group[_PLACE, n] = slots[np.uint64(group[_HASH, n] & (len(slots) - 1))] & _PLACE_MASK
+        prefetch(records, group[_PLACE, n])
+    missed = 0
+    for n in range(len(offsets) - 1):
+        place, size = group[_PLACE, n], group[_SHORT_SIZE, n]
+        differs = records[np.uint64(place + _SIZE)] ^ size | records[np.uint64(place + _TEXT)] ^ group[_FIRST_WORD, n]
+        differs |= (records[np.uint64(place + _TEXT + 1)] ^ group[_SECOND_WORD, n]) & -np.int64(size > WORD_BYTES)
+        group[_MISSED, np.uint64(missed)] = n
+        missed += differs != 0
+    for n in group[_MISSED, :missed]:
+        group[_PLACE, n] = _find_or_add_record(table, group[_HASH, n], data, offsets[n], offsets[n + 1])
+
+
+@kernel
+def _add(table: _Table, pieces: Ragged, counts: Array, places: Array) -> None:
+    """Count the pieces, once each if `counts` is empty. Unless `places` is, it gets the place of each one's record.
 
     ["a", "b", "a"] with counts [1, 2, 4] -> a: 5, b: 2
     """
-    data, offsets = pieces
-    piece_count = len(offsets) - 1
-    mask = len(table.slots) - 1
-    for block in range(first, piece_count, _BLOCK):
-        size = min(_BLOCK, piece_count - block)
-        for n in range(size):
-            hashes[n] = hash_bytes(data, offsets[block + n], offsets[block + n + 1])
-            prefetch(table.slots, hashes[n] & mask)
-        for n in range(size):
-            prefetch(table.records, table.slots[hashes[n] & mask] & _PLACE_MASK)
-        for n in range(size):
-            piece = block + n
-            place = _find_or_add_record(table, hashes[n], data, offsets[piece], offsets[piece + 1])
-            if place == _NO_PLACE:
-                return piece
-            table.records[place + _COUNT] += counts[piece] if len(counts) else 1
+    for first in range(0, len(pieces.offsets) - 1, _GROUP):
+        offsets = pieces.offsets[first : first + _GROUP + 1]
+        _hash_group(table, pieces.data, offsets)
+        _place_group(table, pieces.data, offsets)
+        for n in range(len(offsets) - 1):
+            table.records[np.uint64(table.group[_PLACE, n] + _COUNT)] += counts[first + n] if len(counts) else 1
             if len(places):
-                places[piece] = place
-    return piece_count
+                places[first + n] = table.group[_PLACE, n]
 
 
 @kernel
@@ -178,7 +195,7 @@ def _reindex(table: _Table) -> None:
 
     Among 8 slots, a record whose hash ends in binary 101 goes to slot 5, or to the next empty one.
     """
-    slots, records, used = table
+    slots, records, used, _ = table
     mask = len(slots) - 1
     place = _FIRST_PLACE
     while place < used[_NEXT_PLACE]:
@@ -195,23 +212,83 @@ def _reindex(table: _Table) -> None:
         place = end
 
 
-@kernel
-def _copy_out(records: Array, record_bytes: Array, result: Counted) -> None:
-    """Copy the records to `result`, in order. `record_bytes` is the same memory as `records`, seen as bytes.
+@inlined
+def _write_varint(run: Array, at: int, number: int) -> int:
+    while number > 0x7F:
+        run[np.uint64(at)] = number & 0x7F | 0x80
+        at, number = at + 1, number >> 7
+    run[np.uint64(at)] = number
+    return at + 1
 
-    [unused, 5, 2, 0x6261, 3, 1, 0x63] -> pieces ["ab", "c"], counts [5, 3]
+
+@inlined
+def _read_varint(run: Array, at: int) -> tuple[int, int]:
+    number = shift = 0
+    while byte_at(run, at) > 0x7F:
+        at, number, shift = at + 1, number | (byte_at(run, at) & 0x7F) << shift, shift + 7
+    return number | byte_at(run, at) << shift, at + 1
+
+
+@kernel
+def _pack(records: Array, slots: Array, run: Array, ends: Array) -> None:
+    """Write the pieces of some sorted slots to `run`, and note where those of each bucket end, if it has any."""
+    written = 0
+    for n in range(len(slots)):
+        prefetch(records, slots[min(n + _PREFETCH_AHEAD, len(slots) - 1)] & _PLACE_MASK)
+        place = slots[n] & _PLACE_MASK
+        size = records[place + _SIZE]
+        written = _write_varint(run, _write_varint(run, written, records[place + _COUNT]), size)
+        for at in range(0, size, WORD_BYTES):
+            store_unaligned(run, written + at, records[np.uint64(place + _TEXT + at // WORD_BYTES)])
+        written += size
+        ends[np.uint64(slots[n]) >> np.uint64(_BUCKET_SHIFT)] = written
+
+
+@kernel
+def _unpack(run: Array, result: Counted) -> int:
+    """Copy the pieces of a run, which ends with a word of padding, to `result`. Returns how many they are."""
+    data, offsets = result.pieces
+    n = read = offsets[0] = 0
+    while read < len(run) - WORD_BYTES:
+        result.counts[n], read = _read_varint(run, read)
+        size, read = _read_varint(run, read)
+        for at in range(0, size, WORD_BYTES):
+            store_unaligned(data, offsets[n] + at, load_unaligned(run, read + at))
+        offsets[n + 1] = offsets[n] + size
+        read += size
+        n += 1
+    return n
+
+
+@kernel
+def _copy_out(records: Array, result: Counted) -> int:
+    """Copy records to `result`, which has room for their padding too, and return how many they are.
+
+    [5, 2, 0x6261, 3, 1, 0x63] -> pieces ["ab", "c"], counts [5, 3]
     """
     data, offsets = result.pieces
-    place = _FIRST_PLACE
-    for n in range(len(result.counts)):
+    n = place = offsets[0] = 0
+    while place < len(records):
         size = records[place + _SIZE]
-        source_start = WORD_BYTES * (place + _TEXT)
-        target_start = offsets[n]
-        for k in range(size):
-            data[np.uint64(target_start + k)] = record_bytes[np.uint64(source_start + k)]
+        for at in range(0, size, WORD_BYTES):
+            store_unaligned(data, offsets[n] + at, records[np.uint64(place + _TEXT + at // WORD_BYTES)])
         result.counts[n] = records[place + _COUNT]
-        offsets[n + 1] = target_start + size
+        offsets[n + 1] = offsets[n] + size
         place += _record_fields(size)
+        n += 1
+    return n
+
+
+def _copied(copy: Callable[[Array, Counted], int], source: Array, most: int, most_bytes: int) -> Counted:
+    data, offsets, counts = np.empty(most_bytes, np.uint8), np.empty(most + 1, np.int64), np.empty(most, np.int64)
+    size = copy(source, Counted(Ragged(data, offsets), counts))
+    return Counted(Ragged(data[: offsets[size]], offsets[: size + 1]), counts[:size])
+
+
+def unpacked(runs: Iterable[Array]) -> Counted:
+    """The pieces of some runs, or of some of their buckets. They are not added up."""
+    run = np.concatenate([*runs, np.zeros(WORD_BYTES, np.uint8)])
+    return _copied(_unpack, run, len(run) // 2, len(run))  # pages that are never written cost no memory
 
 
 class PieceCounter:
@@ -225,45 +302,52 @@ class PieceCounter:
     """
 
     def __init__(self) -> None:
-        used = np.zeros(2, np.int64)
-        used[_NEXT_PLACE] = _FIRST_PLACE
-        self._table = _Table(np.zeros(_INITIAL_SLOTS, np.int64), np.zeros(_INITIAL_FIELDS, np.int64), used)
+        used, group = np.zeros(2, np.int64), np.empty((_MISSED + 1, _GROUP), np.int64)
+        self._table = _Table(np.zeros(0, np.int64), np.zeros(_FIRST_PLACE, np.int64), used, group)
+        self.clear()
 
-    def add(self, pieces: Ragged, counts: Array | None = None) -> None:
-        """Count each piece once, or as often as `counts` says."""
+    @property
+    def records(self) -> Array:
+        return self._table.records[_FIRST_PLACE : self._table.used[_NEXT_PLACE]]
+
+    def add(self, pieces: Ragged, counts: Array | None = None, places: Array | None = None) -> None:
+        """Count each piece once, or as often as `counts` says. `places` gets the place of each one's record."""
         weights = np.zeros(0, np.int64) if counts is None else np.array(counts, np.int64)
-        self._add_all(pieces, weights, places=np.zeros(0, np.int64))
+        places = np.zeros(0, np.uint32) if places is None else places
+        for first in range(0, pieces.size, _AT_ONCE):
+            some = Ragged(pieces.data, pieces.offsets[first : first + _AT_ONCE + 1])
+            self._make_room(some.size, int(some.offsets[-1] - some.offsets[0]))
+            _add(self._table, some.frozen(), weights[first:], places[first:])
 
-    def _add_all(self, pieces: Ragged, weights: Array, places: Array) -> None:
-        """Call `_add`, and make room for it until it is done."""
-        hashes = np.empty(_BLOCK, np.int64)
-        done = 0
-        while True:
-            done = _add(self._table, pieces.frozen(), weights, done, hashes, places)
-            if done == pieces.size:
-                return
-            self._make_room(int(pieces.offsets[done + 1] - pieces.offsets[done]))
-
-    def _make_room(self, size: int) -> None:
-        """Grow the records, the slots or both, so that a new piece of `size` bytes fits."""
-        slots, records, used = self._table
-        most_fields = _TEXT + size // WORD_BYTES + 1
-        records = grown(records, used[_NEXT_PLACE] + most_fields)
-        self._table = _Table(slots, records, used)
-        if 2 * used[_RECORD_COUNT] >= len(slots):
-            self._table = _Table(np.zeros(max(2 * len(slots), _MANY_SLOTS), np.int64), records, used)
+    def _make_room(self, count: int, size: int) -> None:
+        """Grow the records, the slots or both, so that `count` new pieces of `size` bytes in all fit."""
+        slots, records, used, _ = self._table
+        records = grown(records, used[_NEXT_PLACE] + (_TEXT + 1) * (count + 1) + size // WORD_BYTES)
+        self._table = self._table._replace(records=records)
+        least = 2 * (int(used[_RECORD_COUNT]) + count)
+        if least > len(slots):
+            self._table = self._table._replace(slots=np.zeros(1 << (least * 3 // 2).bit_length(), np.int64))
             _reindex(self._table)
 
     def result(self) -> Counted:
         """The distinct pieces so far, in order of first sight, and their counts."""
-        _, records, used = self._table
-        piece_count = used[_RECORD_COUNT]
-        text_fields = used[_NEXT_PLACE] - _TEXT * piece_count
-        data = np.empty(WORD_BYTES * text_fields, np.uint8)
-        offsets = np.zeros(piece_count + 1, np.int64)
-        counts = np.empty(piece_count, np.int64)
-        _copy_out(records, records.view(np.uint8), Counted(Ragged(data, offsets), counts))
-        return Counted(Ragged(data[: offsets[-1]], offsets), counts)
+        count = int(self._table.used[_RECORD_COUNT])
+        return _copied(_copy_out, self.records, count, (len(self.records) - _TEXT * count) * WORD_BYTES)
+
+    def clear(self) -> None:
+        """Forget all the pieces, and keep the memory, which costs less to clear than to get anew."""
+        self._table.slots[:] = _NO_PLACE
+        self._table.used[_RECORD_COUNT], self._table.used[_NEXT_PLACE] = 0, _FIRST_PLACE
+
+    def take_run(self) -> tuple[Array, Array]:
+        """Empty the counter into a run. With it come the index at which each bucket starts, and the last one ends."""
+        slots, records, _, _ = self._table
+        filled = slots.compress(slots != _NO_PLACE)
+        filled.view(np.uint64).sort()
+        run, starts = np.empty(self.records.nbytes, np.uint8), np.zeros(BUCKETS + 1, np.int64)
+        _pack(records, filled, run, starts[1:])
+        self.clear()
+        return run[: starts.max()], np.maximum.accumulate(starts)
 
 
 def added_up(blocks: Iterable[Counted]) -> Counted:
@@ -274,17 +358,28 @@ def added_up(blocks: Iterable[Counted]) -> Counted:
     return counter.result()
 
 
+def number_batches(batches: Iterable[Ragged]) -> tuple[Ragged, list[Array]]:
+    """Find the distinct pieces, in order of first sight, and for each batch the numbers of its pieces among those."""
+    counter = PieceCounter()
+    numbers = []
+    for pieces in batches:
+        numbers.append(np.empty(pieces.size, np.uint32))
+        counter.add(pieces, places=numbers[-1])
+    distinct = counter.result().pieces
+    fields = _TEXT + (np.diff(distinct.offsets) + WORD_BYTES - 1) // WORD_BYTES
+    number_at = np.empty(_FIRST_PLACE + len(counter.records), np.uint32)
+    number_at[_FIRST_PLACE + np.cumsum(fields) - fields] = np.arange(distinct.size)
+    for places in numbers:
+        places[:] = number_at[places]
+    return distinct, numbers
+
+
 def number_pieces(pieces: Ragged) -> tuple[Ragged, Array]:
-    """Find the distinct pieces, in order of first sight, and the number of each piece among those.
+    """The same, for one batch.
 
     >>> distinct, numbers = number_pieces(Ragged.of([b"b", b"a", b"b"]))
     >>> distinct.strings(), numbers.tolist()
     ([b'b', b'a'], [0, 1, 0])
     """
-    counter = PieceCounter()
-    places = np.empty(pieces.size, np.int64)
-    counter._add_all(pieces, np.zeros(0, np.int64), places)
-    is_record = np.zeros(places.max(initial=0) + 1, bool)
-    is_record[places] = True
-    number_at = np.cumsum(is_record) - 1
-    return counter.result().pieces, number_at[places]
+    distinct, (numbers,) = number_batches([pieces])
+    return distinct, numbers.astype(np.int64)

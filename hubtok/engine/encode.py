@@ -7,7 +7,7 @@ import numpy as np
 
 from hubtok.engine import BYTE_VALUES
 from hubtok.engine.alphabet import Alphabet
-from hubtok.engine.arrays import Array, Ragged, byte_at, room_for_cuts
+from hubtok.engine.arrays import Array, Ragged, byte_at
 from hubtok.engine.compiling import helper, inlined, int64, kernel
 from hubtok.engine.counting import number_pieces
 from hubtok.engine.hashing import empty_keys, find_slot, pack
@@ -120,6 +120,10 @@ def merger(merges: Array) -> Callable[[Ragged], Ragged]:
     return merged
 
 
+def _shared_out(function: Callable[[Ragged], Ragged], rows: Ragged, workers: int) -> Ragged:
+    return Ragged.joined(list(ordered_map(function, [rows.between(*part) for part in rows.parts(workers)], workers)))
+
+
 def apply_merges(sequences: Ragged, merges: Array, workers: int) -> Ragged:
     """Make a copy of `sequences` after `merges`.
 
@@ -127,8 +131,7 @@ def apply_merges(sequences: Ragged, merges: Array, workers: int) -> Ragged:
     >>> apply_merges(sequences, np.array([[1, 2, 4]]), workers=1).data.tolist()
     [4, 3, 4]
     """
-    shares = [sequences.between(first, last) for first, last in sequences.parts(workers)]
-    return Ragged.joined(list(ordered_map(merger(merges), shares, workers)))
+    return _shared_out(merger(merges), sequences, workers)
 
 
 def _cuttable_bytes(alphabet: Alphabet, merges: Array) -> Array:
@@ -137,8 +140,7 @@ def _cuttable_bytes(alphabet: Alphabet, merges: Array) -> Array:
     last_byte = {symbol: spelling[-1] for symbol, spelling in enumerate(alphabet.spellings)}
     cuttable = np.ones((BYTE_VALUES, BYTE_VALUES), bool)
     cuttable[:, _CONTINUATION_BYTES] = False
-    columns = [merges[:, column].tolist() for column in (LEFT, RIGHT, RESULT)]
-    for left, right, result in zip(*columns, strict=True):
+    for left, right, result in merges.tolist():
         cuttable[last_byte[left], first_byte[right]] = False
         first_byte[result] = first_byte[left]
         last_byte[result] = last_byte[right]
@@ -153,7 +155,7 @@ def _scan_parts(rows: Ragged, cuttable: Array, cuts: Array) -> int:
 
     ["abab", "c"] with the one merge ("a", "b") -> [0, 2, 4, 5]
     """
-    count = 1
+    cuts[0], count = 0, 1
     for row in range(len(rows.offsets) - 1):
         start = rows.offsets[row]
         end = rows.offsets[row + 1]
@@ -169,7 +171,7 @@ def _scan_parts(rows: Ragged, cuttable: Array, cuts: Array) -> int:
 
 def _encode_rows(rows: Ragged, alphabet: Alphabet, merges: Array, cuttable: Array) -> Ragged:
     """Split the rows into parts, merge the distinct ones, and put the rows together again from those."""
-    cuts = room_for_cuts(rows)
+    cuts = np.empty(len(rows.data) + 1, np.int64)  # pages that are never written cost no memory
     cuts = cuts[: _scan_parts(rows.frozen(), cuttable, cuts)]
     distinct, numbers = number_pieces(Ragged(rows.data, cuts))
     parts = apply_merges(alphabet.translate(distinct), merges, workers=1).take(numbers)
@@ -186,7 +188,4 @@ def encode_text(text: Ragged, alphabet: Alphabet, merges: Array, workers: int) -
     ([256, 32, 256, 98], [0, 3, 4])
     """
     cuttable = _cuttable_bytes(alphabet, merges)
-    shares = [text.between(first, last) for first, last in text.parts(workers)]
-    return Ragged.joined(
-        list(ordered_map(lambda rows: _encode_rows(rows, alphabet, merges, cuttable), shares, workers))
-    )
+    return _shared_out(lambda rows: _encode_rows(rows, alphabet, merges, cuttable), text, workers)

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from hubtok.engine.alphabet import frequencies
 from hubtok.engine.arrays import Ragged
 from hubtok.engine.counting import Counted, number_pieces
 from hubtok.engine.merge import SYMBOL, UNSPELLED, MergeCorpus, learn_merges
+from hubtok.engine.pair_index import NOTHING_SPELLED, Spelled
 from hubtok.engine.train import WORD_RULES, Runner, as_pairs
 from hubtok.engine.vocabulary import Pair
 
@@ -67,22 +67,18 @@ class _Speller:
         return Ragged(data[kept], np.searchsorted(kept, words.offsets))
 
 
-def _spelled_corpus(speller: _Speller, blocks: Iterable[Counted], count: int) -> MergeCorpus:
-    """The words with one symbol for each run, which is spelled out in front of them."""
-    spelled = [Counted(speller.with_symbols(words), counts) for words, counts in blocks]
+def _spelled_corpus(speller: _Speller, blocks: Iterable[Counted], count: int, workers: int) -> MergeCorpus:
+    nothing = Counted(NOTHING_SPELLED.spellings, np.zeros(0, np.int64))
+    text = Counted.joined([nothing, *(Counted(speller.with_symbols(words), counts) for words, counts in blocks)])
     spellings = speller.spellings
     spells = np.arange(len(spellings) - len(speller.runs), len(spellings))
     symbols = np.zeros(len(spellings), SYMBOL)
     symbols["id"] = np.arange(len(spellings))
     symbols["id"][spells] = UNSPELLED
     symbols["size"] = [len(spelling) for spelling in spellings]
-
-    uses = sum((frequencies(*block, len(spellings))[spells] for block in spelled), np.zeros_like(spells))
-    runs = Ragged.of(speller.runs)
-    spelled.insert(0, Counted(Ragged(runs.data.view(np.int32), runs.offsets // np.dtype(np.int32).itemsize), uses))
-    whole = Counted.joined(spelled)
-    spelled.clear()
-    return MergeCorpus.of(*whole, symbols, count, spells)
+    data, offsets = Ragged.of(speller.runs)
+    runs = Ragged(data.view(np.int32), offsets // np.dtype(np.int32).itemsize)
+    return MergeCorpus.of(text, symbols, count, workers, Spelled(spells, runs))
 
 
 def continue_merges(
@@ -103,5 +99,5 @@ def continue_merges(
     def is_barred(left: int, right: int) -> bool:
         return may_join is not None and not may_join(speller.spellings[left], speller.spellings[right])
 
-    corpus = _spelled_corpus(speller, blocks, count)
+    corpus = _spelled_corpus(speller, blocks, count, runner.workers)
     return as_pairs(*learn_merges(corpus, WORD_RULES, runner.merging(count), is_barred))

@@ -11,7 +11,6 @@ WORD_BYTES = 8  # text is hashed and compared in 64-bit words
 NO_KEY = -1  # marks an empty slot of a table
 _BYTE_BITS = 8
 _HALF_BITS = 32
-_LOW_HALF = (1 << _HALF_BITS) - 1
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15  # 2**64 / 1.618...; it is odd, so multiplying by it loses nothing
 _WEAK_BITS = 16  # the low bits of a product depend on few of the key's bits
 
@@ -77,16 +76,6 @@ def pack(high: Any, low: Any) -> Any:
     '0x100000002'
     """
     return np.int64(high) << _HALF_BITS | low
-
-
-@inlined
-def unpack(key: int) -> tuple[int, int]:
-    """Undo `pack`.
-
-    >>> unpack(0x100000002)
-    (1, 2)
-    """
-    return key >> _HALF_BITS, key & _LOW_HALF
 
 
 @inlined

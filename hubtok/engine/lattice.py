@@ -10,7 +10,6 @@ Tokens are numbered: first the alphabet's symbols, then the candidates. `matchin
 """
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -20,6 +19,7 @@ from hubtok.engine.alphabet import frequencies
 from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.matching import NO_TOKEN, build_automaton, match
 from hubtok.engine.paths import Graph, Worth
+from hubtok.parallel import ordered_map
 
 Result = TypeVar("Result")
 
@@ -79,9 +79,7 @@ class Lattice:
 
     def _in_parallel(self, task: Callable[[int, int], Result]) -> list[Result]:
         """Run `task(first, last)` on each worker's range of sequences."""
-        with ThreadPoolExecutor(len(self._parts)) as pool:
-            futures = [pool.submit(task, first, last) for first, last in self._parts]
-            return [future.result() for future in futures]
+        return list(ordered_map(lambda part: task(*part), self._parts, len(self._parts)))
 
     def _blocks(self, first: int, last: int) -> list[Array]:
         """Divide a range of sequences into blocks. Those of a block start less than `_BLOCK` positions apart."""

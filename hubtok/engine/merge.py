@@ -8,23 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hubtok.engine.arrays import Array, Ragged
+from hubtok.engine import pair_index
+from hubtok.engine.arrays import Array
 from hubtok.engine.compiling import helper, inlined, int64, kernel
+from hubtok.engine.counting import Counted
 from hubtok.engine.hashing import pack
 from hubtok.engine.heap import ENTRY, pop, push
-from hubtok.engine.pair_index import (
-    PAIRS_USED,
-    PLACES_USED,
-    Cells,
-    PairIndex,
-    first_place,
-    index_pairs,
-    lay_out,
-    replace_pair,
-    run_at,
-    total_weight,
-    with_room,
-)
+from hubtok.engine.pair_index import Cells, PairIndex, Spelled, Translate
 
 UNSPELLED = -1
 SYMBOL = np.dtype(
@@ -59,7 +49,7 @@ _FULL = -1
 _RARE = 192  # a pair is left out if it is this much rarer than the text's size over the merges that are wanted
 _RARER = 8  # if the merges get that far down, the text is indexed again, with pairs this much rarer
 _PLACES_PER_CELL = 1.375  # with more than this, the text is indexed again, which drops the stale ones
-_SMALL_INDEX = 1 << 25  # places
+_SMALL_INDEX = 100_000_000  # places, which take less time to keep than to drop
 
 _UNLIMITED = 1 << 40
 
@@ -86,20 +76,25 @@ class MergeCorpus(NamedTuple):
     spells: Array
     symbols: Array  # the table before any merge
     merge_count: int
+    workers: int
 
     @classmethod
     def of(
-        cls, sequences: Ragged, weights: Array, symbols: Array, count: int, spells: Array | None = None
+        cls,
+        text: Counted,
+        symbols: Array,
+        count: int,
+        workers: int = 1,
+        spelled: Spelled = pair_index.NOTHING_SPELLED,
+        translate: Translate = lambda same: same,
     ) -> "MergeCorpus":
-        """Copy the sequences, which need not be kept."""
-        spells = np.zeros(0, np.int64) if spells is None else spells.astype(np.int64)
-        count = min(count, len(sequences.data))
-        return cls(lay_out(sequences, weights, len(spells), len(symbols) + count), spells, symbols, count)
+        """Copy the text, which need not be kept."""
+        count = min(count, len(text.pieces.data) + len(spelled.spellings.data))
+        cells = pair_index.lay_out(text, spelled, len(symbols) + count, translate, workers)
+        return cls(cells, spelled.symbols.astype(np.int64), symbols, count, workers)
 
 
 class _Learned(NamedTuple):
-    """What has been learned so far."""
-
     spells: Array
     symbols: Array
     merges: Array  # with a row for each merge that is wanted
@@ -128,7 +123,7 @@ def _tie_key(index: PairIndex, symbols: Array, rules: MergeRules, number: int) -
     if left.id == UNSPELLED or right.id == UNSPELLED:
         return _WAITING
     if rules.first_seen_wins:
-        return first_place(index, number)
+        return pair_index.first_place(index, number)
     return pack(left.id, right.id)
 
 
@@ -142,8 +137,10 @@ def _make_symbol(index: PairIndex, learned: _Learned, number: int) -> Any:
     """
     pair = index.pairs[number]
     width = index.widths[pair.left] + index.widths[pair.right]
-    at = first_place(index, number)
-    sequence = run_at(index.runs, at, int64(0))  # true of those that spell characters; any other gets a larger one
+    at = pair_index.first_place(index, number)
+    sequence = pair_index.run_at(
+        index.runs, at, int64(0)
+    )  # true of those that spell characters; any other gets a larger one
     end = len(index.widths) - 1
 
     if sequence < len(learned.spells) and index.cells[at - 1] == end and index.cells[at + int64(width)] == end:
@@ -188,7 +185,7 @@ def merge_down_to(
     waiting_count = 0
     queued = 0
     while learned.used[_MERGES_USED] < len(learned.merges):
-        pair_count = index.used[PAIRS_USED]
+        pair_count = index.used[pair_index.PAIRS_USED]
         for number in range(queued, pair_count):
             if pairs[number].count >= floor:
                 size = push(heap, size, -pairs[number].count, _tie_key(index, learned.symbols, rules, number), number)
@@ -210,14 +207,14 @@ def merge_down_to(
             waiting_count += 1
             continue
 
-        if index.used[PLACES_USED] > most_places:
+        if index.used[pair_index.PLACES_USED] > most_places:
             return _FULL
         room = 2 * min(int64(pairs[number].size), len(index.widths))  # two pairs for each occurrence, or neighbour
         if 2 * (pair_count + room) > len(index.keys):
             return room
         next_symbol = learned.used[_SYMBOLS_USED]
         made = _make_symbol(index, learned, number)
-        replace_pair(index, number, made)
+        pair_index.replace_pair(index, number, made)
         while made < next_symbol and waiting_count > 0:  # it spelled a character
             waiting_count -= 1
             number = waiting[waiting_count]
@@ -226,9 +223,9 @@ def merge_down_to(
 
 
 def _index(corpus: MergeCorpus, least: int, is_barred: Barred | None) -> PairIndex:
-    index = index_pairs(corpus.text, least)
+    index = pair_index.index_pairs(corpus.text, least, corpus.workers)
     if is_barred:  # counts only fall, so a pair that starts at 0 is never chosen
-        pairs = index.pairs[: index.used[PAIRS_USED]]
+        pairs = index.pairs[: index.used[pair_index.PAIRS_USED]]
         first = np.flatnonzero(np.maximum(pairs["left"], pairs["right"]) < len(corpus.symbols))
         barred = [is_barred(left, right) for left, right in pairs[first][["left", "right"]].tolist()]
         pairs["count"][first[np.flatnonzero(barred)]] = 0
@@ -239,7 +236,7 @@ def _merge_indexed(index: PairIndex, learned: _Learned, rules: MergeRules, progr
     """Merge until enough is learned or the index has no pair left. Returns False if it grew too large before that."""
     most_places = max(int(_PLACES_PER_CELL * len(index.cells)), _SMALL_INDEX)
     # The floor starts at the best count and is halved. It keeps the many rarer pairs out of the heap.
-    floor = int(index.pairs["count"][: index.used[PAIRS_USED]].max(initial=index.least))
+    floor = int(index.pairs["count"][: index.used[pair_index.PAIRS_USED]].max(initial=index.least))
     while True:
         heap, waiting = np.empty(len(index.keys), ENTRY), np.empty(len(index.keys), np.int64)
         outcome = merge_down_to(index, learned, rules, floor, most_places, heap, waiting)
@@ -247,7 +244,7 @@ def _merge_indexed(index: PairIndex, learned: _Learned, rules: MergeRules, progr
         if outcome == _FULL:
             return False
         if outcome != _DONE:
-            index = with_room(index, outcome)
+            index = pair_index.with_room(index, outcome)
         elif floor == index.least or learned.used[_MERGES_USED] == len(learned.merges):
             return True
         else:
@@ -261,10 +258,11 @@ def learn_merges(
 
     New tokens take the ids after the table's largest. `progress` is told now and then how many merges are done.
 
+    >>> from hubtok.engine.arrays import Ragged
     >>> symbols = np.zeros(4, SYMBOL)
     >>> symbols["id"] = [0, 1, 2, 3]
     >>> sequences = Ragged(np.array([1, 2, 3, 1, 2], np.int32), np.array([0, 5]))
-    >>> corpus = MergeCorpus.of(sequences, np.array([1]), symbols, count=2)
+    >>> corpus = MergeCorpus.of(Counted(sequences, np.array([1])), symbols, count=2)
     >>> merges, symbols = learn_merges(corpus, MergeRules(), progress=lambda done: None)
     >>> merges.tolist()  # [1, 2, 3, 1, 2] -> [4, 3, 4] -> [4, 5]
     [[1, 2, 4], [3, 4, 5]]
@@ -277,7 +275,7 @@ def learn_merges(
         first_id=int(corpus.symbols["id"].max()) + 1,
         used=np.array([len(corpus.symbols), 0]),
     )
-    least = max(total_weight(corpus.text, len(corpus.spells)) // (_RARE * max(count, 1)), 1)
+    least = max(pair_index.total_weight(corpus.text, len(corpus.spells)) // (_RARE * max(count, 1)), 1)
     while learned.used[_MERGES_USED] < count:
         if _merge_indexed(_index(corpus, least, is_barred), learned, rules, progress):
             if least == 1:

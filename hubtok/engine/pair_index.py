@@ -10,15 +10,21 @@ pair that is born rare needs no record at all. Most are.
 The examples below use one sequence of weight 1, [1, 2, 3, 1, 2], and write | for the symbol that ends a sequence.
 """
 
+from collections.abc import Callable
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.compiling import helper, inlined, int64, kernel, prefetch
+from hubtok.engine.counting import Counted
 from hubtok.engine.hashing import NO_KEY, empty_keys, find_slot, home_slot, pack
+from hubtok.parallel import ordered_map
 
 _NO_PAIR = -1
+_BLOCK = 1 << 19  # items that are translated at a time
+_MOST_SHARES = 4  # of the symbols, indexed side by side. Each reads all the cells.
 _PREFETCH_AHEAD = 16  # places
 _HEAVIEST_SORTED = (1 << 16) - 1  # NumPy sorts 16-bit numbers in linear time, and few sequences weigh more
 
@@ -48,6 +54,18 @@ _TALLY = np.dtype(
 _LEFT_SIDE = 0
 _RIGHT_SIDE = 1
 
+Translate = Callable[[Ragged], Ragged]  # gives the symbols of some text, which are no more than its items
+
+
+class Spelled(NamedTuple):
+    """The symbols of some characters that are no tokens yet, and each one's spelling in those that are."""
+
+    symbols: Array
+    spellings: Ragged
+
+
+NOTHING_SPELLED = Spelled(np.zeros(0, np.int64), Ragged(np.zeros(0, np.int32), np.zeros(1, np.int64)))
+
 
 class Cells(NamedTuple):
     """Weighted sequences, the lightest first, so that a cell's position tells its weight."""
@@ -74,43 +92,53 @@ class PairIndex(NamedTuple):
 
 
 @kernel
-def _lay_cells(sequences: Ragged, order: Array, cells: Array) -> None:
-    """Copy the sequences in this order, each with the symbol of `cells[0]` after it: [|, 1, 2, 3, 1, 2, |]."""
-    written = 1
-    for n in order:
+def _lay_cells(sequences: Ragged, weights: Array, text: Cells, run: int, uses: Array) -> int:
+    """Copy sequences after the cells of a `run`, each with the end symbol after it, and return the last run's number.
+
+    A run goes on while the weight is the same. `uses` gains the weight of each symbol.
+    """
+    written = text.runs[run].end
+    for n in range(len(weights)):
         for at in range(sequences.offsets[n], sequences.offsets[n + 1]):
-            cells[np.uint64(written)] = sequences.data[np.uint64(at)]
+            symbol = sequences.data[np.uint64(at)]
+            text.cells[np.uint64(written)] = symbol
+            uses[np.uint64(symbol)] += max(weights[n], 0)
             written += 1
-        cells[written] = cells[0]
+        text.cells[written] = len(text.widths) - 1
         written += 1
+        run += weights[n] != text.runs[run].weight
+        text.runs[run].end = written
+        text.runs[run].weight = weights[n]
+    return run
 
 
-def lay_out(sequences: Ragged, weights: Array, numbered: int, symbols: int) -> Cells:
-    """Lay out weighted sequences, with room for so many `symbols`. Each of the first `numbered` is a run by itself.
+def lay_out(text: Counted, spelled: Spelled, symbols: int, translate: Translate, workers: int) -> Cells:
+    """Lay out weighted sequences, with room for so many `symbols`. They are translated a block at a time.
 
-    >>> sequences = Ragged(np.array([1, 2, 3], np.int32), np.array([0, 2, 3]))
-    >>> cells, runs, _ = lay_out(sequences, np.array([7, 5]), numbered=0, symbols=9)
+    Each spelling is a run by itself in front of them, and weighs as much as its symbol does in them.
+
+    >>> text = Counted(Ragged(np.array([1, 2, 3], np.int32), np.array([0, 2, 3])), np.array([7, 5]))
+    >>> cells, runs, _ = lay_out(text, NOTHING_SPELLED, 9, lambda same: same, workers=1)
     >>> cells.tolist(), runs.tolist()
     ([9, 3, 9, 1, 2, 9], [(3, 5), (6, 7)])
     """
-    keys = np.minimum(weights, _HEAVIEST_SORTED).astype(np.uint16)
-    keys[:numbered] = 0
-    order = np.argsort(keys, kind="stable")
-    cells = np.empty(1 + len(sequences.data) + sequences.size, np.int32)
-    cells[0] = symbols
-    _lay_cells(sequences.frozen(), order, cells)
-
-    weights = weights[order]
-    ends_run = np.diff(weights, append=-1) != 0
-    ends_run[:numbered] = True
-    runs = np.empty(np.count_nonzero(ends_run), _RUN)
-    runs["end"] = 1 + np.cumsum(np.diff(sequences.offsets)[order] + 1)[ends_run]
-    runs["weight"] = weights[ends_run]
-    return Cells(cells, runs, np.ones(symbols + 1, np.uint32))
+    order = np.argsort(np.minimum(text.counts, _HEAVIEST_SORTED).astype(np.uint16), kind="stable")
+    blocks = np.array_split(order, len(text.pieces.data) // _BLOCK + 1)
+    translated = ordered_map(lambda some: (translate(text.pieces.take(some)), text.counts[some]), blocks, workers)
+    sequences = len(spelled.symbols) + len(order)
+    cells = np.empty(1 + len(spelled.spellings.data) + len(text.pieces.data) + sequences, np.int32)
+    laid = Cells(cells, np.empty(1 + sequences, _RUN), np.ones(symbols + 1, np.uint32))
+    cells[0], laid.runs[0] = symbols, (1, -1)
+    uses = np.zeros(symbols, np.int64)
+    last = 0
+    for block, weights in chain([(spelled.spellings, -2 - np.arange(len(spelled.symbols)))], translated):
+        last = _lay_cells(block.frozen(), weights.astype(np.int64), laid, last, uses)
+    runs = laid.runs[1 : last + 1].copy()
+    runs["weight"][: len(spelled.symbols)] = uses[spelled.symbols]
+    return Cells(cells[: laid.runs[last]["end"]], runs, laid.widths)
 
 
 def total_weight(text: Cells, first_run: int = 0) -> int:
-    """The cells from a run on, each counted by its weight."""
     cells = np.diff(text.runs["end"], prepend=0)
     return int(np.sum(cells[first_run:] * text.runs["weight"][first_run:].astype(float)))
 
@@ -307,18 +335,18 @@ def _count_symbols(cells: Array, sizes: Array) -> None:
 
 
 @kernel
-def _index_all(index: PairIndex, starts: Array, ends: Array) -> None:
-    """List each symbol's cells in `places` from its start on, and make its pairs' lists from those.
+def _index_share(index: PairIndex, starts: Array, ends: Array, steps: Array) -> None:
+    """List the cells of each symbol whose step is 1 in `places`, from its start on, and make its pairs' lists.
 
-    `ends` begins as a copy of `starts`. The pairs' lists overwrite only those of symbols that are done.
+    `ends` begins as a copy of `starts`, which is 0 for the others. The pairs' lists overwrite only what is done with.
     """
     for at in range(len(index.cells)):
-        symbol = index.cells[at]
-        if symbol >= 0:
-            index.places[np.uint64(ends[np.uint64(symbol)])] = at
-            ends[np.uint64(symbol)] += 1
-    for symbol in range(len(starts) - 1):
-        _index_symbol(index, symbol, starts[symbol], ends[symbol], int64(_NO_PAIR))
+        cell = min(np.uint64(index.cells[at]), np.uint64(len(steps) - 1))  # a negative one counts as the end symbol
+        index.places[np.uint64(ends[cell])] = at
+        ends[cell] += steps[cell]
+    for symbol in range(len(steps)):
+        if steps[symbol]:
+            _index_symbol(index, symbol, starts[symbol], ends[symbol], int64(_NO_PAIR))
 
 
 def with_room(index: PairIndex, more_pairs: int) -> PairIndex:
@@ -329,28 +357,50 @@ def with_room(index: PairIndex, more_pairs: int) -> PairIndex:
     return index
 
 
-def index_pairs(text: Cells, least: int) -> PairIndex:
-    """Index the pairs that have a count of `least` or more, in a text that may be partly merged.
-
-    >>> text = lay_out(Ragged(np.array([1, 2, 3, 1, 2], np.int32), np.array([0, 5])), np.array([1]), 0, symbols=4)
-    >>> index = index_pairs(text, least=2)
-    >>> index.pairs[: index.used[PAIRS_USED]][["count", "left", "right"]].tolist(), index.places[1:3].tolist()
-    ([(2, 1, 2)], [1, 4])
-    """
-    listed = 3 * len(text.cells)  # at most, since a merge takes one symbol away and lists two cells
-    index = PairIndex(  # pages that are never written cost no memory
+def _empty_index(text: Cells, least: int, places: Array) -> PairIndex:
+    return PairIndex(  # pages that are never written cost no memory
         *text,
         least=least,
-        pairs=np.empty(min(listed, 3 * total_weight(text) // least) + 1, _PAIR),
-        places=np.empty(listed, np.uint32),
+        pairs=np.empty(min(len(places), 3 * total_weight(text) // least) + 1, _PAIR),
+        places=places,
         keys=empty_keys(0),
         numbers=np.empty(0, np.uint32),
         tallies=np.zeros(2 * len(text.widths), _TALLY),
         tallied=np.empty(2 * len(text.widths) + 1, np.int64),
         used=np.array([0, 1]),
     )
+
+
+def index_pairs(text: Cells, least: int, workers: int) -> PairIndex:
+    """Index the pairs that have a count of `least` or more, in a text that may be partly merged.
+
+    Each worker indexes those that begin with its share of the symbols, in its own stretch of `places`.
+
+    >>> text = Counted(Ragged(np.array([1, 2, 3, 1, 2], np.int32), np.array([0, 5])), np.array([1]))
+    >>> index = index_pairs(lay_out(text, NOTHING_SPELLED, 4, lambda same: same, workers=1), least=2, workers=2)
+    >>> index.pairs[: index.used[PAIRS_USED]][["count", "left", "right"]].tolist(), index.places[1:3].tolist()
+    ([(2, 1, 2)], [1, 4])
+    """
+    listed = 3 * len(text.cells) + _MOST_SHARES  # at most, since a merge takes one symbol away and lists two cells
+    index = _empty_index(text, least, np.empty(listed, np.uint32))
     sizes = np.zeros(len(text.widths), np.int64)
     _count_symbols(text.cells, sizes)
-    starts = 1 + sizes[:-1].max(initial=0) + np.cumsum(sizes) - sizes
-    _index_all(index, starts, starts.copy())
+    shares = Ragged.sized(text.cells, sizes[:-1]).parts(min(workers, _MOST_SHARES))
+    leads = [1 + sizes[first:last].max(initial=0) for first, last in shares]
+    edges = np.cumsum([0, *(lead + sizes[first:last].sum() for lead, (first, last) in zip(leads, shares, strict=True))])
+
+    def index_share(number: int) -> PairIndex:
+        own = _empty_index(text, least, index.places[edges[number] : edges[number + 1]])
+        steps = np.zeros_like(sizes)
+        steps[slice(*shares[number])] = 1
+        starts = steps * (leads[number] + np.cumsum(steps * sizes) - sizes)
+        _index_share(own, starts, starts.copy(), steps)
+        return own
+
+    for own in ordered_map(index_share, range(len(shares)), workers):
+        (pairs, places), (own_pairs, own_places) = index.used.tolist(), own.used.tolist()
+        own.pairs["start"][:own_pairs] += places - 1
+        index.pairs[pairs : pairs + own_pairs] = own.pairs[:own_pairs]
+        index.places[places : places + own_places - 1] = own.places[1:own_places]
+        index.used[:] += own_pairs, own_places - 1
     return with_room(index, 0)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import groupby
 
@@ -61,18 +62,18 @@ THOUSANDS = r"\P{N}+|\p{N}(?:(?!(?:[0-9]{3})+(?![0-9]))\p{N})*"
 BLANK_BEFORE_TEXT = r"(?= [^\x00- ])"
 
 
-def _prefix_tree(strings: list[str]) -> str:
+def prefix_tree(strings: list[str], escape: Callable[[str], str] = re.escape) -> str:
     """A regular expression for the longest of some sorted, distinct strings, with each shared prefix written once."""
     if len(strings) == 1:
-        return re.escape(strings[0])
+        return escape(strings[0])
     prefix = os.path.commonprefix(strings)  # noqa: RUF071  # these are not paths
     rests = [string.removeprefix(prefix) for string in strings]
-    branches = [_prefix_tree(list(group)) for _, group in groupby(rests, key=lambda rest: rest[:1])]
+    branches = [prefix_tree(list(group), escape) for _, group in groupby(rests, key=lambda rest: rest[:1])]
     branches.reverse()  # an empty rest sorts first, and must be tried last
-    return f"{re.escape(prefix)}(?:{'|'.join(branches)})"
+    return f"{escape(prefix)}(?:{'|'.join(branches)})"
 
 
 @lru_cache(maxsize=4)
 def special_pattern(specials: tuple[str, ...]) -> str:
     """A regular expression that matches any special token, the longest first. It stays fast with thousands."""
-    return _prefix_tree(sorted(set(specials))) if specials else ""
+    return prefix_tree(sorted(set(specials))) if specials else ""

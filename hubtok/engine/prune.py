@@ -64,8 +64,7 @@ def _values(worth: Worth, one_use: int, commonness: Array) -> Array:
     A token's first use is discounted, since anything can be seen once. A common string is worth keeping though
     longer tokens hide it here, since new words will need it.
     """
-    uses = worth.uses / one_use
-    loss = worth.loss / one_use
+    uses, loss = worth.uses / one_use, worth.loss / one_use
     discount = 1 - 1 / np.maximum(uses, 1)
     values: Array = (loss + _USE_WEIGHT * uses) * discount + commonness
     return values
@@ -94,17 +93,12 @@ def _usable(tokens: list[str]) -> list[str]:
 
 def _whole_characters(tokens: Iterable[bytes]) -> list[str]:
     """The tokens that hold no part of a character, as text."""
-    found = []
-    for token in tokens:
-        text = token.decode("utf-8", "ignore")
-        if text.encode() == token:
-            found.append(text)
-    return found
+    return [text for token in tokens if (text := token.decode("utf-8", "ignore")).encode() == token]
 
 
 def _regrown(pool: Pool, alive: Array, weights: Array, rules: MergeRules, count: int) -> list[str]:
     """The live tokens, and `count` merges of them as the text is now split."""
-    corpus = MergeCorpus.of(pool.lattice.segment(alive), weights, symbols_of(pool.names), count)
+    corpus = MergeCorpus.of(Counted(pool.lattice.segment(alive), weights), symbols_of(pool.names), count)
     merges, _ = learn_merges(corpus, rules, lambda done: None)
     names = list(pool.names)
     for left, right, _ in merges.tolist():

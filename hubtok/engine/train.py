@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hubtok.engine.alphabet import Alphabet, frequencies
+from hubtok.engine.alphabet import Alphabet
 from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.counting import Counted, added_up
 from hubtok.engine.encode import apply_merges, encode_text
@@ -36,31 +36,19 @@ class Runner(NamedTuple):
 
 def as_pairs(merges: Array, symbols: Array) -> list[Pair]:
     """Translate rows of (left, right, result) symbols into pairs of token ids."""
-    left_ids = symbols["id"][merges[:, LEFT]].tolist()
-    right_ids = symbols["id"][merges[:, RIGHT]].tolist()
-    return list(zip(left_ids, right_ids, strict=True))
-
-
-def _corpus(alphabet: Alphabet, sequences: Ragged, weights: Array, symbols: Array, count: int) -> MergeCorpus:
-    """Weigh the spelled-out characters in front of `sequences` by how often each stands alone in the rest."""
-    text = Ragged(sequences.data, sequences.offsets[len(alphabet.longer) :])
-    uses = frequencies(text, weights, len(symbols))
-    return MergeCorpus.of(sequences, np.concatenate([uses[alphabet.longer], weights]), symbols, count, alphabet.longer)
+    return [(left, right) for left, right in symbols["id"][merges[:, [LEFT, RIGHT]]].tolist()]
 
 
 def _learn_in_words(
-    alphabet: Alphabet, words: Counted, rules: MergeRules, count: int, progress: Callable[[int], None]
+    alphabet: Alphabet, words: Counted, rules: MergeRules, count: int, runner: Runner, total: int
 ) -> tuple[Array, Array]:
-    corpus = _corpus(
-        alphabet, alphabet.translate(words.pieces, spelled_first=True), words.counts, alphabet.symbols(), count
-    )
-    return learn_merges(corpus, rules, progress)
+    corpus = MergeCorpus.of(words, alphabet.symbols(), count, runner.workers, alphabet.longer, alphabet.translate)
+    return learn_merges(corpus, rules, runner.merging(total))
 
 
 def train_words(words: Counted, count: int, runner: Runner) -> list[Pair]:
     """Learn up to `count` merges, none across the edge of a word."""
-    merges, symbols = _learn_in_words(Alphabet(words.pieces), words, WORD_RULES, count, runner.merging(count))
-    return as_pairs(merges, symbols)
+    return as_pairs(*_learn_in_words(Alphabet(words.pieces), words, WORD_RULES, count, runner, count))
 
 
 def spelling_merges(words: Counted) -> int:
@@ -82,12 +70,12 @@ def words_in(sentences: Counted, split: Splitter) -> Counted:
 def train_phrases(words: Counted, sentences: Counted, count: int, runner: Runner) -> list[Pair]:
     """Learn up to `count` merges: first inside words, then anywhere inside a sentence."""
     alphabet = Alphabet(words.pieces, sentences.pieces)
-    in_words, symbols = _learn_in_words(alphabet, words, PHRASE_RULES, int(count * WORD_SHARE), runner.merging(count))
+    in_words, symbols = _learn_in_words(alphabet, words, PHRASE_RULES, int(count * WORD_SHARE), runner, count)
 
     # The published tokenizer runs the first merges over whole sentences, so the second stage starts from just that.
-    characters = apply_merges(alphabet.translate(Ragged.of([]), spelled_first=True), in_words, workers=1)
-    sequences = Ragged.joined([characters, encode_text(sentences.pieces, alphabet, in_words, runner.workers)])
-    corpus = _corpus(alphabet, sequences, sentences.counts, symbols, count - len(in_words))
+    spelled = alphabet.longer._replace(spellings=apply_merges(alphabet.longer.spellings, in_words, workers=1))
+    sequences = Counted(encode_text(sentences.pieces, alphabet, in_words, runner.workers), sentences.counts)
+    corpus = MergeCorpus.of(sequences, symbols, count - len(in_words), runner.workers, spelled)
     across_words, symbols = learn_merges(corpus, PHRASE_RULES, runner.merging(count, done_before=len(in_words)))
     return as_pairs(np.concatenate([in_words, across_words]), symbols)
 
@@ -95,6 +83,7 @@ def train_phrases(words: Counted, sentences: Counted, count: int, runner: Runner
 def train_stream(stream: Array, count: int, runner: Runner) -> list[Pair]:
     """Learn up to `count` merges by the textbook algorithm, over one stream of bytes."""
     byte_symbols = Alphabet(Ragged.of([])).symbols()
-    corpus = MergeCorpus.of(Ragged(stream, np.array([0, len(stream)])), np.ones(1, np.int64), byte_symbols, count)
+    whole = Counted(Ragged(stream, np.array([0, len(stream)])), np.ones(1, np.int64))
+    corpus = MergeCorpus.of(whole, byte_symbols, count, runner.workers)
     merges, symbols = learn_merges(corpus, MergeRules(first_seen_wins=True), runner.merging(count))
     return as_pairs(merges, symbols)

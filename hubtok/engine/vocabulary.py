@@ -48,9 +48,7 @@ class MergeVocabulary:
     first_learned = BYTE_VALUES
 
     def extended(self, pairs: Iterable[Pair]) -> "MergeVocabulary":
-        """This vocabulary with one more token for each pair."""
-        tokens = list(self.tokens)
-        merges = list(self.merges)
+        tokens, merges = list(self.tokens), list(self.merges)
         for left, right in pairs:
             merges.append(Merge(left, right, len(tokens)))
             tokens.append(tokens[left] + tokens[right])

@@ -81,9 +81,8 @@ class Family:
             return new_ids[value]
 
         changed: JsonObject = {}
-        for key, value in (
-            (key, value) for key, value in settings.items() if isinstance(key, str) and value is not None
-        ):
+        stated = {key: value for key, value in settings.items() if isinstance(key, str) and value is not None}
+        for key, value in stated.items():
             if key.endswith("suppress_tokens"):
                 changed[key] = [new_ids[number] for number in value if number in new_ids]
             elif key == "bad_words_ids":

@@ -7,14 +7,8 @@ from typing import TypeVar
 
 import httpx2
 import tenacity
-from huggingface_hub import HfApi, constants, get_token
-from huggingface_hub.errors import (
-    GatedRepoError,
-    HfHubHTTPError,
-    OIDCError,
-    RepositoryNotFoundError,
-    RevisionNotFoundError,
-)
+from huggingface_hub import HfApi, constants, errors, get_token
+from huggingface_hub.errors import HfHubHTTPError
 
 from hubtok.errors import HubtokError, InputError, OutsideError, did_you_mean, listing, plural
 from hubtok.hub import trusted
@@ -109,7 +103,7 @@ def write_token() -> str | None:
     """The token that publishes. Ask anew each time: trusted publishing's lasts an hour, which a build may outlast."""
     try:
         token = trusted.usable(call(get_token))
-    except (HfHubHTTPError, OIDCError) as error:
+    except (HfHubHTTPError, errors.OIDCError) as error:
         cause = error.server_message if isinstance(error, HfHubHTTPError) else error
         raise OutsideError(
             f"Trusted publishing to {trusted.resource()} failed: {cause}\n"
@@ -175,9 +169,8 @@ def _nearest_paths(folder: Path, parent: str, name: str) -> str:
 
 
 def explained(error: HfHubHTTPError, repo: str, kind: str, revision: str) -> HubtokError:
-    """The error to raise for a read that the Hub refused."""
     sent_token = "authorization" in error.response.request.headers
-    if isinstance(error, GatedRepoError):
+    if isinstance(error, errors.GatedRepoError):
         return OutsideError(f"The {kind} {repo} is gated. Accept its terms on its Hub page, then {_LOG_IN}.")
     if sent_token and error.response.status_code == 401:
         # The client calls this a missing repo, but it is the token that was turned down.
@@ -187,10 +180,10 @@ def explained(error: HfHubHTTPError, repo: str, kind: str, revision: str) -> Hub
                 "without a token. Set HUBTOK_READ_TOKEN to a token that may read it."
             )
         return refusal(error, f"give the {kind} {repo}")
-    if isinstance(error, RevisionNotFoundError):
+    if isinstance(error, errors.RevisionNotFoundError):
         return NoRevisionError(f"The {kind} {repo} has no revision {revision}.")
-    if isinstance(error, RepositoryNotFoundError) and sent_token:
+    if isinstance(error, errors.RepositoryNotFoundError) and sent_token:
         return MissingRepoError(f"The Hub has no {kind} {repo} that this token can see. Check the spelling.")
-    if isinstance(error, RepositoryNotFoundError):
+    if isinstance(error, errors.RepositoryNotFoundError):
         return HiddenRepoError(f"The {kind} {repo} is private, or does not exist. To read a private one, {_LOG_IN}.")
     return refusal(error, f"give the {kind} {repo}")

@@ -152,8 +152,7 @@ class Readme(NamedTuple):
     @classmethod
     def parse(cls, data: bytes) -> "Readme":
         header, body = _front_and_body(data)
-        begins = _marker_lines(BEGIN, body)
-        ends = _marker_lines(END, body)
+        begins, ends = _marker_lines(BEGIN, body), _marker_lines(END, body)
         if not begins and not ends:
             return cls(header, body, None, "")
         if len(begins) != 1 or len(ends) != 1 or begins[0].start() > ends[0].start():
@@ -170,7 +169,6 @@ class Readme(NamedTuple):
         return _REPO_LINE.sub("repo", self.section or "").encode("utf-8", "surrogateescape")
 
     def encode(self) -> bytes:
-        """The README as a file."""
         front = f"---\n{self.front}---\n" if self.front else ""
         return f"{front}{self.before}{BEGIN}{self.section}{END}{self.after}".encode("utf-8", "surrogateescape")
 

@@ -72,9 +72,8 @@ class FileEntry(NamedTuple):
         """A hash object that ends as the listed hash once it is given the file's content."""
         if self.lfs:
             return hashlib.sha256()
-        if len(self.hash or "") == 40:
-            return hashlib.sha1(_blob_header(self.size), usedforsecurity=False)
-        return hashlib.sha256(_blob_header(self.size))
+        of_git = hashlib.sha1 if len(self.hash or "") == 40 else hashlib.sha256
+        return of_git(_blob_header(self.size), usedforsecurity=False)
 
     def matches(self, data: bytes) -> bool:
         """Whether `data` is this file, as far as the listing can tell."""
@@ -167,9 +166,7 @@ class Address:
         if not isinstance(items, list):
             raise Transient("an answer that is not a listing")
         files = {}
-        for item in items:
-            if item["type"] != "file":
-                continue
+        for item in (item for item in items if item["type"] == "file"):
             lfs = item.get("lfs")
             listed_hash = lfs.get("oid") if lfs else item.get("oid")
             files[item["path"]] = FileEntry(item.get("size") or 0, listed_hash, bool(lfs))

@@ -38,7 +38,6 @@ def usable(token: str | None) -> str | None:
 
 
 def token_for_reading() -> str | None:
-    """HUBTOK_READ_TOKEN, if it is set."""
     return usable(os.environ.get("HUBTOK_READ_TOKEN", "").strip())
 
 

@@ -9,23 +9,11 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from hubtok.artifact import store as known
 from hubtok.artifact.cleaning import without_rules
 from hubtok.artifact.folder import Artifact
 from hubtok.artifact.manifest import Manifest
-from hubtok.artifact.store import (
-    ADDED_TOKENS,
-    CHAT_TEMPLATE,
-    LOADED_FILES,
-    OVERRIDING_FILES,
-    PROCESSOR_CONFIG,
-    SPECIAL_TOKENS_MAP,
-    TOKENIZER_CONFIG,
-    TOKENIZER_FILES,
-    TOKENIZER_JSON,
-    VOCABULARY_FILES,
-    Edits,
-    Store,
-)
+from hubtok.artifact.store import Edits, Store
 from hubtok.errors import RefusedError, UnreadableError, bullets, listing
 from hubtok.kinds import KINDS
 from hubtok.publishing.shared_files import Settings, additions, merged_files, written_settings
@@ -133,10 +121,9 @@ class _Gate:
 
     def _is_contradicted(self) -> bool:
         """Whether an overriding file gives a role or an id other than the built one. Some loaders heed such a file."""
-        config = self.built.json(TOKENIZER_CONFIG)
+        config = self.built.json(known.TOKENIZER_CONFIG)
         try:
-            roles = self.repo.json(SPECIAL_TOKENS_MAP)
-            ids = self.repo.json(ADDED_TOKENS)
+            roles, ids = self.repo.json(known.SPECIAL_TOKENS_MAP), self.repo.json(known.ADDED_TOKENS)
         except UnreadableError:
             return True
         for key, token in roles.items():
@@ -147,7 +134,7 @@ class _Gate:
 
     def _replacement(self, added: dict[str, Settings]) -> Verdict:
         """Replace the repo's tokenizer. Its other vocabulary files go, as do settings that would alter the new one."""
-        doomed = sorted({*OVERRIDING_FILES, *VOCABULARY_FILES} & self.repo.names - self.built.names)
+        doomed = sorted({*known.OVERRIDING_FILES, *known.VOCABULARY_FILES} & self.repo.names - self.built.names)
         deletions = self.retired | dict.fromkeys(doomed)
         self._check_loads_as_built(deletions | merged_files(self.repo, self.built, {}))
         kept = self._fitting_settings(added, deletions)
@@ -171,9 +158,9 @@ class _Gate:
 
     def _other_signs(self) -> list[str]:
         """The signs of a model that are no part of the tokenizer being replaced."""
-        own_parts = {*self.built.names, *OVERRIDING_FILES, PROCESSOR_CONFIG}
-        if CHAT_TEMPLATE in self.retired:
-            own_parts.add(CHAT_TEMPLATE)
+        own_parts = {*self.built.names, *known.OVERRIDING_FILES, known.PROCESSOR_CONFIG}
+        if known.CHAT_TEMPLATE in self.retired:
+            own_parts.add(known.CHAT_TEMPLATE)
         return signs_of_a_model(self.repo.names - own_parts)
 
     def _fitting_settings(self, added: dict[str, Settings], deletions: Edits) -> dict[str, Settings]:
@@ -187,7 +174,7 @@ class _Gate:
         candidates = {
             name: {key: value for key, value in settings.items() if key not in OPAQUE_SETTINGS}
             for name, settings in added.items()
-            if name != TOKENIZER_JSON
+            if name != known.TOKENIZER_JSON
         }
         if fits(candidates):
             return candidates
@@ -201,9 +188,8 @@ class _Gate:
 
     def _check_loads_as_built(self, edits: Edits) -> None:
         """Some values of `model_type` in a config.json, for one, make transformers replace the pre-tokenizer."""
-        differences = self._differences(edits, exact_size=True)
-        if differences:
-            staying = [name for name in LOADED_FILES if name in self.repo.names and name not in edits]
+        if differences := self._differences(edits, exact_size=True):
+            staying = [name for name in known.LOADED_FILES if name in self.repo.names and name not in edits]
             raise RefusedError(
                 f"Beside the {listing(staying)} of {self.repo.name}, the tokenizer would not load as it was built:"
                 f"{bullets(differences)}\nPublish it to a repo of its own, or correct or remove that file."
@@ -212,7 +198,7 @@ class _Gate:
     def _differences(self, edits: Edits, exact_size: bool = False) -> list[str]:
         """How the repo, after `edits`, would fail to behave as what was built."""
         after = self.repo.edited(edits)
-        if after.subset(LOADED_FILES) == self.built.subset(LOADED_FILES):
+        if after.subset(known.LOADED_FILES) == self.built.subset(known.LOADED_FILES):
             return []
         try:
             found = self.stored.differences(self.built, after, self.consumer)
@@ -248,7 +234,7 @@ def _deleted_files(repo: Store, artifact: Artifact) -> Edits:
 
 def _is_written_alike(name: str, earlier: Manifest, built: Manifest) -> bool:
     """Whether two builds wrote the same file, but for the cleaning rules, which are compared apart."""
-    if name == TOKENIZER_CONFIG and name in earlier.settings and name in built.settings:
+    if name == known.TOKENIZER_CONFIG and name in earlier.settings and name in built.settings:
         return without_rules(earlier.settings[name]) == without_rules(built.settings[name])
     return earlier.files.get(name) == built.files[name]
 
@@ -259,6 +245,6 @@ def _retired_files(repo: Store, artifact: Artifact) -> list[str]:
     if earlier is None:
         return []
     names = earlier.files.keys() - artifact.files.keys()
-    if artifact.files.keys().isdisjoint(VOCABULARY_FILES):
-        names -= set(TOKENIZER_FILES)  # a table is published beside a tokenizer, not in its place
+    if artifact.files.keys().isdisjoint(known.VOCABULARY_FILES):
+        names -= set(known.TOKENIZER_FILES)  # a table is published beside a tokenizer, not in its place
     return sorted(name for name in names if repo.is_as_recorded(name))

@@ -5,6 +5,7 @@ from huggingface_hub.errors import HfHubHTTPError
 
 from hubtok.artifact.folder import Artifact
 from hubtok.artifact.store import Edits, Store
+from hubtok.artifact.undisclosed import stored_sources
 from hubtok.errors import RefusedError, bullets
 from hubtok.hub.client import call
 from hubtok.hub.guard import Transient, refusal
@@ -67,10 +68,7 @@ def _reuse(target: Target, request: PullRequest, base: Snapshot, plan: CommitPla
 def _undoing(proposed: Snapshot, base: Snapshot) -> Edits:
     """The edits that take a pull request's files back to those of the branch."""
     edits: Edits = dict.fromkeys(proposed.files.keys() - base.files.keys())
-    for name, entry in base.files.items():
-        if proposed.files.get(name) != entry:
-            edits[name] = base.read(name)
-    return edits
+    return edits | {name: base.read(name) for name, entry in base.files.items() if proposed.files.get(name) != entry}
 
 
 def publish_artifact(target: Target, artifact: Artifact, consumer: Consumer, dry_run: bool = False) -> Outcome:
@@ -85,8 +83,6 @@ def publish_artifact(target: Target, artifact: Artifact, consumer: Consumer, dry
 
 
 class _Publication:
-    """The attempts to publish one artifact."""
-
     def __init__(self, target: Target, artifact: Artifact, consumer: Consumer, dry_run: bool) -> None:
         self.target = target
         self.artifact = artifact
@@ -100,8 +96,7 @@ class _Publication:
         base, on_branch = self._head()
         repo = Store.of_snapshot(base) if base else Store.of(target.repo, {})
         plan = self._plan(repo, base.commit if base else "")
-        tagged = target.tagged()
-        if tagged:
+        if tagged := target.tagged():
             self._check_tag(tagged)
         notices = self._notices(plan, repo)
         is_public = not base.private if base else target.settings.private is False
@@ -163,16 +158,9 @@ class _Publication:
                 "Publish under a new `repo`, set `publish.on_id_change: pull-request`, or pass --allow-id-change."
                 + self._upgrade_advice(repo)
             )
-        if target.on_id_change == "allow":
-            route = "are allowed"
-        elif target.settings.tag:
-            route = "wait in a pull request, untagged"
-        else:
-            route = "wait in a pull request"
-        return (
-            *plan.notices,
-            f"These changes break models trained on {target.repo} and {route}:{bullets(plan.breaks)}",
-        )
+        waiting = "wait in a pull request" + ", untagged" * bool(target.settings.tag)
+        route = "are allowed" if target.on_id_change == "allow" else waiting
+        return *plan.notices, f"These changes break models trained on {target.repo} and {route}:{bullets(plan.breaks)}"
 
     def _upgrade_advice(self, repo: Store) -> str:
         """Where to look if another version built the repo, since a default may then have changed."""
@@ -188,9 +176,7 @@ class _Publication:
     def _warn_of_words_in_rules(self) -> None:
         """Say that the cleaning rules become public, if they spell out a word, which may be a person's name."""
         recipe = self.artifact.manifest.recipe
-        heldout = recipe.get("heldout")
-        owners = [recipe, *recipe.get("dataset", []), *(heldout if isinstance(heldout, list) else [])]
-        sections = [owner.get("clean", {}) for owner in owners]
+        sections = [owner.get("clean", {}) for owner in (recipe, *stored_sources(recipe))]
         for key in ("replace", "remove"):
             if any(_WORD.search(_ESCAPE.sub(" ", rule)) for section in sections for rule in section.get(key, [])):
                 self.target.reporter.warn(

@@ -42,11 +42,8 @@ def persons_settings(published: Settings, written_before: Settings, built: Setti
     """
     kept = {}
     for key, value in without_rules(published).items():
-        if key in built:
-            is_persons = _refines(key, value, built[key])
-        else:
-            is_persons = key not in written_before or written_before[key] != value
-        if is_persons:
+        is_new = key not in written_before or written_before[key] != value
+        if _refines(key, value, built[key]) if key in built else is_new:
             kept[key] = value
     return kept
 

@@ -65,7 +65,6 @@ class Target:
 
     @property
     def user(self) -> str | None:
-        """The name of the token's user, if it can be known."""
         return self._account["name"] if self._account else None
 
     @cached_property
@@ -166,8 +165,7 @@ class Target:
                 hf_raise_for_status(response)
             return list(response.json().get("errors", []))
 
-        errors = self.ask("check the card's metadata", validate, tolerated)
-        if errors:
+        if errors := self.ask("check the card's metadata", validate, tolerated):
             causes = "; ".join(error.get("message", "") for error in errors)
             raise InputError(f"The Hub refuses the card's metadata: {causes}. Correct `card` in the recipe.")
 
@@ -199,14 +197,12 @@ class Target:
         return self.at(tag) if tag else None
 
     def tag_clash(self, tagged: Snapshot) -> RefusedError:
-        """The error for a tag that names another tokenizer."""
         return RefusedError(
             f"The tag {self.settings.tag} of {self.repo} already points to other files (commit {tagged.commit[:7]}). "
             "Tags never move: set a new `publish.tag`."
         )
 
     def create_tag(self, commit: str) -> None:
-        """Put the recipe's tag, if it has one, on a commit."""
         tag = self.settings.tag
         if not tag:
             return

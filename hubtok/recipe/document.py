@@ -42,7 +42,6 @@ class Document:
             self.complain_at_line(line, message)
 
     def complain_at_line(self, line: int, message: str) -> None:
-        """Note a problem on a line of the file."""
         self.problems.append((line, f"{self.name}:{line}: {message}"))
 
 

@@ -121,11 +121,7 @@ def _unknown_key(model: type[BaseModel], key: Key, kind: str) -> str:
     """The message for an unknown key, with a similar key or the section where it belongs."""
     *above, name = (part for part in key if isinstance(part, str))
     known = list(_all_keys(model))
-    if above == ["options"]:
-        what = f"an option of {kind}"
-    else:
-        section = ".".join(above) or "a recipe"
-        what = f"a key of {section}"
+    what = f"an option of {kind}" if above == ["options"] else f"a key of {'.'.join(above) or 'a recipe'}"
     siblings = [other[-1] for other in known if list(other[:-1]) == above]
     advice = suggestion(name.lower(), siblings)
     elsewhere = [dotted(other) for other in known if name in (other[-1], dotted(other))]
@@ -141,7 +137,6 @@ def missing_message(name: str) -> str:
 
 
 def _shown(value: object) -> str:
-    """A wrong value in a few words."""
     if isinstance(value, dict):
         return "a mapping"
     if isinstance(value, list):
@@ -170,8 +165,7 @@ def error_message(error: ErrorDetails, model: type[BaseModel], key: Key, kind: s
     if what.startswith(("greater_than", "less_than")):
         bound, value = next(iter(context.items()))
         return f"must be {_BOUNDS[bound]} {value:,.0f}, not {given}."
-    expected = _EXPECTED.get(what.partition("_")[0])
-    if expected:
+    if expected := _EXPECTED.get(what.partition("_")[0]):
         return f"must be {expected}, not {_shown(given)}."
     return f"is not valid: {error['msg']}."
 
@@ -251,9 +245,7 @@ def load_destination(record: JsonObject, name: str, overrides: Iterable[str] = (
     document = Document(name, {key: record[key] for key in Destination.model_fields if key in record})
     settings = list(overrides)
     for setting in settings:
-        key = setting.partition("=")[0]
-        section = key.partition(".")[0]
-        if section not in Destination.model_fields:
+        if setting.partition("=")[0].partition(".")[0] not in Destination.model_fields:
             raise InputError(f"--set {setting}: a built folder takes only repo and publish.*. Build it again instead.")
     return _validated(document, Destination, _overridden(document, settings))
 
@@ -294,7 +286,6 @@ class _Overlapping(GenerateJsonSchema):
 
 
 def json_schema(kinds: Mapping[str, type[Recipe]]) -> JsonObject:
-    """The JSON Schema of a recipe of any of `kinds`, for editors."""
     references, definitions = models_json_schema(
         [(model, "validation") for model in kinds.values()], schema_generator=_Overlapping
     )

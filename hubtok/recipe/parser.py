@@ -73,8 +73,7 @@ def _syntax_message(name: str, error: YAMLError, text: str) -> str:
     line = mark.line if mark else text.count("\n", 0, getattr(error, "position", 0))
     hints = [hint for sign, hint in _HINTS.items() if sign in f"{context} {problem}"]
     hint = hints[0] if hints else _USUAL_HINT
-    no_break_space = re.search("(?m)(?:^ *|:)\xa0", text)
-    if no_break_space:
+    if no_break_space := re.search("(?m)(?:^ *|:)\xa0", text):
         line = text.count("\n", 0, no_break_space.end())
         hint = "This line has a no-break space: type a plain one."
     lines = text.split("\n")
@@ -95,7 +94,6 @@ class _Converter:
         self._characters = 0
 
     def convert(self, node: Node, key: Key, depth: int) -> Value:
-        """The value of the node at `key`."""
         self._check_limits(node, depth)
         if str(node.tag) not in _PLAIN_TAGS and node.value != "<<":
             self._document.complain(key, f"{dotted(key)} has the YAML tag {node.tag}. Remove it, or quote the value.")
@@ -222,6 +220,4 @@ def _as_mapping(value: Value) -> dict[str, Value]:
     """A value that is to take a key. Bare text is a source's short form."""
     if isinstance(value, dict):
         return value
-    if value:
-        return {"path": value}
-    return {}
+    return {"path": value} if value else {}

@@ -7,23 +7,9 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
+import pydantic
 import regex
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ByteSize,
-    ConfigDict,
-    Discriminator,
-    Field,
-    PlainSerializer,
-    PrivateAttr,
-    SerializationInfo,
-    Tag,
-    ValidationInfo,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, PrivateAttr, Tag
 
 from hubtok.errors import InputError
 from hubtok.languages import language_of
@@ -32,43 +18,12 @@ from hubtok.records import JsonObject
 REPO_ID = re.compile(r"(?!.*(?:--|\.\.|\.git$))(?:\w[\w.-]{0,95}(?<![.-])/)?\w[\w.-]{0,95}(?<![.-])", re.ASCII)
 STAND_IN = "./private-"  # with a number, it stands in a stored recipe for a place that is not public
 _NAMING_KEYS = ("config", "data_dir", "data_files", "exclude")  # of a source; they are as private as its path
-KEY_ORDER = (
-    "kind",
-    "dataset",
-    "heldout",
-    "repo",
-    "secrets",
-    "private_words",
-    "clean",
-    "options",
-    "checks",
-    "publish",
-    "card",
-)
+KEY_ORDER = ["kind", "dataset", "heldout", "repo"]
+KEY_ORDER += ["secrets", "private_words", "clean", "options", "checks", "publish", "card"]
 NONE = "none"  # as a `delimiter` or a `split_column`
-Format = Literal[
-    "text",
-    "documents",
-    "jsonl",
-    "json",
-    "csv",
-    "tsv",
-    "parquet",
-    "kaldi",
-    "ljspeech",
-    "srt",
-    "vtt",
-    "textgrid",
-    "elan",
-    "chat",
-    "stm",
-    "ctm",
-    "conllu",
-    "festival",
-    "wenet",
-    "arrow",
-    "xlsx",
-]
+LineFormat = Literal["text", "documents", "jsonl", "kaldi", "ljspeech", "wenet"]  # no record spans lines
+_TranscriptFormat = Literal["srt", "vtt", "textgrid", "elan", "chat", "stm", "ctm", "conllu", "festival"]
+Format = Literal[LineFormat, "json", "csv", "tsv", "parquet", "arrow", "xlsx", _TranscriptFormat]
 Orient = Literal["records", "index", "columns", "split"]
 
 
@@ -102,13 +57,12 @@ def hide_naming_keys(source: JsonObject, stand_in: StandIns) -> None:
         source["by_file"] = {stand_in(name): keys for name, keys in source["by_file"].items()}
 
 
-def _stored_place(place: str, info: SerializationInfo) -> str:
+def _stored_place(place: str, info: pydantic.SerializationInfo) -> str:
     """A place as `Recipe.record` gives it. Any other dump has it as it is."""
     return info.context(place) if isinstance(info.context, StandIns) else place
 
 
 def _listed(value: object) -> list[object]:
-    """A list as it is, and any other value as a list of one."""
     return value if isinstance(value, list) else [value]
 
 
@@ -118,7 +72,6 @@ def one_or_more(item: Any) -> BeforeValidator:
 
 
 def _in_case(change: Callable[[str], str]) -> BeforeValidator:
-    """A validator that strips text and changes its case before it is checked."""
     return BeforeValidator(lambda value: change(value.strip()) if isinstance(value, str) else value)
 
 
@@ -149,7 +102,6 @@ def _has_one_group(expression: str) -> str:
 
 
 def _joined(value: object) -> object:
-    """A list of characters as one string."""
     if not isinstance(value, list):
         return value
     longer = [item for item in value if not isinstance(item, str) or len(item) != 1]
@@ -159,7 +111,7 @@ def _joined(value: object) -> object:
 
 
 Text = Annotated[str, Field(min_length=1)]
-Place = Annotated[Text, PlainSerializer(_stored_place)]  # a Hub id or a local path
+Place = Annotated[Text, pydantic.PlainSerializer(_stored_place)]  # a Hub id or a local path
 Places = Annotated[list[Place], one_or_more(str)]
 Count = Annotated[int, Field(ge=1)]
 Percent = Annotated[
@@ -193,13 +145,13 @@ class Clash(NamedTuple):
     message: str  # follows the key's name, and gives the nearest setting that works
 
 
-class Section(BaseModel):
+class Section(pydantic.BaseModel):
     """A mapping in a recipe. It refuses unknown keys."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
     nullable: ClassVar[tuple[str, ...]] = ()  # keys where null is a value
 
-    @model_validator(mode="before")
+    @pydantic.model_validator(mode="before")
     @classmethod
     def _null_is_absent(cls, data: object) -> object:
         """Drop the keys that are null, so that they take their defaults."""
@@ -297,7 +249,7 @@ class PartialSource(Reading, _Origin):
     """For each name or glob, the keys by which those files are read. A name goes first, and then the first glob."""
     max_files: Count | None = None
     max_rows: Count | None = None
-    max_bytes: Annotated[ByteSize, Field(ge=1)] | None = None
+    max_bytes: Annotated[pydantic.ByteSize, Field(ge=1)] | None = None
 
 
 class Source(PartialSource):
@@ -316,7 +268,6 @@ class Source(PartialSource):
 
     @property
     def place(self) -> str:
-        """Its path, with any config."""
         return f"{self.path} ({self.config})" if self.config else self.path
 
 
@@ -339,9 +290,8 @@ def _share(text: str) -> str:
 
 def _heldout_form(value: object) -> str:
     """Whether `heldout` is meant as a share or as sources. A near miss such as 0.02 counts as a share."""
-    if isinstance(value, str) and re.fullmatch(r"-?(\d*\.\d+|\d+ ?%|\d*\.\d+ ?%)", value):
-        return "(share)"
-    return "(list)"
+    is_share = isinstance(value, str) and re.fullmatch(r"-?(\d*\.\d+|\d+ ?%|\d*\.\d+ ?%)", value)
+    return "(share)" if is_share else "(list)"
 
 
 Sources = Annotated[list[Source], Field(min_length=1), _sources(Source)]
@@ -457,9 +407,9 @@ class Recipe(Destination):
         """Whether secrets are left out by default, as they must be if a token could be learned from one."""
         return True
 
-    @field_validator("heldout")
+    @pydantic.field_validator("heldout")
     @classmethod
-    def _has_a_path(cls, heldout: object, info: ValidationInfo) -> object:
+    def _has_a_path(cls, heldout: object, info: pydantic.ValidationInfo) -> object:
         """Refuse a `heldout` that takes its rows from a dataset when there is none."""
         inherits = not isinstance(heldout, list) or any(source.path is None for source in heldout)
         has_no_dataset = "dataset" in info.data and not info.data["dataset"]  # an invalid one is not in `info.data`

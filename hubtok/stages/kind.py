@@ -135,5 +135,4 @@ class Kind:
 
 
 def read_template(package: str, name: str) -> str:
-    """The text of a template that lies in a kind's package."""
     return files(package).joinpath(name).read_text("utf-8")

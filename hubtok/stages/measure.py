@@ -112,9 +112,8 @@ def _by_source(measurements: Measurements, shown: Shown) -> Table | None:
         share = f"{training['share_percent']:.1f}%"
         rows.append([label, size_text(training["bytes"]), share, *cells, figures["text"]["name"]])
     titles = [figure_title(key, shown.unit) for key in shown.by_source]
-    return (
-        Table(["Source", "Text", "Share", *titles, "Measured on"], rows, f"lrr{'r' * len(titles)}l") if rows else None
-    )
+    table = Table(["Source", "Text", "Share", *titles, "Measured on"], rows, f"lrr{'r' * len(titles)}l")
+    return table if rows else None
 
 
 def report(reporter: Reporter, name: str, summary: str, measurements: Measurements, shown: Shown) -> None:
@@ -139,8 +138,6 @@ def report(reporter: Reporter, name: str, summary: str, measurements: Measuremen
 
 
 class CardCleaning(NamedTuple):
-    """The cleaning rules as a card gives them."""
-
     code: str  # that defines a function for each set of rules
     functions: dict[str, list[str]]  # the labels of the sources that each function is for, if there are several
     first: str  # the name of the first source's function

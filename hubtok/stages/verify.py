@@ -14,7 +14,6 @@ from hubtok.tokenizer.consumer import Consumer, Loaded
 
 
 def load_written(recipe: Recipe, folder: Path, context: Context) -> Loaded:
-    """The tokenizer in a folder that is being built."""
     return context.consumer.load(Store.of_folder(recipe.name, folder))
 
 

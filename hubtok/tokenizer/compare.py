@@ -96,8 +96,7 @@ def vocab_changes(
 
     `names` gives the old and the new tokens as they should be shown. It is called only if something changed.
     """
-    before = _tokens_by_id(old)
-    after = _tokens_by_id(new)
+    before, after = _tokens_by_id(old), _tokens_by_id(new)
     moved = sorted(number for number in before if number in after and before[number] != after[number])
     gone = sorted(before.keys() - after.keys())
     if not moved and not gone:
@@ -136,8 +135,7 @@ def role_changes(old: Description, new: Description, allow_new_roles: bool = Fal
     """Describe each role, such as pad or eos, whose token or id differs."""
     roles = set(old.roles) if allow_new_roles else old.roles.keys() | new.roles.keys()
     for role in sorted(roles):
-        before = _role_text(old, role)
-        after = _role_text(new, role)
+        before, after = _role_text(old, role), _role_text(new, role)
         if before != after:
             yield f"the {role} token was {before}, and is {after}"
 
@@ -188,9 +186,7 @@ def value_change(before: Any, after: Any) -> str:
 
 
 def rule_changes(old: TokenizerSpec, new: TokenizerSpec, leaving_out: Iterable[str] = ()) -> dict[str, str]:
-    """A description of each rule that differs, by its key."""
-    before = _rules(old)
-    after = _rules(new)
+    before, after = _rules(old), _rules(new)
     return {
         key: f"{TITLES.get(key, f'the {key}')} changed, {value_change(before.get(key), after.get(key))}"
         for key in before | after
@@ -257,11 +253,9 @@ def setting_changes(old: Store, new: Store, old_loaded: Loaded, new_loaded: Load
     before = old_loaded.attributes([key for key in keys if key not in old_config]) | old_config
     after = new_loaded.attributes([key for key in keys if key not in new_config]) | new_config
 
-    breaks = []
-    notices = []
+    breaks, notices = [], []
     for key in keys:
-        was = token_content(before.get(key))
-        now = token_content(after.get(key))
+        was, now = token_content(before.get(key)), token_content(after.get(key))
         if was == now or (key == "processor_class" and was is None):
             continue
         if key in _MOVING_NO_ID:
@@ -269,8 +263,7 @@ def setting_changes(old: Store, new: Store, old_loaded: Loaded, new_loaded: Load
         else:
             breaks.append(f"the setting {key} changed, {value_change(was, now)}")
 
-    old_class = _class_name(old_config)
-    new_class = _class_name(new_config)
+    old_class, new_class = _class_name(old_config), _class_name(new_config)
     if old_class and old_class != new_class:
         breaks.append(f"the setting tokenizer_class changed, {value_change(old_class, new_class)}")
     for key in OPAQUE_SETTINGS:
@@ -290,8 +283,7 @@ def _class_change(old: Loaded, new: Loaded) -> str:
 
 
 def _special_token_changes(old: Loaded, new: Loaded) -> Iterator[str]:
-    before = old.description
-    after = new.description
+    before, after = old.description, new.description
     yield from role_changes(before, after)
     if before.specials != after.specials:
         yield f"the special tokens were {listing(before.specials, 6)}, and are {listing(after.specials, 6)}"
@@ -326,19 +318,16 @@ def _behaviour_changes(old: Loaded, new: Loaded) -> Iterator[str]:
 
 def tokenizer_difference(old: Store, new: Store, consumer: Consumer) -> Difference:
     """Compare ids, special tokens, rules and settings. Whether added tokens are a break is for the caller to say."""
-    old_loaded = consumer.load(old)
-    new_loaded = consumer.load(new)
-    if bool(old_loaded.backend) != bool(new_loaded.backend):
+    old_loaded, new_loaded = consumer.load(old), consumer.load(new)
+    is_same_class = old_loaded.description.class_name == new_loaded.description.class_name
+    if bool(old_loaded.backend) != bool(new_loaded.backend) or not (old_loaded.backend or is_same_class):
         return Difference((_class_change(old_loaded, new_loaded),))
-
     breaks = list(id_changes(old_loaded, new_loaded))
     grew = bool(new_loaded.description.vocab.keys() - old_loaded.description.vocab.keys())
     same_tokens = not breaks and not grew
     breaks += _special_token_changes(old_loaded, new_loaded)
     if old_loaded.backend:
         breaks += _backend_changes(old_loaded, new_loaded, same_tokens)
-    elif old_loaded.description.class_name != new_loaded.description.class_name:
-        return Difference((_class_change(old_loaded, new_loaded),))
     settings = setting_changes(old, new, old_loaded, new_loaded)
     breaks += settings.breaks
     if same_tokens and not breaks:

@@ -39,8 +39,7 @@ def _dropping_no_more(new: Cleaning, old: Cleaning) -> Cleaning:
 
 def _rule_difference(old: Cleaning, new: Cleaning, where: str, labels_may_change: bool) -> Difference:
     new = _dropping_no_more(new, old)
-    before = dict(old.record())
-    after = dict(new.record())
+    before, after = dict(old.record()), dict(new.record())
     if old.rules.case != new.rules.case:
         before.pop("drops_dot", None)
     same_pattern = before.pop(_STRIPPED, None) == after.pop(_STRIPPED, None)
@@ -98,7 +97,6 @@ class StoredRules(NamedTuple):
         return cls(manifest, {})
 
     def exist(self) -> bool:
-        """Whether either file records rules."""
         return bool(self._in_manifest()) or CLEANING_SETTING in self.config
 
     def read(self) -> list[Cleanings]:

@@ -50,8 +50,6 @@ class Description(NamedTuple):
 
 
 class Encoded(NamedTuple):
-    """The ids of some texts."""
-
     ids: list[list[int]]
     changed: dict[int, str]  # what the texts that do not round-trip came back as
 
@@ -221,7 +219,6 @@ class Loaded:
         return cast(dict[str, list[list[int]]], self._ask("encode_pairs", pairs))
 
     def chat_template(self) -> str | None:
-        """Its chat template, or the default one of several."""
         return cast(str | None, self._ask("chat_template"))
 
     def chat(self, messages: list[JsonObject], tools: list[JsonObject] | None = None) -> Chat:

@@ -46,15 +46,13 @@ def _load(folder: str) -> Any:
             tokenizer = AutoTokenizer.from_pretrained(folder, tokenizer_type="bert", do_lower_case=is_uncased)
         else:
             raise
-    backend = _backend(tokenizer)
-    if backend:
+    if backend := _backend(tokenizer):
         backend.no_truncation()
         backend.no_padding()
     return tokenizer
 
 
 def _backend(tokenizer: Any) -> Any:
-    """The `tokenizers.Tokenizer` inside, or None for a tokenizer that is written in Python."""
     return getattr(tokenizer, "backend_tokenizer", None)
 
 
@@ -80,11 +78,8 @@ def describe(folder: str) -> Answer:
         "base_size": tokenizer.vocab_size,
         "vocab": vocab,
         "roles": {role: str(token) for role, token in roles.items() if token},
-        "specials": sorted({str(token) for token in tokenizer.added_tokens_decoder.values() if token.special}),
-        "added": {
-            token.content: [token.single_word, token.lstrip, token.rstrip, token.normalized]
-            for token in tokenizer.added_tokens_decoder.values()
-        },
+        "specials": sorted({str(token) for token in added.values() if token.special}),
+        "added": {one.content: [one.single_word, one.lstrip, one.rstrip, one.normalized] for one in added.values()},
         "backend": backend.to_str() if backend else None,
         "delimiter": tokenizer.word_delimiter_token if is_ctc else None,
         "changes_case": is_ctc and bool(getattr(tokenizer, "do_lower_case", False)),
@@ -176,8 +171,7 @@ def _batches(texts: list[str]) -> Iterator[list[str]]:
         text_bytes = len(text.encode(errors="replace"))
         if batch and (len(batch) == _BATCH_TEXTS or size + text_bytes > _BATCH_BYTES):
             yield batch
-            batch = []
-            size = 0
+            batch, size = [], 0
         batch.append(text)
         size += text_bytes
     if batch:

@@ -89,14 +89,11 @@ class GgufTokenizer:
         return TokenizerSpec(Bpe(vocab, merges=merges), normalizer, pre_tokenizer, (), steps, self._added)
 
     def _token(self, key: str) -> str | None:
-        number = self.keys.get(f"{key}_token_id")
-        return (
-            self.keys["tokens"][number] if isinstance(number, int) and 0 <= number < len(self.keys["tokens"]) else None
-        )
+        number, tokens = self.keys.get(f"{key}_token_id"), self.keys["tokens"]
+        return tokens[number] if isinstance(number, int) and 0 <= number < len(tokens) else None
 
     @property
     def stop_tokens(self) -> list[str]:
-        """The tokens on which llama.cpp stops generating."""
         named = filter(None, map(self._token, ("eos", "eot", "eom")))
         return list(dict.fromkeys([*named, *(name for name in llama_cpp.END_NAMES if name in self.keys["tokens"])]))
 

@@ -32,8 +32,6 @@ def _possessive(digits: str) -> str:
 
 
 class LlamaPreTokenizer(NamedTuple):
-    """One of llama.cpp's splitters."""
-
     name: str  # the value of `tokenizer.ggml.pre`
     splits: tuple[str, ...]  # the patterns that split alike in `tokenizers`
     ignores_merges: bool = False

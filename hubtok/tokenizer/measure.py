@@ -151,8 +151,7 @@ def measure(tokenizer: Loaded, rows: list[str], encoded: Encoded | None = None) 
         "unknown_percent": percent(unknown, tokens),
         "round_trips": not encoded.changed,
     }
-    lost = lost_in(rows, encoded)
-    if lost:
+    if lost := lost_in(rows, encoded):
         figures["lost_percent"] = lost
     return figures
 
@@ -169,7 +168,6 @@ def figure_title(key: str, unit: str = "token") -> str:
 
 
 def figure_text(figures: Mapping[str, object], key: str) -> str:
-    """One of the figures, as a table shows it."""
     return "n/a" if figures.get(key) is None else _FIGURES[key][1](figures[key])
 
 

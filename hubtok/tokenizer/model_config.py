@@ -29,7 +29,6 @@ def text_config(store: Store) -> JsonObject:
 
 
 def generates(store: Store) -> bool:
-    """Whether the model is one that `generate` runs."""
     architectures = str(store.json(MODEL_CONFIG).get("architectures") or "")
     return GENERATION_CONFIG in store.names or bool(_GENERATING.search(architectures))
 

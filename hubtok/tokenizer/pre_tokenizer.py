@@ -107,7 +107,6 @@ class PreTokenizer:
 
 
 def _splits_words(steps: Steps, words: Mapping[str, int]) -> bool:
-    """Whether the steps split more than a few of the words."""
     split = PreTokenizer((), steps)
     return sum(count for word, count in words.items() if len(split(word)) > 1) > _MOST_SPLIT * sum(words.values())
 

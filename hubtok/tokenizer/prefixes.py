@@ -76,15 +76,13 @@ def prefix_table(tokens: TokenBytes, rows: int, bucket: int = 0, buckets: int = 
         ends_here = sizes[ids] == depth
         owners = np.full(nodes[-1] + 1, rows)
         np.minimum.at(owners, nodes[ends_here], ids[ends_here])
-        ids = ids[~ends_here]
-        nodes = nodes[~ends_here]
+        ids, nodes = ids[~ends_here], nodes[~ends_here]
         has_owner = owners[nodes] < rows
         table[ids[has_owner]] = owners[nodes[has_owner]]
 
         # A token that is alone on its node can meet no longer prefix.
         in_company = np.bincount(nodes)[nodes] > 1
-        ids = ids[in_company]
-        nodes = nodes[in_company]
+        ids, nodes = ids[in_company], nodes[in_company]
     return table
 
 
@@ -106,7 +104,6 @@ def chain_depths(table: IdTable) -> IdTable:
 
 
 def read_table(store: Files) -> IdTable:
-    """The table in a folder or a repo."""
     data = store.get(TABLE_FILE)
     if data is None:
         raise LoadError(f"{store.name} has no {TABLE_FILE}. Name a repo or folder built from a prefix-table recipe.")

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum, auto
 from typing import Literal, NamedTuple
 
@@ -123,40 +123,23 @@ def traits_of(spec: TokenizerSpec | None, unreachable_tokens: int = 0) -> Traits
     )
 
 
-def _first_unshared(pattern: str, shared: re.Pattern[str]) -> str | None:
-    at = 0
-    while at < len(pattern):
-        match = shared.match(pattern, at)
-        if match is None:
-            unit = re.match(r"\[.*?\]|\(\?\w*.|\\.|[*+?]+|\{.*?\}.?|.", pattern[at:], re.DOTALL)
-            assert unit
-            return unit[0]
-        at = match.end()
-    return None
+def _syntax_limits(splits: Iterable[str], shared: re.Pattern[str]) -> Iterator["Obstacle"]:
+    r"""For each pattern, the first piece of syntax that a runtime may read otherwise than `tokenizers`.
 
-
-def unshared_with_javascript(pattern: str) -> str | None:
-    r"""The first piece of syntax that transformers.js may read otherwise, if there is one.
-
-    >>> unshared_with_javascript(r" ?\p{L}++|\s+"), unshared_with_javascript(r" ?\w+")
-    ('++', None)
+    >>> [one.reason for one in _syntax_limits([r" ?\p{L}++|\s+", r" ?\w+"], _JAVASCRIPT)]
+    ["it may read the pattern's ++ in another way"]
     """
-    return _first_unshared(pattern, _JAVASCRIPT)
-
-
-def unshared_with_tiktoken(pattern: str) -> str | None:
-    r"""The first piece of syntax that tiktoken may read otherwise, if there is one.
-
-    >>> unshared_with_tiktoken(r" ?\p{L}++|\s+"), unshared_with_tiktoken(r"\S+$")
-    (None, '$')
-    """
-    return _first_unshared(pattern, _TIKTOKEN)
+    for pattern in splits:
+        at = 0
+        while match := shared.match(pattern, at):
+            at = match.end()
+        if unit := re.match(r"\[.*?\]|\(\?\w*.|\\.|[*+?]+|\{.*?\}.?|.", pattern[at:], re.DOTALL):
+            yield Obstacle(f"it may read the pattern's {unit[0]} in another way", is_certain=False)
 
 
 def _deepseek_v3() -> str:
     """Its three steps split text into numbers, runs of CJK and the rest, and then split each of those by itself."""
-    letter = r"[\p{L}\p{M}]"
-    sign = r"[\p{P}\p{S}]"
+    letter, sign = r"[\p{L}\p{M}]", r"[\p{P}\p{S}]"
     in_cjk = rf"[[{CJK}]&&[^\p{{L}}{sign}]]?[[{CJK}]&&{letter}]+|[[{CJK}]&&{sign}]+"
     in_the_rest = "|".join(
         [
@@ -199,11 +182,6 @@ def single_pattern(splits: tuple[str, ...]) -> str | None:
     return pattern if pattern in _MATCH_ALL_TEXT else rf"(?:{pattern})|(?:(?!{pattern})[\s\S])+"
 
 
-def own_patterns(splits: tuple[str, ...]) -> tuple[str, ...]:
-    """Those of `splits` that `single_pattern` takes over as they are written."""
-    return () if splits in _JOINED else splits
-
-
 class Obstacle(NamedTuple):
     """Why a runtime does not give a tokenizer's ids."""
 
@@ -237,8 +215,7 @@ class Runtime(NamedTuple):
         if traits.model is not self.model or traits.splits is None or traits.normal_form not in self.normal_forms:
             return [Obstacle("hubtok has not tried it with a tokenizer of this layout", is_certain=False)]
         found = list(self.limits(traits))
-        normal_form = self.normal_forms[traits.normal_form]
-        if normal_form:
+        if normal_form := self.normal_forms[traits.normal_form]:
             found.append(Obstacle(normal_form, is_minor=self.name == "llama.cpp" and traits.is_like_qwen))
         return sorted(found, key=lambda obstacle: (obstacle.is_minor, not obstacle.is_certain))
 
@@ -266,16 +243,14 @@ def _llama_cpp_limits(traits: Traits) -> Iterator[Obstacle]:
 def _javascript_limits(traits: Traits) -> Iterator[Obstacle]:
     if traits.has_shorthand_steps:
         yield Obstacle("it runs a step of the pre-tokenizer with other classes of characters, or in another way")
-    for syntax in filter(None, map(unshared_with_javascript, traits.splits or ())):
-        yield Obstacle(f"it may read the pattern's {syntax} in another way", is_certain=False)
+    yield from _syntax_limits(traits.splits or (), _JAVASCRIPT)
 
 
 def _tiktoken_limits(traits: Traits) -> Iterator[Obstacle]:
     splits = traits.splits or ()
     if single_pattern(splits) is None:
         yield Obstacle("it takes one pattern, and this pre-tokenizer has several")
-    for syntax in filter(None, map(unshared_with_tiktoken, own_patterns(splits))):
-        yield Obstacle(f"it may read the pattern's {syntax} in another way", is_certain=False)
+    yield from _syntax_limits(() if splits in _JOINED else splits, _TIKTOKEN)
     if traits.unreachable_tokens:
         yield Obstacle("it makes tokens that the merges never do", is_certain=not traits.ignores_merges)
     yield from _added_token_limits(traits)

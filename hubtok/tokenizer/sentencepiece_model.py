@@ -20,12 +20,10 @@ _MOST_PIECES = 0.9
 
 
 def model_file(store: Store) -> str | None:
-    """The name of the store's SentencePiece model, if it has one."""
     return next((name for name in SENTENCEPIECE_MODELS if name in store.names), None)
 
 
 def read_model(store: Store, name: str) -> tuple[schema.ModelProto, SentencePieceProcessor]:
-    """A model's content, and SentencePiece with the model loaded."""
     try:
         model = schema.ModelProto.FromString(store.read(name))
         if model.pieces:
@@ -114,11 +112,9 @@ def describe_model(model: schema.ModelProto) -> TokenizerSpec:
     if rules.add_dummy_prefix:
         decoder += (STRIP_FIRST_SPACE,)
     added = tuple(_added_token(number, piece) for number, piece in enumerate(model.pieces) if piece.type in matched)
-    pre_tokenizer = (Metaspace(mark, scheme, split=not crosses_words),)
-    spec_model = _model(model)
-    if not rules.escape_whitespaces and not rules.add_dummy_prefix:
-        return TokenizerSpec(spec_model, normalizer, decoder=decoder, added_tokens=added)
-    return TokenizerSpec(spec_model, normalizer, pre_tokenizer, decoder=decoder, added_tokens=added)
+    has_marks = rules.escape_whitespaces or rules.add_dummy_prefix
+    pre_tokenizer = (Metaspace(mark, scheme, split=not crosses_words),) if has_marks else ()
+    return TokenizerSpec(_model(model), normalizer, pre_tokenizer, decoder=decoder, added_tokens=added)
 
 
 def is_lone_model(store: Store) -> bool:

@@ -13,17 +13,8 @@ from typing import TYPE_CHECKING, Self
 
 from hubtok.errors import UnreadableError
 from hubtok.records import JsonObject
-from hubtok.tokenizer.steps import (
-    ByteLevel,
-    Component,
-    Metaspace,
-    NamedStep,
-    Replace,
-    Steps,
-    read_steps,
-    with_ids,
-    write_steps,
-)
+from hubtok.tokenizer import steps as pipeline
+from hubtok.tokenizer.steps import ByteLevel, Component, Metaspace, NamedStep, Replace, Steps
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -198,7 +189,7 @@ class TokenizerSpec:
                 model=_read_model(data["model"]),
                 added_tokens=tuple(AddedToken(**{"special": False} | one) for one in data.get("added_tokens") or []),
                 settings={key: value for key, value in data.items() if key not in (*PARTS, "model", "added_tokens")},
-                **{part: read_steps(data.get(part)) for part in PARTS},
+                **{part: pipeline.read_steps(data.get(part)) for part in PARTS},
             )
             if all(isinstance(number, int) for number in spec.tokens):
                 return spec
@@ -210,7 +201,7 @@ class TokenizerSpec:
         return {
             **self.settings,
             "added_tokens": [asdict(token) for token in self.added_tokens],
-            **{part: write_steps(part, getattr(self, part)) for part in PARTS},
+            **{part: pipeline.write_steps(part, getattr(self, part)) for part in PARTS},
             "model": self.model.to_json(),
         }
 
@@ -249,7 +240,7 @@ class TokenizerSpec:
         settings = self.settings
         if (padding := settings.get("padding")) and padding["pad_token"] in ids:
             settings = settings | {"padding": padding | {"pad_id": ids[padding["pad_token"]]}}
-        post_processor = tuple(with_ids(step, ids) for step in self.post_processor)
+        post_processor = tuple(pipeline.with_ids(step, ids) for step in self.post_processor)
         by_id = tuple(sorted(matched, key=lambda one: one.id))
         return replace(self, model=model, added_tokens=by_id, post_processor=post_processor, settings=settings)
 
@@ -272,7 +263,6 @@ class TokenizerSpec:
 
     @cached_property
     def is_byte_level(self) -> bool:
-        """Whether its tokens are spelled with a character for each byte."""
         return any(isinstance(step, ByteLevel) for step in self._text_steps)
 
     @cached_property

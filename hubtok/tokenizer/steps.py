@@ -91,8 +91,6 @@ class Split(_Matching):
 
 @dataclass(frozen=True)
 class Replace(_Matching):
-    """Replaces each match, in a normalizer or a decoder."""
-
     content: str
 
 
@@ -181,7 +179,6 @@ class TemplateProcessing(Step):
         return replace(self, pair=self.single + self.pair[len(self.single) + start :])
 
     def without(self, token: str | None) -> Self:
-        """The same template, less one special token."""
         single, pair = (
             tuple(piece for piece in pieces if (piece.kind, piece.id) != ("SpecialToken", token))
             for pieces in (self.single, self.pair)
@@ -206,7 +203,6 @@ _CLASSES: dict[str, type[Step]] = {
 
 
 def read_steps(part: JsonObject | None) -> Steps:
-    """The steps of one part of a tokenizer.json, with sequences flattened."""
     if not part:
         return ()
     name = part["type"]

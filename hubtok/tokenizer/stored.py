@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hubtok.artifact.store import (
-    Store,
-)
+from hubtok.artifact.store import Store
 from hubtok.tokenizer.compare import Difference
 from hubtok.tokenizer.consumer import Consumer
 

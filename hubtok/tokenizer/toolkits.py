@@ -58,5 +58,4 @@ def piece_lists(names: frozenset[str]) -> list[str]:
 
 
 def listed_pieces(data: bytes) -> list[str]:
-    """The pieces of such a list, in their order."""
     return [line.partition("\t")[0] for line in re.split("\r?\n", data.decode(errors="replace").rstrip("\r\n"))]

@@ -61,7 +61,6 @@ class Weights:
 
     @cached_property
     def files(self) -> dict[str, dict[str, Tensor]]:
-        """The tensors of each file that is there."""
         names = self._store.names
         shards = sorted(names.intersection(self.places.values()) or filter(SHARD.fullmatch, names))
         wanted = [WHOLE] if WHOLE in names else shards or [ADAPTER] * (ADAPTER in names)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 import regex
 
 from hubtok.corpus.audit.findings import AuditFinding, Fix, Hit, Problem, Row
@@ -17,7 +16,7 @@ from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.shards import LocatedBatch
 from hubtok.corpus.source import PinnedSource, total_size
 from hubtok.corpus.stats import repeats
-from hubtok.engine.arrays import Ragged, count_code_points
+from hubtok.engine.arrays import Ragged, by_character, count_code_points
 from hubtok.errors import InputError
 from hubtok.kinds import KINDS
 from hubtok.kinds.speech.characters import SourceCounts, choose_units
@@ -47,7 +46,6 @@ class Group(NamedTuple):
 
     @classmethod
     def of(cls, source: Source, corpus: Corpus) -> "Group":
-        """The group that a source is in."""
         language = language_of(source.language).tag if source.language else None
         return cls(language, corpus.cleaning.of(source))
 
@@ -62,8 +60,7 @@ class _Batch(NamedTuple):
 
 
 def _character_counts(texts: list[str]) -> dict[str, int]:
-    counts = count_code_points(Ragged.of(["".join(texts).encode(errors="ignore")]))
-    return {chr(point): int(counts[point]) for point in np.flatnonzero(counts)}
+    return by_character(count_code_points(Ragged.of(["".join(texts).encode(errors="ignore")])))
 
 
 def _prepared(located: LocatedBatch, cleaning: Cleaning, keeps_tags: bool) -> _Batch:
@@ -77,8 +74,7 @@ def _prepared(located: LocatedBatch, cleaning: Cleaning, keeps_tags: bool) -> _B
             lines = texts[0].split("\n")
             edited_lines = [edit(line) for line in lines]
             if edited_lines == edited[0].split("\n"):
-                texts = lines
-                edited = edited_lines
+                texts, edited = lines, edited_lines
         for offset, text in enumerate(texts):
             if text:
                 batch.rows.append(Row(located.part.file.name, first_line + offset, text))
@@ -93,8 +89,6 @@ def _prepared(located: LocatedBatch, cleaning: Cleaning, keeps_tags: bool) -> _B
 
 
 class Auditor:
-    """The passes of one audit."""
-
     def __init__(self, corpus: Corpus, expected: Expected, most_rows: int, reporter: Reporter) -> None:
         self._corpus = corpus
         self._has_spaced_units = expected.has_spaced_units
@@ -163,8 +157,7 @@ class Auditor:
                 continue
             for batch in self._batches(source, "Cutoff"):
                 for text, row in zip(batch.cleaned, batch.rows, strict=True):
-                    found = unknown.intersection(text.split() if self._has_spaced_units else text)
-                    if found:
+                    if found := unknown.intersection(text.split() if self._has_spaced_units else text):
                         self._scanners[group].note([Hit(Problem.UNKNOWN, tuple(sorted(found)))], row)
 
     def findings(self) -> dict[Group, list[AuditFinding]]:
@@ -182,8 +175,7 @@ def _fixed(clean: Clean, findings: list[AuditFinding]) -> JsonObject:
 
 def fixed_rules(clean: Clean, fixes: set[Fix]) -> JsonObject:
     """`replace` and `remove` with the fixes after the present rules, and the longer of two strings first."""
-    replace = dict(clean.replace)
-    remove = list(clean.remove)
+    replace, remove = dict(clean.replace), list(clean.remove)
     for fix in sorted(fixes, key=lambda fix: (fix.order, -len(fix.old), fix)):
         if not fix.is_pattern:
             replace.setdefault(fix.old, fix.new)
@@ -193,7 +185,6 @@ def fixed_rules(clean: Clean, fixes: set[Fix]) -> JsonObject:
 
 
 def _changed(rules: JsonObject, clean: Clean) -> JsonObject:
-    """Those of the rules that differ from a section's."""
     return {key: value for key, value in rules.items() if value != getattr(clean, key)}
 
 
@@ -213,24 +204,17 @@ def fixed_keys(corpus: Corpus, findings: dict[Group, list[AuditFinding]]) -> Jso
         return keys
 
     inherited = recipe.clean.model_copy(update=shared)
-    dataset = []
-    for source, group in zip(sources, groups, strict=True):
-        entry = _given(source)
+    dataset = list(map(_given, sources))
+    for entry, source, group in zip(dataset, sources, groups, strict=True):
         if source.language:
             own = entry.get("clean", {})
             rules = _fixed(recipe.clean_section(source), findings[group])
-            own = own | {key: rules[key] for key in rules if key in own} | _changed(rules, inherited)
-            if own:
+            if own := own | {key: rules[key] for key in rules if key in own} | _changed(rules, inherited):
                 entry["clean"] = own
-        dataset.append(entry)
-    if dataset != [_given(source) for source in sources]:
-        return {"dataset": dataset} | keys
-    return keys
+    return keys if dataset == list(map(_given, sources)) else {"dataset": dataset} | keys
 
 
 class Audit(NamedTuple):
-    """The result of an audit."""
-
     rows: int
     findings: list[AuditFinding]  # those that touch most rows first
     block: str | None  # YAML to paste into the recipe; None if cleaning can fix nothing

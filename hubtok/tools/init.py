@@ -116,9 +116,7 @@ def _safe_rules(recipe: Recipe) -> JsonObject:
     """The audit's rules that name no word, and delete no tag but an event's. Those for letters need a `language`."""
     unsafe = {Order.TAG, Order.WORD} | (set() if all(one.language for one in recipe.dataset or []) else {Order.LETTER})
     findings = audit_recipe(recipe, 0, 1, Reporter()).findings
-    fixes = {
-        fix for finding in findings for fix in finding.fixes if fix.order not in unsafe or EVENT.fullmatch(fix.old)
-    }
+    fixes = {fix for one in findings for fix in one.fixes if fix.order not in unsafe or EVENT.fullmatch(fix.old)}
     return {key: rules for key, rules in fixed_rules(recipe.clean, fixes).items() if rules}
 
 
@@ -150,22 +148,18 @@ def _beside(place: str, folder: Path) -> str:
 
 
 def _text(keys: JsonObject, file: Path | None) -> str:
-    """A recipe with its comments, to be saved as `file`."""
     folder = file.parent if file else Path()
     blocks = [f"# Written from the start of the dataset. Build it with: hubtok build {file.name if file else 'RECIPE'}"]
     for key in (key for key in KEY_ORDER if keys.get(key)):
         value = _beside(keys[key], folder) if key == "private_words" else keys[key]
         if isinstance(value, list):
-            value = [
-                source | {"path": _beside(source["path"], folder)} if "path" in source else source for source in value
-            ]
+            value = [one | {"path": _beside(one["path"], folder)} if "path" in one else one for one in value]
             value = value[0] if len(value) == 1 else value
         block = as_yaml({key: value})
         if key == "dataset" and isinstance(value, dict) and "language" not in value:
             block += "\n  # language: CODE   # such as mr or zh-TW; nothing in the source tells it"
-        blocks.append(
-            f"\n# {_COMMENTS[key]}\n{block}" if key in _COMMENTS else block if key == "kind" else f"\n{block}"
-        )
+        above = f"\n# {_COMMENTS[key]}\n" if key in _COMMENTS else "\n" * (key != "kind")
+        blocks.append(above + block)
     return "\n".join(re.sub(r"[\r\x85\u2028\u2029]", " ", block) for block in blocks) + "\n"
 
 

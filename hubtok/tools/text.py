@@ -70,9 +70,9 @@ def _training_lines(corpus: Corpus, reporter: Reporter) -> Iterator[list[bytes]]
     """
     total_bytes = sum(part.size for source in corpus.sources.train for part in source.parts)
     has_text = False
-    for part, batch in corpus.rows(bytes_progress(reporter, "Reading", total_bytes), reports=True):
+    for format, batch in corpus.rows(bytes_progress(reporter, "Reading", total_bytes), reports=True):
         rows = batch.strings()
-        if part.layout.format == "documents":
+        if format == "documents":
             rows = [line for row in rows for line in row.split(b"\n")]
         joined = (_LINE_BREAK.sub(" ", row.decode()).encode() for row in rows)
         lines = [line for line in joined if line.strip()]

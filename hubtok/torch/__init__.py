@@ -17,12 +17,5 @@ from hubtok.torch.prefix import (
     prefix_loss,
 )
 
-__all__ = [
-    "build_prefix_table_bucket",
-    "distributed_prefix_table",
-    "grow_model",
-    "load_prefix_table",
-    "load_token_bytes",
-    "prefix_loss",
-    "trim_model",
-]
+__all__ = ["grow_model", "prefix_loss", "trim_model"]
+__all__ += ["build_prefix_table_bucket", "distributed_prefix_table", "load_prefix_table", "load_token_bytes"]

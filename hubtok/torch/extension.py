@@ -18,11 +18,13 @@ class RecordedBase(NamedTuple):
     size: int  # its number of ids
     model_rows: int | None  # the vocab_size of its config.json, if it had one
 
+    @classmethod
+    def of(cls, record: JsonObject) -> "RecordedBase":
+        return cls(record["name"], int(record["size"]), record["model_rows"])
+
 
 @dataclass(frozen=True)
 class StoredExtension:
-    """A tokenizer that was made from a base."""
-
     name: str
     tokens: dict[int, str]
     base: RecordedBase | None  # None for a CTC vocabulary that extends its own earlier releases
@@ -41,13 +43,16 @@ class StoredExtension:
 
     @property
     def is_trimmed(self) -> bool:
-        """Whether a token of the base is gone."""
         return bool(self.base_ids) and self.base is not None and len(self.new_ids) < self.base.size
 
     @property
     def moves_ids(self) -> bool:
         """Whether its first ids are other than the base's."""
         return self.is_trimmed or any(old != new for old, new in self.new_ids.items())
+
+
+def _by_id(vocab: JsonObject) -> dict[int, str]:
+    return {number: token for token, number in vocab.items()}
 
 
 def read_tokens(files: Files, language: str | None) -> dict[int, str]:
@@ -57,9 +62,7 @@ def read_tokens(files: Files, language: str | None) -> dict[int, str]:
     if any(isinstance(value, dict) for value in vocab.values()):
         vocab = vocab.get(language or "", {})
     try:
-        return (
-            TokenizerSpec.from_json(backend).tokens if backend else {number: token for token, number in vocab.items()}
-        )
+        return TokenizerSpec.from_json(backend).tokens if backend else _by_id(vocab)
     except (KeyError, TypeError, ValueError, AttributeError):
         return {}
 
@@ -104,7 +107,7 @@ def _language_extension(
             f"{listing(vocabularies)}."
         )
     assert language is not None
-    base = None
+    base = RecordedBase.of(record) if record else None
     if record and "languages" in record:
         if language not in record["languages"]:
             raise InputError(
@@ -113,10 +116,8 @@ def _language_extension(
             )
         size = int(record["languages"][language])
         base = RecordedBase(f"{language} of {record['name']}", size, size)
-    elif record:
-        base = RecordedBase(record["name"], int(record["size"]), record["model_rows"])
     vocab = vocabularies[language]
-    return StoredExtension(name, {number: token for token, number in vocab.items()}, base, [], vocab[pad], language)
+    return StoredExtension(name, _by_id(vocab), base, [], vocab[pad], language)
 
 
 def read_extension(files: Files, language: str | None = None) -> StoredExtension:
@@ -128,26 +129,21 @@ def read_extension(files: Files, language: str | None = None) -> StoredExtension
             "Build it with `options.base` set to the model."
         )
     record = manifest["measurements"].get("base")
-    backend = read_json(files, "tokenizer.json")
-    config = read_json(files, "tokenizer_config.json")
+    backend, config = read_json(files, "tokenizer.json"), read_json(files, "tokenizer_config.json")
     vocab = {} if backend else read_json(files, "vocab.json")
     try:
         if any(isinstance(value, dict) for value in vocab.values()):
             return _language_extension(files.name, vocab, record, config["pad_token"], language)
         if backend:
-            base = RecordedBase(record["name"], int(record["size"]), record["model_rows"])
+            base = RecordedBase.of(record)
             tokenizer = TokenizerSpec.from_json(backend, files.name)
             stored = files.get(BASE_IDS)  # a BPE extension's merges say the same, and some folders have only those
-            ids = (
-                json.loads(stored)
-                if stored
-                else [*range(base.size), *base_segmentations(tokenizer, base.size).values()]
-            )
+            size = base.size
+            ids = json.loads(stored) if stored else [*range(size), *base_segmentations(tokenizer, size).values()]
             extension = StoredExtension(files.name, tokenizer.tokens, base, ids)
         else:
-            known = RecordedBase(record["name"], int(record["size"]), record["model_rows"]) if record else None
-            tokens = {number: token for token, number in vocab.items()}
-            extension = StoredExtension(files.name, tokens, known, [], blank=vocab[config["pad_token"]])
+            known = RecordedBase.of(record) if record else None
+            extension = StoredExtension(files.name, _by_id(vocab), known, [], blank=vocab[config["pad_token"]])
         is_whole = extension.size == manifest["measurements"]["vocab_size"]
         is_whole &= not backend or len(extension.base_ids) == extension.size
     except InputError:  # which is a ValueError

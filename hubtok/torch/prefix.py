@@ -114,8 +114,7 @@ def distributed_prefix_table(
     """
     if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
         return build_prefix_table_bucket(vocab_size, 0, 1, tokenizer).to(device)
-    rank = torch.distributed.get_rank(group)
-    ranks = torch.distributed.get_world_size(group)
+    rank, ranks = torch.distributed.get_rank(group), torch.distributed.get_world_size(group)
     if device is None and torch.distributed.get_backend(group) == "nccl":
         device = torch.device("cuda", torch.cuda.current_device())
     table = build_prefix_table_bucket(vocab_size, rank, ranks, tokenizer).to(device)

@@ -1,5 +1,8 @@
 """Shards, limits, the cache and Dask: none of them may change a byte of the result."""
 
+import errno
+import gzip
+import json
 import os
 import random
 import shutil
@@ -8,36 +11,48 @@ import subprocess
 import sys
 import threading
 import time
+from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+import regex
 from helpers import MARATHI, bpe, corpus_of, files_of, jsonl, parquet, recipe, rows_of, write
 
 import hubtok
-from hubtok.corpus import mapreduce, source
-from hubtok.corpus import mapreduce as cluster
-from hubtok.corpus.mapreduce import CountCache
+from hubtok.corpus import counts, mapreduce, shards, source
+from hubtok.corpus.cache import CountCache, cache_folder
 from hubtok.corpus.read import plain
 from hubtok.engine import patterns
 from hubtok.kinds.subword.new.counts import CountWords
 
 WORDS = " ".join(MARATHI).split()
 ROWS = [" ".join(random.Random(number).choices(WORDS, k=8)) for number in range(600)]
-
+VARIED = [" ".join("".join(random.Random(f"{row} {n}").choices(WORDS, k=n % 3 + 1)) for n in range(9)) for row in ROWS]
 
 COUNT_WORDS = CountWords((patterns.MARATHI,), ())
+
+
+@pytest.fixture
+def tiny_budget(monkeypatch):
+    """A few rows at a time are read, and each such batch is spilled."""
+    monkeypatch.setattr(counts, "BUDGET", 500)
+    monkeypatch.setattr(shards, "BLOCK_BYTES", 4000)
+    monkeypatch.setattr("hubtok.corpus.read.streams.BLOCK_BYTES", 4000)
 
 
 def stats_of(dataset, kind="ctc-char", **keys):
     return corpus_of(dataset, kind, **keys).count(COUNT_WORDS, 10**6, 10**6)
 
 
-def counts_in(counted):
-    return dict(zip(counted.pieces.strings(), counted.counts, strict=True))
+def counts_in(runs):
+    found = [one for pieces, times in runs.blocks() for one in zip(pieces.strings(), times, strict=True)]
+    assert len(dict(found)) == len(found)
+    return dict(found)
 
 
 def figures(stats):
-    return counts_in(stats.counted), (stats.rows, stats.bytes, sorted(stats.sample.rows))
+    return counts_in(stats.counts), (stats.rows, stats.bytes, sorted(stats.sample.rows))
 
 
 def count(dataset, kind="ctc-char", **keys):
@@ -69,11 +84,10 @@ def test_each_source_has_its_own_stats_and_they_sum_to_the_whole(monkeypatch, ke
     alone = [count(one, **keys) for one in dataset]
 
     stats = stats_of(dataset, **keys)
-    own = [(counts_in(one.counted), one.rows, one.bytes) for one in stats.sources]
-    assert own == [(counts, rows, size) for counts, (rows, size, _) in alone]
+    own = [(counts_in(one.counts), one.rows, one.bytes) for one in stats.sources]
+    assert own == [(words, rows, size) for words, (rows, size, _) in alone]
     whole = stats_of("all.txt", **keys)
     assert figures(stats) == figures(whole)
-    assert stats.counted.pieces.strings() == whole.counted.pieces.strings()
 
     counted = corpus_of(dataset, **keys).count_by_source([COUNT_WORDS] * len(dataset), "Counting")
     assert [counts_in(one) for one in counted] == [one[0] for one in alone]
@@ -89,12 +103,6 @@ def test_each_held_out_source_has_its_own_sample():
         "y.txt": ["two"],
     }
     assert sorted(stats.sample.rows) == ["one", "two"]
-
-
-def test_the_stats_of_a_single_source_is_not_copied():
-    write("a.txt", "a b")
-    stats = stats_of("a.txt")
-    assert stats.counted is stats.sources[0].counted
 
 
 def test_small_sources_are_read_at_the_same_time(monkeypatch):
@@ -168,10 +176,12 @@ def test_a_new_size_counts_nothing_again_and_a_damaged_cache_only_costs_time(cli
     first = files_of("dist/tok")
     assert "1 of 1 shard from the cache" in cli("build", bpe(ROWS, vocab_size=500)).out
     assert "from the cache" not in cli("build", bpe(ROWS[1:])).out
-    for path in cached():
-        path.write_bytes(path.read_bytes().replace(b"\xe0\xa4", b"\xe0\xa5"))
-    assert "from the cache" not in cli("build", bpe(ROWS)).out
-    assert files_of("dist/tok") == first
+    for damage in (lambda data: data.replace(b"\xe0\xa4", b"\xe0\xa5"), lambda data: data[:-8], None):
+        for pattern in ("*.counts", "*.run"):
+            for path in cache_folder().glob(pattern):
+                path.write_bytes(damage(path.read_bytes())) if damage else path.unlink()
+            assert "from the cache" not in cli("build", bpe(ROWS)).out
+            assert files_of("dist/tok") == first
 
 
 def test_a_change_to_the_reading_code_counts_again(tmp_path):
@@ -192,7 +202,7 @@ def test_a_change_to_the_reading_code_counts_again(tmp_path):
 
 def test_a_dask_worker_with_other_code_is_refused():
     with pytest.raises(hubtok.OutsideError, match=r"A worker has hubtok \S+ \(\w{16}\).* this machine has other code"):
-        cluster._on_worker([], None, "other code")
+        mapreduce._on_worker([], None, "other code")
 
 
 def test_an_entry_with_any_bit_flipped_is_counted_again():
@@ -200,7 +210,7 @@ def test_an_entry_with_any_bit_flipped_is_counted_again():
     right = count("a.txt")
     (path,) = cached()
     entry = path.read_bytes()
-    cache = CountCache(hubtok.Reporter())
+    cache = CountCache(cache_folder(), hubtok.Reporter())
     assert cache.get(path)
     for bit in random.Random(0).sample(range(8 * len(entry)), 2000):
         damaged = bytearray(entry)
@@ -222,24 +232,55 @@ def test_an_entry_under_the_name_of_another_is_counted_again():
     assert count("b.txt") == right
 
 
-def test_a_cache_write_that_runs_out_of_room_leaves_a_warning_and_no_file():
+@contextmanager
+def files_of_at_most(size):
     resource = pytest.importorskip("resource", reason="only POSIX can limit the size of a file")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_a_cache_write_that_runs_out_of_room_leaves_a_warning_and_no_file():
     write("a.txt", "\n".join(ROWS))
     right = count("a.txt")
     (path,) = cached()
     reporter = hubtok.Reporter()
-    cache = CountCache(reporter)
+    cache = CountCache(cache_folder(), reporter)
     counted = cache.get(path)
     path.unlink()
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
-    try:
+    runs = sorted(os.listdir(path.parent))
+    with files_of_at_most(1000):
         cache.put(path, counted)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert "Counts are not cached: File too large" in reporter.warnings[0]
-    assert os.listdir(path.parent) == []
+    assert sorted(os.listdir(path.parent)) == runs
     assert count("a.txt") == right
+
+
+def test_counts_that_the_disk_has_no_room_for_stay_in_memory_while_they_fit():
+    write("a.txt", "\n".join(ROWS))
+    right = count("a.txt")
+    shutil.rmtree(cache_folder())
+    with files_of_at_most(1000):
+        assert count("a.txt") == right
+    assert os.listdir(cache_folder()) == []
+
+
+def test_a_full_disk_is_named_once_the_counts_outgrow_memory(cli, monkeypatch, tiny_budget):
+    monkeypatch.setattr("hubtok.corpus.cache.MOST_HELD", 20_000)
+    path = bpe(VARIED)
+
+    def fill(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as full:
+        full.setattr("hubtok.corpus.cache.os.replace", fill)
+        error = " ".join(cli("build", path, code=1).err.split())
+    assert "cannot be spilled to disk: No space left on device in" in error and "Set HUBTOK_CACHE" in error
+    assert os.listdir(cache_folder()) == [] and not Path("dist/tok").exists()
+    cli("build", path)
 
 
 def test_an_interrupted_cache_write_leaves_no_file(monkeypatch):
@@ -249,11 +290,92 @@ def test_an_interrupted_cache_write_leaves_no_file(monkeypatch):
     write("a.txt", "a")
     count("a.txt")
     (path,) = cached()
-    cache = CountCache(hubtok.Reporter())
+    before = os.listdir(path.parent)
+    cache = CountCache(cache_folder(), hubtok.Reporter())
     monkeypatch.setattr(os, "replace", interrupt)
     with pytest.raises(KeyboardInterrupt):
         cache.put(path, cache.get(path))
-    assert os.listdir(path.parent) == [path.name]
+    assert os.listdir(path.parent) == before
+
+
+def test_the_runs_of_a_shard_that_was_not_finished_count_for_nothing(monkeypatch, tiny_budget):
+    write("a.jsonl.gz", gzip.compress(jsonl(VARIED).encode()))
+    spill, spilled = CountCache.spill, []
+
+    def spill_a_few(cache, run):
+        if len(spilled) > 2:
+            raise KeyboardInterrupt
+        spilled.append(spill(cache, run))
+        return spilled[-1]
+
+    with monkeypatch.context() as stopped, pytest.raises(KeyboardInterrupt):
+        stopped.setattr(CountCache, "spill", spill_a_few)
+        count("a.jsonl.gz")
+    assert list(cache_folder().glob("*.run")) and not cached()
+    assert count("a.jsonl.gz")[0] == Counter(
+        word.encode() for row in VARIED for word in regex.findall(patterns.MARATHI, row)
+    )
+
+
+@pytest.mark.parametrize("change", [Path.unlink, lambda path: path.write_bytes(b"")])
+def test_a_run_that_goes_while_it_is_in_use_stops_the_build(change):
+    stats = stats_of(str(write("a.txt", "a b")))
+    (run,) = cache_folder().glob("*.run")
+    change(run)
+    with pytest.raises(hubtok.OutsideError, match="was removed or changed while it was in use"):
+        stats.counts.whole()
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {},
+        {"options": {"segmentation": "unigram"}},
+        {"options": {"span": "phrase", "segmentation": "shortest"}},
+        {"options": {"pattern": "unicode", "digits": "triple", "runtimes": ["sentencepiece"]}},
+        {"dataset": [{"path": "a.jsonl", "weight": 1}, {"path": "b.jsonl.gz", "weight": 3}]},
+        {"kind": "speech-bpe"},
+        {"kind": "ctc-char", "options": {"vocab_size": None}},
+        {"options": {"base": "./base/tok", "vocab_size": 900}},
+    ],
+    ids=str,
+)
+def test_the_files_do_not_depend_on_the_budget_the_shards_or_the_cores(cli, monkeypatch, request, tmp_path, keys):
+    monkeypatch.setattr("hubtok.engine.words.MAX_DISTINCT", 2000)  # so that it matters which of the rarest are kept
+    write("a.jsonl", jsonl(VARIED[:400]))
+    write("b.jsonl.gz", gzip.compress(jsonl(VARIED[400:]).encode()))
+    if "base" in str(keys):
+        cli("build", bpe(ROWS), "--out", "base")
+    options = {key: value for key, value in ({"vocab_size": 700} | keys.get("options", {})).items() if value}
+    whole = {"kind": "bpe", "dataset": ["a.jsonl", "b.jsonl.gz"], "repo": "tok"} | keys | {"options": options}
+    path = write("r.yaml", json.dumps(whole))
+    cli("build", path, "--out", "usual", "--workers", 2)
+    request.getfixturevalue("tiny_budget")
+    for workers, shard_bytes in ((1, 30_000), (4, 1 << 20)):
+        monkeypatch.setenv("HUBTOK_CACHE", str(tmp_path / f"cache-{workers}"))
+        monkeypatch.setattr(source, "SHARD_BYTES", shard_bytes)
+        cli("build", path, "--out", f"tiny-{workers}", "--workers", workers)
+        assert len(list(cache_folder().glob("*.run"))) > 2 * len(cached()) / (1 + ("phrase" in str(keys)))
+        for name in files_of("usual/tok").keys() - {"README.md", "hubtok.json", "compression.svg"}:
+            assert files_of(f"tiny-{workers}/tok")[name] == files_of("usual/tok")[name], name
+
+
+def test_idle_cores_help_with_a_file_that_cannot_be_split(monkeypatch, tiny_budget):
+    write("a.jsonl.gz", gzip.compress(jsonl(VARIED).encode()))
+    threads = set()
+    cleaned = shards._cleaned
+    monkeypatch.setattr(shards, "_cleaned", lambda *given: threads.add(threading.get_ident()) or cleaned(*given))
+    helped = count("a.jsonl.gz", heldout="10%")
+    assert len(threads) > 1
+    monkeypatch.setattr(shards, "helped_map", lambda function, items, idle: map(function, items))
+    shutil.rmtree(cache_folder())
+    assert count("a.jsonl.gz", heldout="10%") == helped
+
+
+def test_a_parquet_file_has_no_more_parts_than_row_groups(monkeypatch):
+    monkeypatch.setattr(source, "SHARD_BYTES", 1000)
+    write("a.parquet", parquet(ROWS, group=200))
+    assert len(corpus_of("a.parquet").sources.train[0].shards()) == 3
 
 
 def test_what_a_killed_cache_write_left_is_removed_later():
@@ -339,6 +461,10 @@ def test_workers_a_lost_dask_worker_and_a_killed_run_give_the_same_files(hub, st
         workers[0].kill()
         assert len(cached()) < 24
         assert run.wait(120) == 0
+        client.run(exec, "from hubtok.corpus import counts; counts.BUDGET = 500")  # so that the worker spills
+        spawn(*fresh("spilled"), "--scheduler", client.scheduler.address)
+        folders = client.run(lambda dask_worker: dask_worker.local_directory).values()
+        assert {len(os.listdir(spills)) for folder in folders for spills in Path(folder).glob("counts*")} == {0}
         hub.seed("acme/text", {"train.parquet": parquet(ROWS)}, "dataset", private=True)
         remote = bpe(None, "remote.yaml", {"dataset": "acme/text"})
         spawn("build", remote, "--scheduler", client.scheduler.address)
@@ -348,6 +474,7 @@ def test_workers_a_lost_dask_worker_and_a_killed_run_give_the_same_files(hub, st
         )
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
     assert files_of("one/tok") == files_of("two/tok") == files_of("resumed/tok") == files_of("dask/tok")
+    assert files_of("spilled/tok") == files_of("one/tok")
 
 
 def test_a_scheduler_that_does_not_answer_is_a_clear_error(spawn):
@@ -357,3 +484,10 @@ def test_a_scheduler_that_does_not_answer_is_a_clear_error(spawn):
         assert (
             "No Dask scheduler answers" in spawn("build", bpe(), "--scheduler", address, code=1, HUBTOK_TIMEOUT="1").err
         )
+
+
+def test_a_log_shows_the_bytes_that_are_read_and_added_up_and_the_time_left(cli, monkeypatch, tiny_budget):
+    monkeypatch.setattr("hubtok.cli.terminal._LOG_SECONDS", -1)
+    shown = cli("build", bpe(VARIED)).err
+    for step in ("Reading", "Adding up"):
+        assert regex.search(rf"(?m)^  {step}: [\d.]+ kB of [\d.]+ kB, 0:00:\d\d left$", shown), step

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from itertools import pairwise
+from itertools import chain, pairwise
 from unittest import mock
 
 import numpy as np
@@ -12,13 +12,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tokenizers import Regex, normalizers, pre_tokenizers
 
+from hubtok.corpus.counts import Counts, Run
 from hubtok.engine import lattice, merge, patterns, prune, train
 from hubtok.engine.alphabet import Alphabet
 from hubtok.engine.arrays import Ragged
 from hubtok.engine.counting import Counted, PieceCounter, number_pieces
 from hubtok.engine.encode import apply_merges, encode_text
+from hubtok.engine.hashing import hash_strings
 from hubtok.engine.splitters import split_sentences, splitter
 from hubtok.engine.vocabulary import MergeVocabulary
+from hubtok.engine.words import most_frequent
 
 RUNNER = train.Runner(workers=2)
 WORDS = st.dictionaries(st.text("aab कखाि्éè😀😁ঁ", min_size=1, max_size=9), st.integers(1, 6), min_size=1, max_size=12)
@@ -162,7 +165,7 @@ def test_merges_are_applied_as_by_the_plain_encoder(seed):
 def test_encoding_the_distinct_parts_of_a_text_encodes_the_text(words, rows, count, workers):
     text = Ragged.of(row.encode() for row in [*rows, "".join(words), *words])
     alphabet = Alphabet(text)
-    merges, _ = train._learn_in_words(alphabet, counted(words), train.WORD_RULES, count, lambda done: None)
+    merges, _ = train._learn_in_words(alphabet, counted(words), train.WORD_RULES, count, RUNNER, count)
     expected = apply_merges(alphabet.translate(text), merges, 1)
     assert as_lists(encode_text(text, alphabet, merges, workers)) == as_lists(expected)
 
@@ -248,8 +251,26 @@ def test_pruned_tokens_cut_text_by_the_shortest_path(words, count):
     assert fewest == sum(reference.fewest_tokens(word, set(tokens)) for word in words)
 
 
-def test_the_most_frequent_do_not_depend_on_the_order_of_counting():
-    words = {f"w{number}": 1 + number % 3 for number in range(90)}
-    kept = [counted(dict(order)).most_frequent(40, 10**6) for order in (words.items(), reversed(words.items()))]
-    assert set(kept[0].pieces.strings()) == set(kept[1].pieces.strings())
-    assert sorted(kept[0].counts) == [2] * 10 + [3] * 30
+@given(st.dictionaries(st.text(min_size=1, max_size=9), st.integers(1, 4)), st.integers(1, 20), st.integers(1, 99))
+def test_the_most_frequent_are_those_of_one_sort_however_they_come(words, limit, byte_limit):
+    whole = counted(words)
+    ranked = whole.take(np.lexsort((hash_strings(whole.pieces), -whole.counts))[:limit])
+    right = ranked.pieces.take(np.flatnonzero(ranked.pieces.offsets[1:] <= byte_limit)).strings()
+    for blocks in ([whole], [counted({word: words[word]}) for word in reversed(words)]):
+        assert sorted(most_frequent(blocks, limit, byte_limit).pieces.strings()) == sorted(right)
+
+
+@given(st.lists(st.lists(st.binary(max_size=2) | st.binary(max_size=20))))
+def test_runs_add_up_to_the_counts_of_all_their_pieces(batches):
+    counter, runs = PieceCounter(), []
+    for batch in batches:
+        counter.add(Ragged.of(batch))
+        runs.append(Run(*counter.take_run()))
+    found, counts = Counts({1: runs, 2: runs[:1]}).whole()
+    assert dict(zip(found.strings(), counts, strict=True)) == Counter(chain(*batches, *batches[:1] * 2))
+
+
+def test_a_run_keeps_counts_and_sizes_that_take_several_bytes():
+    words = {"x" * size: count for size, count in [(0, 127), (127, 128), (128, 1 << 14), (1 << 14, (1 << 62) + 1)]}
+    found, counts = Counts.of(counted(words)).whole()
+    assert dict(zip(found.texts(), counts.tolist(), strict=True)) == words

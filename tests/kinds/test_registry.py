@@ -23,7 +23,7 @@ from hubtok.tokenizer.exports import EXPORT_FORMATS, Exported, ExportFormat
 # These bear on speed, on the network or on how text is laid out, and on no id.
 NOT_DECIDING = {
     *("distributed", "filelock", "fsspec", "httpx2", "huggingface_hub", "tenacity", "llvmlite", "numba"),
-    *("jinja2", "pydantic", "pydantic_core", "ruamel", "_typeshed"),
+    *("xxhash", "jinja2", "pydantic", "pydantic_core", "ruamel", "_typeshed"),
     *("gguf", "google"),  # for an export that a build only tries, and for the gate
     *("confusable_homoglyphs", "ftfy"),  # they decide only whether a build suggests an audit
     "tiktoken",  # the tokens that it gives are hashed as an input

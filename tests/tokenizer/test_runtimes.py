@@ -26,7 +26,7 @@ from hubtok.engine.splitters import splitter
 from hubtok.engine.words import without_strings
 from hubtok.tokenizer import llama_cpp
 from hubtok.tokenizer.consumer import PROBES
-from hubtok.tokenizer.runtimes import single_pattern, unshared_with_javascript, unshared_with_tiktoken
+from hubtok.tokenizer.runtimes import RUNTIMES, ModelType, Traits, single_pattern
 
 PARTS = [*" \t\r\n\xa0\x85\x00'\"(),.!|।。-a1२½ा\u200d😀中か・゛\u3040\u3099", "  ", "123", "'s", "ab"]
 TEXTS = st.lists(st.sampled_from(PARTS) | st.characters(codec="utf-8"), max_size=25).map("".join)
@@ -77,7 +77,9 @@ def test_the_single_pattern_matches_every_piece_of_its_splits(splits, text):
     ],
 )
 def test_syntax_that_engines_read_differently_is_named(pattern, in_javascript, in_tiktoken):
-    assert (unshared_with_javascript(pattern), unshared_with_tiktoken(pattern)) == (in_javascript, in_tiktoken)
+    for name, syntax in (("transformers.js", in_javascript), ("tiktoken", in_tiktoken)):
+        reasons = [one.reason for one in RUNTIMES[name].obstacles(Traits(ModelType.MERGES, (pattern,)))]
+        assert reasons == ([f"it may read the pattern's {syntax} in another way"] if syntax else [])
 
 
 def test_the_manual_has_the_table():

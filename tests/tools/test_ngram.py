@@ -8,11 +8,17 @@ import pytest
 import reference
 
 from hubtok.engine.arrays import Ragged
-from hubtok.tools.sweep.ngram import FALLBACK_DISCOUNTS, KneserNey
+from hubtok.tools.sweep import ngram
+from hubtok.tools.sweep.ngram import FALLBACK_DISCOUNTS, as_stream
 
 
 def rows_of_ids(rows):
     return Ragged.sized(np.array([token for row in rows for token in row], np.int32), np.array([*map(len, rows)], int))
+
+
+def probabilities(training, scored, vocab_size, order=4):
+    *halves, stream = (as_stream(rows_of_ids(rows), vocab_size) for rows in (training[::2], training[1::2], scored))
+    return ngram.probabilities(halves, stream, vocab_size, order)
 
 
 def random_rows(rng, tokens, count):
@@ -21,19 +27,19 @@ def random_rows(rng, tokens, count):
     return [rng.choices(tokens, weights, k=rng.randint(0, 20)) for _ in range(count)]
 
 
-# Up to 65,534 tokens, a 4-gram fits one key. Beyond that it is counted in another way.
-@pytest.mark.parametrize("vocab_size", [1, 2, 14, 15, 300, 65_534, 65_535, 262_144])
-def test_the_model_equals_a_plain_one(vocab_size):
+# Up to 65,535 tokens, a 4-gram fits one key. Beyond that it is counted in another way.
+@pytest.mark.parametrize("vocab_size", [1, 2, 15, 16, 255, 256, 65_535, 65_536, 262_144])
+@pytest.mark.parametrize("at_once", [50, 10**6])
+def test_the_model_equals_a_plain_one(monkeypatch, vocab_size, at_once):
+    monkeypatch.setattr(ngram, "_AT_ONCE", at_once)
     rng = random.Random(vocab_size)
     for order in (1, 2, 3, 4):
         for row_count in (1, 5, 200):
             tokens = [vocab_size - 1, *rng.sample(range(vocab_size), min(vocab_size, 150))]
             training = random_rows(rng, tokens, row_count)
             heldout = random_rows(rng, tokens, 15) + training[:3]
-            model = KneserNey(rows_of_ids(training), vocab_size, order)
             expected = reference.kneser_ney(training, heldout, vocab_size, order)
-            assert model.probabilities(rows_of_ids(heldout)).tolist() == pytest.approx(expected, rel=1e-12)
-            assert model.bits(rows_of_ids(heldout)) == pytest.approx(-np.log2(expected).sum())
+            assert probabilities(training, heldout, vocab_size, order).tolist() == pytest.approx(expected, rel=1e-12)
 
 
 def test_discounts_are_estimated_from_enough_text():
@@ -44,7 +50,7 @@ def test_discounts_are_estimated_from_enough_text():
     assert tuple(discounts.values()) != FALLBACK_DISCOUNTS
 
     taken = 5 * 5 / 9 + 2 * 7 / 6 + 2 * 7 / 9
-    unseen = KneserNey(rows_of_ids([row]), 9, order=1).probabilities(rows_of_ids([[8]]))[0]
+    unseen = probabilities([row], [[8]], 9, order=1)[0]
     assert unseen == pytest.approx(taken / 16 / 10)
 
 
@@ -53,11 +59,10 @@ def test_the_probabilities_after_any_context_sum_to_one(seed):
     rng = random.Random(seed)
     vocab_size = 40
     training = random_rows(rng, list(range(30)), rng.choice([1, 20, 400]))
-    model = KneserNey(rows_of_ids(training), vocab_size)
     for context in [[], [39], [0, 0, 39], *(row[:5] for row in training[:10])]:
-        continued = model.probabilities(rows_of_ids([[*context, token] for token in range(vocab_size)]))
+        continued = probabilities(training, [[*context, token] for token in range(vocab_size)], vocab_size)
         of_each_token = continued.reshape(vocab_size, -1)[:, len(context)]
-        of_the_end = model.probabilities(rows_of_ids([context]))[-1]
+        of_the_end = probabilities(training, [context], vocab_size)[-1]
         assert of_each_token.min() > 0
         assert of_each_token.sum() + of_the_end == pytest.approx(1, abs=1e-12)
 
@@ -71,4 +76,4 @@ def test_the_probabilities_after_any_context_sum_to_one(seed):
 )
 def test_rows_that_would_give_a_wrong_score_are_refused(rows, message):
     with pytest.raises(ValueError, match=message):
-        KneserNey(rows, vocab_size=3)
+        as_stream(rows, vocab_size=3)

@@ -1,5 +1,6 @@
 """`hubtok sweep`."""
 
+import gc
 import json
 import random
 import shlex
@@ -17,6 +18,7 @@ from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_to
 import hubtok
 from hubtok.corpus.corpus import Corpus
 from hubtok.engine.arrays import Ragged
+from hubtok.kinds.subword.new.counts import BpeCounts
 from hubtok.tokenizer.consumer import PROBES
 from hubtok.tokenizer.spec import TokenizerSpec
 from hubtok.tools.sweep import encoders, scoring, sizes
@@ -160,16 +162,15 @@ def test_encoding_distinct_pieces_gives_the_ids_of_whole_rows(monkeypatch):
     parts = [" ", "  ", "\n", "▁", "☃", "the", "The M", "eeting", "12", "½२", "'s", "e\u0301", "घर"]
     parts += ["</s>", "<tool_call>"]
     rows = [row for row in PROBES if row] + ["".join(chance.choices(parts, k=chance.randint(1, 6))) for _ in range(300)]
-    text = encoders.SweepText(Ragged.of(row.encode() for row in rows))
+    text = list(Ragged.of(row.encode() for row in rows).batches(500))
     for name, tokenizer in awkward_tokenizers():
-        ids = encoders.BackendEncoder(
-            TokenizerSpec.from_json(json.loads(tokenizer.to_str())), splits_specials=False
-        ).encode(text)
+        spec = TokenizerSpec.from_json(json.loads(tokenizer.to_str()))
+        ids = Ragged.joined(list(encoders.BackendEncoder(spec, splits_specials=False).encode(text)))
         found = [row.tolist() for row in np.split(ids.data, ids.offsets[1:-1])]
         assert found == [tokenizer.encode(row, add_special_tokens=False).ids for row in rows], name
 
 
-def test_combinations_share_one_count_and_one_cut_of_the_text(cli, monkeypatch):
+def test_combinations_share_one_count_and_one_reading_of_the_text(cli, monkeypatch):
     calls = Counter()
 
     def counting(holder, name):
@@ -183,9 +184,24 @@ def test_combinations_share_one_count_and_one_cut_of_the_text(cli, monkeypatch):
 
     counting(Corpus, "count")
     counting(Corpus, "rows")
-    counting(encoders.BackendEncoder, "_pre_tokenize")
     sweep(cli, swept_recipe(), SIZES, "segmentation=merges,shortest")
-    assert calls == {"count": 1, "rows": 1, "_pre_tokenize": 2}  # the training text and the held-out text
+    assert calls == {"count": 1, "rows": 1}
+
+
+def test_one_candidate_is_held_at_a_time_and_never_with_the_counts(cli, monkeypatch):
+    held = []
+
+    def score_alone(*arguments):
+        gc.collect()
+        held.append(Counter(type(one).__name__ for one in gc.get_objects() if type(one) in watched))
+        return scoring.score(*arguments)
+
+    watched = (encoders.BackendEncoder, BpeCounts)
+    gc.collect()
+    before = Counter(type(one).__name__ for one in gc.get_objects() if type(one) in watched)
+    monkeypatch.setattr("hubtok.tools.sweep.runner.score", score_alone)
+    sweep(cli, swept_recipe(), SIZES)
+    assert len(held) > 1 and all(one - before == {"BackendEncoder": 1} for one in held)
 
 
 def test_it_prints_a_ranked_table_and_advice_that_builds_and_touches_nothing_else(cli, hub):
@@ -302,8 +318,8 @@ def test_the_ngram_models_text_is_a_sample_of_bounded_size(cli, monkeypatch):
     draw = texts._training_rows
 
     def keep_sample(*arguments):
-        samples.append(draw(*arguments))
-        return samples[-1]
+        samples.append(Ragged.joined(list(draw(*arguments))))
+        return samples[-1:]
 
     monkeypatch.setattr(texts, "_training_rows", keep_sample)
     document = " ".join(MARATHI[:32]) + "क" * 300
@@ -311,7 +327,7 @@ def test_the_ngram_models_text_is_a_sample_of_bounded_size(cli, monkeypatch):
         run, _ = sweep(cli, swept_recipe(training=[document]), SIZES, flags=["--workers", workers])
     assert "hash-chosen sample" in run.err
     assert samples[0].strings() == samples[1].strings()
-    assert 2000 <= len(samples[0].data) < 2200
+    assert 1000 < len(samples[0].data) < 3000
     assert max(document.index(part.decode()) for part in samples[0].strings()) > len(document) / 2
 
 

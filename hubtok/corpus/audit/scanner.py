@@ -68,8 +68,7 @@ def _stretches(text: str) -> Iterator[str]:
         end = start + _STRETCH_CHARACTERS
         stretch = _WORD_BREAK.sub(" ", text[start:end])
         if end < len(text):
-            after_last_blank = stretch.rfind(" ") + 1
-            if after_last_blank:
+            if after_last_blank := stretch.rfind(" ") + 1:
                 stretch = stretch[:after_last_blank]
             else:
                 stretch += _REST_OF_LETTER.match(text, end)[0]
@@ -142,7 +141,6 @@ class Scanner:
         self.note(self._row_hits(text), row)
 
     def note(self, hits: Iterable[Hit], row: Row) -> None:
-        """Add the hits of one row to the findings."""
         counted = set()
         for hit in hits:
             key = (hit.problem, hit.subject)

@@ -116,8 +116,7 @@ def without_mojibake(word: str, hits: list[Hit]) -> str:
             fixes = _mojibake_fixes(word, repaired)
             hits.append(Hit(Problem.MOJIBAKE, tuple(fix.old for fix in fixes), fixes))
             word = repaired
-    lost = _BEYOND_REPAIR.findall(word)
-    if lost:
+    if lost := _BEYOND_REPAIR.findall(word):
         hits.append(Hit(Problem.MOJIBAKE, tuple(lost), subject="beyond repair"))
     return word
 
@@ -150,7 +149,6 @@ def script_of(char: str) -> str | None:
 
 
 def confusables(text: str) -> list[str]:
-    """The strings that Unicode lists as confusable with this one."""
     from confusable_homoglyphs.confusables import confusables_data
 
     return [entry["c"].strip(_DIRECTION_MARK) for entry in confusables_data.get(text, [])]
@@ -287,8 +285,7 @@ class ScriptCheck:
         for word in _LETTERS.findall(text):
             scripts = Counter(filter(None, map(script_of, word)))
             if len(scripts) > 1:
-                hit = self._mixed(word, scripts)
-                if hit:
+                if hit := self._mixed(word, scripts):
                     yield hit
             elif scripts:
                 look_alikes = self._look_alikes(word, next(iter(scripts)))

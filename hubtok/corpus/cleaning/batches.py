@@ -12,20 +12,10 @@ import regex
 from hubtok.corpus.cleaning.numbers import NUMBER
 from hubtok.corpus.cleaning.rules import CONTROLS, Cleaning, chained
 from hubtok.corpus.cleaning.steps import CleaningStep, tag_pattern
-from hubtok.engine.arrays import (
-    CODE_POINTS,
-    PLANE_SIZE,
-    Array,
-    Ragged,
-    byte_at,
-    characters,
-    code_points,
-    decode,
-    table_size,
-)
+from hubtok.engine import arrays
+from hubtok.engine.arrays import Array, Ragged, byte_at, decode
 from hubtok.engine.compiling import kernel
-from hubtok.engine.counting import PieceCounter, number_pieces
-from hubtok.engine.hashing import hash_strings
+from hubtok.engine.counting import number_pieces
 
 # What collapsing does with a character.
 _KEPT = 0
@@ -51,14 +41,13 @@ BatchCleaner = Callable[[Ragged], Ragged]
 
 
 def _members(pattern: str, limit: int) -> Array:
-    """The code points below `limit` that a character class matches."""
-    return code_points("".join(regex.findall(pattern, characters(0, limit))))
+    return arrays.code_points("".join(regex.findall(pattern, arrays.characters(0, limit))))
 
 
 @cache
 def _table(pattern: str, limit: int) -> Array:
     """A table that has 1 for each of the `_members`."""
-    table = np.zeros(CODE_POINTS, np.uint8)
+    table = np.zeros(arrays.CODE_POINTS, np.uint8)
     table[_members(pattern, limit)] = 1
     return table
 
@@ -66,9 +55,9 @@ def _table(pattern: str, limit: int) -> Array:
 @cache
 def _spacing() -> Array:
     """A table of what collapsing does with each code point."""
-    table = np.zeros(CODE_POINTS, np.uint8)
+    table = np.zeros(arrays.CODE_POINTS, np.uint8)
     table[[point for point in range(_LAST_SPACE + 1) if chr(point).isspace()]] = _SPACE
-    table[_members(CONTROLS, PLANE_SIZE)] = _DROPPED
+    table[_members(CONTROLS, arrays.PLANE_SIZE)] = _DROPPED
     return table
 
 
@@ -108,7 +97,6 @@ def _copy_unstable_spans(rows: Ragged, unstable: Array, spans: Ragged, row_of: A
 
 
 def _rewritten(rows: Ragged, function: Callable[[str], str]) -> Ragged:
-    """Apply a function to each row as a Python string."""
     return Ragged.of(function(row.decode()).encode() for row in rows.strings())
 
 
@@ -126,7 +114,6 @@ def _partly_cleaned(
 
 
 def _unstable_spans(rows: Ragged, unstable: Array) -> tuple[Ragged, Array]:
-    """The spans that normalising may change, and the row of each."""
     most = len(rows.data) // 2 + 1  # no ASCII character is unstable, so a span has two bytes or more
     spans = Ragged(np.empty_like(rows.data), np.zeros(most + 1, np.int64))
     row_of = np.empty(most, np.int64)
@@ -140,14 +127,9 @@ def _changing_rows(rows: Ragged, unstable: Array, normalise: Callable[[str], str
     if len(rows.data) > _LONG_SPAN_BYTES and np.diff(spans.offsets).max(initial=0) > _LONG_SPAN_BYTES:
         return np.unique(row_of)  # trying such a span would cost as much as normalising its row
 
-    counter = PieceCounter()
-    counter.add(spans)
-    distinct = counter.result().pieces.strings()
-    changing = [span for span in distinct if normalise(span.decode()).encode() != span]
-    if not changing:
-        return row_of[:0]
-    span_changes = np.isin(hash_strings(spans), hash_strings(Ragged.of(changing)))
-    return np.unique(row_of[span_changes])
+    distinct, numbers = number_pieces(spans)
+    changes = np.array([normalise(span) != span for span in distinct.texts()], bool)
+    return np.unique(row_of[changes[numbers]])
 
 
 def _normalised(rows: Ragged, form: str, normalise: Callable[[str], str]) -> Ragged:
@@ -155,7 +137,7 @@ def _normalised(rows: Ragged, form: str, normalise: Callable[[str], str]) -> Rag
     if rows.data.max(initial=0) < _FIRST_NON_ASCII_BYTE:
         return rows
     # The characters that normalising may change, or join to or swap with the one before.
-    unstable = _table(rf"[\P{{ccc=0}}\P{{{form}_QC=Y}}]+", table_size(rows.data))
+    unstable = _table(rf"[\P{{ccc=0}}\P{{{form}_QC=Y}}]+", arrays.table_size(rows.data))
     changing_rows = _changing_rows(rows, unstable, normalise)
     return _partly_cleaned(rows, changing_rows, partial(_rewritten, function=normalise))
 
@@ -175,7 +157,7 @@ def _find_members(data: Array, is_member: Array, places: Array) -> int:
 def _places_of(pattern: str, rows: Ragged) -> Array:
     """Where each character starts that a class matches."""
     places = np.empty(len(rows.data), np.int64)  # pages that are never written cost no memory
-    return places[: _find_members(rows.frozen().data, _table(pattern, table_size(rows.data)), places)]
+    return places[: _find_members(rows.frozen().data, _table(pattern, arrays.table_size(rows.data)), places)]
 
 
 def _where_needed(rows: Ragged, step: CleaningStep) -> Ragged:
@@ -220,14 +202,13 @@ def _stripped(rows: Ragged, pattern: "regex.Pattern[str]") -> Ragged:
     """Make a space of each mark that a `punctuation_pattern` matches. It is tried once on each distinct context."""
     places = _places_of(r"\p{P}", rows)
     contexts = np.empty(len(places), _CONTEXT)
-    size = table_size(rows.data)
+    size = arrays.table_size(rows.data)
     _find_contexts(rows.frozen(), _table(r"\p{M}", size), _table(r"[\p{L}\p{M}]+", size), places, contexts)
-    edges = np.column_stack([contexts["start"], contexts["end"]]).ravel()
-    distinct, numbers = number_pieces(Ragged(rows.data, edges).take(np.arange(0, len(edges), 2)))
-    keys = (numbers * CODE_POINTS + contexts["following"]) * 2 + contexts["goes_on"]
+    distinct, numbers = number_pieces(arrays.spanned(rows.data, contexts["start"], contexts["end"]))
+    keys = (numbers * arrays.CODE_POINTS + contexts["following"]) * 2 + contexts["goes_on"]
     cases, case_of = np.unique(keys, return_inverse=True)
     texts = distinct.strings()
-    parts = (divmod(case, 2 * CODE_POINTS) for case in cases.tolist())
+    parts = (divmod(case, 2 * arrays.CODE_POINTS) for case in cases.tolist())
     verdicts = [_is_stripped(pattern, texts[number], *divmod(rest, 2)) for number, rest in parts]
     is_stripped = np.array(verdicts, bool)[case_of]
 

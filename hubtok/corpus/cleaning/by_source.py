@@ -85,8 +85,6 @@ def _folded(code: str) -> str:
 
 @dataclass(frozen=True)
 class CleaningPlan:
-    """A recipe's cleaning."""
-
     recipe: "Recipe"
     by_tokenizers: bool = False  # normalise with the Unicode tables of `tokenizers`
     keep: str = ""  # characters that the kind gives ids to, so that `strip` must leave them alone

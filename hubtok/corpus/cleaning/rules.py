@@ -7,26 +7,10 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import regex
 
+from hubtok.corpus.cleaning import steps as cleaning_steps
 from hubtok.corpus.cleaning.numbers import NUMBER, spell_numbers
 from hubtok.corpus.cleaning.patterns import CannotActError, TimedPattern, normal_pattern, normal_replacements
-from hubtok.corpus.cleaning.steps import (
-    MOST_TAGS,
-    CleaningStep,
-    between_tags,
-    changing_case,
-    delimiting,
-    hiding,
-    normalised,
-    normalised_in_pieces,
-    punctuation_marks,
-    punctuation_pattern,
-    removing_around_tags,
-    replacing,
-    restoring,
-    substituting,
-    tag_pattern,
-    tags_only,
-)
+from hubtok.corpus.cleaning.steps import CleaningStep, replacing, substituting, tag_pattern, tags_only
 from hubtok.display import python_literal
 from hubtok.errors import InputError
 from hubtok.languages import language_of
@@ -77,8 +61,6 @@ def _is_replacement(pair: Any) -> bool:
 
 
 class RuleNotUnderstoodError(InputError):
-    """A stored rule cannot be read."""
-
     def __init__(self, key: str) -> None:
         super().__init__(
             f"cleaning.{key} in hubtok.json is missing or not understood. Upgrade hubtok, or build the tokenizer again."
@@ -104,7 +86,7 @@ def checked_record(stored: Mapping[str, object]) -> JsonObject:
         "cased": _is_pattern(stored.get("cased", "")),
         "keep_punctuation": isinstance(stored.get("keep_punctuation", ""), str),
         "stripped": stored.get("punctuation") != "strip" or _is_pattern(stored.get("stripped")),
-        "tags": _is_list(tags, lambda tag: isinstance(tag, str) and tag) and len(tags) <= MOST_TAGS,
+        "tags": _is_list(tags, lambda tag: isinstance(tag, str) and tag) and len(tags) <= cleaning_steps.MOST_TAGS,
         "delimiter": isinstance(stored.get("delimiter", ""), str),
     }
     for key in [*validity, *stored]:
@@ -156,7 +138,7 @@ def _invisible_pattern(keep: str) -> str:
 
 def _removing(pattern: str, timed: bool, has_tags: bool) -> CleaningStep:
     """The step that removes the matches of a regular expression, under a time limit if `timed`."""
-    step = removing_around_tags(pattern) if has_tags else substituting(pattern, "")
+    step = cleaning_steps.removing_around_tags(pattern) if has_tags else substituting(pattern, "")
     if pattern == _invisible_pattern(keep=pattern):  # it names just the characters that it keeps
         return step._replace(needs=_MAY_BE_INVISIBLE)
     if timed:
@@ -195,7 +177,7 @@ class Cleaning:
             remove=(*patterns, _invisible_pattern(keep)) if section.removes_invisible else patterns,
             case=section.case,
             punctuation=section.punctuation,
-            keep_punctuation=punctuation_marks(section.keep_punctuation + keep) if is_stripping else "",
+            keep_punctuation=cleaning_steps.punctuation_marks(section.keep_punctuation + keep) if is_stripping else "",
             whitespace=section.whitespace,
             numbers=section.numbers,
         )
@@ -206,13 +188,11 @@ class Cleaning:
             return cleaning
         bases = {language.base for language in languages}
         only_language = bases.pop() if len(bases) == 1 else None
-        return replace(cleaning, stripped=punctuation_pattern(only_language, rules.keep_punctuation))
+        return replace(cleaning, stripped=cleaning_steps.punctuation_pattern(only_language, rules.keep_punctuation))
 
     def with_tags(self, tags: Sequence[str], delimiter: str = "") -> "Cleaning":
         """The same rules, leaving `tags` alone. Neither their order nor, without tags, the delimiter matters."""
-        if not tags:
-            return self
-        return replace(self, tags=tuple(sorted(tags)), delimiter=delimiter)
+        return replace(self, tags=tuple(sorted(tags)), delimiter=delimiter) if tags else self
 
     @classmethod
     def from_record(cls, stored: Mapping[str, object]) -> "Cleaning":
@@ -249,11 +229,11 @@ class Cleaning:
 
     def hiding(self) -> list[CleaningStep]:
         """The step that hides the tags, if there are any, from `normalising`, `editing` and `rewriting`."""
-        return [hiding(self.tags)] if self.tags else []
+        return [cleaning_steps.hiding(self.tags)] if self.tags else []
 
     def restoring(self) -> list[CleaningStep]:
         """The step that undoes `hiding`."""
-        return [restoring(self.tags)] if self.tags else []
+        return [cleaning_steps.restoring(self.tags)] if self.tags else []
 
     def normalising(self) -> list[CleaningStep]:
         """The step that puts text in its Unicode normal form, if there is one."""
@@ -261,13 +241,13 @@ class Cleaning:
         if form == "none":
             return []
         if not self.by_tokenizers:
-            return [CleaningStep(partial(normalised, form), f'unicodedata.normalize("{form}", text)')]
+            return [CleaningStep(partial(cleaning_steps.normalised, form), f'unicodedata.normalize("{form}", text)')]
         from tokenizers import normalizers
 
         normalizer = getattr(normalizers, form)()
-        normalise = partial(normalised_in_pieces, normalizer.normalize_str, form)
+        normalise = partial(cleaning_steps.normalised_in_pieces, normalizer.normalize_str, form)
         step = CleaningStep(normalise, f"normalizers.{form}().normalize_str(text)")
-        return [between_tags(step) if self.tags else step]
+        return [cleaning_steps.between_tags(step) if self.tags else step]
 
     def editing(self, timed: bool = False) -> list[CleaningStep]:
         """The steps of `replace` and `remove`. With `timed`, a pattern that takes too long is refused."""
@@ -298,7 +278,7 @@ class Cleaning:
                 steps += [replacing(old, new) for old, new in _TURKISH[rules.case].items()]
             whole = CleaningStep(getattr(str, rules.case), f"text.{rules.case}()")
             steps += [replacing("ı", "I")] if self.cased and self.turkish and rules.case == "upper" else []
-            steps.append(changing_case(self.cased, rules.case) if self.cased else whole)
+            steps.append(cleaning_steps.changing_case(self.cased, rules.case) if self.cased else whole)
         if self.drops_dot:
             steps.append(CleaningStep(lambda text: text.replace(f"i{_DOT}", "i"), r'text.replace("i\u0307", "i")'))
         return steps
@@ -312,20 +292,17 @@ class Cleaning:
 
     def delimiting(self) -> list[CleaningStep]:
         """The step that keeps the word breaks beside tags, if one is needed. A corpus's own rows do not take it."""
-        return [delimiting(self.tags, self.delimiter)] if self.tags and self.delimiter else []
+        return [cleaning_steps.delimiting(self.tags, self.delimiter)] if self.tags and self.delimiter else []
 
     def before_collapsing(self, timed: bool = False) -> list[CleaningStep]:
         """The steps of `normalising` and `rewriting`, with the tags hidden from them."""
         steps = self.normalising() + self.rewriting(timed)
-        if not steps:
-            return []
-        return self.hiding() + steps + self.restoring()
+        return self.hiding() + steps + self.restoring() if steps else []
 
     def steps(self) -> list[CleaningStep]:
         return self.before_collapsing() + self.collapsing() + self.delimiting()
 
     def function(self) -> Callable[[str], str]:
-        """The function that cleans one row for the tokenizer."""
         return chained(self.steps())
 
     def is_left_to_the_user(self) -> bool:
@@ -356,8 +333,6 @@ def functions_code(cleanings: Mapping[str, Cleaning], other_imports: Sequence[st
 
 
 def chained(steps: list[CleaningStep]) -> Callable[[str], str]:
-    """One function that applies the steps in order."""
-
     def clean(text: str) -> str:
         for step in steps:
             text = step.apply(text)

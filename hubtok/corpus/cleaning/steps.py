@@ -74,8 +74,6 @@ EVENT = regex.compile(
 
 
 class CleaningStep(NamedTuple):
-    """One step of cleaning."""
-
     apply: Callable[[str], str]
     code: str  # an expression of `text` that does the same
     needs: str = ""  # a class of characters, if the step changes only text that holds one of them
@@ -94,7 +92,6 @@ def substituting(pattern: str, new: str) -> CleaningStep:
 
 
 def _too_many_marks(form: Form, mark: str, limit: int) -> InputError:
-    """The error for a run of over `limit` marks, of which `mark` is one."""
     return InputError(
         f"The text has over {limit:,} combining marks in a row, such as U+{ord(mark):04X}, which is the limit for "
         rf"`clean.unicode: {form}`. Fix that row (the pattern \p{{M}}{{1000}} finds it), or set `clean.unicode: none`."

@@ -21,13 +21,8 @@ FIRST_RECORDS = 200
 FEWEST_ROWS = 3  # fewer than this show no pattern
 TEXT_COLUMNS = ("text", "sentence", "transcription", "transcript", "content")
 # Where Lhotse's cuts and chats keep their text. These are read only if the file has none of `TEXT_COLUMNS`.
-_LIST_COLUMNS = (
-    "supervisions.text",
-    "messages.content",
-    "conversation.content",
-    "conversations.content",
-    "conversations.value",
-)
+_CHAT_COLUMNS = ("messages.content", "conversation.content", "conversations.content", "conversations.value")
+_LIST_COLUMNS = ("supervisions.text", *_CHAT_COLUMNS)
 _MOST_RECORDS = 10_000  # that are searched for one with a text column
 _MOST_OFFERS = 4
 _LONGEST_VALUE = 300  # characters that are judged
@@ -81,8 +76,7 @@ def no_text_column(
     cause = f"there is no column {wanted}" if wanted else f"no column is called {' or '.join(TEXT_COLUMNS)}"
     more = f"The columns are: {shown_names(names or columns)}. Join several with +."
     doubt = Doubt(part.file, line, cause, likeliest_text(columns), more)
-    cells = list(chain.from_iterable(columns.values()))
-    if cells:
+    if cells := list(chain.from_iterable(columns.values())):
         doubt.text_share = sum(len(cell) for cell in cells if is_text(cell)) / sum(len(cell) + 1 for cell in cells)
     return doubt
 

@@ -9,7 +9,7 @@ from hubtok.errors import InputError
 from hubtok.recipe.document import as_flow
 from hubtok.records import JsonObject
 
-_LONGEST_VALUE_SHOWN = 40
+_MOST_SHOWN = 40  # characters of a value
 
 
 class Offer(NamedTuple):
@@ -22,9 +22,7 @@ class Offer(NamedTuple):
     def column(cls, name: str, values: Sequence[str]) -> "Offer":
         """The key that reads a column, with its first value."""
         first = next((value.strip() for value in values if value.strip()), "")
-        return cls(
-            {"column": int(name) if name.isdecimal() else name}, f"to read {excerpt(first, _LONGEST_VALUE_SHOWN)!r}"
-        )
+        return cls({"column": int(name) if name.isdecimal() else name}, f"to read {excerpt(first, _MOST_SHOWN)!r}")
 
 
 def advice(offers: Sequence[Offer]) -> str:

@@ -14,19 +14,9 @@ from collections.abc import Callable
 
 from hubtok.corpus.account import OTHER_SPLIT, REPEATED
 from hubtok.corpus.files import bare_name
+from hubtok.corpus.infer import names as by_name
 from hubtok.corpus.infer.fileset import FileSet, Folder, Repeated
 from hubtok.corpus.infer.formats import MLS_LINE, MLS_TRANSCRIPTS
-from hubtok.corpus.infer.names import (
-    ENDINGS,
-    is_audio,
-    is_language,
-    is_media,
-    is_notes,
-    is_script,
-    named_format,
-    packed_media,
-    suffix_of,
-)
 from hubtok.corpus.split_names import ALL, named_splits, split_pattern, splits_in, usual_name
 from hubtok.errors import InputError, listing
 
@@ -55,22 +45,22 @@ _CACHED_RESULT = re.compile(r"cache-\w+\.arrow|indices\.arrow")  # `map` and `fi
 
 def media(files: FileSet, folder: Folder) -> FileSet:
     """Pass over recordings, pictures and arrays. `train.pt` may be Portuguese instead, so that is looked into."""
-    files = files.without(filter(is_audio, files.names), "audio file")
-    named = filter(is_media, files.names)
-    found = [name for name in named if not (is_language(suffix_of(name)) and folder.first_lines(name))]
-    return files.without([*found, *packed_media(files.names)], "media file")
+    files = files.without(filter(by_name.is_audio, files.names), "audio file")
+    named = filter(by_name.is_media, files.names)
+    found = [name for name in named if not (by_name.is_language(by_name.suffix_of(name)) and folder.first_lines(name))]
+    return files.without([*found, *by_name.packed_media(files.names)], "media file")
 
 
 def notes(files: FileSet, folder: Folder) -> FileSet:
     """Pass over READMEs and the like, and the lists of books and speakers that come with LibriSpeech."""
     is_librispeech = any(bare_name(name).endswith(".trans.txt") for name in files.names)
     lists = [name for name in files.names if bare_name(name) in _LIBRISPEECH_NOTES] if is_librispeech else []
-    return files.without([*filter(is_notes, files.names), *lists], "notes file")
+    return files.without([*filter(by_name.is_notes, files.names), *lists], "notes file")
 
 
 def scripts(files: FileSet, folder: Folder) -> FileSet:
     """Pass over the programs beside transcripts. Nobody speaks code."""
-    found = [name for name in files.names if is_script(name)] if folder.plain == "text" else []
+    found = [name for name in files.names if by_name.is_script(name)] if folder.plain == "text" else []
     return files.without(found, "script") if len(found) < len(files.names) else files
 
 
@@ -153,7 +143,6 @@ def mls(files: FileSet, folder: Folder) -> FileSet:
 
 
 def _lhotse_manifests(names: list[str], folder: Folder) -> dict[str, list[str]]:
-    """The names that are Lhotse manifests, by what they list."""
     manifests: dict[str, list[str]] = {kind: [] for kind in _LHOTSE_KEYS}
     jsons = [name for name in names if bare_name(name).endswith((".json", ".jsonl"))]
     is_named = any(_LHOTSE_NAME.fullmatch(bare_name(name)) for name in jsons)
@@ -201,8 +190,7 @@ def _is_split_folder(inner: str, folder: Folder) -> bool:
 
 def saved_datasets(files: FileSet, folder: Folder) -> FileSet:
     """Of a saved Dataset or DatasetDict keep only the data files that its state.json lists."""
-    own_folders = set()
-    data = set()
+    own_folders, data = set(), set()
     for inner in _arrow_folders(files):
         listed = _listed_files(inner, folder)
         if listed is None:
@@ -244,10 +232,10 @@ def saved_splits(files: FileSet, folder: Folder) -> FileSet:
 
 def copies(files: FileSet, folder: Folder) -> FileSet:
     """Read a row once from files that differ only in format: talk.srt and talk.vtt, or srt/a.srt and vtt/a.vtt."""
-    order = list(ENDINGS.values())
+    order = list(by_name.ENDINGS.values())
     twins: dict[tuple[str, ...], dict[int, str]] = defaultdict(dict)
     for name in files.names:
-        if (format := named_format(name)) in order:
+        if (format := by_name.named_format(name)) in order:
             folders = [part for part in name.split("/")[:-1] if part.lower().removesuffix("s") != format]
             twins[*folders, os.path.splitext(bare_name(name))[0]][order.index(format)] = name
     groups = [[group[rank] for rank in sorted(group)] for group in twins.values()]
@@ -255,19 +243,8 @@ def copies(files: FileSet, folder: Folder) -> FileSet:
 
 
 # Each sees what the ones before it left.
-CONVENTIONS: list[Callable[[FileSet, Folder], FileSet]] = [
-    media,
-    kaldi,
-    saved_datasets,
-    notes,
-    scripts,
-    mls,
-    saved_splits,
-    lhotse,
-    spontaneous_speech,
-    common_voice,
-    copies,
-]
+CONVENTIONS: list[Callable[[FileSet, Folder], FileSet]] = [media, kaldi, saved_datasets, notes, scripts, mls]
+CONVENTIONS += [saved_splits, lhotse, spontaneous_speech, common_voice, copies]
 
 
 def corpus_files(files: FileSet, folder: Folder) -> FileSet:

@@ -54,7 +54,6 @@ class Probe(NamedTuple):
 
 
 def _given_layout(given: Reading, format: Format) -> Layout:
-    """What the recipe says of a file in this format."""
     keys = {key: getattr(given, key) for key in (*_KEYS.get(format, ()), "encoding", "extract")}
     if column := keys.pop("column", None):
         keys["columns"] = tuple(columns.joined_names(column))
@@ -171,7 +170,6 @@ def _ljspeech_columns(part: Part, start: list[str]) -> tuple[str, ...]:
 
 
 def _first_records(part: Part, wanted: str | None) -> tuple[Part, FirstRecords]:
-    """The start of a file of records."""
     if part.layout.format == "json":
         return columns.first_of_document(part, wanted)
     if part.layout.format == "arrow":
@@ -221,8 +219,6 @@ def probe(file: File, given: Reading, plain: Format, most_rows: int | None = Non
             part = part.read_as(quoted=quoted)
     else:
         part, first = _first_records(part, wanted)
-        chosen = (
-            columns.text_columns(part, first, wanted, 1 if start else None) if first.values else (wanted or "text",)
-        )
-        part = part.read_as(columns=chosen)
+        chosen = columns.text_columns(part, first, wanted, 1 if start else None) if first.values else ()
+        part = part.read_as(columns=chosen or (wanted or "text",))
     return Probe(part.layout, first)

@@ -15,25 +15,7 @@ from hubtok.records import JsonObject
 _COLUMNS = ("locale", "language", "lang", "language_code", "lang_id")
 _SCRIPTED = re.compile(r"[a-z]{3}_[A-Z][a-z]{3}")  # as in mar_Deva
 # Nearly all text in one of these scripts is in one language.
-_OF_ONE_LANGUAGE = {
-    "Armn": "hy",
-    "Geor": "ka",
-    "Grek": "el",
-    "Gujr": "gu",
-    "Guru": "pa",
-    "Hang": "ko",
-    "Hira": "ja",
-    "Khmr": "km",
-    "Knda": "kn",
-    "Laoo": "lo",
-    "Mlym": "ml",
-    "Orya": "or",
-    "Sinh": "si",
-    "Taml": "ta",
-    "Telu": "te",
-    "Thaa": "dv",
-    "Thai": "th",
-}
+_OF_ONE_LANGUAGE = "Armn Geor Grek Gujr Guru Hang Hira Khmr Knda Laoo Mlym Orya Sinh Taml Telu Thaa Thai"
 _WRITTEN_WITH = {"Hans": ["Hani"], "Hant": ["Hani"], "Jpan": ["Hani", "Hira", "Kana"], "Kore": ["Hang", "Hani"]}
 _MOST_LETTERS = 0.8
 
@@ -89,7 +71,8 @@ def source_language(source: Source, plan: Plan, card: JsonObject, rows: list[str
         own = Language.get(code).maximize().script or ""
         return sum(letters[one] for one in _WRITTEN_WITH.get(own, [own])) > _MOST_LETTERS * letters.total()
 
-    by_script = [code for name, code in _OF_ONE_LANGUAGE.items() if letters[name] > letters.total() / 10]
+    telling = [name for name in _OF_ONE_LANGUAGE.split() if letters[name] > letters.total() / 10]
+    by_script = [str(Language.make(script=name).maximize().language) for name in telling]
     codes = list(filter(_is_code, _stated(plan, card)))
     codes += [code for code in [*_named(source, plan), *by_script] if tag_is_valid(code) and is_written_in(code)]
     return Language.get(codes[0]).simplify_script().to_tag() if codes else None

@@ -3,33 +3,16 @@
 import os
 import re
 from functools import cache
+from typing import cast
 
 from hubtok.corpus.files import bare_name
 from hubtok.corpus.split_names import is_split_name
 from hubtok.recipe.schema import Format
 
 # Of two files that differ only in these endings, the later is read without the rows of the earlier.
-ENDINGS: dict[str, Format] = {
-    ".parquet": "parquet",
-    ".trans.txt": "kaldi",
-    ".txt": "text",
-    ".text": "text",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "json",
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".arrow": "arrow",
-    ".srt": "srt",
-    ".vtt": "vtt",
-    ".stm": "stm",
-    ".textgrid": "textgrid",
-    ".eaf": "elan",
-    ".cha": "chat",
-    ".ctm": "ctm",
-    ".conllu": "conllu",
-    ".xlsx": "xlsx",
-}
+_ENDINGS = "parquet trans.txt txt text jsonl ndjson json csv tsv arrow srt vtt stm textgrid eaf cha ctm conllu xlsx"
+_OTHER_NAMES = {"trans.txt": "kaldi", "txt": "text", "ndjson": "jsonl", "eaf": "elan", "cha": "chat"}
+ENDINGS = {f".{ending}": cast(Format, _OTHER_NAMES.get(ending, ending)) for ending in _ENDINGS.split()}
 _WHOLE_NAMES: dict[str, Format] = {"txt.done.data": "festival", "data.list": "wenet"}
 _NOTES = re.compile(
     r"(?:(?i:readme|licen[sc]e)|COPYING)(?i:\.txt|\.md|\.text|\.rst)?|requirements(?:[-_](?:dev|test|docs?))?\.txt"
@@ -54,7 +37,6 @@ _MEDIA = re.compile(
 
 
 def named_format(name: str) -> Format | None:
-    """The format that a file's name claims."""
     bare = bare_name(name)
     ending = ".trans.txt" if bare.endswith(".trans.txt") else os.path.splitext(bare)[1]
     return _WHOLE_NAMES.get(bare) or ENDINGS.get(ending)
@@ -78,17 +60,14 @@ def suffix_of(name: str) -> str:
 
 
 def is_prose(name: str) -> bool:
-    """Whether the name is that of Markdown or its like."""
     return suffix_of(name) in _PROSE
 
 
 def is_code(name: str) -> bool:
-    """Whether the name is that of a program's source."""
     return _CODE.fullmatch(suffix_of(name)) is not None
 
 
 def is_audio(name: str) -> bool:
-    """Whether the name is that of a recording."""
     return name.lower().endswith(_AUDIO)
 
 

@@ -19,9 +19,7 @@ _LONG_LIST = 20  # lines; a shorter list may well have a number on each
 _EDGE = 200  # characters at each end of a line that are looked at
 
 _LIST_MARKER = regex.compile(r"^\s*(?:\(?\w{1,3}(?:\.\d+)*[.)]|\d+(?:\.\d)+|[^\w\s])\t")
-_NO_FIELDS = regex.compile(
-    r"\t\s*:\s|:\s*\t|^[\s|]|\|[\s\d|]*$(?<!\|\d+)"
-)  # aligned labels; verse with a bar for danda
+_NO_FIELDS = regex.compile(r"\t\s*:\s|:\s*\t|^[\s|]|\|[\s\d|]*$(?<!\|\d+)")  # aligned labels; verse with | for danda
 _MARK = (
     r"[\[(]? ?(?:[^\s,;]+\.(?i:wav|mp3|flac|ogg|opus|m4a|sph|mp4|jpe?g|png|txt)|[\w.:-]*(?:[/\\]+[\w.-]+){2,}"  # a path
     r"|[0-9]+:[0-9]{2}[0-9:.,]*|[0-9]+\.[0-9]{2,}|[0-9]+[-/][0-9]+[-/][0-9]+"  # a time or a date
@@ -46,7 +44,6 @@ class NonText(NamedTuple):
 
 
 def json_object(line: str) -> JsonObject | None:
-    """The JSON object that fills the line, if one does."""
     try:
         return json.loads(line, strict=False) if line.lstrip().startswith("{") else None
     except (ValueError, RecursionError):

@@ -47,7 +47,6 @@ def passed_over(passed: Counter[str]) -> str:
 
 
 def _offered(error: InputError) -> list[JsonObject]:
-    """The first key that an error offers, if any."""
     return [offer.keys for offer in error.offers[:1]] if isinstance(error, Doubt) else []
 
 
@@ -104,10 +103,8 @@ class _Planner:
             for pattern in getattr(source, key) or ():
                 if not any(matches(name, pattern) for name in [*names, *self.files.left]):
                     raise InputError(f"No file of {source.path} matches {pattern}. Correct `{key}`.")
-        patterns = source.exclude or []
-        self.files = self.files.leaving(
-            [name for name in names if any(matches(name, one) for one in patterns)], "exclude"
-        )
+        excluded = [name for name in names if any(matches(name, one) for one in source.exclude or [])]
+        self.files = self.files.leaving(excluded, "exclude")
         if source.format:
             others = self._named_otherwise(source.format)
             self.files = self.files.leaving([name for name in others if not self._rule(name)], "format")
@@ -188,11 +185,8 @@ class _Planner:
             self._look_at(few, is_remote)
             rest = [name for name in names if name not in self.layouts and name not in self.strays]
             layouts = {self.layouts.get(name) for name in few}
-            if (
-                len(layouts) > 1
-                or None in layouts
-                or any(name in self.lookalikes or name in self.faults for name in few)
-            ):
+            is_in_doubt = any(name in self.lookalikes or name in self.faults for name in few)
+            if len(layouts) > 1 or None in layouts or is_in_doubt:
                 self._look_at(rest, is_remote)
             elif rest:
                 self.layouts |= dict.fromkeys(rest, self.layouts[few[0]])
@@ -203,11 +197,8 @@ class _Planner:
         """Why the largest of some files is not read. The keys offered are for it and its like alone."""
         largest = max(doubts, key=lambda name: self.size([name]))
         error = doubts[largest]
-        alike = [
-            name
-            for name in doubts
-            if (suffix_of(name), _offered(doubts[name])) == (suffix_of(largest), _offered(error))
-        ]
+        sort = (suffix_of(largest), _offered(error))
+        alike = [name for name in doubts if (suffix_of(name), _offered(doubts[name])) == sort]
         others = sorted(set(self.files.names) - set(alike))
         if not others or error is self.files.doubted.get(largest):
             return str(error)
@@ -310,9 +301,8 @@ class _Planner:
             with suppress(InputError):  # a broken link holds nothing
                 left_out.add(reason, Amount(0, round(self.folder.file(name).size * self._text_share(name)), files=1))
         has_split_column = any(part.layout.split_column for part in parts.values()) and not unsure
-        split = (
-            source.split or files.split or ("train" if has_split_column and files.named_splits == ("train",) else None)
-        )
+        is_by_column = has_split_column and files.named_splits == ("train",)
+        split = source.split or files.split or ("train" if is_by_column else None)
         exclude = [*(source.exclude or []), *globs_for(self.excluded, parts)]
         settled = {key: value for key, value in {"split": split, "exclude": exclude}.items() if value}
         return Plan(

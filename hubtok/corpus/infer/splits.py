@@ -64,7 +64,6 @@ def _sure_and_doubtful(marks: Mapping[str, _Mark], files: int) -> tuple[set[str]
 
 
 def no_such_split(split: str, known: Iterable[str], source: Source) -> InputError:
-    """The error for a split that a source lacks."""
     advice = "For a slice, set `max_rows`." if "[" in split else f"`split: {ALL}` reads every file and row."
     return InputError(f"{source.path} has no split {split}. Set `split` to one of: {shown_names(known)}. {advice}")
 

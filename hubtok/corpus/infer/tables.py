@@ -34,7 +34,6 @@ class Header(NamedTuple):
 
 
 def _count_filled(strings: list[str]) -> int:
-    """How many of the strings are not empty."""
     return len(strings) - strings.count("")
 
 

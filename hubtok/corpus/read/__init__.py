@@ -1,12 +1,13 @@
 """A reader for each format. It obeys a part's layout, guesses nothing, and yields batches of named columns."""
 
 from collections.abc import Callable, Iterator
+from typing import get_args
 
 from hubtok.corpus.plan import Part
 from hubtok.corpus.read import annotations, arrow, excel, jsons, plain, subtitles, tables, transcripts
 from hubtok.corpus.read.batches import Columns, ReadStats
 from hubtok.corpus.read.streams import can_split_between_lines
-from hubtok.recipe.schema import Format
+from hubtok.recipe.schema import Format, LineFormat
 
 
 def _read_parquet(part: Part, stats: ReadStats) -> Iterator[Columns]:
@@ -39,11 +40,12 @@ READERS: dict[Format, Callable[[Part, ReadStats], Iterator[Columns]]] = {
     "conllu": transcripts.read_conllu,
     "festival": transcripts.read_festival,
 }
-_A_RECORD_A_LINE = ("text", "documents", "kaldi", "ljspeech", "jsonl", "wenet")
 
 
-def can_be_split(part: Part) -> bool:
-    """Whether workers can each read a part of the file. In most formats a row may span lines, so they cannot."""
-    if part.layout.format in _A_RECORD_A_LINE:
-        return can_split_between_lines(part)
-    return part.layout.format == "parquet"
+def part_count(part: Part, wanted: int) -> int:
+    """In how many parts workers can read a file, up to `wanted`. In most formats a row may span lines, so in one."""
+    if part.layout.format == "parquet":
+        from hubtok.corpus.read.parquet import row_groups
+
+        return min(wanted, max(row_groups(part), 1))
+    return wanted if part.layout.format in get_args(LineFormat) and can_split_between_lines(part) else 1

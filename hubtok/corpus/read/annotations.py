@@ -77,7 +77,6 @@ class _Values:
         return self._line
 
     def error(self, cause: str) -> InputError:
-        """An error at the line of the last value taken."""
         return self._part.error(self.line(), f"{cause}. Fix the TextGrid, or save it again from Praat.")
 
     def take(self, kind: str) -> str:

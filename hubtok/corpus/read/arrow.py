@@ -97,11 +97,7 @@ def _columns_under(column: ArrowColumn) -> Iterator[ArrowColumn]:
 
 
 def arrow_columns(schema: pa.Schema) -> list[ArrowColumn]:
-    """Every column of a schema, in order."""
-    columns: list[ArrowColumn] = []
-    for field in schema:
-        columns += _columns_under(ArrowColumn((field.name,), field.type, in_list=False))
-    return columns
+    return [one for field in schema for one in _columns_under(ArrowColumn((field.name,), field.type, in_list=False))]
 
 
 def rows_of(column: pa.Array, checked: bool = False) -> Ragged:
@@ -114,12 +110,8 @@ def rows_of(column: pa.Array, checked: bool = False) -> Ragged:
     _, offsets, data = column.buffers()
     width = np.int32 if column.type == pa.string() else np.int64
     # The array may be a slice of its buffers.
-    all_offsets = np.frombuffer(offsets, width)
-    own_offsets = all_offsets[column.offset : column.offset + len(column) + 1].astype(np.int64)
-    start = own_offsets[0]
-    end = own_offsets[-1]
-    text = np.frombuffer(data or b"", np.uint8)
-    return Ragged(text[start:end], own_offsets - start)
+    own_offsets = np.frombuffer(offsets, width)[column.offset : column.offset + len(column) + 1].astype(np.int64)
+    return Ragged(np.frombuffer(data or b"", np.uint8), own_offsets).between(0, len(column))
 
 
 def named_columns(schema: pa.Schema) -> dict[str, ArrowColumn]:
@@ -189,7 +181,6 @@ def naming_damage(part: Part, title: str) -> Iterator[None]:
 
 
 def _open(stream: IO[bytes]) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
-    """The schema and the batches, of a file or of a stream."""
     is_file = stream.read(len(FILE_MAGIC)) == FILE_MAGIC
     stream.seek(0)
     if is_file:
@@ -200,7 +191,6 @@ def _open(stream: IO[bytes]) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
 
 
 def first_records(part: Part, most: int) -> FirstRecords:
-    """The start of the file's first batch."""
     with naming_damage(part, "Arrow"), part.file.open() as stream:
         schema, batches = _open(stream)
         batch = next(batches, None) or pa.RecordBatch.from_pylist([], schema)

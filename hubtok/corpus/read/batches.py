@@ -70,7 +70,6 @@ def loosely(name: str) -> str:
 
 
 def spellings(names: Iterable[str], wanted: str) -> list[str]:
-    """The names that are `wanted` exactly, or else loosely."""
     names = list(names)
     return [name for name in names if name == wanted] or [name for name in names if loosely(name) == loosely(wanted)]
 

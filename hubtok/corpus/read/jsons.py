@@ -17,7 +17,7 @@ from hubtok.corpus.read.arrow import rows_of
 from hubtok.corpus.read.batches import BLOCK_BYTES, ROWS_AT_ONCE, Column, Columns, ReadStats, is_text, spellings
 from hubtok.corpus.read.streams import LINE_FEED, Block, blocks
 from hubtok.display import excerpt
-from hubtok.engine.arrays import Ragged
+from hubtok.engine.arrays import Ragged, places_of
 from hubtok.errors import InputError
 from hubtok.records import JsonObject
 
@@ -58,8 +58,6 @@ def fields_of(record: JsonObject, in_lists: set[str] | None = None) -> dict[str,
 
 
 class _LocatedString(str):
-    """A string of a JSON document, which knows its line."""
-
     line: int
 
 
@@ -120,7 +118,6 @@ class _JsonStream:
                 return self._text[self._at : self._at + 1]
 
     def value(self) -> tuple[int, object]:
-        """The next value, with its line."""
         self.peek()
         while True:
             decoder = _locating_decoder(self._line, self._at) if self._locates else _DECODER
@@ -229,9 +226,8 @@ def _values_of(part: Part, record: object, stats: ReadStats) -> list[list[object
         return [list(fields_of({"": record})[""]), *([] for _ in names[1:])]
     fields = fields_of(record)
     found = [[name] if name in fields else spellings(fields, name) for name in names]
-    if not any(
-        found[: len(part.layout.columns)]
-    ):  # some writers leave a null out, but it may be text under another name
+    # Some writers leave a null out, but it may be text under another name.
+    if not any(found[: len(part.layout.columns)]):
         strings = [value for value in chain.from_iterable(fields.values()) if isinstance(value, str) and is_text(value)]
         reason = NO_COLUMN.when("column" in part.guessed) if strings else EMPTY
         stats.leave_out(reason, max(strings, key=len, default=""))
@@ -251,7 +247,6 @@ def _encoded(part: Part, value: object, column: str, line: int) -> bytes:
 
 
 def _column_batches(part: Part, records: Records, stats: ReadStats) -> Iterator[Columns]:
-    """The layout's columns of some records, in batches of bounded size."""
     names = part.layout.names
 
     def batch() -> Columns:
@@ -268,9 +263,8 @@ def _column_batches(part: Part, records: Records, stats: ReadStats) -> Iterator[
     for line, record in records:
         plain = [record.get(name) for name in names] if type(record) is dict else [None]
         is_plain = set(map(type, plain)) == {str}  # as most records are
-        for name, own, values in zip(
-            names, cells, zip(plain) if is_plain else _values_of(part, record, stats), strict=True
-        ):
+        found = zip(plain) if is_plain else _values_of(part, record, stats)
+        for name, own, values in zip(names, cells, found, strict=True):
             for value in values:
                 text = _encoded(part, value, name, line)
                 own.append((text, line if is_plain else getattr(value, "line", line), number))
@@ -291,13 +285,13 @@ def _string_field(path: list[str]) -> pa.Field:
 def _parsed_by_arrow(part: Part, block: Block) -> Columns | None:
     """Parse a block fast if every line is an object with a string in each of the layout's columns. Otherwise, None."""
     data = np.frombuffer(block.data, np.uint8)
-    later_starts = np.flatnonzero(data[:-1] == LINE_FEED) + 1
+    later_starts = places_of(LINE_FEED, data[:-1]) + 1
     paths = [name.split(".") for name in part.layout.names]
     if data[0] != ord("{") or (data[later_starts] != ord("{")).any() or len({path[0] for path in paths}) < len(paths):
         return None
     lines = range(block.line, block.line + len(later_starts) + 1)
     # The block is valid UTF-8, but a \u escape may spell half a character.
-    is_checked = not (data[np.flatnonzero(data[:-1] == ord("\\")) + 1] == ord("u")).any()
+    is_checked = not (data[places_of(ord("\\"), data[:-1]) + 1] == ord("u")).any()
     only_these = pa.json.ParseOptions(pa.schema(map(_string_field, paths)), unexpected_field_behavior="ignore")
     at_once = pa.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
     try:

@@ -9,15 +9,8 @@ import pyarrow.parquet as pq
 
 from hubtok.corpus.files import HubFile, RangeReader
 from hubtok.corpus.plan import Part
-from hubtok.corpus.read.arrow import (
-    ArrowColumn,
-    arrow_columns,
-    column_batches,
-    first_strings,
-    layout_columns,
-    named_columns,
-    naming_damage,
-)
+from hubtok.corpus.read import arrow
+from hubtok.corpus.read.arrow import ArrowColumn
 from hubtok.corpus.read.batches import BLOCK_BYTES, Columns, FirstRecords, ReadStats
 from hubtok.parallel import ordered_map
 
@@ -48,7 +41,7 @@ def _physical_width(type: pa.DataType) -> int:
 
 def _physical_number(file: pq.ParquetFile, column: ArrowColumn) -> int:
     """Find a column among the physical ones, which are in the same order but have other names inside lists."""
-    columns = arrow_columns(file.schema_arrow)
+    columns = arrow.arrow_columns(file.schema_arrow)
     return sum(_physical_width(other.type) for other in columns[: columns.index(column)])
 
 
@@ -99,15 +92,12 @@ def _decoded(file: pq.ParquetFile, groups: list[int], numbers: list[int], most: 
     """
     step = 1
     waiting: list[pa.RecordBatch] = []
-    rows = 0
-    size = 0
+    rows = size = 0
     for batch in file.reader.iter_batches(step, groups, numbers, use_threads=False):
         batch_bytes = batch.get_total_buffer_size()
         if waiting and (size + batch_bytes > BLOCK_BYTES or rows >= most):
             yield _joined(waiting)
-            waiting = []
-            rows = 0
-            size = 0
+            waiting, rows, size = [], 0, 0
         waiting.append(batch)
         rows += batch.num_rows
         size += batch_bytes
@@ -122,14 +112,14 @@ def _decoded(file: pq.ParquetFile, groups: list[int], numbers: list[int], most: 
 def _opened(part: Part) -> Iterator[tuple[pq.ParquetFile, RangeReader | None]]:
     """Yield the file, and if it is on the Hub the stream that fetches it."""
     remote = RangeReader(part.file, read_ahead=False) if isinstance(part.file, HubFile) else None
-    with naming_damage(part, "Parquet"), remote or part.file.open() as stream:
+    with arrow.naming_damage(part, "Parquet"), remote or part.file.open() as stream:
         yield pq.ParquetFile(stream, pre_buffer=False, buffer_size=0 if remote else _LOCAL_BUFFER_BYTES), remote
 
 
 def first_records(part: Part, most: int) -> FirstRecords:
     """The first strings of each column. Of the Hub's files, a large column is not fetched for that."""
     with _opened(part) as (file, remote):
-        columns = named_columns(file.schema_arrow)
+        columns = arrow.named_columns(file.schema_arrow)
         values: dict[str, list[str]] = {name: [] for name in columns}
         groups = range(min(file.num_row_groups, most if file.metadata.num_rows <= most else 1))
         numbers = {name: _physical_number(file, column) for name, column in columns.items()}
@@ -139,24 +129,29 @@ def first_records(part: Part, most: int) -> FirstRecords:
             numbers = {name: number for name, number in numbers.items() if sizes[name] <= _LARGEST_LOOKED_AT}
         for span in _prefetched(remote, _spans(file, groups, sorted({*numbers.values()})) if numbers else []):
             for name, number in numbers.items():
-                values[name] += first_strings(next(_decoded(file, span.groups, [number], most)), columns[name])
+                values[name] += arrow.first_strings(next(_decoded(file, span.groups, [number], most)), columns[name])
         is_whole = file.metadata.num_rows <= most
     return FirstRecords(values, {name for name, column in columns.items() if column.in_list}, is_whole)
+
+
+def row_groups(part: Part) -> int:
+    with _opened(part) as (file, _):
+        return int(file.num_row_groups)
 
 
 def read_parquet(part: Part, stats: ReadStats) -> Iterator[Columns]:
     """Read the layout's columns in this part's share of the row groups."""
     with _opened(part) as (file, remote):
-        columns = layout_columns(part, file.schema_arrow)
+        columns = arrow.layout_columns(part, file.schema_arrow)
         numbers = sorted({_physical_number(file, column) for column in columns.values()})
         first, end = (file.num_row_groups * number // part.among for number in (part.number, part.number + 1))
         spans = _spans(file, range(first, end), numbers)
+        rows = sum(file.metadata.row_group(group).num_rows for group in range(first, end))
         for span in _prefetched(remote, spans):
             if all(columns[name].is_dictionary for name in part.layout.columns):  # each batch has a copy of all of it
                 batches = file.reader.iter_batches(_MOST_ROWS_IN_A_BATCH, span.groups, numbers, use_threads=False)
             else:
                 batches = _decoded(file, span.groups, numbers, _MOST_ROWS_IN_A_BATCH)
             for batch in batches:
-                stats.advance(0)  # raises if the run is over
-                yield from column_batches(batch, columns)
-            stats.advance(part.size // len(spans))
+                stats.advance(part.size * batch.num_rows // rows)
+                yield from arrow.column_batches(batch, columns)

@@ -9,7 +9,7 @@ from hubtok.corpus.plan import Part
 from hubtok.corpus.read.batches import TEXT, Column, Columns, ReadStats
 from hubtok.corpus.read.streams import LINE_FEED, MAX_ROW_BYTES, Block, blocks, head
 from hubtok.corpus.read.tables import unquoted
-from hubtok.engine.arrays import Array, Ragged
+from hubtok.engine.arrays import Array, Ragged, places_of, spanned
 from hubtok.engine.compiling import kernel
 
 LARGEST_DOCUMENT = 4 << 20
@@ -24,31 +24,25 @@ def _a_row_a_line(rows: Ragged, block: Block) -> Columns:
 
 def read_lines(part: Part, stats: ReadStats) -> Iterator[Columns]:
     for block in blocks(part, stats):
-        ended = block.data if block.data.endswith(b"\n") else block.data + b"\n"
-        line_feeds = np.flatnonzero(np.frombuffer(ended, np.uint8) == LINE_FEED)
-        text = np.frombuffer(block.data.replace(b"\n", b""), np.uint8)
-        ends = line_feeds - np.arange(len(line_feeds))  # each moves left by the line feeds removed before it
-        yield _a_row_a_line(Ragged(text, np.concatenate([[0], ends])), block)
+        ends = places_of(LINE_FEED, block.data)
+        if not block.data.endswith(b"\n"):
+            ends = np.append(ends, len(block.data))
+        yield _a_row_a_line(spanned(np.frombuffer(block.data, np.uint8), np.append(0, ends[:-1] + 1), ends), block)
 
 
 @kernel
 def _find_passages(data: Array, starts: Array) -> int:
-    r"""Write to `starts` the offset of each line that is not blank, the first line aside, and return their count.
+    r"""Keep those of the lines' `starts` whose lines are not blank, in front, and return how many they are.
 
-    `starts` needs room for one offset for each line feed. Invariant: `line_start` is the offset of the present line
-    while that line has been blank so far, and 0 once it is listed or if it is the first.
-
-    Example: b"a\n\n b\nc" has lines at 0, 2, 3 and 6. The one at 2 is blank, so this writes [3, 6] and returns 2.
+    In b"a\n\n b\nc" the line at 2 is blank: [2, 3, 6] -> [3, 6]
     """
     count = 0
-    line_start = 0
-    for at in range(len(data)):
-        if data[at] == LINE_FEED:
-            line_start = at + 1
-        elif line_start != 0 and data[at] > _SPACE:
-            starts[count] = line_start
-            count += 1
-            line_start = 0
+    for start in starts:
+        at = start
+        while at < len(data) and data[at] != LINE_FEED and data[at] <= _SPACE:
+            at += 1
+        starts[count] = start
+        count += at < len(data) and data[at] > _SPACE
     return count
 
 
@@ -60,7 +54,7 @@ def _passages(part: Part, chunks: Iterator[bytes]) -> Iterator[Ragged]:
     unfinished = b""  # the last passage, to which the next chunk may add blank lines
     for chunk in chunks:
         data = np.frombuffer(unfinished + chunk, np.uint8)
-        offsets = np.zeros(np.count_nonzero(data == LINE_FEED) + 1, np.int64)
+        offsets = np.append(0, places_of(LINE_FEED, data) + 1)
         count = _find_passages(data, offsets[1:])
         last_start = offsets[count]
         yield Ragged(data[:last_start], offsets[: count + 1])

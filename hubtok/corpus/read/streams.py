@@ -13,6 +13,7 @@ from xopen import xopen
 
 from hubtok.corpus.plan import Part
 from hubtok.corpus.read.batches import BLOCK_BYTES, ReadStats
+from hubtok.engine.arrays import places_of
 from hubtok.errors import HubtokError, InputError
 
 MAX_ROW_BYTES = 64 << 20
@@ -127,11 +128,7 @@ def _chunks(part: Part, stats: ReadStats, size: int) -> Generator[bytes, None, N
         start = _boundary(raw, part, part.number)
         at = raw.seek(start)
         try:
-            while True:
-                wanted = min(size, end - at) if stream is raw else size
-                chunk = stream.read(wanted)
-                if not chunk:
-                    return
+            while chunk := stream.read(min(size, end - at) if stream is raw else size):
                 stats.advance(raw.tell() - at)
                 at = raw.tell()
                 yield chunk
@@ -177,10 +174,8 @@ def _checked(data: bytes) -> bytes:
     """Check that whole lines are UTF-8, and turn their line ends into LF."""
     offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
     try:
-        pa.LargeStringArray.from_buffers(1, offsets, pa.py_buffer(data)).validate(
-            full=True
-        )  # which lets other threads run
-    except pa.ArrowInvalid:  # Python says where the fault is
+        pa.LargeStringArray.from_buffers(1, offsets, pa.py_buffer(data)).validate(full=True)
+    except pa.ArrowInvalid:  # Arrow lets other threads run, and Python says where the fault is
         try:
             data.decode()
         except UnicodeDecodeError as error:
@@ -217,16 +212,13 @@ def blocks(part: Part, stats: ReadStats, whole_lines: bool = True) -> Iterator[B
         with closing(_chunks(part, stats, BLOCK_BYTES)) as chunks:
             for chunk in _in_utf8(part, chunks):
                 cut = find_cut(chunk)
-                line_bytes = sum(len(piece) for piece in unfinished)
-                if cut == 0:
-                    line_bytes += len(chunk)
-                if line_bytes > MAX_ROW_BYTES:
+                if sum(map(len, unfinished)) + (0 if cut else len(chunk)) > MAX_ROW_BYTES:
                     raise part.error(line, f"the line is over the limit of {MAX_ROW_BYTES >> 20} MiB. Split it.")
                 if cut > 0:
                     data = _checked(b"".join([*unfinished, memoryview(chunk)[:cut]]))
                     unfinished = []
                     yield Block(data, line)
-                    line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == LINE_FEED))
+                    line += len(places_of(LINE_FEED, data))
                 unfinished.append(chunk[cut:])
         if any(unfinished):
             data = _checked(b"".join(unfinished))

@@ -45,7 +45,6 @@ def _spoken(line: str) -> str:
 
 
 def _no_times(part: Part, line: Line) -> InputError:
-    """The error for text that belongs to no cue."""
     cause = "a cue starts here with no line of times, such as 00:00:01,000 --> 00:00:02,000"
     return part.error(line.number, f"{cause}. Fix it, or set `format: text` if these are not subtitles.")
 

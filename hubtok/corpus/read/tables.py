@@ -75,11 +75,10 @@ def column_index(part: Part, header: Sequence[str], width: int, name: str) -> in
 def _cells(part: Part, records: Records, width: int, indices: list[int]) -> Records:
     """These cells of each row. Raises if a row's width suggests that some of its text is in the wrong place."""
     last_text = max(indices[: len(part.layout.columns)])
+    widest = "header" if part.layout.header else "first"
     for line, record in records:
         if len(record) > width and any(cell.strip() for cell in record[width:]):
-            cause = (
-                f"the row has {len(record)} fields and the {'header' if part.layout.header else 'first'} has {width}"
-            )
+            cause = f"the row has {len(record)} fields and the {widest} has {width}"
             advice = f"Put text that holds {part.layout.delimiter!r} in quotes, or set `delimiter`."
             raise part.error(line, f"{cause}. {advice}")
         if len(record) < width:

@@ -54,9 +54,8 @@ def _records(part: Part, stats: ReadStats, pattern: re.Pattern[str], what: str) 
 
 
 def _stm_texts(part: Part, stats: ReadStats) -> Iterator[Line]:
-    for number, segment in _records(
-        part, stats, _STM_SEGMENT, "an STM segment: RECORDING CHANNEL SPEAKER START END TEXT"
-    ):
+    what = "an STM segment: RECORDING CHANNEL SPEAKER START END TEXT"
+    for number, segment in _records(part, stats, _STM_SEGMENT, what):
         text = segment["text"] or ""
         if _STM_IGNORED in text.lower():
             stats.leave_out("ignored segment", "")
@@ -85,8 +84,7 @@ def read_festival(part: Part, stats: ReadStats) -> Iterator[Columns]:
 
 def _check_lines(part: Part, lines: list[Line]) -> None:
     """Check that the lines are comments and then the words of one sentence. The library takes much else."""
-    has_words = False
-    has_first_word = False
+    has_words = has_first_word = False
     for line in lines:
         is_comment = line.text.startswith("#")
         if not is_comment and not _WORD_LINE.fullmatch(line.text):

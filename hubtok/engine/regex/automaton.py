@@ -8,20 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hubtok.engine.arrays import CODE_POINTS, PLANE_SIZE, Array
+from hubtok.engine.regex import syntax
 from hubtok.engine.regex.oniguruma import members
-from hubtok.engine.regex.syntax import (
-    AnyOf,
-    Character,
-    Choice,
-    Condition,
-    Neighbour,
-    Node,
-    Repeat,
-    Sequence,
-    Side,
-    UnsupportedPatternError,
-    parse,
-)
+from hubtok.engine.regex.syntax import Character, Condition, Neighbour, Node, Repeat, Side
 
 MATCH = 0  # the number of the instruction that ends a match
 _MOST_INSTRUCTIONS = 2000
@@ -99,7 +88,7 @@ class Program:
 
     def _add(self, instruction: Take | Check | Fork) -> int:
         if len(self.instructions) == _MOST_INSTRUCTIONS:
-            raise UnsupportedPatternError("is too large")
+            raise syntax.UnsupportedPatternError("is too large")
         self.instructions.append(instruction)
         return len(self.instructions) - 1
 
@@ -108,11 +97,11 @@ class Program:
         match node:
             case Character(atom):
                 return self._add(Take(atom, then))
-            case Neighbour() | AnyOf():
+            case Neighbour() | syntax.AnyOf():
                 return self._add(Check(node, then))
-            case Choice(branches):
+            case syntax.Choice(branches):
                 return self._add(Fork(tuple(self._lay_out(branch, then) for branch in branches)))
-            case Sequence(parts):
+            case syntax.Sequence(parts):
                 for part in reversed(parts):
                     then = self._lay_out(part, then)
                 return then
@@ -140,7 +129,6 @@ class Program:
         return frozenset(step.atom for step in self.instructions if isinstance(step, Take))
 
     def checked_atoms(self, side: Side) -> frozenset[str]:
-        """The atoms that conditions look for on one side."""
         conditions = [step.condition for step in self.instructions if isinstance(step, Check)]
         neighbours = [neighbour for condition in conditions for neighbour in _neighbours(condition)]
         return frozenset(neighbour.atom for neighbour in neighbours if neighbour.side is side)
@@ -160,7 +148,7 @@ class Program:
                 return Outlook(tuple(takes), matches=True)
             visits[path] += 1
             if visits[path] > _MOST_VISITS:
-                raise UnsupportedPatternError("can match the same text in many ways")
+                raise syntax.UnsupportedPatternError("can match the same text in many ways")
             step = self.instructions[path]
             if isinstance(step, Take):
                 takes.append(step)
@@ -177,6 +165,7 @@ class Automaton(NamedTuple):
     classes: Array  # of each code point
     moves: Array  # at state + class: twice the next state, plus `MATCHES` or not
     starts: Array  # the first state, by the class of the character before the match
+    leaps: Array  # see `_leaps`
     looks_behind: bool  # if not, all of `starts` are the same
 
 
@@ -199,7 +188,7 @@ def _classify(atoms: list[str], planes: frozenset[int]) -> tuple[Array, list[Ato
             matching = frozenset(atom for atom, matches in zip(atoms, flags, strict=True) if matches)
             run_classes.append(numbers.setdefault(matching, EDGE + 1 + len(numbers)))
         if len(numbers) >= _MOST_CLASSES:
-            raise UnsupportedPatternError("is too large")
+            raise syntax.UnsupportedPatternError("is too large")
         start = plane * PLANE_SIZE
         classes[start : start + PLANE_SIZE] = np.repeat(run_classes, np.diff(run_starts, append=PLANE_SIZE))
     return classes, [frozenset(), *numbers]
@@ -227,13 +216,27 @@ def _tabulate(program: Program, class_atoms: list[Atoms]) -> tuple[Array, Array]
     moves: list[int] = []
     for state in states:  # the list grows meanwhile
         if len(moves) > _MOST_MOVES:
-            raise UnsupportedPatternError("is too large")
+            raise syntax.UnsupportedPatternError("is too large")
         for atoms in class_atoms:
             outlook = follow(state.paths, Place(state.before, atoms & checked_after))
             paths = tuple(take.then for take in outlook.takes if take.atom in atoms)
             move = 2 * state_after(paths, atoms)
             moves.append(move | MATCHES if outlook.matches else move)
     return np.array(moves, np.int32), np.array(starts, np.int32)
+
+
+def _leaps(moves: Array, starts: Array) -> Array:
+    """Tabulate two characters at a time, going straight on from one match to the next where it can end nowhere else.
+
+    At (state + first class) * classes + second class stands four times the next such row, plus 1 if a match ends before
+    the first character and 2 if before the second. It is of no use for a pattern that looks behind.
+    """
+    moves = moves.reshape(-1, len(starts))
+    anew = moves[starts[EDGE] // len(starts)] >> 1
+    goes_on = (moves == 2 * DEAD + MATCHES) & (anew != DEAD)
+    states = np.where(goes_on, anew, moves >> 1)
+    between = states // len(starts)
+    return np.ravel(4 * len(starts) * states[between] + goes_on[:, :, None] + 2 * goes_on[between]).astype(np.uint32)
 
 
 def compile_pattern(pattern: str, planes: frozenset[int]) -> Automaton:
@@ -244,11 +247,11 @@ def compile_pattern(pattern: str, planes: frozenset[int]) -> Automaton:
     >>> compile_pattern("a+", frozenset({0})).moves.reshape(-1, 3).tolist()
     [[0, 0, 0], [0, 0, 12], [1, 1, 13]]
     """
-    program = Program(parse(pattern))
+    program = Program(syntax.parse(pattern))
     checked_before = program.checked_atoms(Side.BEFORE)
     atoms = program.taken_atoms() | checked_before | program.checked_atoms(Side.AFTER)
     if len(atoms) > _MOST_ATOMS:
-        raise UnsupportedPatternError("is too large")
+        raise syntax.UnsupportedPatternError("is too large")
     classes, class_atoms = _classify(sorted(atoms), planes)
     moves, starts = _tabulate(program, class_atoms)
-    return Automaton(classes, moves, starts, looks_behind=bool(checked_before))
+    return Automaton(classes, moves, starts, _leaps(moves, starts), looks_behind=bool(checked_before))

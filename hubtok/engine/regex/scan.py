@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from hubtok.engine.arrays import Array, Ragged, byte_at, decode, planes_in, room_for_cuts
-from hubtok.engine.compiling import inlined, kernel
+from hubtok.engine.arrays import Array, Ragged, byte_at, decode, planes_in
+from hubtok.engine.compiling import inlined, int64, kernel
 from hubtok.engine.regex.automaton import DEAD, EDGE, MATCHES, Automaton, compile_pattern
 from hubtok.engine.regex.oniguruma import split_with_tokenizers
 from hubtok.engine.regex.syntax import UnsupportedPatternError
@@ -22,7 +22,6 @@ _compiling = threading.Lock()
 
 @inlined
 def _class_before(automaton: Automaton, data: Array, at: int) -> int:
-    """The class of the character that ends at `at`."""
     at -= 1
     while byte_at(data, at) & 0b1100_0000 == 0b1000_0000:  # a continuation byte
         at -= 1
@@ -51,6 +50,33 @@ def _match(automaton: Automaton, state: int, data: Array, at: int, end: int) -> 
     return match_end, end
 
 
+@inlined
+def _leap(automaton: Automaton, data: Array, at: int, end: int, cuts: Array, count: int) -> int:
+    """From a split at `at`, add the ends of the matches that plainly follow one another. Returns the new count.
+
+    Most text is split here. No branch depends on where a word ends, which the processor would foresee badly.
+
+    "aabba." from 0, for `a+|b+` -> adds 2 and 4
+    """
+    classes = np.uint64(len(automaton.starts))
+    row = np.uint64(automaton.starts[EDGE]) * classes
+    written = np.uint64(count)
+    while row != DEAD and at < end:
+        first, between = decode(data, at)
+        if between == end:
+            break
+        second, after = decode(data, between)
+        column = automaton.classes[np.uint64(first)] * classes + automaton.classes[np.uint64(second)]
+        leap = np.uint64(automaton.leaps[row + column])
+        cuts[written] = at
+        written += leap & np.uint64(1)
+        cuts[written] = between
+        written += leap >> np.uint64(1) & np.uint64(1)
+        row = leap >> np.uint64(2)
+        at = after
+    return int64(written)
+
+
 @kernel
 def _scan(automaton: Automaton, rows: Ragged, cuts: Array) -> int:
     """Write both ends of each match to `cuts`, after its leading 0. Returns how many items it then has, or `_GAVE_UP`.
@@ -59,13 +85,16 @@ def _scan(automaton: Automaton, rows: Ragged, cuts: Array) -> int:
 
     ["baab", "b"] for `a+` -> [0, 1, 3, 4, 5]
     """
-    count = 1
+    cuts[0], count = 0, 1
     bytes_left = _MOST_READINGS * len(rows.data)
     for row in range(len(rows.offsets) - 1):
         start = rows.offsets[row]
         end = rows.offsets[row + 1]
         at = start
         while at < end:
+            if at == cuts[count - 1] and not automaton.looks_behind:
+                count = _leap(automaton, rows.data, at, end, cuts, count)
+                at = cuts[count - 1]
             before = EDGE
             if automaton.looks_behind and at > start:
                 before = _class_before(automaton, rows.data, at)
@@ -90,7 +119,6 @@ def _scan(automaton: Automaton, rows: Ragged, cuts: Array) -> int:
 
 @lru_cache(maxsize=32)
 def _automaton_or_reason(pattern: str, planes: frozenset[int]) -> Automaton | str:
-    """The pattern's automaton, or why it has none."""
     try:
         return compile_pattern(pattern, planes)
     except UnsupportedPatternError as error:
@@ -114,7 +142,7 @@ def split_with_automaton(rows: Ragged, pattern: str) -> Ragged | None:
         automaton = _automaton_or_reason(pattern, planes)
     if isinstance(automaton, str):
         return None
-    cuts = room_for_cuts(rows)
+    cuts = np.empty(len(rows.data) + 1, np.int64)  # pages that are never written cost no memory
     count = _scan(automaton, rows.frozen(), cuts)
     return None if count == _GAVE_UP else Ragged(rows.data, cuts[:count])
 

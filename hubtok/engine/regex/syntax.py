@@ -153,7 +153,6 @@ def _possessive(body: Node, sign: str) -> Node:
 
 
 def _repeated(body: Node, quantifier: re.Match[str]) -> Node:
-    """Apply a match of `_QUANTIFIER` to what comes before it."""
     if quantifier["mode"] == "+":
         return _possessive(body, quantifier["sign"])
     most: int | None
@@ -194,9 +193,7 @@ def _choice(branches: list[Node]) -> Node:
 
 
 def _caseless(body: str) -> Node:
-    """The body of a match of `_CASELESS_GROUP`."""
-    ligature = _LIGATURE.search(re.sub(r"[\[\]]", "", body))
-    if ligature:
+    if ligature := _LIGATURE.search(re.sub(r"[\[\]]", "", body)):
         raise UnsupportedPatternError(f"ignores the case of `{ligature[0]}`, which one character can match")
     branches = []
     for branch in body.split("|"):
@@ -216,8 +213,7 @@ class _Parser:
 
     def _take(self, syntax: str) -> re.Match[str] | None:
         """Step over this syntax, if it comes next."""
-        found = self._peek(syntax)
-        if found:
+        if found := self._peek(syntax):
             self._at = found.end()
         return found
 
@@ -287,7 +283,6 @@ class _Parser:
 
 
 def _leaves(node: Node) -> Iterator[Character | Condition]:
-    """The characters and conditions of a node, from left to right."""
     match node:
         case Sequence(children) | Choice(children):
             for child in children:

@@ -15,16 +15,8 @@ from hubtok.kinds.prefix.recipe import PrefixRecipe
 from hubtok.kinds.prefix.tokens import TokenSource
 from hubtok.records import Measurements, TokenizerRecord
 from hubtok.stages.kind import Context, Pinned, Stages, Trained, read_template
-from hubtok.tokenizer.prefixes import (
-    NO_PREFIX,
-    TABLE_FILE,
-    TENSOR,
-    IdTable,
-    TokenBytes,
-    chain_depths,
-    prefix_table,
-    read_table,
-)
+from hubtok.tokenizer import prefixes as tables
+from hubtok.tokenizer.prefixes import NO_PREFIX, TABLE_FILE, IdTable, TokenBytes
 
 _METRICS = {"entries_with_a_prefix": "Tokens with a prefix", "mean_depth": "Mean chain depth"}
 _UNNAMED = "a private tokenizer"
@@ -73,14 +65,14 @@ def count(recipe: PrefixRecipe, pinned: PrefixPinned, context: Context) -> Token
 
 def train(recipe: PrefixRecipe, pinned: PrefixPinned, tokens: TokenBytes, context: Context) -> IdTable:
     """Find each token's longest prefix."""
-    table = prefix_table(tokens, recipe.options.vocab_size or len(tokens))
+    table = tables.prefix_table(tokens, recipe.options.vocab_size or len(tokens))
     context.reporter.done("Built", f"{len(table):,} rows, {np.count_nonzero(table != NO_PREFIX):,} with a prefix")
     return table
 
 
 def write(trained: TrainedTable) -> dict[str, bytes]:
     """The table, as safetensors."""
-    return {TABLE_FILE: save({TENSOR: trained.model})}
+    return {TABLE_FILE: save({tables.TENSOR: trained.model})}
 
 
 def _table_by_plain_search(tokens: TokenBytes, rows: int) -> IdTable:
@@ -100,11 +92,11 @@ def _table_by_plain_search(tokens: TokenBytes, rows: int) -> IdTable:
 def verify(trained: TrainedTable, folder: Path, context: Context) -> PrefixMeasurements:
     """Read the written table back, compare it with a plain search, and measure its chains."""
     tokens = trained.counts
-    table = read_table(Store.of_folder(folder.name, folder))
+    table = tables.read_table(Store.of_folder(folder.name, folder))
     if not np.array_equal(table, _table_by_plain_search(tokens, trained.recipe.options.vocab_size or len(tokens))):
         raise VerificationError("the written table is not that of the longest prefixes")
     context.reporter.done("Verified", "safetensors loads it; every row agrees with a plain search")
-    depths = chain_depths(table)[[number for number, token in enumerate(tokens) if token]]
+    depths = tables.chain_depths(table)[[number for number, token in enumerate(tokens) if token]]
     return {
         "vocab_size": len(table),
         "tokens": len(tokens),
@@ -126,15 +118,11 @@ def _chain(number: int, tokens: TokenBytes, table: IdTable) -> list[str]:
 
 def _example_chains(tokens: TokenBytes, table: IdTable) -> dict[int, list[str]]:
     """A few short chains from across the vocabulary, of readable words if it has any."""
-    depths = chain_depths(table)
+    depths = tables.chain_depths(table)
     short = np.flatnonzero((depths > 0) & (depths <= _DEEPEST_EXAMPLE)).tolist()
-    words = [number for number in short if _is_word(tokens[number] or b"")]
+    words = [number for number in short if len(token := tokens[number] or b"") > 5 and "\\x" not in token_text(token)]
     chosen = words or short
     return {number: _chain(number, tokens, table) for number in chosen[:: len(chosen) // _EXAMPLES + 1]}
-
-
-def _is_word(token: bytes) -> bool:
-    return len(token) > 5 and "\\x" not in token_text(token)
 
 
 def _depth_chart(tokens_by_depth: list[int]) -> bytes | None:

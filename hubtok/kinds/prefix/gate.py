@@ -4,9 +4,7 @@ import json
 
 import numpy as np
 
-from hubtok.artifact.store import (
-    Store,
-)
+from hubtok.artifact.store import Store
 from hubtok.errors import listing, plural
 from hubtok.tokenizer.compare import Difference
 from hubtok.tokenizer.consumer import Consumer
@@ -28,8 +26,7 @@ def _other_contents(store: Store) -> set[str]:
 def _table_diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:
     if not _holds_table(old):
         return None
-    before = read_table(old)
-    after = read_table(new)
+    before, after = read_table(old), read_table(new)
     breaks = []
     if len(before) != len(after):
         breaks.append(f"the table had {len(before):,} rows, and has {len(after):,}")
@@ -37,8 +34,7 @@ def _table_diff(old: Store, new: Store, consumer: Consumer) -> Difference | None
     if len(rows):
         examples = listing((f"row {row} was {before[row]}, is {after[row]}" for row in rows), 4, "; ")
         breaks.append(f"{plural(len(rows), 'row')} of the table changed: {examples}")
-    lost = sorted(_other_contents(old) - _other_contents(new))
-    if lost:
+    if lost := sorted(_other_contents(old) - _other_contents(new)):
         breaks.append(f"{TABLE_FILE} also held {listing(lost)}")
     return Difference(tuple(breaks))
 

@@ -12,6 +12,7 @@ from hubtok.errors import InputError, OutsideError, suggestion
 from hubtok.hub.client import timeout
 from hubtok.parallel import within
 from hubtok.records import JsonObject
+from hubtok.tokenizer.compare import token_content
 from hubtok.tokenizer.consumer import Consumer
 from hubtok.tokenizer.files import read_spec
 from hubtok.tokenizer.prefixes import GPT2, TokenBytes, encoding_bytes, token_bytes
@@ -25,10 +26,7 @@ def _named_specials(config: JsonObject) -> Iterator[str]:
     for key, value in config.items():
         if key.endswith(("_token", "special_tokens")):
             entries += value if isinstance(value, list) else [value]
-    for entry in entries:
-        name = entry.get("content") if isinstance(entry, dict) else entry
-        if isinstance(name, str):
-            yield name
+    return (name for name in map(token_content, entries) if isinstance(name, str))
 
 
 def _stored_bytes(store: Store) -> TokenBytes:

@@ -14,11 +14,13 @@ import regex
 from fontTools.unicodedata import script, script_extension
 
 from hubtok.artifact.markup import Bar, bar_chart
-from hubtok.corpus.cleaning.steps import BRACKETS, bracket_pattern, tag_pattern
-from hubtok.corpus.stats import CorpusStats, SourceStats, sum_counts
+from hubtok.corpus.cleaning.steps import BRACKETS, bracket_pattern
+from hubtok.corpus.counts import Counts
+from hubtok.corpus.stats import CorpusStats, SourceStats
 from hubtok.display import character_name, token_text
-from hubtok.engine.arrays import Ragged, count_code_points
+from hubtok.engine.arrays import Ragged, by_character, count_code_points
 from hubtok.engine.counting import PieceCounter
+from hubtok.engine.words import between_strings
 from hubtok.errors import listing, plural
 from hubtok.kinds.speech.recipe import SpeechOptions, SpeechRecipe
 from hubtok.progress import Table
@@ -46,7 +48,6 @@ _EXAMPLE_LENGTH = 24  # characters, as nearly as the rows allow
 
 
 def _tags_opened_by(opener: str, rows: Ragged) -> Ragged:
-    """What may be a tag in one kind of brackets."""
     matches = list(re.finditer(bracket_pattern(opener).encode(), rows.data.tobytes()))
     row_ends = rows.offsets[np.searchsorted(rows.offsets, [match.start() for match in matches], "right")]
     return Ragged.of(match[0] for match, end in zip(matches, row_ends.tolist(), strict=True) if match.end() <= end)
@@ -59,10 +60,7 @@ class CountCharacters:
     tags: tuple[str, ...] = ()
 
     def __call__(self, rows: Ragged, counter: PieceCounter) -> None:
-        if self.tags:
-            declared = re.compile(tag_pattern(self.tags).encode())
-            if declared.search(rows.data.tobytes()):
-                rows = Ragged.of(piece for row in rows.strings() for piece in declared.split(row))
+        rows = between_strings(rows, self.tags)
         counts = count_code_points(rows)
         points = np.flatnonzero(counts)
         counter.add(Ragged.of(chr(point).encode() for point in points), counts[points])
@@ -80,7 +78,7 @@ class CharCounts(NamedTuple):
     @classmethod
     def of(cls, sources: list[SourceStats], spaced: bool = False) -> "CharCounts":
         """Add up some sources. If `spaced`, the counts are those of the units between spaces."""
-        pieces, counts = sum_counts([source.counted for source in sources])
+        pieces, counts = Counts.mixed([source.counts for source in sources]).whole()
         found = dict(zip(map(bytes.decode, pieces.strings()), counts.tolist(), strict=True))
         if not spaced:
             found[" "] = found.get(" ", 0) + max(sum(source.rows for source in sources) - 1, 0)
@@ -123,7 +121,7 @@ class Unknowns(NamedTuple):
 def unknowns_in(rows: list[str], known: set[str]) -> Unknowns:
     """Count the characters that are not `known`, and the words and the rows that hold one."""
     counts = count_code_points(Ragged.of([" ".join(rows).encode()]))
-    unknown = {chr(point): int(counts[point]) for point in np.flatnonzero(counts) if chr(point) not in known}
+    unknown = {char: count for char, count in by_character(counts).items() if char not in known}
     touched_rows = [row for row in rows if not unknown.keys().isdisjoint(row)] if unknown else []
     touched_words = sum(not unknown.keys().isdisjoint(word) for row in touched_rows for word in row.split(" "))
     words = sum(len(row.split()) for row in rows)
@@ -275,7 +273,6 @@ def _stride(count: int) -> int:
 def character_chart(
     char_counts: CharCounts, known: set[str], cutoff_percent: float | None, unit: str = "character"
 ) -> bytes:
-    """Each character's share of the training text, and the cutoff."""
     chars = list(char_counts.counts)
     total = char_counts.total
     named = len(chars) <= _MOST_NAMED_BARS

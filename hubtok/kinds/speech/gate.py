@@ -1,9 +1,6 @@
 """What the id gate compares in a CTC tokenizer: its ids in every language, and its feature extractor."""
 
-from hubtok.artifact.store import (
-    TOKENIZER_CONFIG,
-    Store,
-)
+from hubtok.artifact.store import TOKENIZER_CONFIG, Store
 from hubtok.display import token_text
 from hubtok.errors import listing, plural
 from hubtok.tokenizer import compare
@@ -17,8 +14,7 @@ _EXTRACTOR = "the feature extractor's"
 
 def _extractor_difference(old: Store, new: Store) -> Difference:
     """A repo that had no feature extractor loses nothing by getting one."""
-    before = extractor_settings(old)
-    after = extractor_settings(new)
+    before, after = extractor_settings(old), extractor_settings(new)
     if before is None or after is None:
         return Difference()
     return Difference(tuple(record_changes(_EXTRACTOR, before, after)))
@@ -26,21 +22,16 @@ def _extractor_difference(old: Store, new: Store) -> Difference:
 
 def _language_difference(old: Store, new: Store) -> Difference:
     """Compare each language of a nested vocab.json. Loading the tokenizer shows only the default one."""
-    before = language_vocabularies(old)
-    after = language_vocabularies(new)
-    breaks = []
-    notices = []
-    gone = sorted(before.keys() - after.keys())
-    if gone:
+    before, after = language_vocabularies(old), language_vocabularies(new)
+    breaks, notices = [], []
+    if gone := sorted(before.keys() - after.keys()):
         breaks.append(f"vocab.json had a vocabulary for each language, and these are gone: {listing(gone)}")
     for language in sorted(before.keys() & after.keys()):
         changes = list(vocab_changes(before[language], after[language]))
-        added = sorted(after[language].keys() - before[language].keys())
-        if added:
+        if added := sorted(after[language].keys() - before[language].keys()):
             changes.append(f"{plural(len(added), 'token')} came in: {listing(map(token_text, added))}")
         breaks += [f"in {language}, {change}" for change in changes]
-    new_languages = sorted(after.keys() - before.keys())
-    if new_languages:
+    if new_languages := sorted(after.keys() - before.keys()):
         notices.append(f"These languages are new: {listing(new_languages)}.")
     return Difference(tuple(breaks), tuple(notices))
 
@@ -64,8 +55,7 @@ def _ctc_diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:
     extractor = _extractor_difference(old, new)
     if not old.has_tokenizer:  # a pretrained model has a feature extractor, and no vocabulary yet
         return extractor if extractor_settings(old) else None
-    old = with_explicit_delimiter(old)
-    new = with_explicit_delimiter(new)
+    old, new = with_explicit_delimiter(old), with_explicit_delimiter(new)
     languages = _language_difference(old, new)
     was_default = old.json(TOKENIZER_CONFIG).get("target_lang")
     is_default = new.json(TOKENIZER_CONFIG).get("target_lang")
@@ -81,8 +71,7 @@ def _ctc_diff(old: Store, new: Store, consumer: Consumer) -> Difference | None:
 
 def _ctc_differences(built: Store, among_others: Store, consumer: Consumer) -> list[str]:
     found = compare.differences(consumer.load(built), consumer.load(among_others))
-    wanted = extractor_settings(built) or {}
-    actual = extractor_settings(among_others) or {}
+    wanted, actual = extractor_settings(built) or {}, extractor_settings(among_others) or {}
     return found + record_changes(_EXTRACTOR, wanted, {key: actual.get(key) for key in wanted})
 
 

@@ -10,18 +10,8 @@ from pydantic import Field, field_validator
 from hubtok.corpus.cleaning.by_source import number_problems
 from hubtok.corpus.cleaning.rules import CONTROLS, rule_problems
 from hubtok.corpus.cleaning.steps import MOST_TAGS
-from hubtok.recipe.schema import (
-    Characters,
-    Clash,
-    Clean,
-    Percent,
-    Recipe,
-    Section,
-    Sources,
-    Texts,
-    UnicodeForm,
-    Whitespace,
-)
+from hubtok.recipe import schema
+from hubtok.recipe.schema import Characters, Clash, Clean, Percent, Recipe, Section, Sources
 
 
 class SpeechOptions(Section):
@@ -31,7 +21,7 @@ class SpeechOptions(Section):
     """Characters kept whatever their count."""
     drop: Characters = ""
     """Characters dropped whatever their count."""
-    tags: Texts = Field(default=[])
+    tags: schema.Texts = Field(default=[])
     """Strings such as [noise] that are one token each, and that cleaning leaves alone."""
 
     @property
@@ -72,8 +62,8 @@ class SpeechOptions(Section):
 class SpeechClean(Clean):
     removes_invisible: ClassVar[bool] = True
 
-    unicode: UnicodeForm = "NFC"
-    whitespace: Whitespace = "collapse"
+    unicode: schema.UnicodeForm = "NFC"
+    whitespace: schema.Whitespace = "collapse"
 
 
 class SpeechRecipe(Recipe):
@@ -88,8 +78,7 @@ class SpeechRecipe(Recipe):
         options = self.options
         kept = options.units_in(options.keep) - {" "}
         for key, wanted in (("keep", kept), ("tags", set(options.tags))):
-            both = sorted(wanted & options.units_in(options.drop))
-            if both:
+            if both := sorted(wanted & options.units_in(options.drop)):
                 yield Clash(("options", "drop"), f"and options.{key} both have {' '.join(both)}. Take each out of one.")
         sections = map(self.clean_section, self.dataset)
         for key, problem in dict.fromkeys(one for clean in sections for one in rule_problems(clean, options.whole)):

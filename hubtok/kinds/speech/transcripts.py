@@ -55,7 +55,6 @@ class _Row(NamedTuple):
 
 
 def _rows(corpus: Corpus, source: PinnedSource, clean: Callable[[str], str]) -> Iterator[_Row]:
-    """Read a source again, with each row's place."""
     for batch in corpus.located(source):
         for data, line in zip(batch.rows.strings(), batch.lines, strict=True):
             for offset, text in enumerate(data.decode().split("\n") if batch.is_verbatim else [data.decode()]):
@@ -173,7 +172,6 @@ def _tag_shapes(source: SourceStats, rows: int, settled: Collection[str]) -> Cou
 
 
 def _tags_in(row: _Row, shapes: Collection[str]) -> list[str]:
-    """The tags of these shapes in a row, as it spells them."""
     return [tag for tag in _BRACKETED.findall(row.text, overlapped=True) if _shape(tag) in shapes]
 
 

@@ -6,19 +6,13 @@ from collections.abc import Iterator
 from google.protobuf.message import DecodeError
 from sentencepiece import sentencepiece_model_pb2 as schema
 
-from hubtok.artifact.store import (
-    SENTENCEPIECE_MODELS,
-    TOKENS_TXT,
-    Store,
-)
+from hubtok.artifact.store import SENTENCEPIECE_MODELS, TOKENS_TXT, Store
 from hubtok.errors import listing
 from hubtok.kinds.subword.reserved import RESERVED, with_names
 from hubtok.tokenizer import compare
 from hubtok.tokenizer.compare import Difference
 from hubtok.tokenizer.consumer import Consumer
-from hubtok.tokenizer.ctc import (
-    holds_ctc,
-)
+from hubtok.tokenizer.ctc import holds_ctc
 from hubtok.tokenizer.stored import Stored
 from hubtok.tokenizer.toolkits import SPEECHBRAIN_MODEL, listed_pieces, piece_lists
 
@@ -57,8 +51,7 @@ def _other_file_changes(old: Store, new: Store) -> Iterator[str]:
 
 def _with_assigned_names(old: Store, new: Store, consumer: Consumer) -> tuple[Store, tuple[str, ...]]:
     """The old files, with the name that the new ones give to each reserved token. Also a notice of those names."""
-    before = consumer.load(old).description
-    after = consumer.load(new).description
+    before, after = consumer.load(old).description, consumer.load(new).description
     new_names = {after.vocab[token]: token for token in after.specials if token not in before.vocab}
     reserved = (token for token in before.specials if RESERVED.fullmatch(token))
     names = {token: new_names[before.vocab[token]] for token in reserved if before.vocab[token] in new_names}
@@ -74,8 +67,7 @@ def _subwords_diff(old: Store, new: Store, consumer: Consumer) -> Difference | N
     old, assigned = _with_assigned_names(old, new, consumer)
     difference = compare.tokenizer_difference(old, new, consumer)
     breaks = list(difference.breaks)
-    before = consumer.load(old).description.size
-    after = consumer.load(new).description.size
+    before, after = consumer.load(old).description.size, consumer.load(new).description.size
     if difference.grew and after > before:
         breaks.append(f"the vocabulary grew from {before:,} to {after:,} tokens, so text gets ids that a model lacks")
     elif difference.grew and not breaks:

@@ -148,8 +148,7 @@ class BpeRecipe(Recipe):
 
     def _runtime_clashes(self) -> Iterator[Clash]:
         options = self.options
-        message = runtimes_problem(options, self.clean.unicode)
-        if message:
+        if message := runtimes_problem(options, self.clean.unicode):
             yield Clash(("options", "runtimes"), message)
             return
         for token in set(options.named_tokens).intersection(choose_layout(options).fixed_pieces):

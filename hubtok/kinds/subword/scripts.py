@@ -46,8 +46,6 @@ def _unfinished_character(token: bytes) -> bytes:
 
 @dataclass(frozen=True)
 class Scripts:
-    """Some scripts other than Latin."""
-
     codes: tuple[str, ...]
     separators: str = ""  # their signs that are as common as letters, such as the dot after each Tibetan syllable
 
@@ -88,12 +86,10 @@ class Scripts:
 
     @cached_property
     def word(self) -> str:
-        """A regular expression for a word of these scripts."""
         letters = class_of(filter(_is_in_words, self.characters)) + self.separators
         return f"[{JOINERS}]*[{letters}][{letters}{JOINERS}]*"
 
     def is_in(self, text: str) -> bool:
-        """Whether the text has a character of these scripts."""
         return not self.characters.isdisjoint(text)
 
     def uses(self, char: str) -> bool:

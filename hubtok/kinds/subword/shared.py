@@ -83,7 +83,6 @@ def check_runtimes(recipe: BpeRecipe, folder: Path, context: Context) -> None:
 
 
 def _runtime_facts(recipe: BpeRecipe, loaded: Loaded) -> JsonObject:
-    """What "runtimes.md.j2" shows."""
     traits = _traits(recipe, loaded)
     pre = llama_cpp.pre_tokenizer(traits.splits, traits.ignores_merges)
     served = served_in(traits)

@@ -5,26 +5,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
-from hubtok.artifact.store import (
-    MODEL_CONFIG,
-    TOKENIZER_CONFIG,
-    TOKENIZER_JSON,
-)
+from hubtok.artifact.store import MODEL_CONFIG, TOKENIZER_CONFIG, TOKENIZER_JSON
 from hubtok.errors import listing, plural
 from hubtok.families import family_of
 from hubtok.families.family import CLASS_BEHAVIOUR, PLAIN_CLASS
+from hubtok.tokenizer.checks import texts as trial
 from hubtok.tokenizer.checks.chat import NOT_CONTROL
 from hubtok.tokenizer.checks.findings import RESTORE, Change, Finding, Proof, Severity, Unchecked
 from hubtok.tokenizer.checks.subject import AUTO, LLAMA_CPP, PLAINLY, Loader, Subject
-from hubtok.tokenizer.checks.texts import (
-    SAMPLES,
-    has_capitals,
-    own_ideographs,
-    own_words,
-    shortest,
-    tidied,
-    token_text_of,
-)
+from hubtok.tokenizer.checks.texts import SAMPLES, shortest, tidied, token_text_of
 from hubtok.tokenizer.consumer import PROBES
 from hubtok.tokenizer.ctc import VOCAB_JSON
 from hubtok.tokenizer.measure import leading
@@ -108,13 +97,8 @@ class _Pair:
 
     def _ordinary(self) -> list[str]:
         """Ordinary texts that get other ids."""
-        certain = [
-            *SAMPLES,
-            own_ideographs(self.first.spec),
-            *self.chats,
-            *self._suspect_texts(),
-            *self._added_tokens(special=False),
-        ]
+        certain = [*SAMPLES, trial.own_ideographs(self.first.spec), *self.chats]
+        certain += [*self._suspect_texts(), *self._added_tokens(special=False)]
         found = self._ordinary_differing(self._tidied(certain))
         for texts in self._many_texts:
             if not found and len(differing := self._ordinary_differing(self._tidied(texts))) > _TRACE * len(texts):
@@ -126,7 +110,11 @@ class _Pair:
         """The user's rows, words from all over the vocabulary, and its last words, where an extension has its own."""
         spec = self.first.spec
         rows = leading(list(self.rows), _ROW_CHARACTERS, _LONGEST_ROW) if self.rows else []
-        return [rows, own_words(spec, sorted(spec.tokens)), own_words(spec, sorted(spec.tokens)[-_SUSPECTS:])]
+        return [
+            rows,
+            trial.own_words(spec, sorted(spec.tokens)),
+            trial.own_words(spec, sorted(spec.tokens)[-_SUSPECTS:]),
+        ]
 
     def _odd(self) -> list[str]:
         added = [*self._added_tokens(special=True), *self._added_tokens(special=False)]
@@ -184,7 +172,7 @@ def _repair(pair: _Pair, is_framed: bool) -> tuple[Change, ...]:
         is_bare = pair.second.frame and [pair.second.frame("a")] == pair.second.encode(["a"])
         return (Change(TOKENIZER_JSON, ("post_processor",), ours.to_json()["post_processor"]),) if is_bare else ()
     if _lowers(pair.first) != _lowers(pair.second):
-        lowers = not has_capitals(ours)
+        lowers = not trial.has_capitals(ours)
         if _lowers(pair.first) != lowers:
             return (Change(TOKENIZER_CONFIG, ("do_lower_case",), lowers),)
         if "lowercase" in (subject.in_json.get("normalizer") or {}):
@@ -291,9 +279,8 @@ def with_another(subject: Subject, other: Subject, rows: Sequence[str]) -> Itera
     ours_name = LLAMA_CPP if subject.gguf else subject.name
     first = replace(subject.loaders[0], name=ours_name)
     theirs_name = other.name if other.name != ours_name else "--against"
-    difference = _Pair(
-        subject, first, replace(other.loaders[0], name=theirs_name), rows, subject.chat.texts
-    ).difference()
+    theirs = replace(other.loaders[0], name=theirs_name)
+    difference = _Pair(subject, first, theirs, rows, subject.chat.texts).difference()
     if difference is None:
         return
     severity, what, example = difference

@@ -54,16 +54,11 @@ def _rows_against_tokens(subject: Subject, count: int, source: str) -> Iterator[
             message += " If not, it is another model's tokenizer."
         elif needed and not repair:
             message += f" {_ANOTHERS}"
-        yield (
-            damage("rows", message, example, repair, tuple(tokens))
-            if needed
-            else Finding("note", "rows", message, example)
-        )
+        error = damage("rows", message, example, repair, tuple(tokens))
+        yield error if needed else Finding("note", "rows", message, example)
     elif count - size > max(_PADDING[0], _PADDING[1] * count):
-        message = (
-            f"The model has {count:,} rows for {size:,} tokens: part of the vocabulary is lost, or it is another's."
-        )
-        yield damage("rows", message, about=("spare rows",))
+        cause = "part of the vocabulary is lost, or it is another's"
+        yield damage("rows", f"The model has {count:,} rows for {size:,} tokens: {cause}.", about=("spare rows",))
     elif count > size:
         yield Finding("note", "rows", f"The model has {plural(count - size, 'spare row')}, which no token uses.")
 

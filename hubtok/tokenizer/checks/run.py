@@ -31,9 +31,8 @@ def _of_files(subject: Subject, rows: Sequence[str]) -> Checks:
 
 def _shown(finding: Finding) -> Finding:
     """The finding, less a proof that would give a secret away by its text or its ids."""
-    return (
-        replace(finding, example=None) if finding.example and isinstance(finding.example.text, FromASecret) else finding
-    )
+    is_secret = finding.example and isinstance(finding.example.text, FromASecret)
+    return replace(finding, example=None) if is_secret else finding
 
 
 def _gathered(subject: Subject, checks: Checks) -> Verification:

@@ -61,8 +61,6 @@ class Loader:
 
 @dataclass
 class Subject:
-    """A tokenizer that is being checked."""
-
     store: Store
     loaded: Loaded  # for its tokens, roles and chat template. Only `loaders` say which ids a text gets.
     consumer: Consumer
@@ -89,7 +87,6 @@ class Subject:
 
     @property
     def has_model(self) -> bool:
-        """Whether a model's weights or its config are with it."""
         if self.gguf:
             return self.gguf.rows is not None
         return bool(self.store.names & {MODEL_CONFIG, ADAPTER_CONFIG} or self.weights.files)
@@ -283,9 +280,8 @@ def _older_loaders(subject: Subject) -> Iterator[Loader]:
     name = model_file(store)
     if name and (subject.loaded.backend or VOCAB_JSON not in store.names):  # else vocab.json numbers the pieces
         yield _sentencepiece_loader(subject, name)
-    yield from (
-        _sentencepiece_loader(subject, name) for name in filter(SPEECHBRAIN_MODEL.fullmatch, sorted(store.names))
-    )
+    for name in filter(SPEECHBRAIN_MODEL.fullmatch, sorted(store.names)):
+        yield _sentencepiece_loader(subject, name)
 
 
 def _remote_class(store: Store) -> object:

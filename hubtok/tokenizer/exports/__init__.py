@@ -12,8 +12,6 @@ if TYPE_CHECKING:
 
 
 class Exported(NamedTuple):
-    """One file for another runtime."""
-
     data: bytes
     notes: tuple[str, ...] = ()  # what its user should know
     details: Mapping[str, object] = {}  # what the runtime needs besides the file
@@ -21,8 +19,6 @@ class Exported(NamedTuple):
 
 
 class ExportFormat(NamedTuple):
-    """An entry of the registry."""
-
     name: str  # as --format gives it
     summary: str  # for --help
     function: str  # MODULE:NAME of its writer, which is imported only when it is used

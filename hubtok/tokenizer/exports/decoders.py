@@ -7,14 +7,8 @@ from hubtok.display import excerpt, inert, token_text
 from hubtok.errors import InputError, listing, plural
 from hubtok.progress import Reporter
 from hubtok.tokenizer.consumer import Consumer
-from hubtok.tokenizer.exports import Exported
-from hubtok.tokenizer.exports.speech import (
-    WORD_START,
-    SpeechVocabulary,
-    names_by_line,
-    read_vocabulary,
-    with_usual_delimiter,
-)
+from hubtok.tokenizer.exports import Exported, speech
+from hubtok.tokenizer.exports.speech import SpeechVocabulary
 
 _FAIRSEQ = "fairseq"
 _OWN_TOKENS = ("<s>", "<pad>", "</s>", "<unk>")
@@ -55,7 +49,7 @@ def _post_process(vocabulary: SpeechVocabulary) -> str:
     misspelled = [
         number
         for number, token in vocabulary.tokens.items()
-        if token.name.replace(WORD_START, " ").encode() != token.text
+        if token.name.replace(speech.WORD_START, " ").encode() != token.text
     ]
     if misspelled:
         cause = f"fairseq cannot decode {vocabulary.describe(misspelled)}, which it does not store as text"
@@ -65,11 +59,11 @@ def _post_process(vocabulary: SpeechVocabulary) -> str:
 
 def write_dictionary(store: Store, consumer: Consumer) -> Exported:
     """The tokens from id 4, each with a count of 1: fairseq requires a count, but takes the id from the line."""
-    vocabulary = read_vocabulary(store, consumer)
+    vocabulary = speech.read_vocabulary(store, consumer)
     _check_special_ids(vocabulary)
-    vocabulary = with_usual_delimiter(vocabulary, _FAIRSEQ)
+    vocabulary = speech.with_usual_delimiter(vocabulary, _FAIRSEQ)
     post_process = _post_process(vocabulary)
-    names = names_by_line(vocabulary, _FAIRSEQ)
+    names = speech.names_by_line(vocabulary, _FAIRSEQ)
 
     notes = list(vocabulary.notes)
     if vocabulary.blank not in (None, _BLANK_ID):
@@ -94,9 +88,9 @@ def _check_tokens_stay_in_words(vocabulary: SpeechVocabulary, format: str) -> No
 
 def lexicon_vocabulary(store: Store, consumer: Consumer, format: str) -> SpeechVocabulary:
     """The tokens under the names that the token list and a lexicon share. `format` is for refusals."""
-    vocabulary = read_vocabulary(store, consumer)
+    vocabulary = speech.read_vocabulary(store, consumer)
     if vocabulary.delimiter is not None and vocabulary.tokens[vocabulary.delimiter].name.isspace():
-        vocabulary = with_usual_delimiter(vocabulary, format)
+        vocabulary = speech.with_usual_delimiter(vocabulary, format)
     _check_tokens_stay_in_words(vocabulary, format)
     return vocabulary
 
@@ -104,7 +98,7 @@ def lexicon_vocabulary(store: Store, consumer: Consumer, format: str) -> SpeechV
 def write_token_list(store: Store, consumer: Consumer) -> Exported:
     """The tokens as they are stored, in id order. The details are `ctc_decoder`'s arguments of the same names."""
     vocabulary = lexicon_vocabulary(store, consumer, _FLASHLIGHT)
-    names = names_by_line(vocabulary, _FLASHLIGHT)
+    names = speech.names_by_line(vocabulary, _FLASHLIGHT)
     if vocabulary.blank is None:
         raise vocabulary.refusal(
             _FLASHLIGHT, "it has no token to serve as the blank", "Build it with `options.special_tokens.pad`."
@@ -133,7 +127,7 @@ class Lexicon:
                 "and not the words that they spell. Use the pronouncing dictionary that the units came from."
             )
         self._vocabulary = lexicon_vocabulary(store, consumer, _LEXICON)
-        self._names = names_by_line(self._vocabulary, _LEXICON)
+        self._names = speech.names_by_line(self._vocabulary, _LEXICON)
         self._loaded = consumer.load(store)
 
     def lines(self, words: list[str], reporter: Reporter) -> Iterator[list[bytes]]:

@@ -39,10 +39,10 @@ def _add_tokens(writer: GGUFWriter, tokenizer: TokenizerSpec) -> None:
 
 def _framing(loaded: Loaded) -> tuple[list[int], list[int]]:
     """The ids that the tokenizer puts before a text, and after it."""
-    ((first, *rest),) = loaded.encode(["a"]).ids
-    (with_specials,) = loaded.encode(["a"], add_special_tokens=True).ids
-    start = with_specials.index(first)
-    return with_specials[:start], with_specials[start + 1 + len(rest) :]
+    (plain,) = loaded.ids(["a"])
+    (framed,) = loaded.ids(["a"], add_special_tokens=True)
+    start = framed.index(plain[0])
+    return framed[:start], framed[start + len(plain) :]
 
 
 def special_keys(loaded: Loaded, stop_ids: Sequence[int] = ()) -> dict[str, int | bool]:
@@ -81,8 +81,7 @@ def vocabulary_file(loaded: Loaded, pre: str) -> Exported:
         for key, value in keys.items():
             sort = GGUFValueType.BOOL if isinstance(value, bool) else GGUFValueType.UINT32
             writer.add_key_value(f"tokenizer.ggml.{key}", value, sort)
-        template = loaded.chat_template()
-        if template:
+        if template := loaded.chat_template():
             writer.add_chat_template(template)
         try:
             writer.write_header_to_file()
@@ -102,7 +101,6 @@ def matching_pre(loaded: Loaded, spec: TokenizerSpec | None) -> tuple[str, tuple
 
 
 def write_gguf(store: Store, consumer: Consumer) -> Exported:
-    """The vocabulary alone."""
     loaded = consumer.load(store)
     pre, notes = matching_pre(loaded, loaded.backend_in_file or loaded.backend)
     exported = vocabulary_file(loaded, pre)

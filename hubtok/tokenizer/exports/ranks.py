@@ -11,14 +11,7 @@ from hubtok.display import shortened
 from hubtok.engine import BYTE_VALUES
 from hubtok.errors import InputError
 from hubtok.tokenizer.consumer import Consumer, Loaded
-from hubtok.tokenizer.exports import Exported
-from hubtok.tokenizer.exports.runtime_checks import (
-    require_exact,
-    require_same_ids,
-    runtime_refusal,
-    special_token_notes,
-    trial_texts,
-)
+from hubtok.tokenizer.exports import Exported, runtime_checks
 from hubtok.tokenizer.runtimes import RUNTIMES, ModelType, single_pattern, traits_of
 from hubtok.tokenizer.spec import Bpe
 
@@ -50,9 +43,9 @@ def write_pairs(store: Store, consumer: Consumer) -> Exported:
     data = json_bytes({f"{left},{right}": result for left, right, result in merges})
     faults = () if traits.normal_form == "none" else (_NOT_NORMALISED,)
     if traits.splits == ():
-        return Exported(data, special_token_notes(loaded), faults=faults)
+        return Exported(data, runtime_checks.special_token_notes(loaded), faults=faults)
     note = "Like tiktoken's ranks, a pair table holds no pattern. Split text by the printed `patterns` first."
-    return Exported(data, (note, *special_token_notes(loaded)), {"patterns": traits.splits}, faults)
+    return Exported(data, (note, *runtime_checks.special_token_notes(loaded)), {"patterns": traits.splits}, faults)
 
 
 def _their_ids(
@@ -64,7 +57,7 @@ def _their_ids(
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # Rust's panics are not Exceptions
-        raise runtime_refusal(loaded, _TIKTOKEN, f"it fails ({shortened(str(error), 120)})") from None
+        raise runtime_checks.runtime_refusal(loaded, _TIKTOKEN, f"it fails ({shortened(str(error), 120)})") from None
 
 
 def write_ranks(store: Store, consumer: Consumer) -> Exported:
@@ -76,21 +69,21 @@ def write_ranks(store: Store, consumer: Consumer) -> Exported:
     traits = traits_of(loaded.backend)
     pattern = None if traits.splits is None else single_pattern(traits.splits)
     if traits.model is not ModelType.MERGES or pattern is None or traits.normal_form == "other":
-        require_exact(loaded, _TIKTOKEN, traits)
+        runtime_checks.require_exact(loaded, _TIKTOKEN, traits)
     assert pattern is not None
 
     tokenizer = loaded.spec
     specials = {token.content: number for number, token in tokenizer.added.items()}
     ranks = {tokenizer.bytes_of(number): number for number in sorted(tokenizer.tokens.keys() - tokenizer.added.keys())}
-    texts = trial_texts(ranks, specials)
+    texts = runtime_checks.trial_texts(ranks, specials)
     faults = []
     if traits.normal_form != "none":
         texts = list(map(getattr(normalizers, traits.normal_form)().normalize_str, texts))
         faults.append(f"tiktoken does not normalise: put text in {traits.normal_form} first, or it gives other ids.")
-    require_same_ids(loaded, _TIKTOKEN, texts, _their_ids(loaded, pattern, ranks, specials, texts))
+    runtime_checks.require_same_ids(loaded, _TIKTOKEN, texts, _their_ids(loaded, pattern, ranks, specials, texts))
     for obstacle in _TIKTOKEN.limits(traits):
         faults.append(f"tiktoken gave the same ids on every token's text, but on other text {obstacle.reason}.")
 
     data = b"".join(b"%s %d\n" % (base64.b64encode(token), rank) for token, rank in ranks.items())
     details = {"pat_str": pattern, "special_tokens": specials}
-    return Exported(data, (*traits.caveats, *special_token_notes(loaded)), details, tuple(faults))
+    return Exported(data, (*traits.caveats, *runtime_checks.special_token_notes(loaded)), details, tuple(faults))

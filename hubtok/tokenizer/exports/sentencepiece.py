@@ -9,14 +9,7 @@ from sentencepiece import sentencepiece_model_pb2 as schema
 from hubtok.artifact.store import SENTENCEPIECE_MODEL, Store
 from hubtok.display import shortened
 from hubtok.tokenizer.consumer import Consumer, Loaded
-from hubtok.tokenizer.exports import Exported
-from hubtok.tokenizer.exports.runtime_checks import (
-    require_exact,
-    require_same_ids,
-    runtime_refusal,
-    special_token_notes,
-    trial_texts,
-)
+from hubtok.tokenizer.exports import Exported, runtime_checks
 from hubtok.tokenizer.runtimes import BYTE_PIECES, RUNTIMES, UNKNOWN_PIECE, traits_of
 from hubtok.tokenizer.spec import TokenizerSpec, Unigram
 
@@ -107,9 +100,11 @@ def _tried(loaded: Loaded, data: bytes, texts: list[str]) -> list[str]:
     try:
         processor = SentencePieceProcessor(model_proto=data)
     except (RuntimeError, OSError) as error:
-        raise runtime_refusal(loaded, _SENTENCEPIECE, f"it fails ({shortened(str(error), 120)})") from None
+        raise runtime_checks.runtime_refusal(
+            loaded, _SENTENCEPIECE, f"it fails ({shortened(str(error), 120)})"
+        ) from None
     their_ids = processor.encode(texts)
-    require_same_ids(loaded, _SENTENCEPIECE, texts, their_ids)
+    runtime_checks.require_same_ids(loaded, _SENTENCEPIECE, texts, their_ids)
     return [processor.decode(ids) for ids in their_ids]
 
 
@@ -118,18 +113,20 @@ def write_model(store: Store, consumer: Consumer) -> Exported:
     loaded = consumer.load(store)
     if SENTENCEPIECE_MODEL in store.names:
         data = store.read(SENTENCEPIECE_MODEL)
-        _tried(loaded, data, trial_texts(map(str.encode, loaded.description.vocab), ()))
-        return Exported(without_paths(data), special_token_notes(loaded))
+        _tried(loaded, data, runtime_checks.trial_texts(map(str.encode, loaded.description.vocab), ()))
+        return Exported(without_paths(data), runtime_checks.special_token_notes(loaded))
 
-    require_exact(loaded, _SENTENCEPIECE, traits_of(loaded.backend))
+    runtime_checks.require_exact(loaded, _SENTENCEPIECE, traits_of(loaded.backend))
     tokenizer = loaded.spec
     pieces = [_piece(tokenizer, number) for number in sorted(tokenizer.tokens)]
     data = unigram_model(pieces, marks_words=False)
-    texts = trial_texts((piece.text.encode() for piece in pieces), ())
+    texts = runtime_checks.trial_texts((piece.text.encode() for piece in pieces), ())
     for text, decoded in zip(texts, _tried(loaded, data, texts), strict=True):
         if decoded != text:
-            raise runtime_refusal(loaded, _SENTENCEPIECE, f"it does not decode {shortened(text)!r} as it was")
+            raise runtime_checks.runtime_refusal(
+                loaded, _SENTENCEPIECE, f"it does not decode {shortened(text)!r} as it was"
+            )
 
     description = loaded.description
     special_ids = {f"{role}_id": description.vocab[token] for role, token in description.roles.items()}
-    return Exported(data, special_token_notes(loaded), special_ids)
+    return Exported(data, runtime_checks.special_token_notes(loaded), special_ids)

@@ -44,7 +44,6 @@ class SpeechVocabulary(NamedTuple):
         return f"{plural(len(shown), 'token')} ({listing(shown, most=3)})"
 
     def refusal(self, format: str, cause: str, advice: str) -> InputError:
-        """The error for a vocabulary that a format cannot hold."""
         return InputError(f"{self.name} cannot be written as {format}: {cause}. {advice}")
 
 
@@ -60,8 +59,7 @@ def _subword_text(tokenizer: TokenizerSpec, number: int) -> bytes:
 
 
 def _sentencepiece_text(piece: str) -> bytes:
-    named_byte = BYTE_TOKEN.fullmatch(piece)
-    if named_byte:
+    if named_byte := BYTE_TOKEN.fullmatch(piece):
         return bytes.fromhex(named_byte[1])
     return piece.replace(WORD_START, " ").encode()
 
@@ -72,11 +70,9 @@ def _has_spaced_units(loaded: Loaded) -> bool:
 
 
 def _read_tokens(loaded: Loaded) -> dict[int, Token]:
-    """Every token by its id, in order."""
     description = loaded.description
     names = {number: name for name, number in description.vocab.items()}
-    tokenizer = loaded.backend
-    if tokenizer:
+    if tokenizer := loaded.backend:
         names |= tokenizer.tokens
     specials = {*description.specials, *description.roles.values(), *BLANK_NAMES}
 
@@ -88,10 +84,8 @@ def _read_tokens(loaded: Loaded) -> dict[int, Token]:
             tokens[number] = Token(name, b" ")
         elif name in specials:
             tokens[number] = Token(name, name.encode(), special=True)
-        elif spaced:
-            tokens[number] = Token(name, b" " + name.encode())
-        elif description.delimiter:
-            tokens[number] = Token(name, name.encode())
+        elif spaced or description.delimiter:
+            tokens[number] = Token(name, b" " * spaced + name.encode())
         elif tokenizer:
             tokens[number] = Token(name, _subword_text(tokenizer, number))
         else:

@@ -100,12 +100,8 @@ def _decoded_bytes(symbols: dict[int, str]) -> dict[int, bytes]:
     first = ids.get("<0x00>")
     if first is None or ids.get("<0xFF>") != first + 0xFF:
         return {}
-    decoded = {}
-    for value in range(_FIRST_DECODED_BYTE, 0x100):
-        byte = bytes([value])
-        if symbols.get(first + value) == _byte_names(byte):
-            decoded[first + value] = byte
-    return decoded
+    by_id = {first + value: bytes([value]) for value in range(_FIRST_DECODED_BYTE, 0x100)}
+    return {number: byte for number, byte in by_id.items() if symbols.get(number) == _byte_names(byte)}
 
 
 def _fault(text: bytes, symbol: str) -> Fault | None:
@@ -128,10 +124,8 @@ def find_faults(vocabulary: SpeechVocabulary, symbols: dict[int, str]) -> dict[F
     decoded_bytes = _decoded_bytes(symbols)
     faults = defaultdict(list)
     for number, token in vocabulary.tokens.items():
-        if token.special or decoded_bytes.get(number) == token.text:
-            continue
-        fault = _fault(token.text, symbols[number])
-        if fault:
+        is_right = token.special or decoded_bytes.get(number) == token.text
+        if not is_right and (fault := _fault(token.text, symbols[number])):
             faults[fault].append(number)
     return dict(faults)
 

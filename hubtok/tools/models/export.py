@@ -8,22 +8,13 @@ from pathlib import Path
 
 import transformers
 
+from hubtok.artifact import store as known
 from hubtok.artifact.card import CARD_FILES
 from hubtok.artifact.folder import staged_directory, write_files
 from hubtok.artifact.light import BASE_IDS
 from hubtok.artifact.manifest import json_bytes
 from hubtok.artifact.markup import markdown_templates
-from hubtok.artifact.store import (
-    ADDED_TOKENS,
-    CHAT_TEMPLATE,
-    EXTRACTOR_CONFIG,
-    MODEL_CONFIG,
-    OVERRIDING_FILES,
-    PROCESSOR_CONFIG,
-    SENTENCEPIECE_MODEL,
-    VOCABULARY_FILES,
-    Store,
-)
+from hubtok.artifact.store import MODEL_CONFIG, SENTENCEPIECE_MODEL, Store
 from hubtok.errors import InputError, VerificationError, listing, plural
 from hubtok.families import family_of
 from hubtok.hub.readme import README
@@ -112,7 +103,7 @@ def _added_tokens_file(tokenizer: Store, loaded: Loaded) -> dict[str, bytes]:
         return {}
     size = len(read_model(tokenizer, SENTENCEPIECE_MODEL)[0].pieces)
     later = {token: number for token, number in loaded.description.vocab.items() if number >= size}
-    return {ADDED_TOKENS: json_bytes(dict(sorted(later.items(), key=lambda item: item[1])))} if later else {}
+    return {known.ADDED_TOKENS: json_bytes(dict(sorted(later.items(), key=lambda item: item[1])))} if later else {}
 
 
 def _readme(tokenizer: Store, source: Store, change: RowChange, where: str) -> bytes:
@@ -160,8 +151,9 @@ def export_model(
         raise InputError(f"{out} is the model that is read, or lies in it. Choose another --out.")
     consumer.start()
     own = tokenizer.subset(tokenizer.manifest.files.keys() - {*CARD_FILES, BASE_IDS})
-    stale = {*VOCABULARY_FILES, *OVERRIDING_FILES, CHAT_TEMPLATE, BASE_IDS, MANIFEST, *CARD_FILES} - {README}
-    stale |= {PROCESSOR_CONFIG} if EXTRACTOR_CONFIG in own else set()  # it would override that
+    stale = {*known.VOCABULARY_FILES, *known.OVERRIDING_FILES, known.CHAT_TEMPLATE, BASE_IDS, MANIFEST}
+    stale |= set(CARD_FILES) - {README}
+    stale |= {known.PROCESSOR_CONFIG} if known.EXTRACTOR_CONFIG in own else set()  # it would override that
     stale |= {_PROCESSORS_TEMPLATE} if tokenizer.manifest.recipe.get("options", {}).get("chat_template") else set()
     carried = [name for name in files.others if name not in stale and name not in own]
 
@@ -188,7 +180,6 @@ def export_model(
     reporter.done("Verified", f"{plural(count, 'tensor')}, with a row for each of {extension.size:,} tokens")
     if extension.blank is None:
         reporter.note(where)
-    left = sorted({*files.other_weights, *stale.intersection(files.others)} - own.keys())
-    if left:
+    if left := sorted({*files.other_weights, *stale.intersection(files.others)} - own.keys()):
         reporter.note(f"left behind, since they hold the old vocabulary: {listing(left)}")
     return Exported(b"")

@@ -60,14 +60,9 @@ def model_files(source: Store) -> ModelFiles:
     if MODEL_CONFIG not in source.names:
         raise InputError(f"{source.name} has no {MODEL_CONFIG}. Name a model, not a tokenizer alone.")
     weights, index = _weights(source)
-    local = (
-        [path.relative_to(source.folder) for path in source.folder.rglob("*") if path.is_file()]
-        if source.folder
-        else []
-    )
-    paths = [
-        path for path in map(PurePosixPath, local or source.names) if not any(part[0] == "." for part in path.parts)
-    ]
+    folder = source.folder
+    local = [path.relative_to(folder) for path in folder.rglob("*") if path.is_file()] if folder else []
+    paths = [path for path in map(PurePosixPath, local or source.names) if all(part[0] != "." for part in path.parts)]
     paths = sorted(path for path in paths if str(path) not in (*weights, index))
     left = {path.parts[0] for path in paths if _WEIGHTS.fullmatch(path.name)} - set(_module_folders(source))
     return ModelFiles(weights, index, [str(path) for path in paths if path.parts[0] not in left], sorted(left))

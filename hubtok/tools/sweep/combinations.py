@@ -55,8 +55,7 @@ def split_values(text: str) -> list[str]:
     ['8000', '[a,b]', "'c,d'", '\\p{N}{1,3}', "it's"]
     """
     values = []
-    start = 0
-    depth = 0
+    start = depth = 0
     quote = ""
     is_escaped = False
     for at, char in enumerate(text):
@@ -159,8 +158,7 @@ def load_combinations(
 
     A value that is valid in no combination is a mistake rather than a clash, and raises `InputError`.
     """
-    valid = []
-    failures = []
+    valid, failures = [], []
     for values in product(*varied.values()):
         overrides = dict(zip(varied, values, strict=True))
         try:
@@ -171,8 +169,7 @@ def load_combinations(
             valid.append(Combination(overrides, recipe))
 
     usable = {item for combination in valid for item in combination.overrides.items()}
-    mistakes = [failure for failure in failures if not usable.issuperset(failure.overrides.items())]
-    if mistakes:
+    if mistakes := [failure for failure in failures if not usable.issuperset(failure.overrides.items())]:
         lines = [line for failure in mistakes for line in failure.error.splitlines()]
         raise InputError("\n".join(dict.fromkeys(lines)))
     return valid, failures

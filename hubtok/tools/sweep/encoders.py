@@ -4,7 +4,7 @@ A sweep that gives whole rows to `tokenizers` takes over twice as long.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, pairwise
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from hubtok.artifact.store import TOKENIZER_CONFIG, Store
 from hubtok.engine.arrays import Array, Ragged
-from hubtok.engine.counting import number_pieces
+from hubtok.engine.counting import number_batches
 from hubtok.engine.patterns import special_pattern
 from hubtok.engine.splitters import splitter
 from hubtok.tokenizer.consumer import Loaded
@@ -21,12 +21,9 @@ from hubtok.tokenizer.pre_tokenizer import as_patterns
 from hubtok.tokenizer.spec import TokenizerSpec, plain_ids
 from hubtok.tokenizer.steps import Metaspace
 
-_BATCH_BYTES = 1 << 20
+_BATCH_BYTES = 1 << 18
 _SPLITS_SPECIALS = "split_special_tokens"  # the one setting of transformers that changes ids and is not in the backend
 _NO_IDS = Ragged.sized(np.zeros(0, np.int32), np.zeros(0, np.int64))
-
-# The distinct pieces; for each row that was split, the numbers of its pieces; and whether each row was left whole.
-PreTokenized = tuple[Ragged, Ragged, Array]
 
 
 def _encode_each(strings: Ragged, encode: Callable[[list[str]], list[list[int]]]) -> Ragged:
@@ -36,14 +33,6 @@ def _encode_each(strings: Ragged, encode: Callable[[list[str]], list[list[int]]]
         sizes = np.fromiter(map(len, ids), np.int64, len(ids))
         encoded.append(Ragged.sized(np.fromiter(chain.from_iterable(ids), np.int32), sizes))
     return Ragged.joined(encoded)
-
-
-class SweepText:
-    """Rows to encode, and their latest split, which the next tokenizer can often use too."""
-
-    def __init__(self, rows: Ragged) -> None:
-        self.rows = rows
-        self.split: dict[object, PreTokenized] = {}
 
 
 class BackendEncoder:
@@ -63,46 +52,46 @@ class BackendEncoder:
         added = [token.content for token in spec.added_tokens]
         self._added = special_pattern((*added, *filter(None, map(self._normalise or str, added)))) or "(?!)"
 
-    def _pre_tokenize(self, rows: Ragged) -> PreTokenized:
-        """Normalise and split the rows that hold no added token, and number the distinct pieces."""
+    def _pre_tokenize(self, rows: Ragged) -> tuple[Ragged, Array, Array]:
+        """Normalise and split the rows that hold no added token.
+
+        Returns the pieces, the number of each such row's first piece, and whether each row was left whole.
+        """
         added = re.compile(self._added.encode())
-        pieces, counts, is_whole = [Ragged.of([])], [np.zeros(0, np.int64)], [np.zeros(0, bool)]
-        for batch in rows.batches(_BATCH_BYTES):
-            is_whole.append(np.zeros(batch.size, bool))
-            is_whole[-1][batch.matching(added)] = True
-            if self._normalise:
-                batch = Ragged.of(self._normalise(row).encode() for row in batch.texts())
-                is_whole[-1][batch.matching(added)] = True
-            plain = batch.take(np.flatnonzero(~is_whole[-1]))
-            cuts = splitter(self._splits)(plain).offsets
-            counts.append(np.diff(np.searchsorted(cuts, plain.offsets)))
-            pieces.append(Ragged(plain.data, cuts.copy()))  # less the spare room
-        distinct, numbers = number_pieces(Ragged.joined(pieces))
-        return distinct, Ragged.sized(numbers, np.concatenate(counts)), np.concatenate(is_whole)
+        is_whole = np.zeros(rows.size, bool)
+        is_whole[rows.matching(added)] = True
+        if self._normalise:
+            rows = Ragged.of(self._normalise(row).encode() for row in rows.texts())
+            is_whole[rows.matching(added)] = True
+        plain = rows.take(np.flatnonzero(~is_whole))
+        pieces = splitter(self._splits)(plain)
+        return pieces, np.searchsorted(pieces.offsets, plain.offsets), is_whole
 
-    def encode(self, text: SweepText) -> Ragged:
-        """The ids of each row, with no special tokens added."""
+    def encode(self, batches: Iterable[Ragged]) -> Iterator[Ragged]:
+        """The ids of each batch's rows, with no special tokens added."""
+        whole_ids = partial(_encode_each, encode=partial(plain_ids, self._tokenizer))
         if not self._splits:
-            return _encode_each(text.rows, partial(plain_ids, self._tokenizer))
-        key = (self._spec.normalizer, self._splits, self._added)
-        if key not in text.split:
-            text.split.clear()
-            text.split[key] = self._pre_tokenize(text.rows)
-        pieces, rows, is_whole = text.split[key]
-        piece_ids = _encode_each(
-            pieces, partial(plain_ids, TokenizerSpec(self._spec.model, pre_tokenizer=self._rest).compile())
-        )
-        spelled = ((piece_ids.take(batch.data), batch.offsets) for batch in rows.batches(_BATCH_BYTES))
-        ids = Ragged.joined([_NO_IDS, *(Ragged(own.data, own.offsets[offsets]) for own, offsets in spelled)])
-        if not is_whole.any():
-            return ids
-        whole_ids = _encode_each(text.rows.take(np.flatnonzero(is_whole)), partial(plain_ids, self._tokenizer))
-        return Ragged.joined([ids, whole_ids]).take(np.argsort(np.argsort(is_whole, kind="stable")))
+            yield from map(whole_ids, batches)
+            return
+        layouts = []
 
-    def round_trip(self, text: SweepText, ids: Ragged) -> list[str]:
+        def pieces_of(rows: Ragged) -> Ragged:
+            pieces, firsts, is_whole = self._pre_tokenize(rows)
+            order = np.argsort(np.argsort(is_whole, kind="stable"))
+            layouts.append((firsts, whole_ids(rows.take(np.flatnonzero(is_whole))), order))
+            return pieces
+
+        distinct, numbers = number_batches(map(pieces_of, batches))
+        model = TokenizerSpec(self._spec.model, pre_tokenizer=self._rest).compile()
+        piece_ids = _encode_each(distinct, partial(plain_ids, model))
+        for firsts, of_whole_rows, order in layouts:
+            data, offsets = piece_ids.take(numbers.pop(0))
+            yield Ragged.joined([Ragged(data, offsets[firsts]), of_whole_rows]).take(order)
+
+    def round_trip(self, rows: list[str], ids: Ragged) -> list[str]:
         """What each row comes back as. `ids` are those that `encode` gave."""
-        rows = [ids.data[start:end].tolist() for start, end in pairwise(ids.offsets.tolist())]
-        return list(self._tokenizer.decode_batch(rows, skip_special_tokens=False))
+        each = [ids.data[start:end].tolist() for start, end in pairwise(ids.offsets.tolist())]
+        return list(self._tokenizer.decode_batch(each, skip_special_tokens=False))
 
 
 class ConsumerEncoder:
@@ -112,11 +101,10 @@ class ConsumerEncoder:
         self._loaded = loaded
         self.vocab_size = max(loaded.description.vocab.values()) + 1
 
-    def encode(self, text: SweepText) -> Ragged:
-        return _encode_each(text.rows, self._loaded.ids)
+    def encode(self, batches: Iterable[Ragged]) -> Iterator[Ragged]:
+        return (_encode_each(rows, self._loaded.ids) for rows in batches)
 
-    def round_trip(self, text: SweepText, ids: Ragged) -> list[str]:
-        rows = text.rows.texts()
+    def round_trip(self, rows: list[str], ids: Ragged) -> list[str]:
         return list((dict(enumerate(rows)) | self._loaded.encode(rows).changed).values())
 
 

@@ -1,169 +1,128 @@
 """An interpolated, modified Kneser-Ney n-gram model of token ids (Chen and Goodman, 1998).
 
 The model predicts each id of a row, and then the row's end. So the probabilities of all rows sum to 1, and the bits
-of one text can be compared between tokenizers. The context of a row's first ids is padded with a start symbol.
+of one text can be compared between tokenizers. The context of a row's first ids is padded with the end's symbol.
 
-An n-gram is packed into a number, a field of bits for each symbol and the oldest first, and is counted by sorting.
+The model is never held. N-grams are counted by sorting, for a few last symbols of the context at a time, and only the
+counts that the scored rows need are kept. An n-gram is packed into a number, with the oldest symbol first.
 """
 
-from typing import Any, NamedTuple
+from itertools import pairwise, starmap
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hubtok.engine.arrays import Ragged
+from hubtok.engine.arrays import Array, Ragged
 
 ORDER = 4
 FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)  # for counts of 1, 2 and more, where a text is too small to estimate them
 _KEY_BITS = 64
-
-Integers = NDArray[np.integer[Any]]
-Keys = NDArray[np.uint64]
-Symbols = NDArray[np.uint32]
-Floats = NDArray[np.float64]
+_AT_ONCE = 1 << 19  # n-grams, unless one symbol is commoner
+_MOST_NOTED = 5  # the discounts go by how many n-grams have each count under this
 
 
-class _Counts(NamedTuple):
-    """Distinct n-grams in order, each as its context and its last symbol, and the count of each."""
-
-    contexts: Keys
-    symbols: Symbols
-    counts: Integers
-
-
-class _Level(NamedTuple):
-    """What the model keeps of the n-grams of one length."""
-
-    contexts: Keys  # distinct, and in order
-    backoffs: Floats  # for each context, the share of probability that it leaves to the level below
-    ngrams: Keys  # in order; each is the place of its context in `contexts`, and then its last symbol
-    shares: Floats  # for each n-gram, its discounted count over the count of its context
+def as_stream(rows: Ragged, vocab_size: int) -> Array:
+    """Rows of ids in few bytes, with the symbol `vocab_size` before, between and after them."""
+    if len(rows.data) and not 0 <= rows.data.min() <= rows.data.max() < vocab_size:
+        raise ValueError(f"Every id must be from 0 to {vocab_size - 1}.")
+    return np.insert(rows.data.astype(np.min_scalar_type(vocab_size)), rows.offsets, vocab_size)
 
 
-class KneserNey:
-    """A model that is trained on `training`, whose ids are from 0 to `vocab_size` - 1.
-
-    Every such id gets some probability in every context, whether training holds it or not.
-
-    >>> def rows(*ids):
-    ...     return Ragged.sized(np.concatenate(ids), np.array([len(row) for row in ids]))
-    >>> model = KneserNey(rows([0, 1, 2], [0, 1, 2], [0, 2]), vocab_size=3)
-    >>> round(model.bits(rows([0, 1, 2])), 2), round(model.bits(rows([2, 1, 0])), 2)
-    (1.29, 14.08)
-    """
-
-    def __init__(self, training: Ragged, vocab_size: int, order: int = ORDER) -> None:
-        self._vocab_size = vocab_size
-        self._order = order
-        self._end = vocab_size
-        self._start = vocab_size + 1
-        self._bits = self._start.bit_length()
-        if order < 1 or (order - 1) * self._bits > _KEY_BITS:
-            raise ValueError(f"A model of {vocab_size:,} tokens cannot have the order {order}.")
-
-        # The longest n-grams count by occurrences. A shorter one counts by the distinct symbols that precede it.
-        self._levels: list[_Level] = []  # the shortest first
-        contexts, symbols = self._events(training)
-        for length in range(order, 0, -1):
-            contexts = self._newest(contexts, length - 1)
-            counted = self._count(contexts, symbols, length)
-            contexts = counted.contexts
-            symbols = counted.symbols
-            self._levels.insert(0, self._level(counted))
-
-    def probabilities(self, rows: Ragged) -> Floats:
-        """The probability of each id of the first row, then of that row's end, and so on for the other rows."""
-        contexts, symbols = self._events(rows)
-        probabilities = np.full(len(symbols), 1 / (self._vocab_size + 1))
-        for context_length, level in enumerate(self._levels):
-            context_at, seen = _find(level.contexts, self._newest(contexts, context_length))
-            ngram_at, found = _find(level.ngrams, self._joined(context_at.astype(np.uint64), symbols))
-            shares = np.where(found, level.shares[ngram_at], 0.0)
-            probabilities = np.where(seen, shares + level.backoffs[context_at] * probabilities, probabilities)
-        return probabilities
-
-    def bits(self, rows: Ragged) -> float:
-        """How many bits the model needs for the rows, with their ends."""
-        return float(-np.log2(self.probabilities(rows)).sum())
-
-    def _events(self, rows: Ragged) -> tuple[Keys, Symbols]:
-        """The longest context of each symbol that is to be predicted, and the symbols."""
-        if len(rows.data) and not 0 <= rows.data.min() <= rows.data.max() < self._vocab_size:
-            raise ValueError(f"Every id must be from 0 to {self._vocab_size - 1}.")
-        symbols = np.insert(rows.data.astype(np.uint32), rows.offsets[1:], self._end)
-        row_starts = rows.offsets[:-1] + np.arange(rows.size)
-
-        contexts = np.zeros(len(symbols), np.uint64)
-        earlier = symbols
-        for distance in range(self._order - 1):
-            earlier = np.roll(earlier, 1)
-            earlier[row_starts] = self._start
-            contexts |= np.left_shift(earlier, distance * self._bits, dtype=np.uint64)
-        return contexts, symbols
-
-    def _joined(self, contexts: Keys, symbols: Symbols) -> Keys:
-        """Pack a symbol after each context."""
-        joined = contexts << np.uint64(self._bits)
-        joined |= symbols
-        return joined
-
-    def _newest(self, packed: Keys, count: int) -> Keys:
-        """Keep only the last `count` symbols of each packed n-gram."""
-        return packed & np.uint64((1 << count * self._bits) - 1)
-
-    def _count(self, contexts: Keys, symbols: Symbols, length: int) -> _Counts:
-        """Count the distinct n-grams, each of which has `length` symbols."""
-        if length * self._bits <= _KEY_BITS:
-            return self._count_packed(contexts, symbols)
-        # A context and a symbol do not fit one key, so each context stands aside for its rank.
-        distinct, ranks = np.unique(contexts, return_inverse=True)
-        counted = self._count_packed(ranks.astype(np.uint64), symbols)
-        return counted._replace(contexts=distinct[counted.contexts])
-
-    def _count_packed(self, contexts: Keys, symbols: Symbols) -> _Counts:
-        keys = self._joined(contexts, symbols)
-        keys.sort()
-        starts, counts = _runs(keys)
-        distinct = keys[starts]
-        return _Counts(distinct >> np.uint64(self._bits), self._newest(distinct, 1).astype(np.uint32), counts)
-
-    def _level(self, counted: _Counts) -> _Level:
-        """Discount the counts, and leave what that takes from each context to the level below."""
-        starts, sizes = _runs(counted.contexts)
-        context_at = np.repeat(np.arange(len(starts)), sizes)
-        taken = _discounts(counted.counts)
-        totals = np.bincount(context_at, counted.counts)
-        backoffs = np.bincount(context_at, taken) / totals
-        shares = (counted.counts - taken) / totals[context_at]
-        ngrams = self._joined(context_at.astype(np.uint64), counted.symbols)
-        return _Level(counted.contexts[starts], backoffs, ngrams, shares)
+def symbol_counts(streams: list[Array], vocab_size: int) -> Array:
+    return sum((np.bincount(one, minlength=vocab_size + 1) for one in streams), np.zeros(vocab_size + 1, np.int64))
 
 
-def _runs(keys: Keys) -> tuple[Integers, Integers]:
-    """Where each run of equal keys starts, and its length: [4, 4, 7] -> [0, 2], [2, 1]."""
-    is_first = np.ones(len(keys), np.bool_)
-    np.not_equal(keys[1:], keys[:-1], out=is_first[1:])
-    starts = np.flatnonzero(is_first)
-    return starts, np.diff(starts, append=len(keys))
+def _ngrams(stream: Array, lasts: range, length: int, end: int) -> tuple[Array, Array, Array]:
+    """The n-grams whose contexts have `length` symbols, and end in one of `lasts`: places, contexts and symbols."""
+    places = at = np.flatnonzero((stream[:-1] >= lasts[0]) & (stream[:-1] <= lasts[-1]))
+    contexts = np.zeros(len(places), np.uint64)
+    for distance in range(length):
+        contexts |= np.left_shift(stream[at], distance * end.bit_length(), dtype=np.uint64)
+        at = at - (stream[at] != end)
+    return places, contexts, stream[places + 1]
 
 
-def _discounts(counts: Integers) -> Floats:
-    """What is taken from each count. It is estimated from how many n-grams have a count of 1, 2, 3 and 4."""
-    capped = np.minimum(counts, 5)
-    having = np.bincount(capped, minlength=5).tolist()
-    discounts = list(FALLBACK_DISCOUNTS)
-    if all(having[1:5]):
+def _distinct(keys: Array) -> tuple[Array, Array]:
+    """Sort keys in place, and count them: [7, 4, 4] -> [4, 7], [2, 1]."""
+    keys.sort()
+    edges = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1], [len(keys) > 0]])).astype(np.uint32)
+    return keys[edges[:-1]], np.diff(edges)
+
+
+class _Level:
+    """What training has shown of the scored n-grams of one length."""
+
+    def __init__(self, size: int, bits: int) -> None:
+        self._mask = np.uint64((1 << bits) - 1)
+        self._having = np.zeros(_MOST_NOTED + 1, np.int64)  # the distinct n-grams of training, by their count
+        # For each: its count, its context's, and how many symbols follow that context once, twice and more often.
+        self._seen = np.zeros((5, size), np.uint32)
+
+    def note(self, keys: Array, counts: Array, places: Array, asked: Array) -> None:
+        """Take in all the sorted n-grams of some contexts, and look up the scored ones that stand at these places."""
+        np.add.at(self._having, np.minimum(counts, _MOST_NOTED), 1)
+        order = np.argsort(asked)  # a search in order stays in the processor's cache
+        places, asked = places[order], asked[order]
+        own = np.searchsorted(keys, asked), np.searchsorted(keys, asked, "right")
+        alike = np.searchsorted(keys, asked & ~self._mask), np.searchsorted(keys, asked | self._mask, "right")
+        before = np.zeros(len(keys) + 1, np.uint32)
+        for row, values in enumerate((counts, counts, counts == 1, counts == 2, counts > 2)):
+            np.cumsum(values, out=before[1:], dtype=np.uint32)
+            first, last = alike if row else own
+            self._seen[row, places] = before[last] - before[first]
+
+    def interpolate(self, lower: Array) -> None:
+        """Turn the probabilities of the level below into those of this one. An unseen context keeps them."""
+        count, total, *followers = self._seen
+        discounts = _discounts(self._having.tolist())
+        left = sum(discount * number for discount, number in zip(discounts[1:], followers, strict=True))
+        np.divide(count - discounts[np.minimum(count, 3)] + left * lower, total, out=lower, where=total > 0)
+
+
+def _discounts(having: list[int]) -> Array:
+    """What is taken from a count of 0, 1, 2 and more. It is estimated from how many n-grams have 1, 2, 3 and 4."""
+    if all(having[1:_MOST_NOTED]):
         scale = having[1] / (having[1] + 2 * having[2])
         estimated = [count - (count + 1) * scale * having[count + 1] / having[count] for count in (1, 2, 3)]
         if min(estimated) > 0:
-            discounts = estimated
-    once, twice, more = discounts
-    return np.array([0.0, once, twice, more, more, more])[capped]
+            return np.array([0, *estimated])
+    return np.array([0, *FALLBACK_DISCOUNTS])
 
 
-def _find(table: Keys, keys: Keys) -> tuple[Integers, NDArray[np.bool_]]:
-    """The place of each key in a sorted table, and whether it is there. A key that is not there gets some place."""
-    order = np.argsort(keys)  # a search in order stays in the processor's cache
-    places = np.empty(len(keys), np.int64)
-    places[order] = np.minimum(np.searchsorted(table, keys[order]), len(table) - 1)
-    return places, table[places] == keys
+def probabilities(training: list[Array], scored: Array, vocab_size: int, order: int = ORDER) -> Array:
+    """The probability of each symbol of a stream but its first, under a model that is trained on some others.
+
+    Every id gets some probability in every context, whether training holds it or not.
+
+    >>> training = [np.array([3, 0, 1, 2, 3, 0, 1, 2, 3, 0, 2, 3], np.uint8)]
+    >>> probabilities(training, training[0][:5], vocab_size=3).round(2).tolist()
+    [0.9, 0.55, 0.92, 0.9]
+    """
+    bits, size = vocab_size.bit_length(), len(scored) - 1
+    levels = [_Level(size, bits) for _ in range(order)]
+    unigrams = np.zeros(vocab_size + 1, np.int64)
+    shares = np.cumsum(symbol_counts(training, vocab_size)) // _AT_ONCE
+    for lasts in starmap(range, pairwise([*np.unique(shares, return_index=True)[1].tolist(), vocab_size + 1])):
+        parts = (_ngrams(stream, lasts, order - 1, vocab_size)[1:] for stream in training)
+        keys, symbols = map(np.concatenate, zip(*parts, strict=True))
+        # The longest n-grams count by occurrences. A shorter one counts by the distinct symbols that precede it.
+        for length in range(order - 1, 0, -1):
+            keys &= np.uint64((1 << length * bits) - 1)
+            places, asked, asked_symbols = _ngrams(scored, lasts, length, vocab_size)
+            contexts = None
+            if (length + 1) * bits > _KEY_BITS:  # so each context stands aside for its rank
+                contexts, ranks = np.unique(np.append(keys, asked), return_inverse=True)
+                keys, asked = np.split(ranks.astype(np.uint64), [len(keys)])
+            keys <<= np.uint64(bits)
+            keys |= symbols
+            keys, counts = _distinct(keys)
+            levels[length].note(keys, counts, places, asked << np.uint64(bits) | asked_symbols)
+            symbols = (keys & np.uint64((1 << bits) - 1)).astype(symbols.dtype)
+            keys >>= np.uint64(bits)
+            keys = keys if contexts is None else contexts[keys]
+        unigrams += symbol_counts([symbols], vocab_size)
+    levels[0].note(np.arange(vocab_size + 1, dtype=np.uint64), unigrams, np.arange(size), scored[1:].astype(np.uint64))
+
+    result = np.full(size, 1 / (vocab_size + 1))
+    for level in levels:
+        level.interpolate(result)
+    return result

@@ -25,7 +25,6 @@ _LONGEST_VALUE = 24  # characters, in the table
 
 
 def label(overrides: Overrides, baseline: str | None = None) -> str:
-    """A combination's values, or a baseline's name."""
     return baseline or ", ".join(shortened(value, _LONGEST_VALUE) for value in overrides.values())
 
 
@@ -77,18 +76,12 @@ def _entry_rows(ranking: Ranking, entry: RankedEntry) -> Iterator[list[str]]:
 
 def _size_rows(ranking: Ranking, entry: RankedEntry) -> Iterator[list[str]]:
     """Like `_entry_rows`, where nothing is ranked."""
+    keys = ("tokens_per_word", "bytes_per_token")
     weights = "" if entry.baseline else f"{sizes.added_weights(ranking, entry) / 1e6:+.2f}M"
-    cells = [figure_text(entry.measurements, key) for key in ("tokens_per_word", "bytes_per_token")]
-    yield [
-        label(entry.overrides, entry.baseline),
-        *cells,
-        weights,
-        f"{entry.rare_percent:.1f}%",
-        remark(ranking, entry),
-    ]
-    for source, measurements in entry.measurements.get("sources", {}).items():
-        cells = [figure_text(measurements, key) for key in ("tokens_per_word", "bytes_per_token")]
-        yield [f"  {shortened(source, _LONGEST_VALUE)}", *cells, "", "", ""]
+    cells = [*(figure_text(entry.measurements, key) for key in keys), weights, f"{entry.rare_percent:.1f}%"]
+    yield [label(entry.overrides, entry.baseline), *cells, remark(ranking, entry)]
+    for source, own in entry.measurements.get("sources", {}).items():
+        yield [f"  {shortened(source, _LONGEST_VALUE)}", *(figure_text(own, key) for key in keys), "", "", ""]
 
 
 def _is_ranked(results: Results) -> bool:
@@ -222,19 +215,9 @@ def _without_score(measurements: SweepFigures) -> JsonObject:
 
 def records(results: Results) -> Iterator[JsonObject]:
     """A record for each row of the table, in its order. All have the same keys."""
-    blank: JsonObject = {
-        "overrides": {},
-        "baseline": None,
-        "status": "failed",
-        "text": None,
-        "rank": None,
-        "recommended": False,
-        "reason": None,
-        "added_weights": None,
-        "flattens": False,
-        "measurements": {},
-        "error": None,
-    }
+    blank: JsonObject = {"overrides": {}, "baseline": None, "status": "failed", "text": None, "rank": None}
+    blank |= {"recommended": False, "reason": None, "added_weights": None, "flattens": False}
+    blank |= {"measurements": {}, "error": None}
     for number, ranking in enumerate(results.rankings, 1):
         for place, entry in enumerate(_in_order(ranking), 1):
             record = blank | {"overrides": entry.overrides, "baseline": entry.baseline, "text": number}

@@ -1,9 +1,9 @@
 """Take every combination through its kind's stages as far as the written files, sharing what they can, and score it."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 from hubtok.artifact.store import MODEL_CONFIG, Store
@@ -16,33 +16,19 @@ from hubtok.runner import open_context
 from hubtok.stages.kind import AnyStages, Context, Sweeping, Trained
 from hubtok.stages.text import TextPinned
 from hubtok.tools.sweep.combinations import Combination, Failure, Overrides, describe, load_combinations, read_varied
-from hubtok.tools.sweep.encoders import Encoder, encoder_of_files, encoder_of_loaded
-from hubtok.tools.sweep.scoring import (
-    RankedEntry,
-    Ranking,
-    Score,
-    ScoringTexts,
-    SweptBase,
-    encode_texts,
-    read_texts,
-    score,
-    text_key,
-)
+from hubtok.tools.sweep.encoders import encoder_of_files, encoder_of_loaded
+from hubtok.tools.sweep.scoring import RankedEntry, Ranking, SweptBase, read_texts, score, text_key
 
 DEFAULT_HELDOUT = "5%"  # for a recipe that holds nothing out
 
 
 class SweepPlan(NamedTuple):
-    """The combinations of a sweep, validated."""
-
     varied: dict[str, list[str]]  # each key's values
     combinations: list[Combination]
     failures: list[Failure]
 
 
 class Results(NamedTuple):
-    """What a sweep found."""
-
     varied: dict[str, list[str]]  # each key's values
     rankings: list[Ranking]  # one, unless a varied key changes the text
     failures: list[Failure]
@@ -98,7 +84,6 @@ def _report(failure: Failure, reporter: Reporter) -> None:
 
 
 def _pin_groups(combinations: list[Combination], context: Context) -> list[_CountGroup]:
-    """Group the combinations by the count that they need, and pin each group's inputs."""
     groups: dict[tuple[str, str], _CountGroup] = {}
     for combination in combinations:
         recipe = combination.recipe
@@ -114,40 +99,9 @@ def _pin_groups(combinations: list[Combination], context: Context) -> list[_Coun
     return list(groups.values())
 
 
-class _Scorer:
-    """Scores tokenizers on one text. While it trains one n-gram model, the caller can train the next tokenizer."""
-
-    def __init__(self, texts: ScoringTexts, pool: ThreadPoolExecutor, workers: int) -> None:
-        self._texts = texts
-        self._pool = pool
-        self._overlaps = workers > 1
-        self._started: list[tuple[Overrides, str | None, Future[Score], bool]] = []
-
-    def add(
-        self,
-        overrides: Overrides,
-        baseline: str | None,
-        encoder: Encoder,
-        learned: range | None,
-        is_scored: bool = False,
-    ) -> None:
-        """Start to score a combination or a baseline."""
-        encoded = encode_texts(encoder, self._texts)
-        self.entries()  # so that ids do not pile up in memory
-        self._started.append((overrides, baseline, self._pool.submit(score, encoded, learned), is_scored))
-        if not self._overlaps:
-            self.entries()
-
-    def entries(self) -> list[RankedEntry]:
-        """Wait for the scores so far."""
-        return [RankedEntry(keys, name, *scored.result(), holds) for keys, name, scored, holds in self._started]
-
-
 class _Built(NamedTuple):
-    """A combination's tokenizer."""
-
     overrides: Overrides
-    encoder: Encoder
+    files: dict[str, bytes]
     learned: range
     is_scored: bool
     stats: CorpusStats  # of the text that it was trained on
@@ -169,13 +123,8 @@ def _build_each(group: _CountGroup, context: Context) -> Iterator[_Built | Failu
         except InputError as error:
             yield Failure(combination.overrides, str(error))
         else:
-            yield _Built(
-                combination.overrides,
-                encoder_of_files(files),
-                group.sweeping.learned_ids(model),
-                group.sweeping.is_scored(recipe),
-                counts.stats,
-            )
+            learned, is_scored = group.sweeping.learned_ids(model), group.sweeping.is_scored(recipe)
+            yield _Built(combination.overrides, files, learned, is_scored, counts.stats)
 
 
 def _base(store: Store | None, context: Context) -> SweptBase | None:
@@ -195,24 +144,23 @@ def _rank(groups: list[_CountGroup], context: Context) -> tuple[Ranking | None, 
     # They are loaded first, so that a broken one stops the sweep before its work and not after.
     baselines = {name: encoder_of_loaded(context.consumer.load(store)) for name, store in stores.items()}
 
-    failures = []
-    scorer = None
-    with ThreadPoolExecutor(1) as pool:
-        for group in groups:
-            for built in _build_each(group, context):
-                if isinstance(built, Failure):
-                    failures.append(built)
-                    continue
-                if scorer is None:
-                    texts = read_texts(group.pinned.corpus, built.stats, context.reporter)
-                    scorer = _Scorer(texts, pool, context.workers)
-                scorer.add(built.overrides, None, built.encoder, built.learned, built.is_scored)
-        if scorer is None:
-            return None, failures
-        for number, (name, encoder) in enumerate(baselines.items()):
-            context.reporter.progress("Baselines", number, len(baselines))
-            scorer.add({}, name, encoder, None)
-        return Ranking(scorer.entries(), _base(groups[0].pinned.inherited, context)), failures
+    # All are trained before any is scored, so that the counts take no memory meanwhile.
+    outcomes = [outcome for group in groups for outcome in _build_each(group, context)]
+    failures = [outcome for outcome in outcomes if isinstance(outcome, Failure)]
+    built = [outcome for outcome in outcomes if isinstance(outcome, _Built)]
+    if not built:
+        return None, failures
+    entries: list[RankedEntry] = []
+    with TemporaryFile() as file:
+        texts = read_texts(groups[0].pinned.corpus, built[0].stats, file, context.reporter)
+        for one in built:
+            context.reporter.progress("Scoring", len(entries), len(built) + len(baselines))
+            scored = score(encoder_of_files(one.files), texts, one.learned)
+            entries.append(RankedEntry(one.overrides, None, *scored, one.is_scored))
+        for name, encoder in baselines.items():
+            context.reporter.progress("Scoring", len(entries), len(built) + len(baselines))
+            entries.append(RankedEntry({}, name, *score(encoder, texts), is_scored=False))
+    return Ranking(entries, _base(groups[0].pinned.inherited, context)), failures
 
 
 def run_sweep(plan: SweepPlan, workers: int | None, scheduler: str | None, reporter: Reporter) -> Results:

@@ -2,26 +2,30 @@
 
 import hashlib
 import json
+import pickle
+import tempfile
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, NotRequired, TypedDict
+from typing import IO, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
 from hubtok.corpus.corpus import Corpus
-from hubtok.corpus.sampling import LONGEST_MEASURED_BYTES, RandomKeys, Sampler, measurable_parts
+from hubtok.corpus.sampling import LONGEST_MEASURED_BYTES, RandomKeys, measurable_parts
 from hubtok.corpus.stats import CorpusStats, Sample
 from hubtok.display import size_text
 from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.hashing import hash_strings
-from hubtok.errors import InputError
+from hubtok.errors import InputError, OutsideError
+from hubtok.parallel import release_memory
 from hubtok.progress import Reporter, bytes_progress
 from hubtok.records import TextRecord
 from hubtok.tokenizer.measure import lost_percent, percent
 from hubtok.tools.sweep.combinations import Overrides, describe
-from hubtok.tools.sweep.encoders import Encoder, SweepText
-from hubtok.tools.sweep.ngram import KneserNey
+from hubtok.tools.sweep.encoders import Encoder
+from hubtok.tools.sweep.ngram import as_stream, probabilities, symbol_counts
 
 MAX_TRAINING_BYTES = 100_000_000  # of the n-gram model's text
 _MUCH_SEEN = 0.5  # of the held-out bytes
@@ -32,20 +36,13 @@ TIE_PERCENT = 0.25  # a score that is at most this far behind the best ties with
 _RARE_TIE_POINTS = 1.0  # shares of rare tokens that are this close, in percentage points, decide nothing
 
 
-class Heldout(NamedTuple):
-    """A sample of held-out text."""
-
-    text: SweepText
-    record: TextRecord
-
-
 class ScoringTexts(NamedTuple):
     """All the text that scoring needs. Scores can be compared only if they come from the same."""
 
-    training: SweepText
+    training: Iterable[Ragged]
     sampled_share: float  # of the recipe's training text that `training` holds
-    heldout: Heldout
-    sources: dict[str, Heldout]  # by label; empty unless there are several
+    heldout: Sample
+    sources: dict[str, Sample]  # by label; empty unless there are several
 
 
 def text_key(corpus: Corpus) -> str:
@@ -59,47 +56,62 @@ def text_key(corpus: Corpus) -> str:
     return repr(parts)
 
 
-def _training_rows(corpus: Corpus, total_bytes: int, reporter: Reporter) -> Ragged:
+def _training_rows(corpus: Corpus, total_bytes: int, reporter: Reporter) -> Iterator[Ragged]:
     """The training rows, or a hash-chosen sample of about `MAX_TRAINING_BYTES` of them."""
-    sampler = Sampler(MAX_TRAINING_BYTES)
     random_keys = RandomKeys()
     advance = bytes_progress(reporter, "Sampling", total_bytes)
     for _, rows in corpus.rows():
         if rows.size and np.diff(rows.offsets).max() > LONGEST_MEASURED_BYTES:
             rows = Ragged.of(part.encode() for row in rows.texts() for part in measurable_parts(row))
-        sampler.add(random_keys.assign(rows))
+        yield rows.take(np.flatnonzero(random_keys.assign(rows).keys / 2.0**64 <= MAX_TRAINING_BYTES / total_bytes))
         advance(len(rows.data))
-    return sampler.result().rows
 
 
-def _heldout(sample: Sample) -> Heldout:
-    return Heldout(SweepText(Ragged.of(row.encode() for row in sample.rows)), sample.record())
+class SpilledRows:
+    def __init__(self, batches: Iterable[Ragged], file: IO[bytes]) -> None:
+        self._file = file
+        self.sizes = []
+        for rows in batches:
+            self.sizes.append(len(rows.data))
+            try:
+                pickle.dump(rows, file)
+                file.flush()
+            except OSError as error:
+                cause = f"{error.strerror} in {tempfile.gettempdir()}, where a sweep keeps a sample of the text"
+                raise OutsideError(f"{cause}. Set TMPDIR to a folder with room.") from None
+
+    def __iter__(self) -> Iterator[Ragged]:
+        self._file.seek(0)
+        return (pickle.load(self._file) for _ in self.sizes)
 
 
-def _require_unseen(heldout: Heldout, training: Ragged) -> None:
+def _rows_of(sample: Sample) -> Ragged:
+    return Ragged.of(map(str.encode, sample.rows))
+
+
+def _require_unseen(heldout: Sample, training: Iterable[Ragged]) -> None:
     """Refuse held-out text of which much is in the training text too, as when one file is a copy of another."""
-    rows = heldout.text.rows
-    is_seen = np.isin(hash_strings(rows), hash_strings(training))
+    rows = _rows_of(heldout)
+    is_seen = np.isin(hash_strings(rows), np.concatenate(list(map(hash_strings, training))))
     share = np.diff(rows.offsets)[is_seen].sum() / len(rows.data)
     if share >= _MUCH_SEEN:
         raise InputError(
-            f"{share:.0%} of {heldout.record['name']} is in the training text too, so the scores would reward memory. "
+            f"{share:.0%} of {heldout.name} is in the training text too, so the scores would reward memory. "
             "Hold out other text, or pass --set heldout=5%."
         )
 
 
-def read_texts(corpus: Corpus, stats: CorpusStats, reporter: Reporter) -> ScoringTexts:
-    """Read the n-gram model's training text. The held-out samples are those that a build measures on."""
-    training = _training_rows(corpus, stats.bytes, reporter)
-    share = min(len(training.data) / stats.bytes, 1)
-    if share < 1:
-        reporter.note(f"the n-gram models learn from a hash-chosen sample of {size_text(len(training.data))}")
-    heldout = _heldout(stats.sample)
-    _require_unseen(heldout, training)
+def read_texts(corpus: Corpus, stats: CorpusStats, file: IO[bytes], reporter: Reporter) -> ScoringTexts:
+    """Read the n-gram model's training text into a file. The held-out samples are those that a build measures on."""
+    training = SpilledRows(_training_rows(corpus, stats.bytes, reporter), file)
+    size = sum(training.sizes)
+    if size < stats.bytes:
+        reporter.note(f"the n-gram models learn from a hash-chosen sample of {size_text(size)}")
+    _require_unseen(stats.sample, training)
 
     # A training source with no held-out text of its own has a sample too, of its training text.
-    sources = {label: _heldout(part.sample) for label, part in stats.by_label().items() if part.sample.heldout}
-    return ScoringTexts(SweepText(training), share, heldout, sources if len(sources) > 1 else {})
+    sources = {label: part.sample for label, part in stats.by_label().items() if part.sample.heldout}
+    return ScoringTexts(training, min(size / stats.bytes, 1), stats.sample, sources if len(sources) > 1 else {})
 
 
 class SweepFigures(TypedDict):
@@ -126,92 +138,48 @@ class Loss(NamedTuple):
 
 
 class Score(NamedTuple):
-    """All that is known of a tokenizer once it is scored."""
-
     measurements: SweepFigures
     loss: Loss
 
 
-class EncodedHeldout(NamedTuple):
-    """The ids of a held-out sample."""
+def score(encoder: Encoder, texts: ScoringTexts, learned: range | None = None) -> Score:
+    """Score a tokenizer. `learned` has the ids that training chose, and so can be rare; by default, all."""
+    size = encoder.vocab_size
+    learned = range(size) if learned is None else learned
+    release_memory()
+    training = [as_stream(ids, size) for ids in encoder.encode(texts.training)]
+    release_memory()
+    is_rare = np.zeros(size + 1, bool)  # uses in a sample are scaled to the whole text
+    is_rare[learned] = symbol_counts(training, size)[learned] < RARE_USES * texts.sampled_share
 
-    ids: Ragged
-    changed: dict[str, str]  # what each row that does not round-trip comes back as
-    is_lost: bool  # more than a trace of it
-    words: int
-    record: TextRecord
+    samples = [texts.heldout, *texts.sources.values()]
+    encoded = list(encoder.encode(map(_rows_of, samples)))
+    bits = -np.log2(probabilities(training, as_stream(Ragged.joined(encoded), size), size))
+    bits_of_each = np.split(bits, np.cumsum([len(ids.data) + ids.size for ids in encoded[:-1]], dtype=int))
+    changed: dict[str, str] = {}  # what rows come back as. A small source may have some in its own sample alone.
 
-
-class EncodedTexts(NamedTuple):
-    """A tokenizer's ids for all of some `ScoringTexts`."""
-
-    vocab_size: int
-    training: Ragged
-    sampled_share: float
-    heldout: EncodedHeldout
-    sources: dict[str, EncodedHeldout]
-
-
-def _encode_heldout(encoder: Encoder, heldout: Heldout) -> EncodedHeldout:
-    ids = encoder.encode(heldout.text)
-    rows = heldout.text.rows.texts()
-    returned = encoder.round_trip(heldout.text, ids)
-    changed = {row: back for row, back in zip(rows, returned, strict=True) if row != back}
-    words = sum(len(row.split()) for row in rows)
-    return EncodedHeldout(ids, changed, bool(changed and lost_percent(rows, returned)), words, heldout.record)
-
-
-def encode_texts(encoder: Encoder, texts: ScoringTexts) -> EncodedTexts:
-    """The first half of scoring, and all of it that needs the tokenizer."""
-    heldout = _encode_heldout(encoder, texts.heldout)
-    sources = {label: _encode_heldout(encoder, source) for label, source in texts.sources.items()}
-    return EncodedTexts(encoder.vocab_size, encoder.encode(texts.training), texts.sampled_share, heldout, sources)
-
-
-def _rare_tokens(encoded: EncodedTexts, learned: range) -> Array:
-    """Whether each id is that of a learned token which is rare. Uses in a sample are scaled to the whole text."""
-    uses = np.bincount(encoded.training.data, minlength=encoded.vocab_size)
-    is_rare: Array = uses < RARE_USES * encoded.sampled_share
-    is_rare[: learned.start] = False
-    is_rare[learned.stop :] = False
-    return is_rare
-
-
-def _loss(encoded: EncodedTexts) -> Loss:
-    """The loss on all the samples. A small source may have rows in its own sample alone."""
-    changed = dict(encoded.heldout.changed)
-    for source in encoded.sources.values():
-        changed |= source.changed
-    missing = sum((Counter(row) - Counter(back)).total() for row, back in changed.items())
-    return Loss(missing, len(changed), hashlib.sha256(json.dumps(changed).encode()).hexdigest())
-
-
-def score(encoded: EncodedTexts, learned: range | None = None) -> Score:
-    """The second half. `learned` has the ids that training chose, and so can be rare; by default, all."""
-    if learned is None:
-        learned = range(encoded.vocab_size)
-    is_rare = _rare_tokens(encoded, learned)
-    model = KneserNey(encoded.training, encoded.vocab_size)
-
-    def measure(heldout: EncodedHeldout) -> SweepFigures:
-        text_bytes = heldout.record["bytes"]
-        tokens = len(heldout.ids.data)
+    def measure(sample: Sample, ids: Ragged, own_bits: Array) -> SweepFigures:
+        returned = encoder.round_trip(sample.rows, ids)
+        changed.update((row, back) for row, back in zip(sample.rows, returned, strict=True) if row != back)
+        is_lost = returned != sample.rows and lost_percent(sample.rows, returned)
+        record, tokens = sample.record(), len(ids.data)
         return {
-            "bits_per_byte": round(model.bits(heldout.ids) / text_bytes, 6),
-            "bytes_per_token": None if heldout.is_lost else round(text_bytes / max(tokens, 1), 4),
+            "bits_per_byte": round(float(own_bits.sum()) / record["bytes"], 6),
+            "bytes_per_token": None if is_lost else round(record["bytes"] / max(tokens, 1), 4),
             "tokens": tokens,
-            "tokens_per_word": round(tokens / max(heldout.words, 1), 4),
-            "vocab_size": encoded.vocab_size,
+            "tokens_per_word": round(tokens / max(sum(len(row.split()) for row in sample.rows), 1), 4),
+            "vocab_size": size,
             "rare_percent": percent(int(is_rare.sum()), len(learned)),
-            "rare_in_text_percent": percent(int(is_rare[heldout.ids.data].sum()), tokens),
-            "round_trips": not heldout.changed,
-            "text": heldout.record,
+            "rare_in_text_percent": percent(int(is_rare[ids.data].sum()), tokens),
+            "round_trips": returned == sample.rows,
+            "text": record,
         }
 
-    measurements = measure(encoded.heldout)
-    if encoded.sources:
-        measurements["sources"] = {label: measure(source) for label, source in encoded.sources.items()}
-    return Score(measurements, _loss(encoded))
+    measurements, *by_source = map(measure, samples, encoded, bits_of_each)
+    if by_source:
+        measurements["sources"] = dict(zip(texts.sources, by_source, strict=True))
+    missing = sum((Counter(row) - Counter(back)).total() for row, back in changed.items())
+    return Score(measurements, Loss(missing, len(changed), hashlib.sha256(json.dumps(changed).encode()).hexdigest()))
 
 
 class RankedEntry(NamedTuple):
@@ -283,7 +251,6 @@ class Ranking:
 
     @property
     def unranked(self) -> list[RankedEntry]:
-        """The entries that lose text."""
         return [entry for entry in self.entries if not self.is_comparable(entry)]
 
     @property
@@ -293,7 +260,6 @@ class Ranking:
 
     @property
     def best(self) -> RankedEntry:
-        """The combination with the lowest score."""
         return self.candidates[0]
 
     def behind(self, entry: RankedEntry) -> float:

@@ -9,26 +9,12 @@ from hubtok.display import token_text
 from hubtok.engine.precompile import precompile
 from hubtok.engine.train import Runner
 from hubtok.errors import plural
-from hubtok.kinds.speech import transcripts
+from hubtok.kinds.speech import characters, transcripts
+from hubtok.kinds.speech.bpe import pieces as speech
 from hubtok.kinds.speech.bpe.files import blank_id, tokenizer_files
-from hubtok.kinds.speech.bpe.pieces import (
-    SPEECH_SHOWN,
-    SpeechCounts,
-    SpeechMeasurements,
-    SpeechPieces,
-    TrainedSpeechBpe,
-    choose_pieces,
-    count_speech,
-)
+from hubtok.kinds.speech.bpe.pieces import SpeechCounts, SpeechMeasurements, SpeechPieces, TrainedSpeechBpe
 from hubtok.kinds.speech.bpe.recipe import SpeechBpeRecipe
 from hubtok.kinds.speech.bpe.verify import verify
-from hubtok.kinds.speech.characters import (
-    character_chart,
-    character_facts,
-    character_table,
-    dropped_letters,
-    example_row,
-)
 from hubtok.stages.kind import Context, Stages, Sweeping, options_except, read_template
 from hubtok.stages.measure import card_facts
 from hubtok.stages.text import TextPinned, open_corpus
@@ -53,18 +39,18 @@ def card(trained: TrainedSpeechBpe, measurements: SpeechMeasurements, folder: Pa
     pieces = trained.model
     stats = trained.counts.stats
     char_counts = trained.counts.char_counts
-    choose_example = partial(example_row, known=pieces.known, char_counts=char_counts)
-    facts = card_facts(trained.pinned.corpus, stats, measurements, SPEECH_SHOWN, choose_example, *_IMPORTS)
+    choose_example = partial(characters.example_row, known=pieces.known, char_counts=char_counts)
+    facts = card_facts(trained.pinned.corpus, stats, measurements, speech.SPEECH_SHOWN, choose_example, *_IMPORTS)
     (example_ids,) = load_written(trained.recipe, folder, context).encode([facts["example"].cleaned]).ids
     names = pieces.names
-    facts |= character_facts(measurements, options) | {
+    facts |= characters.character_facts(measurements, options) | {
         "pieces": pieces,
         "toolkit": options.toolkit,
         "blank_id": blank_id(pieces),
         "example_tokens": [token_text(names[number]) for number in example_ids],
-        "characters": character_table(char_counts, pieces.known),
+        "characters": characters.character_table(char_counts, pieces.known),
     }
-    chart = character_chart(char_counts, pieces.known, options.cutoff_percent if stats.is_pooled else None)
+    chart = characters.character_chart(char_counts, pieces.known, options.cutoff_percent if stats.is_pooled else None)
     template = read_template(__package__, "card.md.j2")
     return CardParts(template, facts, _METRICS, chart, {"vocab_size": len(names)})
 
@@ -76,7 +62,7 @@ def pin(recipe: SpeechBpeRecipe, context: Context) -> TextPinned:
 def count(recipe: SpeechBpeRecipe, pinned: TextPinned, context: Context) -> SpeechCounts:
     """Count the corpus's characters and words, and sample it."""
     precompile(context.workers)
-    counts = count_speech(pinned.corpus, recipe.options.whole)
+    counts = speech.count_speech(pinned.corpus, recipe.options.whole)
     transcripts.check_spelling(pinned.corpus, counts.stats, recipe.options, context.reporter)
     return counts
 
@@ -90,13 +76,13 @@ def train(recipe: SpeechBpeRecipe, pinned: TextPinned, counts: SpeechCounts, con
             "To make each one token, use `kind: ctc-char` with `options.units: spaced`. If they are words, set "
             "`options.vocab_size`.",
         )
-    pieces = choose_pieces(counts, recipe, Runner(context.workers, reporter.progress))
-    characters = plural(len(pieces.characters), "character")
+    pieces = speech.choose_pieces(counts, recipe, Runner(context.workers, reporter.progress))
+    alphabet = plural(len(pieces.characters), "character")
     dropped = counts.char_counts.dropped(pieces.known)
-    reporter.done("Built", f"{plural(len(pieces.names), 'piece')} of {characters}, {len(dropped):,} dropped")
+    reporter.done("Built", f"{plural(len(pieces.names), 'piece')} of {alphabet}, {len(dropped):,} dropped")
     for bound in counts.bounds:
         reporter.note(bound)
-    for warning in dropped_letters(dropped, recipe.options):
+    for warning in characters.dropped_letters(dropped, recipe.options):
         reporter.warn(warning)
     expected = Expected(recipe.options.keep)
     if notice := audit_notice(pinned.corpus, counts.stats, counts.char_counts.counts, dropped, expected):

@@ -29,14 +29,9 @@ _ROLE_NAMES = {
 }
 
 
-def _first_reserved(pieces: SpeechPieces, names: tuple[str, ...]) -> str | None:
-    return next((name for name in names if name in pieces.reserved), None)
-
-
 def roles(pieces: SpeechPieces) -> dict[str, str]:
-    """The reserved piece of each role that one is named for."""
-    found = {role: _first_reserved(pieces, names) for role, names in _ROLE_NAMES.items()}
-    return {role: name for role, name in found.items() if name}
+    found = {role: [name for name in names if name in pieces.reserved] for role, names in _ROLE_NAMES.items()}
+    return {role: names[0] for role, names in found.items() if names}
 
 
 def _scores(pieces: SpeechPieces) -> list[float]:
@@ -46,12 +41,9 @@ def _scores(pieces: SpeechPieces) -> list[float]:
 
 
 def _sentencepiece_model(pieces: SpeechPieces) -> bytes:
-    listed = []
-    for name, score in zip(pieces.names, _scores(pieces), strict=True):
-        if name in pieces.reserved:
-            listed.append(ModelPiece(name, score, "UNKNOWN" if name == UNKNOWN_PIECE else "CONTROL"))
-        else:
-            listed.append(ModelPiece(name, score))
+    listed = list(map(ModelPiece, pieces.names, _scores(pieces)))
+    for number, name in enumerate(pieces.reserved):
+        listed[number] = listed[number]._replace(type="UNKNOWN" if name == UNKNOWN_PIECE else "CONTROL")
     replacements = dict.fromkeys(WORD_BREAKS, " ") | dict.fromkeys(pieces.reserved, NO_CHARACTER)
     return unigram_model(listed, marks_words=True, replacements=replacements, roles=roles(pieces))
 

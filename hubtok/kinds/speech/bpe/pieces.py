@@ -1,6 +1,6 @@
 """Count a corpus's characters and words, and choose a speech model's subwords from them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, NotRequired
 
@@ -9,9 +9,10 @@ import regex
 
 from hubtok.corpus.cleaning.steps import punctuation_pattern
 from hubtok.corpus.corpus import Corpus
-from hubtok.corpus.stats import CorpusStats, sum_counts
+from hubtok.corpus.counts import Counts
+from hubtok.corpus.stats import CorpusStats
 from hubtok.engine import BYTE_VALUES, prune, train
-from hubtok.engine.arrays import CODE_POINTS, Array, Ragged, as_code_points
+from hubtok.engine.arrays import CODE_POINTS, Ragged, as_code_points
 from hubtok.engine.counting import Counted, PieceCounter, added_up
 from hubtok.engine.vocabulary import MergeVocabulary, Piece
 from hubtok.engine.words import refuse_long_word, split_some, within_limits, without_strings
@@ -33,9 +34,7 @@ _NEVER_PIECES = {*WORD_BREAKS, NO_CHARACTER, "\0"}  # SentencePiece takes no pie
 
 _USUAL_SIZE = 500
 _ANY_SIGN = regex.compile(r"[\p{P}\p{S}]")
-_PUNCTUATION = regex.compile(
-    rf"{punctuation_pattern(None, '', keeps_spoken=False)}|\p{{S}}"
-)  # but no mark that is part of a spelling
+_PUNCTUATION = regex.compile(rf"{punctuation_pattern(None, '', keeps_spoken=False)}|\p{{S}}")  # and not spelling
 # Nothing shows where a word ends in these scripts, so a piece has at most 4 ideographs, 6 kana or 12 other letters.
 _WORD_LENGTH = 12
 _LENGTHS = (
@@ -77,22 +76,18 @@ class CountWordsAndCharacters:
         counter.add(words if is_word.all() else words.take(np.flatnonzero(is_word)))
 
 
-def _is_word(pieces: Ragged) -> Array:
-    is_word: Array = (pieces.data[pieces.offsets[:-1]] == _BLANK) & (np.diff(pieces.offsets) > 1)
-    return is_word
+def _only(counts: Counts, words: bool) -> Iterator[Counted]:
+    for block in counts.blocks():
+        data, offsets = block.pieces
+        yield block.take(np.flatnonzero(((data[offsets[:-1]] == _BLANK) & (np.diff(offsets) > 1)) == words))
 
 
 def count_speech(corpus: Corpus, whole: tuple[str, ...]) -> SpeechCounts:
     """Count the corpus, and sample it. The characters of the strings in `whole` do not count."""
     count = CountWordsAndCharacters(CountCharacters(whole))
     stats = corpus.count(count, _SAMPLE_BYTES, _SAMPLE_BYTES, find_markup=True)
-    words = []
-    sources = []
-    for source in stats.sources:
-        word_numbers = np.flatnonzero(_is_word(source.counted.pieces))
-        words.append(source.counted.take(word_numbers))
-        sources.append(replace(source, counted=source.counted.without(word_numbers)))
-    kept, bounds = within_limits(sum_counts(words, stats.repeats), "words")
+    sources = [replace(one, counts=Counts.of(added_up(_only(one.counts, words=False)))) for one in stats.sources]
+    kept, bounds, _ = within_limits(_only(stats.counts, words=True), "words")
     refuse_long_word(kept.pieces)
     return SpeechCounts(replace(stats, sources=sources), CharCounts.of(sources), kept, bounds)
 
@@ -174,10 +169,7 @@ def choose_pieces(counts: SpeechCounts, recipe: SpeechBpeRecipe, runner: train.R
     words = _split(words, fixed.characters, counts.char_counts.dropped(set(fixed.characters)))
     wanted = size - least
     count = wanted
-    while True:
-        learned = _learn(words, count, runner) if count else []
-        if len(learned) == count:
-            break
+    while len(learned := _learn(words, count, runner) if count else []) != count:
         count = len(learned)  # a smaller request can take another path, so the size that is offered is tried first
     if count < wanted and is_exact:
         raise InputError(

@@ -14,16 +14,9 @@ from hubtok.engine.patterns import special_pattern
 from hubtok.engine.prune import token_counter
 from hubtok.engine.vocabulary import Piece, PieceVocabulary
 from hubtok.errors import VerificationError
+from hubtok.kinds.speech.bpe import pieces as speech
 from hubtok.kinds.speech.bpe.files import roles
-from hubtok.kinds.speech.bpe.pieces import (
-    NO_CHARACTER,
-    SPEECH_SHOWN,
-    WORD_BREAKS,
-    SpeechMeasurements,
-    SpeechPieces,
-    TrainedSpeechBpe,
-    split_words,
-)
+from hubtok.kinds.speech.bpe.pieces import SpeechMeasurements, SpeechPieces, TrainedSpeechBpe
 from hubtok.kinds.speech.characters import CharCounts, new_text_percent, summed_coverage, unknowns_in
 from hubtok.stages.kind import Context
 from hubtok.stages.measure import SubwordMeasurements, measure_corpus, measure_subwords, report
@@ -31,7 +24,7 @@ from hubtok.stages.verify import check_vocabulary, load_written
 from hubtok.tokenizer.consumer import PROBES, Consumer, Encoded, Loaded
 from hubtok.tokenizer.exports.tokens import write_tokens
 
-_BREAKS = re.compile(f"[ {WORD_BREAKS}]+")
+_BREAKS = re.compile(f"[ {speech.WORD_BREAKS}]+")
 
 
 def _open_model(pieces: SpeechPieces, folder: Path) -> SentencePieceProcessor:
@@ -81,7 +74,7 @@ def _check_ids(
 
     longer_characters = (Piece(char, 0) for char in pieces.characters if not char.isascii())
     vocabulary = PieceVocabulary((*longer_characters, *pieces.learned))
-    fewest = token_counter(split_words(Ragged.of(plain_rows)), vocabulary, workers)(len(vocabulary.pieces))
+    fewest = token_counter(speech.split_words(Ragged.of(plain_rows)), vocabulary, workers)(len(vocabulary.pieces))
     if tokens != fewest:
         raise VerificationError("it does not split text into the fewest pieces")
     return encoded
@@ -99,11 +92,11 @@ def _with_coverage(figures: SubwordMeasurements, pieces: SpeechPieces, part: Sub
     """The figures, with unknowns counted in characters. A tag counts as a known one, a reserved name as unknown."""
     whole = re.compile(special_pattern((*pieces.reserved, *pieces.tags)))
     as_characters = [
-        whole.sub(lambda found: pieces.characters[1] if found[0] in pieces.tags else NO_CHARACTER, row)
+        whole.sub(lambda found: pieces.characters[1] if found[0] in pieces.tags else speech.NO_CHARACTER, row)
         for row in part.sample.rows
     ]
     covered = summed_coverage([unknowns_in(as_characters, pieces.known)])
-    unknown = {"<unk>" if char == NO_CHARACTER else char: n for char, n in covered["unknown_characters"].items()}
+    unknown = {"<unk>" if char == speech.NO_CHARACTER else char: n for char, n in covered["unknown_characters"].items()}
     dropped = CharCounts.of(part.training).dropped(pieces.known)
     return cast(SpeechMeasurements, {**figures, **covered, "unknown_characters": unknown, "dropped": dropped})
 
@@ -130,5 +123,5 @@ def verify(trained: TrainedSpeechBpe, folder: Path, context: Context) -> SpeechM
         figures["new_text_unknown_percent"] = share = new_text_percent(counts.char_counts, pieces.known, ())
         summary += f", about {percent_text(share)} of new text will be unknown,"
     summary += f" and {percent_text(figures['unknown_percent'])} unknown"
-    report(context.reporter, trained.recipe.name, summary, figures, SPEECH_SHOWN)
+    report(context.reporter, trained.recipe.name, summary, figures, speech.SPEECH_SHOWN)
     return figures

@@ -1,36 +1,23 @@
 """The stages of a CTC vocabulary's build."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterator
+
+import numpy as np
 
 from hubtok.artifact.manifest import json_bytes
 from hubtok.artifact.store import Store
 from hubtok.corpus.audit.scanner import Expected, audit_notice
 from hubtok.corpus.stats import CorpusStats
 from hubtok.display import shortened, token_text
+from hubtok.engine.arrays import Ragged, by_character, count_code_points
 from hubtok.errors import InputError, listing, plural
+from hubtok.kinds.speech import characters as alphabet
 from hubtok.kinds.speech import transcripts
-from hubtok.kinds.speech.characters import (
-    CharCounts,
-    CountCharacters,
-    character_table,
-    choose_units,
-    dropped_letters,
-    source_counts,
-)
+from hubtok.kinds.speech.characters import CharCounts, CountCharacters, choose_units, source_counts
+from hubtok.kinds.speech.ctc import processor as ctc
 from hubtok.kinds.speech.ctc.card import card
-from hubtok.kinds.speech.ctc.processor import (
-    OWN_REPO,
-    CountUnits,
-    CtcCounts,
-    CtcLayout,
-    CtcPinned,
-    Processor,
-    TrainedCtc,
-    in_language,
-    named_extractor,
-)
+from hubtok.kinds.speech.ctc.processor import CtcCounts, CtcPinned, Processor, TrainedCtc
 from hubtok.kinds.speech.ctc.recipe import CtcOptions, CtcRecipe
 from hubtok.kinds.speech.ctc.start import in_base_case, starting_processor, word_delimiter
 from hubtok.kinds.speech.ctc.verify import verify
@@ -55,8 +42,7 @@ def dropped_units(dropped: dict[str, int], options: CtcOptions) -> Iterator[str]
 
 def unsteady_tokens(processor: Processor) -> Iterator[str]:
     """Warn if a special token or a tag has other ids in other languages."""
-    tokens = processor.unsteady_tokens()
-    if tokens:
+    if tokens := processor.unsteady_tokens():
         yield (
             f"The ids of {listing(map(token_text, tokens))} differ between languages, and `set_target_lang` may keep "
             "the old ones. Choose the language with `from_pretrained(repo, target_lang=...)`."
@@ -85,7 +71,6 @@ def idle_weights(stats: CorpusStats, options: CtcOptions) -> Iterator[str]:
 
 
 def _own_vocabulary(context: Context) -> Store | None:
-    """The recipe's own repo, if it has a vocabulary yet."""
     own = context.own_repo.opened or context.own_repo.open()
     return own if own and own.has_tokenizer else None
 
@@ -110,7 +95,7 @@ def pin(recipe: CtcRecipe, context: Context) -> CtcPinned:
     base = None
     if options.base and not (recipe.folder / options.base).exists() and context.own_repo.is_named(options.base):
         base = _own_vocabulary(context)
-        own_inputs["base"] = OWN_REPO
+        own_inputs["base"] = ctc.OWN_REPO
         public.append(options.base)
     elif options.base:
         base = Store.open(options.base, recipe.folder)
@@ -120,11 +105,11 @@ def pin(recipe: CtcRecipe, context: Context) -> CtcPinned:
     if options.feature_extractor:
         model = Store.open(options.feature_extractor, recipe.folder)
         public.append(model.public_name)
-        extractor = named_extractor(model, options)
+        extractor = ctc.named_extractor(model, options)
         own_inputs["feature_extractor"] = hashlib.sha256(json_bytes(dict(sorted(extractor.items())))).hexdigest()
 
     delimiter = word_delimiter(options, base)
-    in_case, cased = in_base_case(recipe, base, own_inputs.get("base") == OWN_REPO) if base else (recipe, "")
+    in_case, cased = in_base_case(recipe, base, own_inputs.get("base") == ctc.OWN_REPO) if base else (recipe, "")
     corpus = open_corpus(in_case, context, keep=options.keep, tags=options.whole, delimiter=delimiter, cased=cased)
     return CtcPinned.of(recipe, corpus, own_inputs, base, extractor, public=tuple(public), inherited=base)
 
@@ -133,7 +118,7 @@ def count(recipe: CtcRecipe, pinned: CtcPinned, context: Context) -> CtcCounts:
     """Read the base, which may be refused at once, and then count the corpus's characters or units."""
     options = recipe.options
     start = starting_processor(recipe, pinned, context)
-    counter = CountUnits() if options.spaced else CountCharacters(tuple(options.tags))
+    counter = ctc.CountUnits() if options.spaced else CountCharacters(tuple(options.tags))
     corpus = pinned.corpus
     stats = corpus.count(counter, SAMPLE_BYTES, SAMPLE_BYTES, find_markup=True)
     char_counts = CharCounts.of(stats.sources, options.spaced)
@@ -155,7 +140,9 @@ def count(recipe: CtcRecipe, pinned: CtcPinned, context: Context) -> CtcCounts:
             raise transcripts.delimiter_error(corpus, stats, delimiter, char_counts.counts[delimiter])
     if not options.spaced:
         transcripts.check_spelling(corpus, stats, options, context.reporter)
-    language_counts = {code: CharCounts.of(in_language(stats, code).sources, options.spaced) for code in start.layouts}
+    language_counts = {
+        code: CharCounts.of(ctc.in_language(stats, code).sources, options.spaced) for code in start.layouts
+    }
     return CtcCounts(start, stats, char_counts, language_counts)
 
 
@@ -165,7 +152,7 @@ def _in_language(language: str, message: str) -> str:
 
 def _warnings(recipe: CtcRecipe, pinned: CtcPinned, counts: CtcCounts, processor: Processor) -> Iterator[str]:
     options = recipe.options
-    dropped_warning = dropped_units if options.spaced else dropped_letters
+    dropped_warning = dropped_units if options.spaced else alphabet.dropped_letters
     for language, layout in processor.layouts.items():
         for warning in dropped_warning(counts.language_counts[language].dropped(layout.known), options):
             yield _in_language(language, warning)
@@ -178,16 +165,7 @@ def _warnings(recipe: CtcRecipe, pinned: CtcPinned, counts: CtcCounts, processor
                 yield _in_language(language, warning)
 
 
-def _characters(units: CharCounts) -> Counter[str]:
-    """The counts of the characters that some units are made of."""
-    characters = Counter[str]()
-    for unit, times in units.counts.items():
-        for char in unit:
-            characters[char] += times
-    return characters
-
-
-def _check_units(layout: CtcLayout, char_counts: CharCounts, language: str) -> None:
+def _check_units(layout: ctc.CtcLayout, char_counts: CharCounts, language: str) -> None:
     """Refuse a vocabulary that can write none of its text, or with a unit that the tokenizer would split up."""
     if layout.known.isdisjoint(char_counts.counts.keys() - {" "}):
         advice = "Lower `options.cutoff_percent` (a percentage), or drop fewer."
@@ -205,28 +183,28 @@ def train(recipe: CtcRecipe, pinned: CtcPinned, counts: CtcCounts, context: Cont
     options = recipe.options
     layouts = {}
     for language, start in counts.start.layouts.items():
-        counted = source_counts(in_language(counts.stats, language), options)
+        counted = source_counts(ctc.in_language(counts.stats, language), options)
         layouts[language] = start.extended(choose_units(counted, recipe))
         _check_units(layouts[language], counts.language_counts[language], language)
     processor = counts.start._replace(layouts=layouts)
 
     if not processor.per_language:
-        context.reporter.table(character_table(counts.char_counts, processor.first.known, options.unit_name))
+        context.reporter.table(alphabet.character_table(counts.char_counts, processor.first.known, options.unit_name))
     for language, layout in layouts.items():
         summary = [plural(len(layout.tokens), "token")]
         if language in processor.base_vocabularies:
             summary.append(f"{len(layout.tokens) - len(processor.base_vocabularies[language]):,} appended to the base")
         summary.append(f"{len(counts.language_counts[language].dropped(layout.known)):,} dropped")
         context.reporter.done("Built", _in_language(language, ", ".join(summary)))
-    kept = processor.base_vocabularies.keys() - layouts.keys()
-    if kept:
+    if kept := processor.base_vocabularies.keys() - layouts.keys():
         context.reporter.note(f"{plural(len(kept), 'other language')} of the base kept: {listing(sorted(kept))}")
     for warning in _warnings(recipe, pinned, counts, processor):
         context.reporter.warn(warning)
     dropped = [unit for code, layout in layouts.items() for unit in counts.language_counts[code].dropped(layout.known)]
     expected = Expected(options.keep, options.spaced)
-    notice = audit_notice(pinned.corpus, counts.stats, _characters(counts.char_counts), dropped, expected)
-    if notice:
+    units = counts.char_counts.counts
+    characters = by_character(count_code_points(Ragged.of(map(str.encode, units)), np.array([*units.values()])))
+    if notice := audit_notice(pinned.corpus, counts.stats, characters, dropped, expected):
         context.reporter.note(notice)
     return processor
 

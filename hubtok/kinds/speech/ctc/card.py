@@ -7,14 +7,8 @@ from pathlib import Path
 from hubtok.artifact.card import CardParts
 from hubtok.display import percent_text, token_text
 from hubtok.kinds.speech.characters import EXAMPLE_ROWS, character_chart, character_facts, character_table, example_row
-from hubtok.kinds.speech.ctc.processor import (
-    OWN_REPO,
-    CtcMeasurements,
-    TrainedCtc,
-    encoders_for,
-    shown_figures,
-    split_units,
-)
+from hubtok.kinds.speech.ctc import processor as ctc
+from hubtok.kinds.speech.ctc.processor import CtcMeasurements, TrainedCtc
 from hubtok.languages import language_of
 from hubtok.progress import Table
 from hubtok.stages.kind import Context, read_template
@@ -29,11 +23,11 @@ def _first_example(trained: TrainedCtc, rows: list[str]) -> str:
     options = trained.recipe.options
     language, layout = next(iter(trained.model.layouts.items()))
     char_counts = trained.counts.language_counts[language]
-    covered = (row for row in rows if layout.known.issuperset(split_units(row, options)))
+    covered = (row for row in rows if layout.known.issuperset(ctc.split_units(row, options)))
     usable = list(islice(covered, EXAMPLE_ROWS))
     characters = set("".join(usable))
     example = example_row(usable, characters | layout.known, char_counts)
-    if not layout.known.issuperset(split_units(example, options)):  # a long row was cut short inside a unit
+    if not layout.known.issuperset(ctc.split_units(example, options)):  # a long row was cut short inside a unit
         example = example.rpartition(" ")[0] or example_row([], layout.known, char_counts)
     return example
 
@@ -54,7 +48,7 @@ def _languages_table(trained: TrainedCtc, measurements: CtcMeasurements) -> Tabl
 def _checkpoint(trained: TrainedCtc) -> str:
     """The pretrained model that the card starts from."""
     named = trained.recipe.options.feature_extractor
-    family = encoders_for(trained.model.extractor)
+    family = ctc.encoders_for(trained.model.extractor)
     if named and named in trained.pinned.public:
         return named.partition("@")[0]
     return _MMS if _has_adapters(trained) else family.checkpoint
@@ -62,7 +56,7 @@ def _checkpoint(trained: TrainedCtc) -> str:
 
 def _has_adapters(trained: TrainedCtc) -> bool:
     """Whether the model is trained as MMS is, with an adapter for each language."""
-    return trained.model.per_language and encoders_for(trained.model.extractor).prefix == "Wav2Vec2"
+    return trained.model.per_language and ctc.encoders_for(trained.model.extractor).prefix == "Wav2Vec2"
 
 
 def card(trained: TrainedCtc, measurements: CtcMeasurements, folder: Path, context: Context) -> CardParts:
@@ -75,15 +69,17 @@ def card(trained: TrainedCtc, measurements: CtcMeasurements, folder: Path, conte
     stats = trained.counts.stats
     choose_example = partial(_first_example, trained)
     imports = "from transformers import AutoProcessor"
-    facts = card_facts(trained.pinned.corpus, stats, measurements, shown_figures(options), choose_example, imports)
-    units = [layout.delimiter if piece == " " else piece for piece in split_units(facts["example"].cleaned, options)]
+    facts = card_facts(trained.pinned.corpus, stats, measurements, ctc.shown_figures(options), choose_example, imports)
+    units = [
+        layout.delimiter if piece == " " else piece for piece in ctc.split_units(facts["example"].cleaned, options)
+    ]
     example_tokens = [piece if piece in layout.tokens else layout.roles.get("unk", piece) for piece in units]
     facts |= character_facts(measurements, options) | {
         "layout": layout,
         "unit": unit,
         "tags": options.tags,
         "sampling_rate": processor.extractor.get("sampling_rate"),
-        "family": encoders_for(processor.extractor),
+        "family": ctc.encoders_for(processor.extractor),
         "checkpoint": _checkpoint(trained),
         "has_adapters": _has_adapters(trained),
         "target_lang": next(iter(processor.layouts)),
@@ -98,7 +94,7 @@ def card(trained: TrainedCtc, measurements: CtcMeasurements, folder: Path, conte
         },
         "base": options.base and (options.base if is_public else "the base"),
         "base_checkpoint": (options.base or "").partition("@")[0] if is_public else "path/to/model",
-        "own_base": trained.pinned.inputs.get("base") == OWN_REPO,
+        "own_base": trained.pinned.inputs.get("base") == ctc.OWN_REPO,
     }
     # The chart is of the pooled text, to which the cutoff does not apply if there are languages or weights.
     known = {token for one in processor.layouts.values() for token in one.known}

@@ -22,17 +22,7 @@ from hubtok.records import JsonObject, Measurements
 from hubtok.stages.kind import Trained
 from hubtok.stages.measure import Shown
 from hubtok.stages.text import TextPinned
-from hubtok.tokenizer.ctc import (
-    CHARACTER_CLASS,
-    EXTRACTOR_DEFAULTS,
-    EXTRACTOR_TYPE,
-    PHONEME_CLASS,
-    TOKEN_FLAGS,
-    VOCAB_JSON,
-    WAV2VEC2_EXTRACTOR,
-    delimiter_setting,
-    extractor_settings,
-)
+from hubtok.tokenizer import ctc
 
 EVERY_LANGUAGE = ""  # stands for the language of a vocabulary that is not one language's
 
@@ -51,19 +41,18 @@ class Encoders(NamedTuple):
 
 
 _ENCODERS = {
-    WAV2VEC2_EXTRACTOR: Encoders("wav2vec 2.0", "Wav2Vec2", "facebook/wav2vec2-xls-r-300m"),
+    ctc.WAV2VEC2_EXTRACTOR: Encoders("wav2vec 2.0", "Wav2Vec2", "facebook/wav2vec2-xls-r-300m"),
     "SeamlessM4TFeatureExtractor": Encoders("w2v-BERT", "Wav2Vec2Bert", "facebook/w2v-bert-2.0"),
 }
 
 
 def encoders_for(settings: JsonObject) -> Encoders:
-    """The models that a feature extractor is for."""
-    return _ENCODERS.get(str(settings.get(EXTRACTOR_TYPE)), _ENCODERS[WAV2VEC2_EXTRACTOR])
+    return _ENCODERS.get(str(settings.get(ctc.EXTRACTOR_TYPE)), _ENCODERS[ctc.WAV2VEC2_EXTRACTOR])
 
 
 def fresh_extractor(options: CtcOptions) -> JsonObject:
     """wav2vec 2.0's feature extractor, at the recipe's sampling rate."""
-    return EXTRACTOR_DEFAULTS | {"sampling_rate": options.sampling_rate, "return_attention_mask": True}
+    return ctc.EXTRACTOR_DEFAULTS | {"sampling_rate": options.sampling_rate, "return_attention_mask": True}
 
 
 def check_sampling_rate(options: CtcOptions, settings: JsonObject, owner: str) -> None:
@@ -78,24 +67,22 @@ def check_sampling_rate(options: CtcOptions, settings: JsonObject, owner: str) -
 def named_extractor(store: Store, options: CtcOptions) -> JsonObject:
     """The settings of `options.feature_extractor`. One that no CTC processor takes is refused."""
     advice = "Set `options.feature_extractor` to a model such as facebook/w2v-bert-2.0, or remove it."
-    settings = extractor_settings(store)
+    settings = ctc.extractor_settings(store)
     if settings is None or "image_processor_type" in settings:
         raise InputError(f"{store.name} has no {EXTRACTOR_CONFIG} for audio. {advice}")
-    if str(settings[EXTRACTOR_TYPE]) not in _ENCODERS:
+    if str(settings[ctc.EXTRACTOR_TYPE]) not in _ENCODERS:
         raise InputError(
-            f"{store.name} has a {settings[EXTRACTOR_TYPE]}, and a CTC processor takes a "
+            f"{store.name} has a {settings[ctc.EXTRACTOR_TYPE]}, and a CTC processor takes a "
             f"{' or a '.join(_ENCODERS)}. {advice}"
         )
     if "auto_map" in settings:
         raise InputError(f"The feature extractor of {store.name} needs that repo's own code. {advice}")
-    settings.setdefault("sampling_rate", EXTRACTOR_DEFAULTS["sampling_rate"])
+    settings.setdefault("sampling_rate", ctc.EXTRACTOR_DEFAULTS["sampling_rate"])
     check_sampling_rate(options, settings, store.name)
     return settings
 
 
 class CtcLayout(NamedTuple):
-    """One vocabulary."""
-
     tokens: list[str]  # by id
     roles: dict[str, str]  # the tokens that are pad, bos, eos and unk
     delimiter: str  # stands for the space; empty for spaced units
@@ -143,7 +130,7 @@ class Processor(NamedTuple):
 
     @property
     def tokenizer_class(self) -> str:
-        return PHONEME_CLASS if self.first.spaced else CHARACTER_CLASS
+        return ctc.PHONEME_CLASS if self.first.spaced else ctc.CHARACTER_CLASS
 
     @property
     def processor_class(self) -> str:
@@ -161,7 +148,7 @@ class Processor(NamedTuple):
         # The config is for every language, so it can give only the ids that they share.
         steady = set(layout.roles.values()).difference(self.unsteady_tokens())
         special = {
-            str(number): {"content": token, **TOKEN_FLAGS, "special": True}
+            str(number): {"content": token, **ctc.TOKEN_FLAGS, "special": True}
             for number, token in enumerate(layout.tokens)
             if token in steady
         }
@@ -169,7 +156,7 @@ class Processor(NamedTuple):
             "tokenizer_class": self.tokenizer_class,
             "processor_class": self.processor_class,
             **{f"{role}_token": layout.roles.get(role) for role in ROLES},
-            "word_delimiter_token": None if layout.spaced else delimiter_setting(layout.delimiter),
+            "word_delimiter_token": None if layout.spaced else ctc.delimiter_setting(layout.delimiter),
             "added_tokens_decoder": special,
             "do_lower_case": False,  # true would upper-case the input
             "clean_up_tokenization_spaces": False,
@@ -183,7 +170,7 @@ class Processor(NamedTuple):
     def files(self) -> dict[str, bytes]:
         """The files, written by hand: `save_pretrained` of transformers 5 writes files that version 4 refuses."""
         return {
-            VOCAB_JSON: json_bytes(self.vocabularies if self.per_language else self.first.vocab),
+            ctc.VOCAB_JSON: json_bytes(self.vocabularies if self.per_language else self.first.vocab),
             TOKENIZER_CONFIG: json_bytes(self._tokenizer_config()),
             EXTRACTOR_CONFIG: json_bytes(self.extractor | {"processor_class": self.processor_class}),
         }
@@ -198,7 +185,6 @@ class CountUnits:
 
 
 def in_language(stats: CorpusStats, language: str) -> CorpusStats:
-    """The statistics of the sources that one vocabulary is for."""
     if language == EVERY_LANGUAGE:
         return stats
     tag = language_of(language).tag
@@ -252,8 +238,6 @@ TrainedCtc = Trained[CtcRecipe, CtcPinned, CtcCounts, Processor]
 
 
 class CtcBase(TypedDict):
-    """The vocabulary that was extended."""
-
     name: str
     size: int  # its number of ids
     model_rows: int | None  # the vocab_size of its config.json, if it has one

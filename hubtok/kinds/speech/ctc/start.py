@@ -1,5 +1,7 @@
 """The ids and settings that a build starts from: the special tokens, or all that the base has."""
 
+from collections.abc import Iterable
+
 import regex
 from fontTools.unicodedata import script
 
@@ -7,30 +9,16 @@ from hubtok.artifact.store import TOKENIZER_CONFIG, Store
 from hubtok.corpus.cleaning.steps import reversible_letters
 from hubtok.engine.arrays import PLANE_SIZE, characters
 from hubtok.errors import InputError
-from hubtok.kinds.speech.ctc.processor import (
-    EVERY_LANGUAGE,
-    OWN_REPO,
-    CtcLayout,
-    CtcPinned,
-    Processor,
-    check_sampling_rate,
-    fresh_extractor,
-)
+from hubtok.kinds.speech.ctc import processor as processors
+from hubtok.kinds.speech.ctc.processor import EVERY_LANGUAGE, OWN_REPO, CtcLayout, CtcPinned, Processor
 from hubtok.kinds.speech.ctc.recipe import ROLES, CtcOptions, CtcRecipe, tag_problems
 from hubtok.languages import language_of
 from hubtok.records import JsonObject
 from hubtok.stages.kind import Context
+from hubtok.tokenizer import ctc
 from hubtok.tokenizer.compare import record_changes, token_content
 from hubtok.tokenizer.compare_cleaning import StoredRules
 from hubtok.tokenizer.consumer import Description
-from hubtok.tokenizer.ctc import (
-    CHARACTER_CLASS,
-    PHONEME_CLASS,
-    VOCAB_JSON,
-    extractor_settings,
-    language_vocabularies,
-    with_explicit_delimiter,
-)
 
 
 def word_delimiter(options: CtcOptions, base: Store | None) -> str:
@@ -47,10 +35,9 @@ def _case_of(base: Store, languages: list[str]) -> tuple[str, str]:
 
     They are those of the base's own scripts, where the change can be undone. So ß and Georgian stay as they are.
     """
-    nested = language_vocabularies(base)
-    vocabularies = (
-        [nested[code] for code in languages if code in nested] or [*nested.values()] or [base.json(VOCAB_JSON)]
-    )
+    nested = ctc.language_vocabularies(base)
+    named = [nested[code] for code in languages if code in nested]
+    vocabularies = named or [*nested.values()] or [base.json(ctc.VOCAB_JSON)]
     letters = "".join(token for vocab in vocabularies for token in vocab if len(token.swapcase()) == 1)
     is_upper = base.json(TOKENIZER_CONFIG).get("do_lower_case")  # which makes its tokenizer upper-case all text
     case = "upper" if is_upper or letters.isupper() else "lower" if letters.islower() else "keep"
@@ -83,26 +70,23 @@ def _languages(recipe: CtcRecipe) -> list[str]:
     return list(dict.fromkeys(source.language for source in recipe.dataset if source.language))
 
 
-def _fresh_layout(roles: dict[str, str], delimiter: str, tags: list[str]) -> CtcLayout:
-    """The special tokens, the delimiter and the tags, which thus have the same ids in every language."""
-    tokens = list(dict.fromkeys(roles.values()))
-    if delimiter:
-        tokens.append(delimiter)
-    return CtcLayout(tokens, roles, delimiter).extended(tags)
+def _layout(tokens: Iterable[str], roles: dict[str, str], delimiter: str, tags: list[str]) -> CtcLayout:
+    """Some tokens, the delimiter and the tags. After the special tokens alone, they have one id in every language."""
+    return CtcLayout(list(dict.fromkeys(tokens)), roles, delimiter).extended(filter(None, [delimiter])).extended(tags)
 
 
 def _describe_base(base: Store, options: CtcOptions, context: Context) -> Description:
     """Load the base, and refuse one whose layout is not the recipe's."""
-    nested = language_vocabularies(base)
+    nested = ctc.language_vocabularies(base)
     if nested and not options.per_language:
         raise InputError(
             f"{base.name} has a vocabulary for each language. Set `options.per_language: true`, and give each source "
             "its `language`."
         )
-    loaded = context.consumer.load(with_explicit_delimiter(base)).description
-    if loaded.class_name == PHONEME_CLASS and not options.spaced:
-        raise InputError(f"{base.name} is a {PHONEME_CLASS}. To extend it, set `options.units: spaced`.")
-    wanted = PHONEME_CLASS if options.spaced else CHARACTER_CLASS
+    loaded = context.consumer.load(ctc.with_explicit_delimiter(base)).description
+    if loaded.class_name == ctc.PHONEME_CLASS and not options.spaced:
+        raise InputError(f"{base.name} is a {ctc.PHONEME_CLASS}. To extend it, set `options.units: spaced`.")
+    wanted = ctc.PHONEME_CLASS if options.spaced else ctc.CHARACTER_CLASS
     if loaded.class_name != wanted or not (options.spaced or loaded.delimiter):
         raise InputError(
             f"With `options.units: {options.units}`, `options.base` must be a {wanted}, and {base.name} is a "
@@ -119,7 +103,7 @@ def _describe_base(base: Store, options: CtcOptions, context: Context) -> Descri
 def _base_roles(base: Store, loaded: Description) -> dict[str, str]:
     """The base's special tokens. With several languages, only those that each of them has an id for."""
     roles = {role: loaded.roles[role] for role in ROLES if role in loaded.roles}
-    for language, vocab in language_vocabularies(base).items():
+    for language, vocab in ctc.language_vocabularies(base).items():
         for role, token in list(roles.items()):
             if token in vocab:
                 continue
@@ -160,11 +144,11 @@ def _warn_of_lost_settings(base: Store, loaded: Description, recipe: CtcRecipe, 
 def _extractor(options: CtcOptions, pinned: CtcPinned, context: Context) -> JsonObject:
     """The feature extractor that the recipe names; failing that the base's, or wav2vec 2.0's."""
     base = pinned.base
-    of_base = extractor_settings(base) if base else None
+    of_base = ctc.extractor_settings(base) if base else None
     if base is None or of_base is None:
-        return pinned.extractor or fresh_extractor(options)
+        return pinned.extractor or processors.fresh_extractor(options)
     if pinned.extractor is None:
-        check_sampling_rate(options, of_base, base.name)
+        processors.check_sampling_rate(options, of_base, base.name)
         return of_base
     if record_changes("", of_base, pinned.extractor):
         context.reporter.warn(
@@ -184,24 +168,20 @@ def _on_base(recipe: CtcRecipe, pinned: CtcPinned, base: Store, context: Context
         raise InputError(f"With the base {base.name}, options.tags {problem}")
     _warn_of_lost_settings(base, loaded, recipe, context)
 
-    nested = language_vocabularies(base)
+    nested = ctc.language_vocabularies(base)
     inherited = nested or dict.fromkeys(languages, loaded.vocab)
     layouts = {}
     for language in languages:
         if language not in inherited:
             _refuse_another_spelling(language, base, set(inherited))
-            layouts[language] = _fresh_layout(roles, delimiter, options.tags)
+            layouts[language] = _layout(roles.values(), roles, delimiter, options.tags)
             continue
         tokens = _tokens_by_id(inherited[language], f"{language} in {base.name}" if nested else base.name)
-        staying = sorted(options.units_in(options.drop) & set(tokens) - {delimiter})
-        if staying:
+        if staying := sorted(options.units_in(options.drop) & set(tokens) - {delimiter}):
             context.reporter.warn(
                 f"`options.drop` cannot take {' '.join(staying)} from the base, whose ids are all kept."
             )
-        layout = CtcLayout(tokens, roles, delimiter)
-        if delimiter:
-            layout = layout.extended([delimiter])
-        layouts[language] = layout.extended(options.tags)
+        layouts[language] = _layout(tokens, roles, delimiter, options.tags)
 
     default_language = languages[0]
     if nested and pinned.inputs["base"] == OWN_REPO:  # its users load it without naming a language
@@ -220,5 +200,5 @@ def starting_processor(recipe: CtcRecipe, pinned: CtcPinned, context: Context) -
     for problem in tag_problems(options.tags, ROLES, delimiter):
         raise InputError(f"options.tags {problem}")
     languages = _languages(recipe)
-    layouts = dict.fromkeys(languages, _fresh_layout(ROLES, delimiter, options.tags))
+    layouts = dict.fromkeys(languages, _layout(ROLES.values(), ROLES, delimiter, options.tags))
     return Processor(layouts, _extractor(options, pinned, context), languages[0], {})

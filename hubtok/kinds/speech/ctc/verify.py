@@ -11,19 +11,8 @@ from hubtok.corpus.stats import CorpusStats, Sample, Subset
 from hubtok.display import percent_text
 from hubtok.errors import InputError, VerificationError
 from hubtok.kinds.speech.characters import CharCounts, new_text_percent, summed_coverage
-from hubtok.kinds.speech.ctc.processor import (
-    EVERY_LANGUAGE,
-    OWN_REPO,
-    CtcBase,
-    CtcLayout,
-    CtcMeasurements,
-    Processor,
-    TrainedCtc,
-    in_language,
-    shown_figures,
-    split_units,
-    unknown_units,
-)
+from hubtok.kinds.speech.ctc import processor as ctc
+from hubtok.kinds.speech.ctc.processor import CtcBase, CtcLayout, CtcMeasurements, Processor, TrainedCtc
 from hubtok.kinds.speech.ctc.recipe import CtcOptions
 from hubtok.languages import language_of
 from hubtok.records import JsonObject
@@ -77,13 +66,12 @@ def _check_encoding(
     layout: CtcLayout, options: CtcOptions, loaded: Loaded, rows: list[str], delimit: Callable[[str], str]
 ) -> None:
     """Check that the rows get the ids of their units and decode again. `delimit` is the last step of cleaning."""
-    vocab = layout.vocab
-    known = layout.known
+    vocab, known = layout.vocab, layout.known
     texts = [delimit(row) for row in rows]
     encoded = loaded.encode(texts)
     unknown_id = vocab.get(layout.roles.get("unk", ""))
     for number, row in enumerate(rows):
-        units = split_units(row, options)
+        units = ctc.split_units(row, options)
         expected = [vocab.get(layout.delimiter if unit == " " else unit, unknown_id) for unit in units]
         if encoded.ids[number] != expected:
             raise VerificationError(f"a row gets other ids than its {options.unit_name}s'")
@@ -106,8 +94,7 @@ def _measure_baseline(store: Store, parts: Parts, options: CtcOptions, consumer:
             "Correct `card.baselines`."
         )
     nested = language_vocabularies(store)
-    sizes = []
-    unknowns = []
+    sizes, unknowns = [], []
     for language, part in parts.items():
         codes = language_of(language).codes if language else ()
         vocab = next((nested[code] for code in codes if code in nested), found.vocab)
@@ -115,7 +102,7 @@ def _measure_baseline(store: Store, parts: Parts, options: CtcOptions, consumer:
         if found.changes_case and not has_spaced_units:
             rows = [row.upper() for row in rows]
         sizes.append(len(vocab))
-        unknowns.append(unknown_units(rows, {*vocab, " "}, options))
+        unknowns.append(ctc.unknown_units(rows, {*vocab, " "}, options))
     shares = {key: share for key, share in summed_coverage(unknowns).items() if key.endswith("percent")}
     return {"vocab_size": sizes[0] if nested else found.size, **shares}
 
@@ -137,8 +124,8 @@ def _measure(trained: TrainedCtc, parts: Parts, consumer: Consumer) -> CtcMeasur
     rows = [row for sample in samples for row in sample.rows]
     name = " and ".join(dict.fromkeys(sample.name for sample in samples))
     text = Sample(rows, name, samples[0].heldout, all(sample.whole for sample in samples)).record()
-    unknowns = [unknown_units(part.sample.rows, layouts[key].known, options) for key, part in measured.items()]
-    tokens = sum(len(split_units(row, options)) for row in rows)
+    unknowns = [ctc.unknown_units(part.sample.rows, layouts[key].known, options) for key, part in measured.items()]
+    tokens = sum(len(ctc.split_units(row, options)) for row in rows)
     baselines = trained.pinned.baselines
     return {
         "vocab_size": len(layouts[next(iter(parts))].tokens),
@@ -153,11 +140,11 @@ def _measure(trained: TrainedCtc, parts: Parts, consumer: Consumer) -> CtcMeasur
 
 def _whole_text(stats: CorpusStats, processor: Processor) -> Parts:
     if not processor.per_language:
-        return {EVERY_LANGUAGE: Subset(stats.sources, stats.sample)}
+        return {ctc.EVERY_LANGUAGE: Subset(stats.sources, stats.sample)}
     by_language = stats.by_language()
     parts = {}
     for language in processor.layouts:
-        no_text = Subset(in_language(stats, language).sources, Sample([], stats.sample_name, False, True))
+        no_text = Subset(ctc.in_language(stats, language).sources, Sample([], stats.sample_name, False, True))
         parts[language] = by_language.get(language_of(language).tag, no_text)
     return parts
 
@@ -165,7 +152,7 @@ def _whole_text(stats: CorpusStats, processor: Processor) -> Parts:
 def _language_of_part(part: Subset, stats: CorpusStats, processor: Processor) -> str:
     """The language of the vocabulary that a source's or a language's part is measured with."""
     if not processor.per_language:
-        return EVERY_LANGUAGE
+        return ctc.EVERY_LANGUAGE
     sources = part.training
     if not sources:
         labels = [label for label, other in stats.by_label().items() if not other.training and other == part]
@@ -212,19 +199,15 @@ def verify(trained: TrainedCtc, folder: Path, context: Context) -> CtcMeasuremen
         return _measure(trained, {_language_of_part(part, stats, processor): part}, consumer)
 
     figures = measure_corpus(stats, measure_part, whole=_measure(trained, whole_text, consumer))
-    if trained.pinned.base and trained.pinned.inputs["base"] != OWN_REPO:
+    if trained.pinned.base and trained.pinned.inputs["base"] != ctc.OWN_REPO:
         figures["base"] = _base_record(trained, trained.pinned.base)
     summary = f"AutoProcessor loads it; {percent_text(figures['unknown_percent'])} unknown"
     if not figures["text"]["heldout"]:
-        counts = trained.counts
+        counts, starts = trained.counts.language_counts, trained.counts.start.layouts
         figures["new_text_unknown_percent"] = share = max(
-            new_text_percent(
-                counts.language_counts[code],
-                layout.known,
-                counts.start.layouts[code].known if "base" in figures else (),
-            )
+            new_text_percent(counts[code], layout.known, starts[code].known if "base" in figures else ())
             for code, layout in processor.layouts.items()
         )
         summary = summary.replace("; ", f"; about {percent_text(share)} of new text will be unknown, and ")
-    report(context.reporter, trained.recipe.name, summary, figures, shown_figures(options))
+    report(context.reporter, trained.recipe.name, summary, figures, ctc.shown_figures(options))
     return figures

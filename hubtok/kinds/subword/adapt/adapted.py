@@ -42,9 +42,7 @@ class Adapted:
     named: tuple[str, ...] = ()  # the tokens that the recipe lists
     is_trimmed: bool = False
     languages: Mapping[str, list[int]] = field(default_factory=dict)  # new tokens, with the ids that they start from
-    kept_for_use: Mapping[int, int] = field(
-        default_factory=dict
-    )  # the uses of each id that is kept for no other reason
+    kept_for_use: Mapping[int, int] = field(default_factory=dict)  # the uses of each id that only its use keeps
 
     @cached_property
     def ids(self) -> dict[str, int]:

@@ -73,7 +73,6 @@ class Base:
 
     @cached_property
     def compiled(self) -> Tokenizer:
-        """Its tokenizer.json, as `tokenizers` alone runs it."""
         return self.spec.compile()
 
     @cached_property
@@ -82,7 +81,6 @@ class Base:
 
     @property
     def model_file(self) -> str | None:
-        """The name of its SentencePiece model, if it has one."""
         return None if self.spec.is_byte_level else model_file(self.store)
 
     @property

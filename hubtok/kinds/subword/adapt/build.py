@@ -13,18 +13,8 @@ from hubtok.engine.train import Runner
 from hubtok.engine.words import without_strings
 from hubtok.errors import InputError, listing, plural
 from hubtok.families import family_of
-from hubtok.kinds.subword.adapt.adapted import (
-    Adapted,
-    ExtensionMeasurements,
-    ExtensionPinned,
-    Learned,
-    TrainedExtension,
-    check_named,
-    extended,
-    language_token,
-    new_languages,
-    to_be_added,
-)
+from hubtok.kinds.subword.adapt import adapted as adapting
+from hubtok.kinds.subword.adapt.adapted import Adapted, ExtensionMeasurements, ExtensionPinned, TrainedExtension
 from hubtok.kinds.subword.adapt.base import Base, load_base, pin_base, without_bos
 from hubtok.kinds.subword.adapt.files import adapted_files
 from hubtok.kinds.subword.adapt.merges import learn_merges_after
@@ -60,7 +50,7 @@ def card(trained: TrainedExtension, measurements: ExtensionMeasurements, folder:
     (base_ids,) = base.loaded.encode([facts["example"].cleaned]).ids
     snapshot = base.pinned.public_snapshot
     codes = _language_codes(trained.pinned) if base.family.languages(base.ids) else []
-    languages = [*trained.model.languages, *(language_token(base, code) for code in codes)]
+    languages = [*trained.model.languages, *(adapting.language_token(base, code) for code in codes)]
 
     facts |= {
         "base_repo": snapshot.address.repo if snapshot else None,
@@ -87,7 +77,9 @@ def card(trained: TrainedExtension, measurements: ExtensionMeasurements, folder:
 
 
 def _only_named(base: Base, job: Extension, codes: Sequence[str] = ()) -> Adapted:
-    return extended(base, ExtensionPlan(None, base.spec.pre_tokenizer, is_widened=False), Learned([]), job, codes)
+    return adapting.extended(
+        base, ExtensionPlan(None, base.spec.pre_tokenizer, is_widened=False), adapting.Learned([]), job, codes
+    )
 
 
 def pin(recipe: BpeRecipe, context: Context) -> ExtensionPinned:
@@ -122,7 +114,9 @@ def count(recipe: BpeRecipe, pinned: ExtensionPinned, context: Context) -> BaseC
 
 
 def _wanted(base: Base, job: Extension, codes: list[str]) -> int:
-    size = len(base.ids.keys() | to_be_added(base, job).keys() | new_languages(base, job, codes).keys())
+    size = len(
+        base.ids.keys() | adapting.to_be_added(base, job).keys() | adapting.new_languages(base, job, codes).keys()
+    )
     wanted = job.new_tokens or (job.size or 0) - size
     if wanted <= 0:
         raise InputError(
@@ -134,12 +128,12 @@ def _wanted(base: Base, job: Extension, codes: list[str]) -> int:
 
 def _learn(
     base: Base, counts: BaseCounts, job: Extension, runtimes: Collection[str], wanted: int, context: Context
-) -> tuple[ExtensionPlan, Learned]:
-    assert counts.stats and counts.chunks
-    plan = make_plan(base, counts.stats, counts.chunks, job, "llama.cpp" in runtimes, context.reporter)
+) -> tuple[ExtensionPlan, adapting.Learned]:
+    assert counts.chunks
+    plan = make_plan(base, counts, job, "llama.cpp" in runtimes, context.reporter)
     if "transformers.js" in runtimes:
         plan = plan._replace(pre_tokenizer=spelled_out(plan.pre_tokenizer))
-    added = [*(token.content for token in base.spec.added_tokens), *to_be_added(base, job)]
+    added = [*(token.content for token in base.spec.added_tokens), *adapting.to_be_added(base, job)]
     chunks = without_strings(counts.chunks, tuple(added))  # a tokenizer splits at those before anything else
     runner = Runner(context.workers, context.reporter.progress)
     return plan, _LEARNERS[base.spec.model.type](base, plan, chunks, wanted, runner)
@@ -149,14 +143,14 @@ def _extend(
     base: Base, counts: BaseCounts, job: Extension, runtimes: Collection[str], codes: list[str], context: Context
 ) -> Adapted:
     """Learn exactly the tokens that the recipe asks for. If the corpus is too small, say what number works."""
-    check_named(base, job)
+    adapting.check_named(base, job)
     if not (counts.stats and counts.chunks):
         return _only_named(base, job, codes)
     wanted = _wanted(base, job, codes)
     plan, learned = _learn(base, counts, job, runtimes, wanted, context)
     most = len(learned.tokens)
     if most == wanted:
-        return extended(base, plan, learned, job, codes)
+        return adapting.extended(base, plan, learned, job, codes)
     advice = f"Set `options.new_tokens` to {most} or fewer, or add text." if most else "Add text that it serves badly."
     if job.widens is False:
         advice += " `base_pattern: widen` may make room for more."
@@ -211,7 +205,7 @@ def _tokens_if_kept(trained: TrainedExtension, context: Context) -> int | None:
         return None
     job = replace(job, widens=False)
     plan, learned = _learn(adapted.base, trained.counts, job, (), len(adapted.learned.tokens), context)
-    kept = extended(adapted.base, plan, learned, job).spec.compile()
+    kept = adapting.extended(adapted.base, plan, learned, job).spec.compile()
     return sum(map(len, plain_ids(kept, stats.sample.rows)))
 
 

@@ -32,8 +32,7 @@ def _chat_template(base: Base) -> object:
 
 def _settings(adapted: Adapted, options: BpeOptions, chat_template: str | None) -> JsonObject:
     """The base's settings, but for those that the recipe replaces."""
-    base = adapted.base
-    spec = adapted.spec
+    base, spec = adapted.base, adapted.spec
     settings = {
         key: value for key, value in base.config.items() if key not in _NOT_CARRIED and not key.endswith(_PATH_KEYS)
     }
@@ -61,8 +60,7 @@ def _settings(adapted: Adapted, options: BpeOptions, chat_template: str | None) 
 
 def adapted_files(adapted: Adapted, options: BpeOptions, chat_template: str | None) -> dict[str, bytes]:
     """The tokenizer's files, any SentencePiece model, and the map to the base's ids that a model is adapted by."""
-    base = adapted.base
-    spec = adapted.spec
+    base, spec = adapted.base, adapted.spec
     settings = _settings(adapted, options, chat_template)
     config = TokenizerConfig(adapted.roles, spec.added_tokens, (), settings, base.family.tokenizer_class)
     files = base.pinned.store.subset(base.family.processor_files)

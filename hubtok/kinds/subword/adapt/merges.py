@@ -5,8 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from hubtok.engine.alphabet import character_counts
-from hubtok.engine.arrays import CODE_POINTS, Ragged, as_code_points
+from hubtok.engine.arrays import CODE_POINTS, Ragged, as_code_points, by_character, count_code_points
 from hubtok.engine.counting import Counted, PieceCounter, added_up
 from hubtok.engine.encode import merger
 from hubtok.engine.extend import continue_merges
@@ -45,7 +44,6 @@ def byte_level_pieces(chunks: Counted, split: PreTokenizer) -> Counted | None:
 
 
 def _spelling(base: Base) -> Callable[[str], bytes]:
-    """The function that gives a token's bytes."""
     return from_byte_level if base.spec.is_byte_level else str.encode
 
 
@@ -72,7 +70,7 @@ def _pieces(base: Base, plan: ExtensionPlan, chunks: Counted, runner: Runner) ->
 
 def _new_characters(base: Base, plan: ExtensionPlan, pieces: Counted, most: int) -> list[str]:
     """The commonest characters that the base spells in bytes, until few such are left in the corpus."""
-    uses = character_counts(pieces)
+    uses = by_character(count_code_points(*pieces))
     total = sum(uses.values())
     known = set(base.tokens)
     missing = [char for char in uses if char not in known and (plan.scripts is None or plan.scripts.is_in(char))]
@@ -88,7 +86,6 @@ def _new_characters(base: Base, plan: ExtensionPlan, pieces: Counted, most: int)
 
 
 def _around_unknown(letters: Ragged) -> Ragged:
-    """Split before and after each letter that has no id."""
     unknown = np.flatnonzero(letters.data == _NO_ID)
     return Ragged(letters.data, np.union1d(letters.offsets, np.append(unknown, unknown + 1)))
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import regex
 
 from hubtok.corpus.corpus import Corpus
+from hubtok.corpus.limits import UNLIMITED
 from hubtok.corpus.stats import CorpusStats
-from hubtok.engine.alphabet import character_counts
-from hubtok.engine.arrays import Ragged
+from hubtok.engine.arrays import Ragged, by_character, count_code_points
 from hubtok.engine.counting import Counted, PieceCounter
 from hubtok.engine.splitters import split_chunks
-from hubtok.engine.words import refuse_long_word, within_limits
+from hubtok.engine.words import Kept, most_frequent, refuse_long_word, within_limits
 from hubtok.families.family import PLAIN_CLASS
 from hubtok.kinds.subword.adapt.base import Base
 from hubtok.kinds.subword.jobs import Extension
@@ -46,27 +46,32 @@ class BaseCounts(NamedTuple):
     chunks: Counted | None = None  # to learn from
     uses: Uses | None = None
     bounds: tuple[str, ...] = ()  # the limits of size that applied
+    sources: tuple[Kept, ...] = ()  # each one's characters, and a few of its commonest chunks
 
 
 @dataclass(frozen=True)
 class CountChunks:
-    """Counts the pieces of `split_chunks`."""
-
     def __call__(self, rows: Ragged, counter: PieceCounter) -> None:
         if len(rows.data):
             counter.add(split_chunks(rows))
 
 
+def _commonest(source: Kept) -> Kept:
+    few = most_frequent(source.counted.blocks(), _TRIED_CHUNKS, _TRIED_BYTES)
+    if not few.pieces.size:  # the commonest is longer than the limit
+        few = most_frequent(source.counted.blocks(), 1, UNLIMITED)
+    return source._replace(counted=few)
+
+
 def count_chunks(corpus: Corpus) -> BaseCounts:
     stats = corpus.count(CountChunks(), HELDOUT_SAMPLE_BYTES, TRAINING_SAMPLE_BYTES)
-    chunks, bounds = within_limits(stats.counted, "words")
-    refuse_long_word(chunks.pieces)
-    return BaseCounts(stats, chunks, bounds=bounds)
+    kept = within_limits(stats.counts.blocks(), "words")
+    refuse_long_word(kept.counted.pieces)
+    each = (within_limits(one.counts.blocks(), "words") for one in stats.sources) if stats.sources[1:] else [kept]
+    return BaseCounts(stats, kept.counted, bounds=kept.bounds, sources=tuple(map(_commonest, each)))
 
 
 class ExtensionPlan(NamedTuple):
-    """What an extension may change."""
-
     scripts: Scripts | None  # every new token holds one of these; None if a new token may be any text
     pre_tokenizer: Steps  # of the result
     is_widened: bool
@@ -74,11 +79,8 @@ class ExtensionPlan(NamedTuple):
 
 
 def _common_words(counted: Counted, pattern: str, normalise: Callable[[str], str] = str) -> Counter[str]:
-    pieces, counts = counted.most_frequent(_TRIED_CHUNKS, _TRIED_BYTES)
-    if not pieces.size:  # the commonest is longer than the limit
-        pieces, counts = counted.most_frequent(1, len(counted.pieces.data))
     words: Counter[str] = Counter()
-    for chunk, count in zip(pieces.strings(), counts.tolist(), strict=True):
+    for chunk, count in sorted(zip(counted.pieces.strings(), counted.counts.tolist(), strict=True)):
         for word in regex.findall(pattern, normalise(chunk.decode())):
             words[word] += count
     return words
@@ -105,16 +107,14 @@ def _with_marks(base: Base, sources: list[Counted]) -> Iterator[Counter[str]]:
             yield marked
 
 
-def make_plan(
-    base: Base, stats: CorpusStats, chunks: Counted, job: Extension, for_llama_cpp: bool, reporter: Reporter
-) -> ExtensionPlan:
+def make_plan(base: Base, counts: BaseCounts, job: Extension, for_llama_cpp: bool, reporter: Reporter) -> ExtensionPlan:
     """Keep the new tokens to the corpus's own scripts, unless much of it is in Latin letters and nothing is widened.
 
     Marks that are of no one script, as Yoruba's tones are, need a widening of their own.
     """
-    sources = [source.counted for source in stats.sources]
-    characters = [character_counts(counted) for counted in sources]
-    scripts = Scripts.of(characters)
+    assert counts.chunks
+    sources = [source.counted for source in counts.sources]
+    scripts = Scripts.of([source.characters for source in counts.sources])
     steps = base.spec.pre_tokenizer
     for_scripts = for_marks = None
     if job.widens is not False and isinstance(base.spec.model, Bpe) and base.family.tokenizer_class == PLAIN_CLASS:
@@ -126,7 +126,7 @@ def make_plan(
         for_marks = _widened(base, for_scripts or steps, _MARKED_WORD, _with_marks(base, sources), may_branch)
     wider = for_marks or for_scripts
 
-    letters = letters_by_script(characters[0] if chunks is sources[0] else character_counts(chunks))
+    letters = letters_by_script(by_character(count_code_points(*counts.chunks)))
     latin_share = letters[LATIN] / max(letters.total(), 1)
     if for_scripts and latin_share >= _MUCH_LATIN:
         reporter.warn(

@@ -5,15 +5,12 @@ from collections.abc import Iterable
 from functools import cache
 from itertools import chain, pairwise
 
-import numpy as np
 from fontTools.unicodedata import script
 
 from hubtok.artifact.store import MODEL_CONFIG
 from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.sampling import measurable_parts
-from hubtok.engine.alphabet import character_counts
-from hubtok.engine.arrays import Ragged
-from hubtok.engine.counting import Counted
+from hubtok.engine.arrays import Ragged, by_character, count_code_points
 from hubtok.errors import InputError
 from hubtok.kinds.subword.adapt.adapted import Adapted
 from hubtok.kinds.subword.adapt.base import Base
@@ -37,7 +34,7 @@ def count_uses(base: Base, corpus: Corpus, total_bytes: int, reporter: Reporter)
         parts = (part.encode() for row in rows.strings() for part in measurable_parts(row.decode()))
         for batch in Ragged.of(parts).batches(_BATCH_BYTES):
             uses.ids.update(chain.from_iterable(plain_ids(base.compiled, batch.texts())))
-            uses.characters.update(character_counts(Counted(batch, np.ones(batch.size, np.int64))))
+            uses.characters.update(by_character(count_code_points(batch)))
         advance(len(rows.data))
     return uses
 
@@ -62,8 +59,7 @@ def _spelling(base: Base, uses: Counter[int]) -> set[str]:
     """The tokens that spell any text: the bytes, or else each character of the corpus's scripts, Latin and signs."""
     if base.spec.is_byte_level:
         return set(base.spec.raw_bytes())
-    in_bytes = set(base.spec.raw_bytes())
-    if in_bytes:
+    if in_bytes := set(base.spec.raw_bytes()):
         return in_bytes | {token for token in base.tokens if len(token) == 1 and token.isascii()}
     mark = base.spec.word_marks[0]
     used: Counter[str] = Counter()

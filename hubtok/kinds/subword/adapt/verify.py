@@ -32,8 +32,6 @@ _CONVERSATION = [{"role": "user", "content": "What day is it?"}]
 
 
 class Checked(NamedTuple):
-    """The tokenizers that verification has loaded, for measuring."""
-
     loaded: Loaded  # the written files, beside the base's config.json
     result: Tokenizer  # its tokenizer.json, as `tokenizers` alone runs it
 
@@ -72,8 +70,7 @@ def _check_kept(trained: TrainedExtension, loaded: Loaded) -> None:
     """Check the ids, the special tokens and the settings against the base's."""
     adapted = trained.model
     base = adapted.base.loaded
-    old = base.description
-    new = loaded.description
+    old, new = base.description, loaded.description
     check_vocabulary(loaded, adapted.ids, adapted.roles)
     if not (adapted.is_trimmed or adapted.base.family.first_special) and not old.vocab.items() <= new.vocab.items():
         raise VerificationError("a token of the base has another id")
@@ -122,8 +119,7 @@ def _check_texts(adapted: Adapted, result: Tokenizer, texts: list[str], unchange
     """
     base = adapted.base.compiled
     texts = [text for text in texts if not any(token in text for token in adapted.named)]
-    old = plain_ids(base, texts)
-    new = plain_ids(result, texts)
+    old, new = plain_ids(base, texts), plain_ids(result, texts)
     unknown = adapted.base.spec.model.unk_token
     decoded = zip(base.decode_batch(old, False), result.decode_batch(new, False), strict=True)
     for text, old_ids, new_ids, (before, after) in zip(texts, old, new, decoded, strict=True):
@@ -177,8 +173,7 @@ def _other_text_changed(adapted: Adapted, checked: Checked) -> float:
     """The percentage of the base's tokens that the result no longer gives, on text in none of the plan's scripts."""
     scripts = adapted.plan.scripts
     texts = [text for text in SAMPLES if scripts is None or not scripts.is_in(text)]
-    total = 0
-    changed = 0
+    total = changed = 0
     for text in texts:
         old = Counter(_tokens(adapted.base.spec, *plain_ids(adapted.base.compiled, [text])))
         total += old.total()
@@ -242,9 +237,7 @@ def measure_extension(trained: TrainedExtension, checked: Checked, context: Cont
     baselines = {base.pinned.name: base.pinned.store} | trained.pinned.baselines
 
     def measure(rows: list[str], encoded: Encoded | None = None) -> ExtensionMeasurements:
-        figures = cast(
-            ExtensionMeasurements, measure_subwords(checked.loaded, baselines, context.consumer, rows, encoded)
-        )
+        figures = measure_subwords(checked.loaded, baselines, context.consumer, rows, encoded)
         if "lost_percent" in figures and adapted.learned.tokens and figures["unknown_percent"] > _MANY_UNKNOWN:
             raise InputError(
                 f"{figures['unknown_percent']:.1f}% of this text's tokens would still be unknown. Raise "
@@ -256,7 +249,7 @@ def measure_extension(trained: TrainedExtension, checked: Checked, context: Cont
                 "change that. `hubtok show` tells what it drops. Take that out of the text with `clean.remove`, or "
                 "name another `options.base`."
             )
-        return figures
+        return cast(ExtensionMeasurements, figures)
 
     encoded = checked.loaded.encode(stats.sample.rows)
     whole = measure(stats.sample.rows, encoded)

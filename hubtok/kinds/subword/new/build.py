@@ -16,14 +16,8 @@ from hubtok.engine.vocabulary import MergeVocabulary, PieceVocabulary, Vocabular
 from hubtok.errors import InputError, plural
 from hubtok.kinds.subword.chat import check_chat_template, read_chat_template, template_inputs
 from hubtok.kinds.subword.layout import choose_layout
-from hubtok.kinds.subword.new.counts import (
-    MAX_STREAM_BYTES,
-    BpeCounts,
-    count_corpus,
-    pattern_errors,
-    read_stream,
-    slow_pattern_note,
-)
+from hubtok.kinds.subword.new import counts as counting
+from hubtok.kinds.subword.new.counts import MAX_STREAM_BYTES, BpeCounts, pattern_errors
 from hubtok.kinds.subword.new.files import tokenizer_files
 from hubtok.kinds.subword.new.training import BpeModel, BpePinned, TrainedBpe, parse_pairs, train_vocabulary
 from hubtok.kinds.subword.new.verify import verify
@@ -127,7 +121,7 @@ def pin(recipe: BpeRecipe, context: Context) -> BpePinned:
         check_chat_template(chat_template, options, Store.of(recipe.name, files), context.consumer)
     corpus = open_corpus(recipe, context, by_tokenizers=True)
     if options.span == "any" and not options.merges and corpus.sources.local_bytes() > MAX_STREAM_BYTES:
-        read_stream(corpus)  # refuses a large corpus now, before all of it is hashed
+        counting.read_stream(corpus)  # refuses a large corpus now, before all of it is hashed
     pair_table = recipe.read_file(options.merges, "the pair table", "options.merges") if options.merges else b""
     inputs = template_inputs(chat_template)
     if options.merges:
@@ -150,12 +144,11 @@ def count(recipe: BpeRecipe, pinned: BpePinned, context: Context) -> BpeCounts:
     if not recipe.options.merges:
         precompile(context.workers)
     published = _published_pattern(recipe, context)
-    counts = count_corpus(pinned.corpus, recipe.options, published)
+    counts = counting.count_corpus(pinned.corpus, recipe.options, published)
     if counts.pattern:
         why = "the published tokenizer has it" if published else "the default would cut this text at each syllable"
         context.reporter.note(f"the pattern is {counts.pattern}, since {why}; `options.pattern` names another")
-    note = slow_pattern_note(recipe.options)
-    if note:
+    if note := counting.slow_pattern_note(recipe.options):
         context.reporter.note(note)
     return counts
 

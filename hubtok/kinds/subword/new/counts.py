@@ -3,26 +3,26 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from hubtok.corpus.corpus import Corpus
+from hubtok.corpus.counts import Counts
 from hubtok.corpus.shards import Count
-from hubtok.corpus.stats import CorpusStats, repeats, sum_counts
+from hubtok.corpus.stats import CorpusStats, repeats
 from hubtok.display import size_text
 from hubtok.engine import train
-from hubtok.engine.alphabet import character_counts
 from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.counting import Counted, PieceCounter
 from hubtok.engine.hashing import hash_strings
 from hubtok.engine.patterns import special_pattern
 from hubtok.engine.splitters import split_sentences, splitter, why_slow, with_prefix_space
-from hubtok.engine.words import refuse_long_word, refuse_long_word_in, within_limits, without_strings
+from hubtok.engine.words import between_strings, refuse_long_word, refuse_long_word_in, within_limits, without_strings
 from hubtok.errors import InputError
-from hubtok.kinds.subword.layout import BpeLayout, choose_layout
+from hubtok.kinds.subword.layout import choose_layout
 from hubtok.kinds.subword.options import BpeOptions
 from hubtok.kinds.subword.scripts import Scripts
 from hubtok.tokenizer.llama_cpp import VIKING
@@ -76,26 +76,32 @@ def only_specials(text: memoryview, specials: tuple[str, ...]) -> bool:
     return any(special.encode()[: len(rest)] == rest for special in specials)
 
 
-def _without(rows: Ragged, specials: tuple[str, ...]) -> Ragged:
-    """The text between special tokens. The published tokenizer splits at those before it does anything else."""
-    pattern = re.compile(special_pattern(specials).encode())
-    if not (specials and pattern.search(rows.data.data)):
-        return rows
-    return Ragged.of(piece for row in rows.strings() for piece in pattern.split(row))
+def _split_further(counted: Counted, unlearned: tuple[str, ...], splits: tuple[str, ...]) -> Counted:
+    counted = without_strings(counted, unlearned)
+    return train.words_in(counted, splitter(splits)) if splits else counted
 
 
 @dataclass(frozen=True)
 class CountWords:
-    """Counts the pieces that some patterns split rows into."""
+    """Counts the pieces that some patterns split rows into. The last two fields are as in `BpeLayout`."""
 
     splits: tuple[str, ...]
     specials: tuple[str, ...]
     prefix_space: bool = False
+    unlearned: tuple[str, ...] = ()
+    further_splits: tuple[str, ...] = ()
 
     def __call__(self, rows: Ragged, counter: PieceCounter) -> None:
-        counter.add(
-            split_by(_without(with_prefix_space(rows) if self.prefix_space else rows, self.specials), self.splits)
+        words = split_by(
+            between_strings(with_prefix_space(rows) if self.prefix_space else rows, self.specials), self.splits
         )
+        refuse_long_word(words)
+        if self.unlearned or self.further_splits:
+            distinct = PieceCounter()
+            distinct.add(words)
+            counter.add(*_split_further(distinct.result(), self.unlearned, self.further_splits))
+        else:
+            counter.add(words)
 
 
 @dataclass(frozen=True)
@@ -107,7 +113,7 @@ class CountSentences:
     prefix_space: bool = False
 
     def _sentences(self, rows: Ragged) -> Ragged:
-        return split_sentences(_without(with_prefix_space(rows) if self.prefix_space else rows, self.specials))
+        return split_sentences(between_strings(with_prefix_space(rows) if self.prefix_space else rows, self.specials))
 
     def _chosen(self, rows: Ragged) -> Array:
         """Whether each row is in the share. 53 bits of its hash are compared, which a float holds exactly."""
@@ -155,7 +161,6 @@ class BpeCounts:
     pattern: str | None = None  # the one that was chosen in place of the default
 
     def settled(self, options: BpeOptions) -> BpeOptions:
-        """The options, with the pattern that these words were split by."""
         return options.model_copy(update={"pattern": self.pattern}) if self.pattern else options
 
 
@@ -191,28 +196,19 @@ def _stats(corpus: Corpus, options: BpeOptions, words: CountWords | None = None)
     return stats
 
 
-def _split_further(counted: Counted, layout: BpeLayout) -> Counted:
-    """Split the counted pieces as the layout says. Doing it after counting lets many recipes share one count."""
-    counted = without_strings(counted, layout.unlearned)
-    if not layout.further_splits:
-        return counted
-    return train.words_in(counted, splitter(layout.further_splits))
-
-
-def _count_words(corpus: Corpus, options: BpeOptions, may_choose: bool = False) -> BpeCounts:
+def _count_words(corpus: Corpus, options: BpeOptions, published: str | None) -> BpeCounts:
     """The default pattern cuts at each sign. If one is as common as a letter, it parts syllables, and not words."""
-    layout = choose_layout(options)
-    stats = _stats(corpus, options, CountWords(layout.word_splits, options.unlearned_tokens, options.prefix_space))
-    if may_choose and Scripts.of([character_counts(stats.counted)]).separators:
-        return _count_as_viking(corpus, options)
-    refuse_long_word(stats.counted.pieces)
-    words, bounds = within_limits(_split_further(stats.counted, layout), "words")
+    chosen = VIKING.name if options.leaves_pattern_open and published == VIKING.name else None
+    layout = choose_layout(BpeCounts(None, pattern=chosen).settled(options))
+    further = (layout.unlearned, layout.further_splits)
+    count = CountWords(layout.word_splits, options.unlearned_tokens, options.prefix_space, *further)
+    stats = _stats(corpus, options, count)
+    words, bounds, characters = within_limits(stats.counts.blocks(), "words")
+    if options.leaves_pattern_open and not published and Scripts.of([characters]).separators:
+        del words
+        return _count_words(corpus, options, VIKING.name)
     _require_text(words.pieces.data, options)
-    return BpeCounts(stats.without_counts(), Words(words), bounds)
-
-
-def _count_as_viking(corpus: Corpus, options: BpeOptions) -> BpeCounts:
-    return replace(_count_words(corpus, options.model_copy(update={"pattern": VIKING.name})), pattern=VIKING.name)
+    return BpeCounts(stats, Words(words), bounds, chosen)
 
 
 def _sampled_shares(stats: CorpusStats) -> list[float]:
@@ -228,11 +224,11 @@ def _sampled_shares(stats: CorpusStats) -> list[float]:
     return [min(PHRASE_SAMPLE_BYTES / len(stats.sources) / source.bytes, 1) for source in stats.sources]
 
 
-def _mixed_sentences(counted: list[Counted], weights: list[float]) -> Counted:
+def _mixed_sentences(counts: list[Counts], weights: list[float]) -> Counts:
     """Damp each source's repeats, and then mix the sources by weight. The other order would damp the weights too."""
-    damped = [train.damped(sentences) for sentences in counted]
+    damped = [train.damped(sentences.whole()) for sentences in counts]
     sizes = [max(int(np.diff(pieces.offsets) @ counts), 1) for pieces, counts in damped]
-    return sum_counts(damped, repeats(weights, sizes))
+    return Counts.mixed(list(map(Counts.of, damped)), repeats(weights, sizes))
 
 
 def _count_phrases(corpus: Corpus, options: BpeOptions) -> BpeCounts:
@@ -241,17 +237,18 @@ def _count_phrases(corpus: Corpus, options: BpeOptions) -> BpeCounts:
     counts: list[Count] = [CountSentences(options.unlearned_tokens, share, options.prefix_space) for share in shares]
     counted = corpus.count_by_source(counts, "Sampling")
     if stats.weights is None:
-        sentences, bounds = within_limits(sum_counts(counted), "sentences")
+        sentences, bounds, _ = within_limits(Counts.mixed(counted).blocks(), "sentences")
         sentences = train.damped(sentences)
     else:
-        sentences, bounds = within_limits(_mixed_sentences(counted, stats.weights), "sentences")
+        sentences, bounds, _ = within_limits(_mixed_sentences(counted, stats.weights).blocks(), "sentences")
     if min(shares) < 1:
         size = sum(share * source.bytes for share, source in zip(shares, stats.sources, strict=True))
         bounds = (f"learned from a hash-chosen sample of about {size_text(size)} of the rows", *bounds)
     _require_text(sentences.pieces.data, options)
     refuse_long_word_in(sentences.pieces)
-    sentences = _split_further(sentences, choose_layout(options))
-    words = train.words_in(sentences, partial(split_by, splits=choose_layout(options).word_splits))
+    layout = choose_layout(options)
+    sentences = _split_further(sentences, layout.unlearned, layout.further_splits)
+    words = train.words_in(sentences, partial(split_by, splits=layout.word_splits))
     return BpeCounts(stats, Phrases(words, sentences), bounds)
 
 
@@ -267,8 +264,6 @@ def count_corpus(corpus: Corpus, options: BpeOptions, published: str | None = No
     if options.merges:
         has_text = corpus.sources.train or corpus.sources.heldout
         return BpeCounts(_stats(corpus, options) if has_text else None)
-    if options.leaves_pattern_open:
-        is_viking = published == VIKING.name
-        return _count_as_viking(corpus, options) if is_viking else _count_words(corpus, options, published is None)
-    counters = {"word": _count_words, "phrase": _count_phrases, "any": _count_stream}
-    return counters[options.span](corpus, options)
+    if options.span == "word":
+        return _count_words(corpus, options, published)
+    return (_count_phrases if options.span == "phrase" else _count_stream)(corpus, options)

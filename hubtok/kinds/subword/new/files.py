@@ -74,7 +74,6 @@ def describe(model: BpeModel, options: BpeOptions, unicode: str) -> TokenizerSpe
 
 
 def tokenizer_files(model: BpeModel, options: BpeOptions, unicode: str, chat_template: str | None) -> dict[str, bytes]:
-    """tokenizer.json, its config and any chat template."""
     spec = describe(model, options, unicode)
     specials = options.special_tokens
     settings = PLAIN_SETTINGS | config_settings(options, chat_template)

@@ -10,13 +10,7 @@ from hubtok.engine import BYTE_VALUES, MAX_VOCAB_SIZE, prune, train, unigram
 from hubtok.engine.vocabulary import Merge, MergeVocabulary, Pair, Vocabulary
 from hubtok.errors import InputError
 from hubtok.kinds.subword.layout import BpeLayout, choose_layout, least_vocab_size
-from hubtok.kinds.subword.new.counts import (
-    BpeCounts,
-    Phrases,
-    Stream,
-    TrainingText,
-    Words,
-)
+from hubtok.kinds.subword.new.counts import BpeCounts, Phrases, Stream, TrainingText, Words
 from hubtok.kinds.subword.options import BpeOptions
 from hubtok.kinds.subword.recipe import BpeRecipe
 from hubtok.stages.kind import Trained

@@ -83,7 +83,7 @@ def test_digits_on_a_built_in_pattern_export_to_tiktoken_with_a_note_of_the_eos(
 
 
 def test_verification_finds_a_token_with_too_many_digits(cli, monkeypatch):
-    monkeypatch.setattr("hubtok.kinds.subword.new.counts._split_further", lambda counted, layout: counted)
+    monkeypatch.setattr("hubtok.kinds.subword.new.counts._split_further", lambda counted, *_: counted)
     assert "more than `digits: single`" in cli("build", bpe(rows_with_numbers(), digits="single"), code=3).err
 
 
