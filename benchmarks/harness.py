@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import math
 import os
 import random
 import sys
@@ -64,38 +63,27 @@ def heldout() -> Path:
     return saved("heldout", texts("marathi/heldout*"))
 
 
-def peak_bytes(process: psutil.Popen, deadline: float = math.inf) -> int:
-    """Wait for a process to end, or kill it at the deadline. Returns the most memory that it and its children held."""
+def peak_bytes(process: psutil.Popen) -> int:
+    """Wait for a process to end. Returns the most memory that it and its children held."""
     peak = 0
     while process.poll() is None:
-        if time.perf_counter() > deadline:
-            process.kill()
         with suppress(psutil.Error):  # a child has ended, or the wait is over
             peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children()]))
             process.wait(0.05)
     return peak
 
 
-def once(
-    command: list[Any],
-    lines: bool = False,
-    exit_codes: tuple[int, ...] = (0,),
-    seconds: float = math.inf,
-    **environment: str,
-) -> Usage:
+def once(command: list[Any], lines: bool = False, exit_codes: tuple[int, ...] = (0,), **environment: str) -> Usage:
     """Run Python with these arguments and an empty cache of counts.
 
-    It must print JSON, or with `lines` JSON Lines, and end with one of `exit_codes`. If it is stopped after so many
-    `seconds`, the output is None.
+    It must print JSON, or with `lines` JSON Lines, and end with one of `exit_codes`.
     """
     with tempfile.TemporaryDirectory() as cold, tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         variables = os.environ | {"HUBTOK_CACHE": cold} | environment
         start = time.perf_counter()
         process = psutil.Popen([sys.executable, *map(str, command)], stdout=output, stderr=errors, env=variables)
-        peak = peak_bytes(process, start + seconds)
+        peak = peak_bytes(process)
         taken = time.perf_counter() - start
-        if taken > seconds:
-            return Usage(taken, peak / 2**20, None)
         if process.returncode not in exit_codes:
             errors.seek(0)
             sys.exit(errors.read().decode())

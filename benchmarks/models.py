@@ -23,8 +23,7 @@ from harness import DATA, ROOT, Rows, build, copies, once, shuffled, texts
 from tokenizers import Tokenizer
 from trainers import CORES, Encode, Trainer, joined, sentencepiece, tokenizers
 
-from hubtok.engine.arrays import Ragged
-from hubtok.tools.sweep.ngram import KneserNey
+from hubtok.tools.sweep.ngram import probabilities
 
 VOCAB_SIZE = 5000
 END = VOCAB_SIZE  # the id that the benchmark puts between rows, for every tokenizer alike
@@ -125,11 +124,8 @@ def result(folder: Path, seed: int) -> Any:
 def ngram_bits(folder: Path) -> float:
     """The bits that the sweep's n-gram model needs for the held-out text, after the text that the transformer reads."""
     ids = np.load(folder / "ids.npz")
-    text, heldout = (
-        Ragged.sized(ids[part][ids[part] != END], np.diff(np.flatnonzero(ids[part] == END)) - 1)
-        for part in ("text", "heldout")
-    )
-    return KneserNey(text, VOCAB_SIZE).bits(heldout)
+    text, heldout = (ids[part].astype(np.uint32) for part in ("text", "heldout"))
+    return float(-np.log2(probabilities([text], heldout, VOCAB_SIZE)).sum())
 
 
 def model_rows() -> Rows:

@@ -99,6 +99,18 @@ def scale() -> Rows:
     return scale_rows()
 
 
+def growth() -> Rows:
+    from scale import growth_rows
+
+    return growth_rows()
+
+
+def limit() -> Rows:
+    from scale import limit_rows
+
+    return limit_rows()
+
+
 def init() -> Rows:
     from scale import init_rows
 
@@ -315,6 +327,8 @@ SECTIONS = {
         speech,
         sampling,
         scale,
+        growth,
+        limit,
         memory,
         init,
         sweep,

@@ -3,20 +3,25 @@
 As a script, this is `hubtok` with no limit on distinct words.
 """
 
+import hashlib
+import os
 import sys
+import time
+from collections import deque
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
-from harness import SMOLLM2, WORK, Rows, Usage, build, once, trainer_script
+from harness import SMOLLM2, WORK, Rows, Usage, build, middle, once, trainer_script
+from pyarrow import csv, json, parquet
 
 from hubtok.engine.arrays import Array, Ragged
 from hubtok.engine.hashing import hash_strings
 
-SIZES = [200, 2000]  # MB
+GIGABYTE = 1000  # sizes are in MB
+SMALL = 200
 HELDOUT_MB = 4
-PEER_SECONDS = 120  # after which SentencePiece is stopped
 TAIL = 0.27  # a word's rank exceeds r with a chance that falls as r to this power
 SYLLABLE_DRAWS = 1 << 20
 CLAUSES_AT_ONCE = 60_000  # of 3 to 11 words; six make a row
@@ -64,40 +69,88 @@ def growing_text(is_spaced: bool, megabytes: int) -> Path:
     return path
 
 
-def _build(is_spaced: bool, megabytes: int, **options: object) -> list[object]:
-    return build("bpe", growing_text(is_spaced, megabytes), growing_text(is_spaced, HELDOUT_MB), **options)
+@cache
+def _saved_as(suffix: str) -> Path:
+    """The spaced gigabyte as JSON Lines, as plain text with a row on each line, or as Parquet with Arrow's defaults."""
+    source = growing_text(True, GIGABYTE)
+    path = source.with_suffix(suffix)
+    if suffix == ".parquet":
+        parquet.write_table(json.read_json(source), path)
+    elif suffix == ".txt":
+        with path.open("w", encoding="utf-8") as stream:
+            stream.writelines(f"{row}\n" for batch in json.open_json(source) for row in batch["text"].to_pylist())
+    return path
+
+
+def _floor_seconds(path: Path) -> float:
+    """The time to hash a file and to have Arrow parse it, on all cores."""
+    start = time.perf_counter()
+    with path.open("rb") as stream:
+        hashlib.file_digest(stream, "sha256")
+    if path.suffix == ".parquet":
+        batches = parquet.ParquetFile(path).iter_batches()
+    elif path.suffix == ".txt":
+        batches = csv.open_csv(path, csv.ReadOptions(column_names=["text"]), csv.ParseOptions(delimiter="\t"))
+    else:
+        batches = json.open_json(path)
+    deque(batches, maxlen=0)
+    return time.perf_counter() - start
+
+
+def _build(text: Path, held: Path | None = None) -> list[object]:
+    return build("bpe", text, held, vocab_size=32000)
 
 
 def _figures(usage: Usage) -> list[object]:
-    return [usage.seconds if usage.output else f"Stopped at {PEER_SECONDS}", round(usage.peak_mb)]
+    return [usage.seconds, round(usage.peak_mb)]
 
 
 def scale_rows() -> Rows:
-    peer = ["SentencePiece, seconds", "Peak MB"]
-    yield ["Growing text", "Seconds", "Peak MB", *peer, "Bytes per token", "With no limit on words"]
-    for is_spaced, title in ((True, "spaced"), (False, "unspaced")):
-        for megabytes in SIZES:
-            command = _build(is_spaced, megabytes, vocab_size=32000)
-            ours = once(command)
-            reached = ours.output["measurements"]["bytes_per_token"]
-            gain = ""
-            if ours.output["measurements"]["training"]["bounds"]:
-                unlimited = once([__file__, *command[2:]]).output["measurements"]["bytes_per_token"]
-                gain = f"{unlimited / reached - 1:+.2%}"
-            theirs: list[object] = ["", ""]
-            if megabytes == SIZES[0]:
-                script = trainer_script("SentencePiece", 32000, growing_text(is_spaced, megabytes))
-                theirs = _figures(once(script, seconds=PEER_SECONDS))
-            yield [f"{megabytes:,} MB, {title}", *_figures(ours), *theirs, reached, gain]
+    yield ["1 GB with spaces", "Seconds", "Peak MB", "Share of SentencePiece's", "Floor, seconds", "Floor's share"]
+    paths = {"JSON Lines": _saved_as(".jsonl"), "plain text": _saved_as(".txt"), "Parquet": _saved_as(".parquet")}
+    os.sync()
+    peer = once(trainer_script("SentencePiece", 32000, paths["JSON Lines"]))
+    yield ["SentencePiece BPE, a script that trains and saves", *_figures(peer), 1.0, "", ""]
+    for name, path in paths.items():
+        ours, floor = middle(_build(path)), _floor_seconds(path)
+        shares = [f"{seconds / peer.seconds:.3f}" for seconds in (ours.seconds, floor)]
+        yield [f"`hubtok build`, {name}", *_figures(ours), shares[0], floor, shares[1]]
+
+
+def growth_rows() -> Rows:
+    yield ["JSON Lines", "Seconds", "Peak MB", "Times the first's seconds"]
+    for is_spaced, sizes in ((True, [400, 4 * GIGABYTE]), (False, [400, GIGABYTE, 4 * GIGABYTE])):
+        seconds = []
+        for megabytes in sizes:
+            text = growing_text(is_spaced, megabytes)
+            os.sync()
+            usage = middle(_build(text))
+            seconds.append(usage.seconds)
+            title = f"{megabytes:,} MB, {'spaced' if is_spaced else 'unspaced'}"
+            yield [title, *_figures(usage), usage.seconds / seconds[0]]
+
+
+def limit_rows() -> Rows:
+    yield ["The limit on distinct words", "Bytes per token", "With no limit"]
+    for is_spaced, megabytes in ((True, 2 * GIGABYTE), (False, SMALL), (False, 2 * GIGABYTE)):
+        command = _build(growing_text(is_spaced, megabytes), growing_text(is_spaced, HELDOUT_MB))
+        reached, unlimited = (
+            once(arguments).output["measurements"]["bytes_per_token"]
+            for arguments in (command, [__file__, *command[2:]])
+        )
+        yield [f"{megabytes:,} MB, {'spaced' if is_spaced else 'unspaced'}", reached, f"{unlimited / reached - 1:+.2%}"]
 
 
 def other_rows() -> Rows:
-    yield [f"{SIZES[0]} MB of growing text", "Seconds", "Peak MB"]
-    extension = _build(False, SIZES[0], base=SMOLLM2, new_tokens=8000)
-    yield ["Unspaced, SmolLM2 with 8,000 new tokens", *_figures(once(extension))]
-    yield ["Unspaced, `ctc-char`", *_figures(once(build("ctc-char", growing_text(False, SIZES[0]))))]
-    sweep = ["-m", "hubtok", "sweep", *_build(True, SIZES[0])[3:], "--vary", "options.vocab_size=8000,32000"]
-    yield ["Spaced, a sweep of two sizes", *_figures(once(sweep, lines=True))]
+    yield [f"{SMALL} MB of growing text", "Seconds", "Peak MB", "Times the first's peak"]
+    spaced, unspaced = (growing_text(is_spaced, SMALL) for is_spaced in (True, False))
+    one = once(command := _build(spaced))
+    sweep = once(["-m", "hubtok", "sweep", command[3], "--vary", "options.vocab_size=8000,32000", "--json"], lines=True)
+    yield ["Spaced, one build", *_figures(one), 1.0]
+    yield ["Spaced, a sweep of two sizes", *_figures(sweep), sweep.peak_mb / one.peak_mb]
+    extension = build("bpe", unspaced, growing_text(False, HELDOUT_MB), base=SMOLLM2, new_tokens=8000)
+    yield ["Unspaced, SmolLM2 with 8,000 new tokens", *_figures(once(extension)), ""]
+    yield ["Unspaced, `ctc-char`", *_figures(once(build("ctc-char", unspaced))), ""]
 
 
 def init_rows() -> Rows:

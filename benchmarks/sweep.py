@@ -7,6 +7,7 @@ import json
 import sys
 from itertools import product
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from harness import DATA, WORK, Rows, once
 
@@ -22,15 +23,16 @@ def score_folder(recipe_file: str, folder: str) -> None:
     from hubtok.stages.kind import Context
     from hubtok.tokenizer.consumer import Consumer
     from hubtok.tools.sweep.encoders import encoder_of_files
-    from hubtok.tools.sweep.scoring import encode_texts, read_texts, score
+    from hubtok.tools.sweep.scoring import read_texts, score
 
     recipe = hubtok.load_recipe(recipe_file)
     stages = KINDS[recipe.kind].stages(recipe)
     context = Context(hubtok.Reporter(), Consumer(), available_cores())
     pinned = stages.pin(recipe, context)
-    texts = read_texts(pinned.corpus, stages.count(recipe, pinned, context).stats, context.reporter)
     encoder = encoder_of_files({path.name: path.read_bytes() for path in Path(folder).iterdir()})
-    print(json.dumps(score(encode_texts(encoder, texts)).measurements))
+    with TemporaryFile() as file:
+        texts = read_texts(pinned.corpus, stages.count(recipe, pinned, context).stats, file, context.reporter)
+        print(json.dumps(score(encoder, texts).measurements))
 
 
 def _recipe(name: str, pattern: str) -> Path:
