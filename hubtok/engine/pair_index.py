@@ -88,6 +88,7 @@ class PairIndex(NamedTuple):
     numbers: Array  # of the pairs, by slot
     tallies: Array  # at 2 * neighbour + side
     tallied: Array  # scratch space: which tallies are in use
+    sides: Array  # scratch space: the tallies of each occurrence, so that no cell is visited twice
     used: Array  # how much of `pairs` and of `places` is filled; an array, so that kernels can change it
 
 
@@ -165,24 +166,10 @@ def _place(index: PairIndex, entry: int, end: int) -> Any:
 
 
 @inlined
-def _neighbours(index: PairIndex, at: int, symbol: int, is_new: bool) -> tuple[int, int]:
-    """The symbols before and after the one at a cell. A side whose pair is found from elsewhere has the end symbol.
-
-    In [4, 4, 3], the first 4 -> (|, |) and the second -> (4, 3). But if 4 is not new -> (|, 4) and (|, 3)
-    """
-    end = len(index.widths) - 1
-    before = int64(index.cells[np.uint64(at - 1)])
-    after = int64(index.cells[np.uint64(at + index.widths[np.uint64(symbol)])])
-    if after < 0 or (is_new and after == symbol):  # the first holds of a character that its bytes were merged into
-        after = end
-    return max(before, ~before) if is_new else end, after
-
-
-@inlined
-def _tally(index: PairIndex, which: int, weight: int, tallied: int) -> Any:
-    """Add an occurrence to a tally. Returns how many tallies are then in use."""
+def _tally(index: PairIndex, side: int, which: int, weight: int, tallied: int) -> Any:
+    """Add an occurrence to a tally, and note that at `sides[side]`. Returns how many tallies are then in use."""
     tally = index.tallies[np.uint64(which)]
-    index.tallied[np.uint64(tallied)] = which
+    index.sides[np.uint64(side)] = index.tallied[np.uint64(tallied)] = which
     tally.count += weight
     tally.size += 1
     return tallied + (tally.size == 1)
@@ -220,22 +207,12 @@ def _lost_pair(merged: Any, made: int, which: int) -> Any:
 
 
 @helper
-def _index_symbol(index: PairIndex, symbol: int, start: int, end: int, number: int) -> None:
-    """Count and list the pairs that begin with a symbol, whose cells are `places[start:end]`.
+def _list_tallied(index: PairIndex, symbol: int, start: int, end: int, tallied: int, number: int) -> None:
+    """List the tallied pairs that begin with a symbol, whose cells are `places[start:end]`, and clear the tallies.
 
     If the pair of this `number` has just made the symbol, also those that end with it; and the old pairs lose as much.
     """
     is_new = number != _NO_PAIR
-    tallied = 0
-    run = 0
-    for entry in range(start, end):
-        at = _place(index, entry, end)
-        run = run_at(index.runs, at, run)
-        weight = index.runs[np.uint64(run)].weight
-        before, after = _neighbours(index, at, symbol, is_new)
-        tallied = _tally(index, 2 * before + _LEFT_SIDE, weight, tallied)
-        tallied = _tally(index, 2 * after + _RIGHT_SIDE, weight, tallied)
-
     for n in range(tallied):
         which = index.tallied[n]
         tally = index.tallies[which]
@@ -248,11 +225,12 @@ def _index_symbol(index: PairIndex, symbol: int, start: int, end: int, number: i
         if is_new:
             prefetch(index.keys, home_slot(index.keys, _lost_pair(index.pairs[number], symbol, which)))
 
-    for entry in range(start, end):
-        at = _place(index, entry, end)
-        before, after = _neighbours(index, at, symbol, is_new)
-        _list(index, 2 * before + _LEFT_SIDE, at - index.widths[np.uint64(before)])
-        _list(index, 2 * after + _RIGHT_SIDE, at)
+    for n in range(end - start):
+        at = index.places[np.uint64(start + n)]
+        if is_new:
+            which = index.sides[np.uint64(2 * n + _LEFT_SIDE)]
+            _list(index, which, at - index.widths[np.uint64(which >> 1)])
+        _list(index, index.sides[np.uint64(2 * n + _RIGHT_SIDE if is_new else n)], at)
 
     for n in range(tallied):
         which = index.tallied[n]
@@ -299,17 +277,24 @@ def replace_pair(index: PairIndex, number: int, made: int) -> None:
     end = start + pair.size
     for entry in range(start, min(start + _PREFETCH_AHEAD, end)):
         prefetch(index.cells, int64(index.places[entry]))
-    replaced = start  # the list is rewritten, to hold only the new symbol's cells
+    replaced = run = tallied = 0
     for entry in range(start, end):
         at = _place(index, entry, end)
         if _starts(index, at, pair):
             index.cells[np.uint64(at)] = made
             index.cells[np.uint64(at + left_width)] = ~made
             index.cells[np.uint64(at + width - 1)] = ~made
-            index.places[np.uint64(replaced)] = at
+            index.places[np.uint64(start + replaced)] = at  # the list is rewritten, to hold only the new symbol's cells
+            before, after = int64(index.cells[np.uint64(at - 1)]), int64(index.cells[np.uint64(at + width)])
+            if after == pair.left and _starts(index, at + width, pair):  # the next occurrence tallies this pair
+                after = len(index.widths) - 1
+            run = run_at(index.runs, at, run)
+            weight = index.runs[np.uint64(run)].weight
+            tallied = _tally(index, 2 * replaced + _LEFT_SIDE, 2 * max(before, ~before) + _LEFT_SIDE, weight, tallied)
+            tallied = _tally(index, 2 * replaced + _RIGHT_SIDE, 2 * after + _RIGHT_SIDE, weight, tallied)
             replaced += 1
     first_born = index.used[PAIRS_USED]
-    _index_symbol(index, made, start, replaced, number)
+    _list_tallied(index, made, start, start + replaced, int64(tallied), number)
     _enter_pairs(index, first_born)
     pair.count = 0
 
@@ -345,8 +330,15 @@ def _index_share(index: PairIndex, starts: Array, ends: Array, steps: Array) -> 
         index.places[np.uint64(ends[cell])] = at
         ends[cell] += steps[cell]
     for symbol in range(len(steps)):
-        if steps[symbol]:
-            _index_symbol(index, symbol, starts[symbol], ends[symbol], int64(_NO_PAIR))
+        run = tallied = 0
+        for entry in range(starts[symbol], ends[symbol]):
+            at = _place(index, entry, ends[symbol])
+            run = run_at(index.runs, at, run)
+            after = index.cells[np.uint64(at + index.widths[symbol])]
+            after = len(steps) - 1 if after < 0 else after  # in a character that its bytes were merged into
+            weight = index.runs[np.uint64(run)].weight
+            tallied = _tally(index, entry - starts[symbol], 2 * after + _RIGHT_SIDE, weight, tallied)
+        _list_tallied(index, symbol, starts[symbol], ends[symbol], int64(tallied), int64(_NO_PAIR))
 
 
 def with_room(index: PairIndex, more_pairs: int) -> PairIndex:
@@ -367,6 +359,7 @@ def _empty_index(text: Cells, least: int, places: Array) -> PairIndex:
         numbers=np.empty(0, np.uint32),
         tallies=np.zeros(2 * len(text.widths), _TALLY),
         tallied=np.empty(2 * len(text.widths) + 1, np.int64),
+        sides=np.empty(len(text.cells), np.uint32),
         used=np.array([0, 1]),
     )
 
