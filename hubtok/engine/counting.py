@@ -343,9 +343,9 @@ class PieceCounter:
         """Empty the counter into a run. With it come the index at which each bucket starts, and the last one ends."""
         slots, records, _, _ = self._table
         filled = slots.compress(slots != _NO_PLACE)
-        filled.view(np.uint64).sort()
+        buckets = (filled.view(np.uint64) >> _BUCKET_SHIFT).astype(np.uint16)  # which NumPy sorts in linear time
         run, starts = np.empty(self.records.nbytes, np.uint8), np.zeros(BUCKETS + 1, np.int64)
-        _pack(records, filled, run, starts[1:])
+        _pack(records, filled[np.argsort(buckets, kind="stable")], run, starts[1:])
         self.clear()
         return run[: starts.max()], np.maximum.accumulate(starts)
 
