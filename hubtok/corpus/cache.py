@@ -8,7 +8,6 @@ import io
 import json
 import os
 import tempfile
-import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -21,7 +20,7 @@ from hubtok.corpus.counts import Run
 from hubtok.corpus.sampling import KeyedRows
 from hubtok.corpus.shards import Job, ShardCounts
 from hubtok.corpus.source import Shard, shard_key
-from hubtok.engine.arrays import Ragged
+from hubtok.engine.arrays import Array, Ragged
 from hubtok.errors import OutsideError
 from hubtok.progress import Reporter
 from hubtok.provenance import COUNTING_LIBRARIES, code_versions
@@ -54,8 +53,7 @@ class CountCache:
     def __init__(self, folder: Path, reporter: Reporter) -> None:
         self._folder = folder
         self._reporter = reporter
-        self._held_bytes = 0
-        self._lock = threading.Lock()
+        self._held: dict[int, int] = {}  # the size of each run that stays in memory, by its id
 
     def path(self, shard: Shard, job: Job) -> Path:
         """Where an entry is. The name is a hash of the code, the libraries, the shard's content and the job."""
@@ -83,22 +81,22 @@ class CountCache:
         totals = Totals.from_record(json.loads(arrays["totals"].item()))
         return ShardCounts(list(map(Run, files, arrays["starts"])), sample, totals)
 
-    def _write(self, path: Path, data: bytes | memoryview, held_bytes: int = 0) -> bool:
-        """Write a file whole or not at all, and tell whether it was. If not, `held_bytes` must stay in memory."""
+    def _write(self, path: Path, data: bytes | Array) -> bool:
+        """Write a file whole or not at all, and tell whether it was. If not, an array stays in memory."""
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             descriptor, partial = tempfile.mkstemp(dir=self._folder, suffix=".partial")
             try:
                 with open(descriptor, "wb") as stream:
-                    stream.write(data)
+                    stream.write(data if isinstance(data, bytes) else data.data)
                 os.replace(partial, path)
             finally:
                 Path(partial).unlink(missing_ok=True)
         except OSError as error:
             cause = f"{error.strerror} in {self._folder}. Set HUBTOK_CACHE to a folder with room."
-            with self._lock:
-                self._held_bytes += held_bytes
-            if self._held_bytes > MOST_HELD:
+            if not isinstance(data, bytes):
+                self._held[id(data)] = data.nbytes
+            if sum(self._held.copy().values()) > MOST_HELD:  # other threads may be adding to it
                 raise OutsideError(f"The counts outgrow memory, and cannot be spilled to disk: {cause}") from None
             self._reporter.warn(f"Counts are not cached: {cause}")
             return False
@@ -109,7 +107,7 @@ class CountCache:
         if isinstance(run.records, Path):
             return run
         path = self._folder / f"{xxh3_128_hexdigest(run.records.data)}.run"
-        return run._replace(records=path) if self._write(path, run.records.data, run.records.nbytes) else run
+        return run._replace(records=path) if self._write(path, run.records) else run
 
     def put(self, path: Path, result: ShardCounts) -> ShardCounts:
         """Store the counts, and return them with their runs on disk."""

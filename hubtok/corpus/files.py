@@ -90,7 +90,7 @@ class HubFile:
 
 
 class DamagedDownloadError(OutsideError):
-    """A file did not match its listed hash, which showed only at its end. All that was read of it must be dropped."""
+    """A download proved wrong or incomplete only at its end. All that was read of it must be dropped."""
 
 
 class RangeReader(io.RawIOBase):

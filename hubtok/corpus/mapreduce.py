@@ -1,6 +1,6 @@
 """Count the shards of some sources: from the cache where it has them, else on threads or on a Dask cluster."""
 
-import os
+import shutil
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
@@ -20,7 +20,6 @@ from hubtok.corpus.files import DamagedDownloadError, LocalFile
 from hubtok.corpus.limits import NO_LIMIT
 from hubtok.corpus.shards import Advance, Cores, Job, ShardCounts, Spill, count_shard, sum_shard_counts
 from hubtok.corpus.source import Shard, total_size
-from hubtok.engine.arrays import Array
 from hubtok.errors import HubtokError, InputError, OutsideError
 from hubtok.hub.client import timeout
 from hubtok.installed import install
@@ -28,7 +27,7 @@ from hubtok.parallel import ordered_map
 from hubtok.progress import Reporter
 from hubtok.provenance import COUNTING_LIBRARIES, code_versions
 
-# A shard is started again if one of its files turns out to have been damaged on the way.
+# A shard is started again if one of its files was damaged on the way, or its counts were lost with a Dask worker.
 _retrying_downloads = retry(
     retry=retry_if_exception_type(DamagedDownloadError), stop=stop_after_attempt(3), reraise=True
 )
@@ -56,13 +55,6 @@ def _on_worker(shard: Shard, job: Job, expected: str) -> tuple[ShardCounts, str]
     return count_shard(shard, job, cache.spill, lambda size: None, Cores(threading.Semaphore(0), [])), worker.address
 
 
-def _taken(run: Path) -> Array:
-    """The records of a run that a worker has spilled, which it need not keep."""
-    records = np.fromfile(run, np.uint8)
-    os.remove(run)
-    return records
-
-
 class Cluster:
     def __init__(self, address: str) -> None:
         try:
@@ -80,10 +72,17 @@ class Cluster:
     def threads(self) -> int:
         return sum(self._client.nthreads().values())
 
-    def _fetched(self, run: Run, worker: str) -> Run:
-        if isinstance(run.records, Path):
-            return run._replace(records=self._client.run(_taken, run.records, workers=[worker])[worker])
-        return run
+    def _fetched(self, runs: list[Run], worker: str, spill: Spill) -> Iterator[Run]:
+        """Move the runs that a worker has spilled to this machine's cache, one at a time."""
+        ask = partial(self._client.run, workers=[worker])
+        try:
+            for run in runs:
+                is_there = isinstance(run.records, Path)
+                yield spill(Run(ask(np.fromfile, run.records, np.uint8)[worker], run.starts)) if is_there else run
+            for folder in {run.records.parent for run in runs if isinstance(run.records, Path)}:
+                ask(shutil.rmtree, folder)
+        except OSError:
+            raise DamagedDownloadError(f"The Dask worker {worker} was lost with its counts. Run again.") from None
 
     def count(self, shard: Shard, job: Job, spill: Spill, advance: Advance) -> ShardCounts:
         """Count a shard on the cluster, and wait for it as long as the cluster has workers."""
@@ -98,7 +97,8 @@ class Cluster:
                     if self.threads():
                         workers_last_seen = time.monotonic()
                 else:
-                    return result._replace(runs=[spill(self._fetched(run, worker)) for run in result.runs])
+                    future.release()  # or Dask would count it again, for nobody, if the worker were lost
+                    return result._replace(runs=list(self._fetched(result.runs, worker, spill)))
         except HubtokError:
             raise
         except Exception as error:  # Dask passes on anything: a lost scheduler, a dead worker, a missing module

@@ -22,6 +22,7 @@ from helpers import MARATHI, bpe, corpus_of, files_of, jsonl, parquet, recipe, r
 import hubtok
 from hubtok.corpus import counts, mapreduce, shards, source
 from hubtok.corpus.cache import CountCache, cache_folder
+from hubtok.corpus.corpus import Corpus
 from hubtok.corpus.read import plain
 from hubtok.engine import patterns
 from hubtok.kinds.subword.new.counts import CountWords
@@ -259,13 +260,17 @@ def test_a_cache_write_that_runs_out_of_room_leaves_a_warning_and_no_file():
     assert count("a.txt") == right
 
 
-def test_counts_that_the_disk_has_no_room_for_stay_in_memory_while_they_fit():
-    write("a.txt", "\n".join(ROWS))
+def test_counts_that_the_disk_has_no_room_for_stay_in_memory_while_they_fit(monkeypatch, tiny_budget):
+    monkeypatch.setattr(shards, "helped_map", lambda function, items, idle: map(function, items))
+    write("a.txt", "\n".join(VARIED))
     right = count("a.txt")
+    monkeypatch.setattr(
+        "hubtok.corpus.cache.MOST_HELD", sum(run.stat().st_size for run in cache_folder().glob("*.run"))
+    )
     shutil.rmtree(cache_folder())
-    with files_of_at_most(1000):
+    with files_of_at_most(300):
         assert count("a.txt") == right
-    assert os.listdir(cache_folder()) == []
+    assert {path.suffix for path in cache_folder().iterdir()} <= {".run"}
 
 
 def test_a_full_disk_is_named_once_the_counts_outgrow_memory(cli, monkeypatch, tiny_budget):
@@ -422,10 +427,22 @@ def start():
         process.wait()
 
 
-@pytest.mark.slow
-def test_workers_a_lost_dask_worker_and_a_killed_run_give_the_same_files(hub, start, spawn, monkeypatch, tmp_path):
+@contextmanager
+def dask_cluster(start):
+    """A client of a new scheduler on loopback, and the processes of its two workers."""
     from distributed import Client
 
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    start("distributed.cli.dask_scheduler", *local, "--scheduler-file", "dask.json", "--port", 0)
+    alone = ["--scheduler-file", "dask.json", "--nthreads", 1, "--no-nanny"]
+    workers = [start("distributed.cli.dask_worker", *local, *alone) for _ in range(2)]
+    with Client(scheduler_file="dask.json", timeout=120) as client:
+        client.wait_for_workers(2, timeout=120)
+        yield client, workers
+
+
+@pytest.mark.slow
+def test_workers_a_lost_dask_worker_and_a_killed_run_give_the_same_files(hub, start, spawn, monkeypatch, tmp_path):
     for number in range(24):  # as many shards, since each is a source
         write(f"{number}.jsonl", jsonl(ROWS[number::24] * 600))
     path = bpe(None, keys={"dataset": [f"{number}.jsonl" for number in range(24)], "heldout": "5%"})
@@ -443,28 +460,12 @@ def test_workers_a_lost_dask_worker_and_a_killed_run_give_the_same_files(hub, st
     assert doomed.wait() != 0
     assert "from the cache" in spawn(*fresh("resumed")).out
 
-    local = [
-        "--host",
-        "127.0.0.1",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-        "--scheduler-file",
-        "dask.json",
-    ]
-    start("distributed.cli.dask_scheduler", *local, "--port", 0)
-    workers = [start("distributed.cli.dask_worker", *local, "--nthreads", 1, "--no-nanny") for _ in range(2)]
-    with Client(scheduler_file="dask.json", timeout=120) as client:
-        client.wait_for_workers(2, timeout=120)
+    with dask_cluster(start) as (client, workers):
         run = start("hubtok", *fresh("dask"), "--scheduler", client.scheduler.address)
         wait_for(lambda: len(cached()) > 2)
         workers[0].kill()
         assert len(cached()) < 24
         assert run.wait(120) == 0
-        client.run(exec, "from hubtok.corpus import counts; counts.BUDGET = 500")  # so that the worker spills
-        spawn(*fresh("spilled"), "--scheduler", client.scheduler.address)
-        folders = client.run(lambda dask_worker: dask_worker.local_directory).values()
-        assert {len(os.listdir(spills)) for folder in folders for spills in Path(folder).glob("counts*")} == {0}
         hub.seed("acme/text", {"train.parquet": parquet(ROWS)}, "dataset", private=True)
         remote = bpe(None, "remote.yaml", {"dataset": "acme/text"})
         spawn("build", remote, "--scheduler", client.scheduler.address)
@@ -474,7 +475,37 @@ def test_workers_a_lost_dask_worker_and_a_killed_run_give_the_same_files(hub, st
         )
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
     assert files_of("one/tok") == files_of("two/tok") == files_of("resumed/tok") == files_of("dask/tok")
-    assert files_of("spilled/tok") == files_of("one/tok")
+
+
+ON_EACH_WORKER = """
+import os, sys
+from hubtok.corpus import counts, shards
+from hubtok.corpus.read import streams
+
+def the_first_to_be_fetched_from_dies(event, given):
+    if event == "open" and str(given[0]).endswith(".run") and not os.path.exists("died"):
+        os.mkdir("died")
+        os._exit(1)
+
+counts.BUDGET = 0
+shards.BLOCK_BYTES = streams.BLOCK_BYTES = 4000
+sys.addaudithook(the_first_to_be_fetched_from_dies)
+"""
+
+
+@pytest.mark.slow
+def test_a_dask_worker_spills_as_a_thread_does_and_its_loss_costs_only_time(start):
+    write("a.txt", "a b c d e f g h i j\n" * 20_000)  # so that most of its runs are the same
+    right = count("a.txt")
+    shutil.rmtree(cache_folder())
+    loaded = corpus_of("a.txt")
+    with dask_cluster(start) as (client, workers):
+        client.run(exec, ON_EACH_WORKER, {})
+        corpus = Corpus(loaded.sources, loaded.cleaning, 1, client.scheduler.address, hubtok.Reporter())
+        assert figures(corpus.count(COUNT_WORDS, 10**6, 10**6)) == right
+        assert {worker.poll() for worker in workers} == {1, None}
+        (folder,) = client.run(lambda dask_worker: dask_worker.local_directory).values()
+        assert not list(Path(folder).glob("counts*"))
 
 
 def test_a_scheduler_that_does_not_answer_is_a_clear_error(spawn):
