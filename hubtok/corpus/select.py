@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -93,9 +93,9 @@ def _require_language(part: Part, values: Column, column: str, language: str) ->
         )
 
 
-def _first_group(pattern: "regex.Pattern[str]", row: str, timeout: float | None) -> str:
+def _first_group(pattern: "regex.Pattern[str]", row: str, **how: Any) -> str:
     """The group of a pattern's first match in a row. It is empty if the group took no part."""
-    if found := pattern.search(row, timeout=timeout):
+    if found := pattern.search(row, **how):
         return str(found[1] or "")
     raise InputError(f"`extract` does not match {excerpt(row)!r}. Widen the pattern, or fix the row.")
 

@@ -7,11 +7,14 @@ from functools import cache, lru_cache, partial
 from itertools import groupby
 
 import numpy as np
+import pyarrow as pa
 import regex
+from pyarrow.compute import call_function
 
 from hubtok.corpus.cleaning.numbers import NUMBER
 from hubtok.corpus.cleaning.rules import CONTROLS, Cleaning, chained
-from hubtok.corpus.cleaning.steps import CleaningStep, tag_pattern
+from hubtok.corpus.cleaning.steps import CleaningStep, class_of, tag_pattern
+from hubtok.corpus.read.arrow import column_of, rows_of
 from hubtok.engine import arrays
 from hubtok.engine.arrays import Array, Ragged, byte_at, decode
 from hubtok.engine.compiling import kernel
@@ -24,6 +27,7 @@ _DROPPED = 2
 
 _SPACE_BYTE = ord(" ")
 _LAST_SPACE = 0x3000  # no later code point is white space
+_PLANES_WITH_CASE = 0x20000
 _FIRST_NON_ASCII_BYTE = 0x80
 _LONGEST_CHARACTER = 4  # in bytes
 _LONG_SPAN_BYTES = 4 << 20
@@ -160,9 +164,21 @@ def _places_of(pattern: str, rows: Ragged) -> Array:
     return places[: _find_members(rows.frozen().data, _table(pattern, arrays.table_size(rows.data)), places)]
 
 
-def _where_needed(rows: Ragged, step: CleaningStep) -> Ragged:
-    """Apply a step to the rows that hold a character which it needs."""
-    return _partly_cleaned(rows, rows.holding(_places_of(step.needs, rows)), partial(_rewritten, function=step.apply))
+def _where_needed(rows: Ragged, needs: str, clean: BatchCleaner, clean_others: BatchCleaner | None = None) -> Ragged:
+    """Clean the rows that hold a character of a class in one way, and the others in another way or not at all."""
+    return _partly_cleaned(rows, rows.holding(_places_of(needs, rows)), clean, clean_others)
+
+
+def _by_arrow(rows: Ragged, function: str) -> Ragged:
+    return rows_of(call_function(function, [column_of(rows)]), checked=True)
+
+
+@cache
+def _unlike_in_arrow(step: CleaningStep) -> str:
+    """The class of the characters that Arrow cases in another way, such as ß and İ. Σ goes by its neighbours."""
+    chars = list(arrays.characters(0, _PLANES_WITH_CASE))
+    theirs = call_function(step.in_arrow, [pa.array(chars)]).to_pylist()
+    return f"[Σ{class_of(char for char, their in zip(chars, theirs, strict=True) if step.apply(char) != their)}]"
 
 
 @kernel
@@ -261,13 +277,17 @@ def _steps_without_tags(cleaning: Cleaning) -> Iterator[BatchCleaner]:
     """The steps before collapsing, for rows that hold no tag."""
     if normalising := cleaning.normalising():
         yield partial(_normalised, form=cleaning.rules.unicode, normalise=chained(normalising))
-    for is_rare, steps in groupby(
-        cleaning.editing(timed=True) + cleaning.spelling() + cleaning.casing(), lambda step: bool(step.needs)
-    ):
+    editing = cleaning.editing(timed=True) + cleaning.spelling() + cleaning.casing()
+    for (is_rare, in_arrow), group in groupby(editing, lambda step: (bool(step.needs), step.in_arrow)):
+        steps = list(group)
+        clean = partial(_rewritten, function=chained(steps))
         if is_rare:
-            yield from (partial(_where_needed, step=step) for step in steps)
+            yield partial(_where_needed, needs="|".join(step.needs for step in steps), clean=clean)
+        elif in_arrow:
+            by_arrow = partial(_by_arrow, function=in_arrow)
+            yield partial(_where_needed, needs=_unlike_in_arrow(steps[0]), clean=clean, clean_others=by_arrow)
         else:
-            yield partial(_rewritten, function=chained(list(steps)))
+            yield clean
     if cleaning.rules.punctuation == "strip":
         yield partial(_stripped, pattern=regex.compile(cleaning.stripped))
 

@@ -45,12 +45,10 @@ def _untimed_length(pattern: str) -> int:
 class TimedPattern:
     """A function that applies the pattern of a recipe's `key` to a row, and raises `InputError` if that takes too long.
 
-    `attempt` gets the compiled pattern, the row and a `timeout` in seconds, after which it raises `TimeoutError`.
+    `attempt` gets the compiled pattern, the row, and keywords to pass on to `regex`, such as `timeout`.
     """
 
-    def __init__(
-        self, pattern: str, key: str, attempt: Callable[["regex.Pattern[str]", str, float | None], str]
-    ) -> None:
+    def __init__(self, pattern: str, key: str, attempt: Callable[..., str]) -> None:
         self._pattern = pattern
         self._key = key
         self._apply = partial(attempt, regex.compile(pattern))
@@ -58,9 +56,9 @@ class TimedPattern:
 
     def __call__(self, row: str) -> str:
         if len(row) <= self._untimed_length:  # reading the clock takes several times as long as cleaning a short row
-            return self._apply(row, None)
+            return self._apply(row, concurrent=False)  # and so does passing the GIL to and fro
         with suppress(TimeoutError):
-            return self._apply(row, _FIRST_TRY_SECONDS)
+            return self._apply(row, timeout=_FIRST_TRY_SECONDS)
         return self._apply_slowly(row)
 
     def _apply_slowly(self, row: str) -> str:
@@ -73,7 +71,7 @@ class TimedPattern:
         while True:
             started = time.thread_time()
             with suppress(TimeoutError):
-                return self._apply(row, timeout)
+                return self._apply(row, timeout=timeout)
             if time.thread_time() - started >= limit:
                 raise InputError(
                     f"The pattern {self._pattern} of `{self._key}` takes over {limit:.0f} seconds on one row, of "

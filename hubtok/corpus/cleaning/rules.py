@@ -143,7 +143,7 @@ def _removing(pattern: str, timed: bool, has_tags: bool) -> CleaningStep:
         return step._replace(needs=_MAY_BE_INVISIBLE)
     if timed:
         left: Any = tags_only if has_tags else ""
-        remove = TimedPattern(pattern, "clean.remove", lambda found, row, limit: found.sub(left, row, timeout=limit))
+        remove = TimedPattern(pattern, "clean.remove", lambda found, row, **how: found.sub(left, row, **how))
         return step._replace(apply=remove)
     return step
 
@@ -276,11 +276,11 @@ class Cleaning:
         if rules.case != "keep":
             if self.turkish:
                 steps += [replacing(old, new) for old, new in _TURKISH[rules.case].items()]
-            whole = CleaningStep(getattr(str, rules.case), f"text.{rules.case}()")
+            whole = CleaningStep(getattr(str, rules.case), f"text.{rules.case}()", in_arrow=f"utf8_{rules.case}")
             steps += [replacing("ı", "I")] if self.cased and self.turkish and rules.case == "upper" else []
             steps.append(cleaning_steps.changing_case(self.cased, rules.case) if self.cased else whole)
         if self.drops_dot:
-            steps.append(CleaningStep(lambda text: text.replace(f"i{_DOT}", "i"), r'text.replace("i\u0307", "i")'))
+            steps.append(replacing(f"i{_DOT}", "i")._replace(code=r'text.replace("i\u0307", "i")'))
         return steps
 
     def collapsing(self) -> list[CleaningStep]:

@@ -77,12 +77,12 @@ class CleaningStep(NamedTuple):
     apply: Callable[[str], str]
     code: str  # an expression of `text` that does the same
     needs: str = ""  # a class of characters, if the step changes only text that holds one of them
+    in_arrow: str = ""  # a function of Arrow's that does the same to all but a few characters
 
 
 def replacing(old: str, new: str) -> CleaningStep:
-    return CleaningStep(
-        lambda text: text.replace(old, new), f"text.replace({python_literal(old)}, {python_literal(new)})"
-    )
+    code = f"text.replace({python_literal(old)}, {python_literal(new)})"
+    return CleaningStep(lambda text: text.replace(old, new), code, needs=regex.escape(max(old)))
 
 
 def substituting(pattern: str, new: str) -> CleaningStep:

@@ -114,6 +114,11 @@ def rows_of(column: pa.Array, checked: bool = False) -> Ragged:
     return Ragged(np.frombuffer(data or b"", np.uint8), own_offsets).between(0, len(column))
 
 
+def column_of(rows: Ragged) -> pa.Array:
+    """Rows as an Arrow array, not copied."""
+    return pa.LargeStringArray.from_buffers(rows.size, pa.py_buffer(rows.offsets), pa.py_buffer(rows.data))
+
+
 def named_columns(schema: pa.Schema) -> dict[str, ArrowColumn]:
     """A schema's columns by the names that `column` takes. A list of typed parts stands for those that have text."""
     columns = {column.name: column for column in arrow_columns(schema)}

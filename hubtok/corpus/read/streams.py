@@ -7,13 +7,13 @@ from contextlib import closing
 from itertools import groupby
 from typing import IO, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 from xopen import xopen
 
 from hubtok.corpus.plan import Part
+from hubtok.corpus.read.arrow import column_of
 from hubtok.corpus.read.batches import BLOCK_BYTES, ReadStats
-from hubtok.engine.arrays import places_of
+from hubtok.engine.arrays import Ragged, places_of
 from hubtok.errors import HubtokError, InputError
 
 MAX_ROW_BYTES = 64 << 20
@@ -172,9 +172,8 @@ def _in_utf8(part: Part, chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 def _checked(data: bytes) -> bytes:
     """Check that whole lines are UTF-8, and turn their line ends into LF."""
-    offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
     try:
-        pa.LargeStringArray.from_buffers(1, offsets, pa.py_buffer(data)).validate(full=True)
+        column_of(Ragged.of([data])).validate(full=True)
     except pa.ArrowInvalid:  # Arrow lets other threads run, and Python says where the fault is
         try:
             data.decode()

@@ -14,9 +14,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hubtok
-from hubtok.corpus.cleaning import patterns
+from hubtok.corpus.cleaning import batches, patterns
 from hubtok.corpus.cleaning.batches import batch_cleaner
 from hubtok.corpus.cleaning.rules import Cleaning, chained, functions_code, rule_problems
+from hubtok.engine import arrays
 from hubtok.engine.arrays import Ragged
 from hubtok.kinds.speech.recipe import SpeechClean
 from hubtok.recipe.schema import Clean
@@ -54,6 +55,23 @@ def test_training_the_stored_rules_and_the_cards_code_agree(rules, rows, languag
     cleaning = Cleaning.of(rules, [language], by_tokenizers)
     stored, shown = Cleaning.from_record(cleaning.record()).function(), defined_by(functions_code({"clean": cleaning}))
     assert in_training(cleaning, rows) == list(map(stored, rows)) == list(map(shown, rows))
+
+
+@pytest.mark.parametrize("case", ["lower", "upper"])
+def test_a_batch_changes_the_case_of_every_character_as_python_does(case):
+    rows = [*arrays.characters(0, arrays.CODE_POINTS), "", "ΟΔΟΣ ΣΑΣ'Σ", "ɐ" * 1000, "Ⱥ" * 1000]  # the last two grow
+    cleaning = Cleaning.of(Clean(unicode="none", case=case), ["en"])
+    assert in_training(cleaning, rows) == list(map(getattr(str, case), rows))
+
+
+def test_only_the_rows_that_need_python_for_their_case_or_a_replacement_become_strings(monkeypatch):
+    seen, rewritten = [], batches._rewritten
+    monkeypatch.setattr(
+        batches, "_rewritten", lambda rows, function: seen.extend(rows.texts()) or rewritten(rows, function)
+    )
+    cleaning = Cleaning.of(Clean(unicode="none", case="upper", replace={"a’": "|", "|": "x"}), ["en"])
+    assert in_training(cleaning, ["Été", "la’s", "Maß", "b|", "да"]) == ["ÉTÉ", "LXS", "MASS", "BX", "ДА"]
+    assert seen == ["la’s", "b|", "Maß"]
 
 
 @given(
