@@ -149,6 +149,15 @@ def _acquire(lock_file: Path) -> AbstractContextManager[object]:
     return FileLock(lock_file, mode=0o666).acquire()
 
 
+def write_error(folder: Path, error: OSError) -> OutsideError:
+    advice = "Choose another --out."
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        advice = "Free some space, or choose another --out."
+    elif isinstance(error, PermissionError) and sys.platform == "win32":
+        advice = "Windows cannot replace a file while a program has it open. Close that, or choose another --out."
+    return OutsideError(f"Cannot write {folder}: {error.strerror}. {advice}")
+
+
 @contextmanager
 def _locked(folder: Path) -> Iterator[Path]:
     """Keep other builds out of `folder`, and yield its real path. A failure of the disk becomes an `OutsideError`.
@@ -168,12 +177,7 @@ def _locked(folder: Path) -> Iterator[Path]:
                 with suppress(OSError):  # on Windows it cannot go while it is open, and filelock removes it
                     lock_file.unlink()
     except OSError as error:
-        advice = "Choose another --out."
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            advice = "Free some space, or choose another --out."
-        elif isinstance(error, PermissionError) and sys.platform == "win32":
-            advice = "Windows cannot replace a file while a program has it open. Close that, or choose another --out."
-        raise OutsideError(f"Cannot write {folder}: {error.strerror}. {advice}") from None
+        raise write_error(folder, error) from None
 
 
 def _share_like_parent(folder: Path) -> None:

@@ -8,8 +8,7 @@ import os
 import shutil
 from pathlib import Path
 
-from hubtok.artifact.folder import write_files
-from hubtok.errors import OutsideError
+from hubtok.artifact.folder import write_error, write_files
 
 _WORK = ".hubtok-fix"
 _SHARED = Path(_WORK, "current")
@@ -63,5 +62,4 @@ def change_in_place(folder: Path, files: dict[str, bytes]) -> None:
             finally:
                 _settle(folder)
     except OSError as error:
-        advice = "Free some space, or write the changed files elsewhere with --out."
-        raise OutsideError(f"Cannot change {folder}: {error.strerror}. {advice}") from None
+        raise write_error(folder, error) from None

@@ -138,9 +138,7 @@ def _make_symbol(index: PairIndex, learned: _Learned, number: int) -> Any:
     pair = index.pairs[number]
     width = index.widths[pair.left] + index.widths[pair.right]
     at = pair_index.first_place(index, number)
-    sequence = pair_index.run_at(
-        index.runs, at, int64(0)
-    )  # true of those that spell characters; any other gets a larger one
+    sequence = pair_index.run_at(index.runs, at, int64(0))  # each spelling is a run, and they come first
     end = len(index.widths) - 1
 
     if sequence < len(learned.spells) and index.cells[at - 1] == end and index.cells[at + int64(width)] == end:

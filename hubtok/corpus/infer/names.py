@@ -3,16 +3,18 @@
 import os
 import re
 from functools import cache
-from typing import cast
 
 from hubtok.corpus.files import bare_name
 from hubtok.corpus.split_names import is_split_name
 from hubtok.recipe.schema import Format
 
 # Of two files that differ only in these endings, the later is read without the rows of the earlier.
-_ENDINGS = "parquet trans.txt txt text jsonl ndjson json csv tsv arrow srt vtt stm textgrid eaf cha ctm conllu xlsx"
-_OTHER_NAMES = {"trans.txt": "kaldi", "txt": "text", "ndjson": "jsonl", "eaf": "elan", "cha": "chat"}
-ENDINGS = {f".{ending}": cast(Format, _OTHER_NAMES.get(ending, ending)) for ending in _ENDINGS.split()}
+ENDINGS: dict[str, Format] = {
+    ".parquet": "parquet", ".trans.txt": "kaldi", ".txt": "text", ".text": "text", ".jsonl": "jsonl",
+    ".ndjson": "jsonl", ".json": "json", ".csv": "csv", ".tsv": "tsv", ".arrow": "arrow", ".srt": "srt", ".vtt": "vtt",
+    ".stm": "stm", ".textgrid": "textgrid", ".eaf": "elan", ".cha": "chat", ".ctm": "ctm", ".conllu": "conllu",
+    ".xlsx": "xlsx",
+}  # fmt: skip
 _WHOLE_NAMES: dict[str, Format] = {"txt.done.data": "festival", "data.list": "wenet"}
 _NOTES = re.compile(
     r"(?:(?i:readme|licen[sc]e)|COPYING)(?i:\.txt|\.md|\.text|\.rst)?|requirements(?:[-_](?:dev|test|docs?))?\.txt"
