@@ -205,7 +205,7 @@ class Corpus:
         """The recipe's keys under which its text is read in the same way, with nothing to guess."""
         recipe = self.cleaning.recipe
         keys: JsonObject = {
-            key: [one.plan.spelled_out(one.written.model_dump(mode="json", exclude_none=True)) for one in sources]
+            key: [one.plan.spelled_out(one.unnamed.model_dump(mode="json", exclude_none=True)) for one in sources]
             for key, sources in (("dataset", self.sources.train), ("heldout", self.sources.heldout))
             if sources
         }

@@ -44,7 +44,7 @@ class PinnedSource:
         self, source: Source, recipe: Recipe, pins: Pins, reporter: Reporter, is_heldout: bool, in_a_hurry: bool
     ) -> None:
         """Find a source beside its recipe or on the Hub. `in_a_hurry` is as in `plan_source`."""
-        self.written = source  # as the recipe has it
+        self.unnamed = source  # as the recipe has it, with any language that a column gives
         self.source = source  # with a name, if its path must not be shown
         self.is_heldout = is_heldout
         self.excluded: set[str] = set()  # the identities of held-out files
@@ -77,7 +77,7 @@ class PinnedSource:
     def take_language(self, is_needed: bool) -> None:
         """Take the language that a column gives. If rules go by it, every row must bear it out."""
         if found := self.plan.language:
-            self.source = self.source.model_copy(update={"language": found[1]})
+            self.source = self.unnamed = self.source.model_copy(update={"language": found[1]})
             if is_needed and found[0] not in {name for part in self._all_parts for name in part.layout.names}:
                 self._all_parts = [part.read_as(language=found) for part in self._all_parts]
 

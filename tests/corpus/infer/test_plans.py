@@ -222,6 +222,13 @@ def check_pasted_plan(cli, monkeypatch, path, kind):
     assert before.measurements["training"] == after.measurements["training"]
 
 
+def test_a_printed_plan_keeps_the_language_that_a_column_gave(cli):
+    write("clips.tsv", "path\tsentence\tlocale\n" + "a.mp3\tIRMAK kenarında İki kişi\ttr\n" * 20)
+    keys, plan = planned(cli, "ctc-char", {"dataset": "./clips.tsv", "clean": {"case": "lower"}})
+    built = hubtok.build(recipe("ctc-char", **keys | plan))
+    assert hubtok.load_cleaner(built.folder)("IRMAK İki") == "ırmak iki"
+
+
 CASES = [
     *("group.csv", "group.jsonl", "lhotse-parts", "messages.txt", "molecules.txt", "no-header.csv", "phase.csv"),
     *("proteins.txt", "side-tables", "sums.txt", "titles", "validated-and-test", "spontaneous", "talk.TextGrid", "mls"),
