@@ -123,7 +123,6 @@ class RangeReader(io.RawIOBase):
         return True
 
     def seekable(self) -> bool:
-        """The stream can be read from any position."""
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:

@@ -28,7 +28,7 @@ from hubtok.corpus.audit import scanner
 from hubtok.corpus.cleaning import steps
 from hubtok.corpus.cleaning.steps import delimiting
 from hubtok.corpus.read import jsons, streams
-from hubtok.corpus.read.batches import ReadStats
+from hubtok.corpus.read.batches import BLOCK_BYTES, ReadStats
 from hubtok.corpus.select import selected
 from hubtok.engine import words
 from hubtok.errors import InputError
@@ -113,14 +113,14 @@ EXPANDING = {
 def test_a_file_that_expands_is_read_in_small_batches(name):
     sizes = [len(rows.data) for rows in batches_of(f"./{write(name, EXPANDING[name]())}")]
     assert sum(sizes) == COPIES * MB
-    assert max(sizes) <= 2 * streams.BLOCK_BYTES
+    assert max(sizes) <= 2 * BLOCK_BYTES
 
 
 def test_a_parquet_file_on_the_hub_is_read_in_small_batches(hub):
     hub.seed("acme/talk", {"train.parquet": EXPANDING["dictionary.parquet"]()}, "dataset")
     sizes = [len(rows.data) for rows in batches_of("acme/talk")]
     assert sum(sizes) == COPIES * MB
-    assert max(sizes) <= 2 * streams.BLOCK_BYTES
+    assert max(sizes) <= 2 * BLOCK_BYTES
 
 
 @pytest.mark.parametrize("store_schema", [True, False])
@@ -137,7 +137,7 @@ def json_blocks_of(monkeypatch):
     """Scale the JSON reader down, so that a short document is a large one."""
 
     def scale(size):
-        monkeypatch.setattr(streams, "BLOCK_BYTES", size)
+        monkeypatch.setattr(streams, "block_bytes", lambda part, size=size: size)
 
     return scale
 

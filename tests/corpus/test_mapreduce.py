@@ -39,7 +39,7 @@ def tiny_budget(monkeypatch):
     """A few rows at a time are read, and each such batch is spilled."""
     monkeypatch.setattr(counts, "BUDGET", 500)
     monkeypatch.setattr(shards, "BLOCK_BYTES", 4000)
-    monkeypatch.setattr("hubtok.corpus.read.streams.BLOCK_BYTES", 4000)
+    monkeypatch.setattr("hubtok.corpus.read.batches.BLOCK_BYTES", 4000)
 
 
 def stats_of(dataset, kind="ctc-char", **keys):
@@ -480,7 +480,7 @@ def test_workers_a_lost_dask_worker_and_a_killed_run_give_the_same_files(hub, st
 ON_EACH_WORKER = """
 import os, sys
 from hubtok.corpus import counts, shards
-from hubtok.corpus.read import streams
+from hubtok.corpus.read import batches
 
 def the_first_to_be_fetched_from_dies(event, given):
     if event == "open" and str(given[0]).endswith(".run") and not os.path.exists("died"):
@@ -488,7 +488,7 @@ def the_first_to_be_fetched_from_dies(event, given):
         os._exit(1)
 
 counts.BUDGET = 0
-shards.BLOCK_BYTES = streams.BLOCK_BYTES = 4000
+shards.BLOCK_BYTES = batches.BLOCK_BYTES = 4000
 sys.addaudithook(the_first_to_be_fetched_from_dies)
 """
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from hubtok.corpus.plan import Part
-from hubtok.corpus.read.batches import BLOCK_BYTES, Column, Columns, FirstRecords, ReadStats, find_column
+from hubtok.corpus.read.batches import BLOCK_BYTES, Column, Columns, FirstRecords, ReadStats, block_bytes, find_column
 from hubtok.display import excerpt
 from hubtok.engine.arrays import Array, Ragged
 
@@ -139,8 +139,8 @@ def layout_columns(part: Part, schema: pa.Schema) -> dict[str, ArrowColumn]:
     return columns
 
 
-def _slices(batch: pa.RecordBatch, columns: list[ArrowColumn]) -> Iterator[pa.RecordBatch]:
-    """A batch in slices with about `BLOCK_BYTES` in these columns.
+def _slices(batch: pa.RecordBatch, columns: list[ArrowColumn], size: int) -> Iterator[pa.RecordBatch]:
+    """A batch in slices with about `size` bytes in these columns.
 
     A dictionary or a view stores a repeated string once, so only a slice of one may be spelled out at a time.
     """
@@ -151,14 +151,14 @@ def _slices(batch: pa.RecordBatch, columns: list[ArrowColumn]) -> Iterator[pa.Re
     ends = np.cumsum(sizes)
     start = 0
     while start < batch.num_rows:
-        last = int(np.searchsorted(ends, (ends[start - 1] if start else 0) + BLOCK_BYTES))
+        last = int(np.searchsorted(ends, (ends[start - 1] if start else 0) + size))
         yield batch.slice(start, last + 1 - start)
         start = last + 1
 
 
-def column_batches(batch: pa.RecordBatch, columns: dict[str, ArrowColumn]) -> Iterator[Columns]:
+def column_batches(part: Part, batch: pa.RecordBatch, columns: dict[str, ArrowColumn]) -> Iterator[Columns]:
     """These columns of a record batch, a slice at a time."""
-    for piece in _slices(batch, list(columns.values())):
+    for piece in _slices(batch, list(columns.values()), block_bytes(part)):
         yield {
             name: Column(rows_of(column.values(piece)), records=column.row_numbers(piece) if column.in_list else None)
             for name, column in columns.items()
@@ -170,7 +170,7 @@ def first_strings(batch: pa.RecordBatch, column: ArrowColumn) -> list[str]:
     if "string" in str(column.type).partition("<")[0]:
         with suppress(pa.ArrowInvalid):
             batch.column(column.path[0]).validate(full=True)
-            for piece in _slices(batch, [column]):
+            for piece in _slices(batch, [column], BLOCK_BYTES):
                 return [value.decode() for value in rows_of(column.values(piece)).strings()]
     return []
 
@@ -213,7 +213,7 @@ def read_arrow(part: Part, stats: ReadStats) -> Iterator[Columns]:
         for batch in batches:
             for column in columns.values():
                 batch.column(column.path[0]).validate(full=True)  # unlike Parquet's, its offsets come from the file
-            yield from column_batches(batch, columns)
+            yield from column_batches(part, batch, columns)
             reached = max(stream.tell(), reported)
             stats.advance(reached - reported)
             reported = reached

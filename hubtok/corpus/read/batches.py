@@ -23,6 +23,11 @@ _NOT_TEXT = re.compile(
 )
 
 
+def block_bytes(part: Part) -> int:
+    """How much is read at a time. Each block takes the GIL a while, so a file that is shared out has large ones."""
+    return BLOCK_BYTES * (4 if part.among > 1 else 1)
+
+
 class Column(NamedTuple):
     """The values of one column in some records. A null is an empty value."""
 

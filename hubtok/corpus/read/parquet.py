@@ -11,7 +11,7 @@ from hubtok.corpus.files import HubFile, RangeReader
 from hubtok.corpus.plan import Part
 from hubtok.corpus.read import arrow
 from hubtok.corpus.read.arrow import ArrowColumn
-from hubtok.corpus.read.batches import BLOCK_BYTES, Columns, FirstRecords, ReadStats
+from hubtok.corpus.read.batches import Columns, FirstRecords, ReadStats, block_bytes
 from hubtok.parallel import ordered_map
 
 _REQUESTS_AT_ONCE = 4  # for each worker
@@ -84,24 +84,24 @@ def _joined(batches: list[pa.RecordBatch]) -> pa.RecordBatch:
     return batches[0] if len(batches) == 1 else pa.concat_batches(batches)
 
 
-def _decoded(file: pq.ParquetFile, groups: list[int], numbers: list[int], most: int) -> Iterator[pa.RecordBatch]:
-    """The rows of some physical columns, in batches of about `BLOCK_BYTES` or `most` rows.
+def _decoded(part: Part, file: pq.ParquetFile, span: _Span, numbers: list[int], most: int) -> Iterator[pa.RecordBatch]:
+    """The rows of some physical columns, in batches of about `block_bytes` or `most` rows.
 
     The file does not tell how large its rows are, since its encodings store a repeated one once. So they are decoded a
     few at a time: one at first, and then more while they prove small.
     """
-    step = 1
+    step, room = 1, block_bytes(part)
     waiting: list[pa.RecordBatch] = []
     rows = size = 0
-    for batch in file.reader.iter_batches(step, groups, numbers, use_threads=False):
+    for batch in file.reader.iter_batches(step, span.groups, numbers, use_threads=False):
         batch_bytes = batch.get_total_buffer_size()
-        if waiting and (size + batch_bytes > BLOCK_BYTES or rows >= most):
+        if waiting and (size + batch_bytes > room or rows >= most):
             yield _joined(waiting)
             waiting, rows, size = [], 0, 0
         waiting.append(batch)
         rows += batch.num_rows
         size += batch_bytes
-        fitting = BLOCK_BYTES * batch.num_rows // max(batch_bytes, 1) + 1
+        fitting = room * batch.num_rows // max(batch_bytes, 1) + 1
         step = min(2 * step, fitting, _MOST_ROWS_TO_DECODE)
         file.reader.set_batch_size(step)
     if waiting:
@@ -129,7 +129,7 @@ def first_records(part: Part, most: int) -> FirstRecords:
             numbers = {name: number for name, number in numbers.items() if sizes[name] <= _LARGEST_LOOKED_AT}
         for span in _prefetched(remote, _spans(file, groups, sorted({*numbers.values()})) if numbers else []):
             for name, number in numbers.items():
-                values[name] += arrow.first_strings(next(_decoded(file, span.groups, [number], most)), columns[name])
+                values[name] += arrow.first_strings(next(_decoded(part, file, span, [number], most)), columns[name])
         is_whole = file.metadata.num_rows <= most
     return FirstRecords(values, {name for name, column in columns.items() if column.in_list}, is_whole)
 
@@ -151,7 +151,7 @@ def read_parquet(part: Part, stats: ReadStats) -> Iterator[Columns]:
             if all(columns[name].is_dictionary for name in part.layout.columns):  # each batch has a copy of all of it
                 batches = file.reader.iter_batches(_MOST_ROWS_IN_A_BATCH, span.groups, numbers, use_threads=False)
             else:
-                batches = _decoded(file, span.groups, numbers, _MOST_ROWS_IN_A_BATCH)
+                batches = _decoded(part, file, span, numbers, _MOST_ROWS_IN_A_BATCH)
             for batch in batches:
                 stats.advance(part.size * batch.num_rows // rows)
-                yield from arrow.column_batches(batch, columns)
+                yield from arrow.column_batches(part, batch, columns)

@@ -12,7 +12,7 @@ from xopen import xopen
 
 from hubtok.corpus.plan import Part
 from hubtok.corpus.read.arrow import column_of
-from hubtok.corpus.read.batches import BLOCK_BYTES, ReadStats
+from hubtok.corpus.read.batches import ReadStats, block_bytes
 from hubtok.engine.arrays import Ragged, places_of
 from hubtok.errors import HubtokError, InputError
 
@@ -203,12 +203,12 @@ def _end_of_last_character(chunk: bytes) -> int:
 
 
 def blocks(part: Part, stats: ReadStats, whole_lines: bool = True) -> Iterator[Block]:
-    """The part's text in blocks of about `BLOCK_BYTES`: of whole lines, or else of whole characters."""
+    """The part's text in blocks of about `block_bytes`: of whole lines, or else of whole characters."""
     find_cut = _end_of_last_line if whole_lines else _end_of_last_character
     line = 1
     unfinished: list[bytes] = []  # the pieces of a line whose end is yet to come
     try:
-        with closing(_chunks(part, stats, BLOCK_BYTES)) as chunks:
+        with closing(_chunks(part, stats, block_bytes(part))) as chunks:
             for chunk in _in_utf8(part, chunks):
                 cut = find_cut(chunk)
                 if sum(map(len, unfinished)) + (0 if cut else len(chunk)) > MAX_ROW_BYTES:

@@ -176,7 +176,7 @@ def test_whatever_a_csv_writer_writes_is_read_back(rows, delimiter):
     st.integers(4, 9),
 )
 def test_block_edges_change_nothing(monkeypatch, rows, ending, size):
-    monkeypatch.setattr(streams, "BLOCK_BYTES", size)
+    monkeypatch.setattr(streams, "block_bytes", lambda part: size)
     for encoding in ("utf-8", "utf-16"):
         write("a.txt", ending.join(rows).encode(encoding))
         assert rows_of({"path": "a.txt", "format": "text"}) == rows
