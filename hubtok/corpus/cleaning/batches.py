@@ -7,7 +7,6 @@ from functools import cache, lru_cache, partial
 from itertools import groupby
 
 import numpy as np
-import pyarrow as pa
 import regex
 from pyarrow.compute import call_function
 
@@ -176,8 +175,8 @@ def _by_arrow(rows: Ragged, function: str) -> Ragged:
 @cache
 def _unlike_in_arrow(step: CleaningStep) -> str:
     """The class of the characters that Arrow cases in another way, such as ß and İ. Σ goes by its neighbours."""
-    chars = list(arrays.characters(0, _PLANES_WITH_CASE))
-    theirs = call_function(step.in_arrow, [pa.array(chars)]).to_pylist()
+    chars = arrays.characters(0, _PLANES_WITH_CASE)
+    theirs = _by_arrow(Ragged.of(map(str.encode, chars)), step.in_arrow).texts()
     return f"[Σ{class_of(char for char, their in zip(chars, theirs, strict=True) if step.apply(char) != their)}]"
 
 
