@@ -175,9 +175,9 @@ def draft_recipe(kind: str, dataset: str, overrides: list[str], file: Path | Non
         raise InputError("The dataset has no text, and needs a row or more. Check its files and `column`.")
 
     keys = given | corpus.plan_keys()
-    for source, pinned, start in zip(keys["dataset"], corpus.sources.train, starts, strict=True):
+    for source, own, pinned, start in zip(keys["dataset"], given["dataset"], corpus.sources.train, starts, strict=True):
         found = source_language(pinned.source, pinned.plan, pinned.card, start.rows)
-        if language := source.get("language") or found or (len(recipe.languages) == 1 and recipe.languages[0]):
+        if language := own.get("language") or found or (len(recipe.languages) == 1 and recipe.languages[0]):
             source["language"] = language
     if "heldout" not in keys and (heldout := _heldout(keys, corpus, starts)):
         keys["heldout"] = heldout

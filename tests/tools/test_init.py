@@ -133,3 +133,8 @@ def test_only_the_start_of_a_large_file_is_read(cli, monkeypatch, name):
     )
     init(cli, "ctc-char", write(name, content))
     assert max(furthest) < 0.4 * len(content.encode())
+
+
+def test_a_columns_language_is_written_in_its_standard_spelling(cli):
+    write("table.tsv", clips(MARATHI, locale="mar"))
+    assert init(cli, "ctc-char", "table.tsv")["dataset"]["language"] == "mr"
