@@ -13,7 +13,7 @@ import numpy as np
 
 from hubtok.corpus import counts
 from hubtok.corpus.account import CLEAN, EMPTY, MOST_EXAMPLES, NUMBERS, PRIVATE_WORDS, Amount, Example, Totals
-from hubtok.corpus.cleaning.batches import batch_cleaner, without_numbers
+from hubtok.corpus.cleaning.batches import BatchCleaner, batch_cleaner, without_numbers
 from hubtok.corpus.cleaning.rules import Cleaning, chained
 from hubtok.corpus.cleaning.steps import BRACKETS, bracket_pattern
 from hubtok.corpus.counts import Run
@@ -186,10 +186,9 @@ def _account_for(rows: Ragged, steps: list[tuple[str, Ragged]], totals: Totals) 
     totals.trained += _amount(sizes)
 
 
-def _cleaned(job: Job, rows: Ragged, must_give_some: bool) -> Batch:
+def _cleaned(job: Job, cleaner: BatchCleaner, rows: Ragged, must_give_some: bool) -> Batch:
     totals = Totals()
     unnamed = job.private_words.removed_from
-    cleaner = batch_cleaner(job.cleaning)
 
     def clean(rows: Ragged) -> Ragged:
         """Cleaning may spell a private word out, as by taking a soft hyphen from it."""
@@ -227,6 +226,7 @@ def clean_batches(
 
     This thread reads. Any idle core may clean a batch, and pass its learnable rows to `learn`.
     """
+    cleaner = batch_cleaner(job.cleaning)
 
     def read() -> Iterator[tuple[Ragged, bool]]:
         for rows, must_give_some in _large_batches(read_shard(shard, job.limit, stats), job.share):
@@ -235,7 +235,7 @@ def clean_batches(
             yield rows, must_give_some
 
     def work(item: tuple[Ragged, bool]) -> Batch:
-        batch = _cleaned(job, *item)
+        batch = _cleaned(job, cleaner, *item)
         learn(batch.learnable)
         return batch
 

@@ -107,7 +107,7 @@ def _language_extension(
             f"{listing(vocabularies)}."
         )
     assert language is not None
-    base = RecordedBase.of(record) if record else None
+    base = None
     if record and "languages" in record:
         if language not in record["languages"]:
             raise InputError(
@@ -116,6 +116,8 @@ def _language_extension(
             )
         size = int(record["languages"][language])
         base = RecordedBase(f"{language} of {record['name']}", size, size)
+    elif record:
+        base = RecordedBase.of(record)
     vocab = vocabularies[language]
     return StoredExtension(name, _by_id(vocab), base, [], vocab[pad], language)
 

@@ -16,7 +16,7 @@ from hubtok.corpus.stats import CorpusStats, repeats
 from hubtok.display import size_text
 from hubtok.engine import train
 from hubtok.engine.arrays import Array, Ragged
-from hubtok.engine.counting import Counted, PieceCounter
+from hubtok.engine.counting import Counted, PieceCounter, added_up
 from hubtok.engine.hashing import hash_strings
 from hubtok.engine.patterns import special_pattern
 from hubtok.engine.splitters import split_sentences, splitter, why_slow, with_prefix_space
@@ -97,9 +97,8 @@ class CountWords:
         )
         refuse_long_word(words)
         if self.unlearned or self.further_splits:
-            distinct = PieceCounter()
-            distinct.add(words)
-            counter.add(*_split_further(distinct.result(), self.unlearned, self.further_splits))
+            distinct = added_up([Counted(words, np.ones(words.size, np.int64))])
+            counter.add(*_split_further(distinct, self.unlearned, self.further_splits))
         else:
             counter.add(words)
 
